@@ -1,0 +1,1 @@
+"""The numerical library of storeywatch: arrays in, arrays out, no I/O."""

@@ -1,0 +1,1 @@
+"""Real-time structural health monitoring: a damage index for every storey."""

@@ -1,0 +1,1 @@
+"""Commissioning, assessment, sensor checks, events and alert rules. No I/O."""

@@ -1,0 +1,31 @@
+"""Gathers the commands, and turns our errors into one message and an exit status."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from storeywatch.errors import StoreywatchError, UnavailableError
+
+_COMMANDS = ("serve", "demo", "commission", "assess", "report", "inspect", "replay", "csnn")
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="Structural health monitoring: a damage index for every storey.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for name in _COMMANDS:
+        try:
+            app.add_typer(import_module(f"storeywatch.cli.{name}").app)
+        except ModuleNotFoundError as error:
+            if error.name != f"storeywatch.cli.{name}":
+                raise
+    try:
+        app(prog_name="storeywatch")
+    except (StoreywatchError, OSError) as error:
+        print(f"storeywatch: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, UnavailableError) else 2)

@@ -1,0 +1,22 @@
+"""Stated limits, well above real use. Input past one of them is refused at once."""
+
+MAX_STOREYS = 200
+MAX_CHANNELS = 512
+
+MAX_FRAME_ROWS = 100_000
+MAX_FRAME_BYTES = 16 * 2**20
+MAX_DOCUMENT_BYTES = 2**20
+"""Any other JSON body, such as a structure."""
+MAX_BASELINE_BYTES = 32 * 2**20
+MAX_BASELINE_UNPACKED_BYTES = 128 * 2**20
+
+MAX_VALUE = 1e30
+"""Of a sample as sent: its square must still be finite after any scale."""
+MAX_SECONDS_AHEAD = 60.0
+"""Of a timestamp, against the server's clock."""
+SAME_SAMPLE_SECONDS = 2e-6
+"""Samples of a channel this close in time are one sample."""
+
+MAX_PAGE_ROWS = 100_000
+MAX_EVENT_SECONDS = 300.0
+"""Shaking that lasts longer is cut into several events."""

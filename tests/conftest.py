@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def missing(reason):
+    """Skip for want of data or a program; in CI, which has them all, fail instead."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of measured records."""
+    beside = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("STOREYWATCH_DATA", beside))
+    if not folder.is_dir():
+        missing("no measured records: set STOREYWATCH_DATA to their folder")
+    return folder
