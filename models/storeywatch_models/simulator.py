@@ -63,7 +63,7 @@ def simulate(
 def synthetic_earthquake(
     rate: float, duration: float, peak: float, rng: np.random.Generator
 ) -> FloatArray:
-    """Ground acceleration, (time,), m/s²: Kanai-Tajimi noise for firm soil that builds and fades."""
+    """Ground acceleration, (time,), m/s²: firm-soil Kanai-Tajimi noise that builds and fades."""
     time = np.arange(round(duration * rate)) / rate
     soil, ratio = 2 * np.pi * 2.5, 0.6
     numerator, denominator = signal.bilinear(
