@@ -4,6 +4,7 @@ from typing import Literal
 
 Unit = Literal["m/s2", "cm/s2", "mm/s2", "gal", "g", "m/s", "cm/s", "mm/s", "m", "cm", "mm", "degC"]
 Quantity = Literal["acceleration", "velocity", "displacement", "temperature"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
 
 GRAVITY = 9.80665
 """m/s²."""
