@@ -1,0 +1,129 @@
+"""What commissioning learnt of each direction of a building, as the baseline file holds it."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from storeywatch.analysis.stored import Array, Stored
+from storeywatch.limits import MAX_STOREYS
+from storeywatch.structure import Direction, Positive, Ratio, Structure
+from storeywatch_models.arrays import FloatArray
+from storeywatch_models.prior import Prior
+
+Source = Literal["design", "measured_input", "modes"]
+
+GROUND = ""
+"""Stands for the ground's motion among the channels of a mode shape. No channel has this name."""
+
+_SWAY: tuple[Direction, ...] = ("x", "y")
+
+
+def sway_directions(structure: Structure) -> list[Direction]:
+    """The horizontal directions that have a sensor above the ground."""
+    sensed = {channel.direction for channel in structure.motion_channels if channel.level}
+    return [direction for direction in _SWAY if direction in sensed]
+
+
+def _is_covariance(matrix: FloatArray, size: int) -> bool:
+    if matrix.shape != (size, size) or not np.allclose(matrix, matrix.T):
+        return False
+    variances = np.linalg.eigvalsh(matrix)
+    return bool(variances[0] >= -1e-9 * variances[-1])
+
+
+class StoredPrior(Stored):
+    """The fields of a `Prior`."""
+
+    levels: Annotated[tuple[int, ...], Field(min_length=1, max_length=MAX_STOREYS)]
+    mass: Array
+    stiffness: Array
+    damping: Array
+    index_covariance: Array
+
+    @model_validator(mode="after")
+    def _physical(self) -> Self:
+        size = len(self.levels)
+        if np.any(np.diff((0, *self.levels)) <= 0):
+            raise ValueError("a prior's levels must ascend from above the ground")
+        if self.mass.shape != (size,) or {self.stiffness.shape, self.damping.shape} != {(size,) * 2}:
+            raise ValueError("a prior's matrices must have a row for each level")
+        if self.mass.min() <= 0 or np.linalg.eigvalsh(self.stiffness)[0] <= 0:
+            raise ValueError("a prior's mass and stiffness must be positive")
+        if not _is_covariance(self.index_covariance, size):
+            raise ValueError("a prior's index_covariance must be a covariance")
+        return self
+
+
+class StoredMode(Stored):
+    """The fields of a `Mode`, and which of the prior's modes it is."""
+
+    number: Annotated[int, Field(ge=0)]
+    frequency: Positive
+    damping: Ratio
+    shape: Array
+    covariance: Array
+    strength: Positive
+
+
+class TemperatureEffect(Stored):
+    channel: str
+    reference: float
+    """°C at which the indices are zero."""
+    lowest: float
+    highest: float
+    """°C: the range that commissioning saw."""
+    slope: Array
+    """(spring,): the index that one °C of warming adds."""
+    error: Annotated[float, Field(ge=0)]
+    """Standard error of the slope that all springs share."""
+
+
+class HealthyDirection(Stored):
+    source: Source
+    prior: StoredPrior
+    explained: float | None = None
+    """Share of the healthy response that the prior explains."""
+    channels: tuple[str, ...] = ()
+    """Those of the mode shapes."""
+    modes: tuple[StoredMode, ...] = ()
+    """As measured; with none, the prior's own modes stand in."""
+    soil: float = 0.0
+    """Sway flexibility of the foundation, m/N."""
+    temperature: TemperatureEffect | None = None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        springs, channels = len(self.prior.levels), len(self.channels)
+        numbers = [mode.number for mode in self.modes]
+        if numbers != sorted(set(numbers)) or any(number >= springs for number in numbers):
+            raise ValueError("the modes must be the prior's, in ascending order")
+        for mode in self.modes:
+            if mode.shape.shape != (channels,) or not _is_covariance(mode.covariance, channels + 1):
+                raise ValueError("a mode must have a shape and a covariance for its channels")
+        if self.temperature and self.temperature.slope.shape != (springs,):
+            raise ValueError("a temperature effect must have a slope for each spring")
+        return self
+
+
+class HealthyState(Stored):
+    directions: dict[Direction, HealthyDirection] = {}
+    unlearnt: dict[Direction, str] = {}
+    """Why a direction with sensors has no prior."""
+
+    def prior(self, direction: Direction) -> Prior | None:
+        healthy = self.directions.get(direction)
+        return Prior(**dict(healthy.prior)) if healthy else None
+
+    def check_against(self, structure: Structure) -> None:
+        """ValueError unless every level and channel named here is the structure's."""
+        thermometers = {channel.name for channel in structure.channels if not channel.is_motion}
+        for direction, healthy in self.directions.items():
+            above = [c for c in structure.motion_channels if c.direction == direction and c.level]
+            levels = healthy.prior.levels
+            if levels[-1] != len(structure.storeys) or any(c.level not in levels for c in above):
+                raise ValueError(f"the prior in {direction} lacks a level of the structure")
+            if not set(healthy.channels) <= {GROUND, *(channel.name for channel in above)}:
+                raise ValueError(f"the modes in {direction} use an unknown channel")
+            if healthy.temperature and healthy.temperature.channel not in thermometers:
+                raise ValueError(f"the temperature effect in {direction} uses an unknown channel")
