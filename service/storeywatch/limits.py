@@ -20,3 +20,7 @@ SAME_SAMPLE_SECONDS = 2e-6
 MAX_PAGE_ROWS = 100_000
 MAX_EVENT_SECONDS = 300.0
 """Shaking that lasts longer is cut into several events."""
+MAX_FRAME_SPANS = 10_000
+"""Of the 30 s spans of the calendar that one frame has samples in."""
+MAX_COMMISSION_SECONDS = 7200.0
+"""Of samples that the service commissions from at once."""
