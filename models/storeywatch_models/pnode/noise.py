@@ -1,0 +1,64 @@
+"""What the model leaves unexplained in one band, and the weights that follow from it.
+
+Three things blur a response: each sensor's own noise, noise on the ground channel (which the
+model amplifies at resonance), and unmeasured forces across the storeys. The last stands for wind
+and for whatever is wrong with the model. Their variances, in that order, are the band's *levels*.
+"""
+
+import numpy as np
+
+from storeywatch_models.arrays import FloatArray
+from storeywatch_models.pnode.response import BandResponse
+from storeywatch_models.pnode.spectra import ComplexArray
+
+FINEST = 0.003
+"""Of a channel's amplitude in a band. No model of a building is trusted more closely."""
+PASSES = 6
+"""Of the fixed-point update for the levels; later rounds of training continue from them."""
+
+
+def whitener(response: BandResponse, levels: FloatArray) -> ComplexArray:
+    """(line, channel, channel): makes the residual's real and imaginary parts standard normal."""
+    factor = np.linalg.cholesky(_covariance(response.to_noise(), levels))
+    return np.asarray(np.sqrt(2) * np.linalg.inv(factor))
+
+
+def likeliest_noise(
+    response: BandResponse, levels: FloatArray, white: ComplexArray, residual: ComplexArray
+) -> ComplexArray:
+    """(line, source): the ground motion and storey forces that best explain `residual`."""
+    pull = (white @ residual[..., None]).conj().mT @ white / 2
+    return np.asarray((pull @ response.to_noise())[:, 0].conj() * levels[residual.shape[1] :])
+
+
+def refined(response: BandResponse, levels: FloatArray, residual: ComplexArray) -> FloatArray:
+    """Levels under which `residual`, (line, channel), is likelier (MacKay's update)."""
+    sources = response.to_noise()
+    count = residual.shape[1]
+    floor = FINEST**2 * (np.mean(np.abs(response.band.measured) ** 2, axis=0) + 1e-6)
+    for _ in range(PASSES):
+        precision = np.linalg.inv(_covariance(sources, levels))
+        pull = precision @ residual[..., None]
+        seen = np.hstack([pull[..., 0], (pull.conj().mT @ sources)[:, 0]])
+        by_sensors = np.einsum("lcc->c", precision).real
+        by_sources = np.einsum("lcs,lcs->s", sources.conj(), precision @ sources).real
+        expected = np.r_[by_sensors, by_sources].clip(min=1e-300)
+        levels = levels * ((np.abs(seen) ** 2).sum(axis=0) / expected).clip(0.02, 50)
+        levels[:count] = np.maximum(levels[:count], floor)
+    return levels
+
+
+def even_levels(response: BandResponse, residual: ComplexArray) -> FloatArray:
+    """Levels at which every kind of noise would explain a like part of `residual`."""
+    power = np.mean(np.abs(residual) ** 2, axis=0) + 1e-12
+    reach = np.mean(np.abs(response.to_noise()) ** 2, axis=0).sum(axis=0).clip(min=1e-200)
+    reach[1:] *= len(reach) - 1
+    return np.r_[power, power.sum() / reach] / 3
+
+
+def _covariance(sources: ComplexArray, levels: FloatArray) -> ComplexArray:
+    count = sources.shape[1]
+    covariance = (sources * levels[count:]) @ sources.conj().mT
+    diagonal = np.einsum("lcc->lc", covariance)
+    diagonal += levels[:count] + 1e-11 * diagonal.real
+    return np.asarray(covariance)

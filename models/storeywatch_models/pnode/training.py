@@ -1,0 +1,203 @@
+"""Trains the linear paths by Levenberg-Marquardt on the exact solution of the ODE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from storeywatch_models.arrays import FloatArray
+from storeywatch_models.pnode import noise
+from storeywatch_models.pnode.descent import descend, inverse, stacked
+from storeywatch_models.pnode.family import Family
+from storeywatch_models.pnode.response import BandResponse, Forces
+from storeywatch_models.pnode.spectra import ComplexArray, Spectrum
+
+GAIN_SPREAD = 0.02
+"""Of a sensor's gain: an ordinary calibration. Unmodelled, it would pass for a change of shape."""
+DELAY_SPREAD = 0.001
+"""s, of a sensor's clock."""
+SHARE_SPREAD = 1.0
+"""About one, of the share of the ground channel that is motion: in effect, free."""
+LOOSE_FORCES = 30.0
+"""Times the power of the response. With so much unmeasured force allowed, the cost is close to
+that of a regression on the equation of motion, and has no narrow valleys at the resonances."""
+LOOSE_NOISE = 0.01
+"""Of a channel's mean power: the sensor noise assumed until it has been estimated."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Its unknowns are the family's weights, then each channel's log gain, then its delay."""
+
+    spectrum: Spectrum
+    family: Family
+    forces: Forces
+    levels: Sequence[FloatArray] = ()
+    """Of the noise in each band."""
+    whiteners: Sequence[ComplexArray] | None = None
+    """For each band. With None they follow the model, which widens the basin but biases the fit."""
+    calibrate: bool = True
+    """Whether gains and delays may move."""
+
+    @property
+    def spread(self) -> FloatArray:
+        sensors = np.repeat([GAIN_SPREAD, DELAY_SPREAD], len(self.spectrum.dofs))
+        return np.r_[self.family.spread, sensors * (1.0 if self.calibrate else 1e-6)]
+
+    def responses(self, unknowns: FloatArray) -> list[BandResponse]:
+        weights, sensors = np.split(unknowns, [len(self.family.spread)])
+        matrices = self.family.base + self.family.change(weights)
+        return [
+            BandResponse(self.spectrum, band, matrices, sensors.reshape(2, -1), self.forces)
+            for band in self.spectrum.bands
+        ]
+
+
+class Trial:
+    """One value of the unknowns, with the drives that suit it best (variable projection)."""
+
+    def __init__(self, problem: Problem, unknowns: FloatArray) -> None:
+        self.problem, self.unknowns = problem, unknowns.copy()
+        self.weights = self.unknowns[: len(problem.family.spread)]
+        np.clip(self.weights, *problem.family.limits, out=self.weights)
+        self.responses = problem.responses(self.unknowns)
+        self.whiteners = problem.whiteners or [
+            noise.whitener(*pair) for pair in zip(self.responses, problem.levels, strict=True)
+        ]
+        bases = [response.to_drives() for response in self.responses]
+        self._shared = bases[0].shape[2] - 1
+        solution = self._best_drives(bases)
+        self.shares = solution[self._shared :]
+        """(band,): of the ground channel that is motion. Its noise would bias a share of one."""
+        self.drives = [np.r_[solution[: self._shared], share] for share in self.shares]
+        self.residuals = [
+            response.band.measured - basis @ drives
+            for response, basis, drives in zip(self.responses, bases, self.drives, strict=True)
+        ]
+        self.whitened = [
+            (white @ residual[..., None])[..., 0]
+            for white, residual in zip(self.whiteners, self.residuals, strict=True)
+        ]
+        unlikely = np.r_[self.unknowns / problem.spread, (self.shares - 1) / SHARE_SPREAD]
+        self.cost = float(sum(np.vdot(r, r).real for r in self.whitened) + unlikely @ unlikely)
+
+    def moved(self, step: FloatArray) -> "Trial":
+        return Trial(self.problem, self.unknowns + step)
+
+    def places(self, band: int, before: int) -> FloatArray:
+        """Where a band's own columns lie among `before` unknowns, the drives and all shares."""
+        return np.r_[: before + self._shared, before + self._shared + band]
+
+    def _best_drives(self, bases: list[ComplexArray]) -> FloatArray:
+        pull = np.r_[np.zeros(self._shared), np.full(len(bases), SHARE_SPREAD**-2)]
+        normal = np.diag(pull)
+        for band, (basis, white) in enumerate(zip(bases, self.whiteners, strict=True)):
+            measured = self.responses[band].band.measured
+            columns = stacked(white @ np.dstack([basis, measured]))
+            products, places = columns.T @ columns, self.places(band, 0)
+            normal[np.ix_(places, places)] += products[:-1, :-1]
+            pull[places] += products[:-1, -1]
+        return inverse(normal) @ pull
+
+    def states(self, band: int, *, corrected: bool) -> ComplexArray:
+        """As `BandResponse.states`; if `corrected`, drawn towards the measurements."""
+        response, likeliest = self.responses[band], None
+        if corrected:
+            likeliest = noise.likeliest_noise(
+                response, self.problem.levels[band], self.whiteners[band], self.residuals[band]
+            )
+        return response.states(self.drives[band], likeliest)
+
+    def columns(self, band: int) -> ComplexArray:
+        """(line, channel, unknowns and drives): the whitened derivatives of the response."""
+        response = self.responses[band]
+        states = self.states(band, corrected=self.problem.whiteners is None)
+        predicted = response.band.measured - self.residuals[band]
+        by_gain = predicted[..., None] * np.eye(predicted.shape[1])
+        by_delay = -response.band.s[:, None, None] * by_gain
+        by_weights = response.to_weights(self.problem.family, states)
+        columns = np.dstack([by_weights, by_gain, by_delay, response.to_drives()])
+        return self.whiteners[band] @ columns
+
+    @cached_property
+    def equations(self) -> tuple[FloatArray, FloatArray]:
+        """The normal matrix and half the cost's descent, over unknowns, drives and shares."""
+        count, bands = len(self.unknowns), len(self.responses)
+        known = np.r_[
+            self.problem.spread**-2, np.zeros(self._shared), np.full(bands, SHARE_SPREAD**-2)
+        ]
+        normal = np.diag(known)
+        pull = -known * np.r_[self.unknowns, np.zeros(self._shared), self.shares - 1]
+        for band in range(bands):
+            columns, places = stacked(self.columns(band)), self.places(band, count)
+            normal[np.ix_(places, places)] += columns.T @ columns
+            pull[places] += stacked(self.whitened[band][..., None])[:, 0] @ columns
+        return normal, pull
+
+    @property
+    def explained(self) -> float:
+        """The share of the channels' variance that the ground and the initial state explain.
+
+        A ground channel that would have to be reversed or amplified earns no credit for that.
+        """
+        left = []
+        for response, residual, share in zip(
+            self.responses, self.residuals, self.shares, strict=True
+        ):
+            unearned = (share - np.clip(share, 0.0, 1.2)) * response.band.ground[:, None]
+            left.append(residual + unearned * response.to_ground)
+        return max(0.0, 1 - float(np.mean(np.abs(np.vstack(left)) ** 2)))
+
+
+def approach(spectrum: Spectrum, family: Family, starts: Sequence[FloatArray]) -> FloatArray:
+    """Weights near the best, found from any of `starts`, each (weight,), however far off."""
+    count = len(family.base[0])
+    none = Forces(np.zeros((count, 0)), np.zeros((spectrum.bands[-1].lines.stop, 0), complex))
+    problem = Problem(spectrum, family, none, calibrate=False)
+    sensors = np.zeros(2 * len(spectrum.dofs))
+    responses = problem.responses(np.r_[starts[0], sensors])
+    reach = np.mean(np.abs(np.vstack([r.to_noise() for r in responses])) ** 2, axis=(0, 1))
+    levels = np.r_[np.full(len(spectrum.dofs), LOOSE_NOISE), 1 / reach]
+    levels[-count:] = LOOSE_FORCES / reach[1:].sum()
+    problem = replace(problem, levels=[levels] * len(responses))
+    trials = (descend(Trial(problem, np.r_[start, sensors]), 15, 0.3) for start in starts)
+    return min(trials, key=lambda trial: trial.cost).weights
+
+
+def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
+    """The likeliest unknowns near `weights`, with the noise that they leave."""
+    count = len(family.base[0])
+    none = Forces(np.zeros((count, 0)), np.zeros((spectrum.bands[-1].lines.stop, 0), complex))
+    problem = Problem(spectrum, family, none)
+    unknowns = np.r_[weights, np.zeros(2 * len(spectrum.dofs))]
+    levels = [noise.even_levels(r, r.band.measured) for r in problem.responses(unknowns)]
+    trial = Trial(replace(problem, levels=levels), unknowns)
+    for _ in range(2):
+        trial = descend(reweighted(trial, afresh=True, frozen=False), 6, 2.0)
+    return settle(trial)
+
+
+def settle(trial: Trial, rounds: int = 6) -> Trial:
+    """Estimates noise and unknowns in turn, until the unknowns gain no more from it."""
+    for number in range(rounds):
+        start = reweighted(trial, afresh=number == 0, frozen=True)
+        trial = descend(start, 8, 0.3)
+        if number and start.cost - trial.cost < 3:
+            break
+    return trial
+
+
+def reweighted(trial: Trial, *, afresh: bool, frozen: bool) -> Trial:
+    """The same unknowns under the noise levels that their residuals show."""
+    levels, whiteners = [], []
+    for response, old, residual in zip(
+        trial.responses, trial.problem.levels, trial.residuals, strict=True
+    ):
+        # A level that has fallen to nothing would take many passes to come back.
+        start = noise.even_levels(response, residual) if afresh else old
+        levels.append(noise.refined(response, start, residual))
+        if frozen:
+            whiteners.append(noise.whitener(response, levels[-1]))
+    problem = replace(trial.problem, levels=levels, whiteners=whiteners or None)
+    return Trial(problem, trial.unknowns)
