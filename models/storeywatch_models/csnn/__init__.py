@@ -1,0 +1,1 @@
+"""Continuous-time state-space neural networks (Li et al. 2024)."""
