@@ -12,10 +12,12 @@ MAX_GAP = 0.25
 
 def align(series: Series, time: FloatArray) -> FloatArray:
     """`series` at `time`, (sample,), linear between its samples; NaN in a gap or outside it."""
-    if len(series) == len(time) and (series.time == time).all():
-        return series.values
-    if not len(series):
+    if not len(series) or not len(time):
         return np.full(len(time), np.nan)
+    first = int(series.time.searchsorted(time[0]))
+    rows = slice(first, first + len(time))
+    if series.time[rows].tobytes() == time.tobytes():
+        return series.values[rows]
     after = series.time.searchsorted(time - SAME_SAMPLE_SECONDS).clip(max=len(series) - 1)
     later, earlier = series.time[after], series.time[np.maximum(after - 1, 0)]
     bridged = (earlier < time) & (time < later) & (later - earlier <= MAX_GAP)
