@@ -42,6 +42,12 @@ class Prior:
         squared = linalg.eigvalsh(self.stiffness, np.diag(self.mass))
         return np.asarray(np.sqrt(squared) / (2 * np.pi))
 
+    @property
+    def damping_ratios(self) -> FloatArray:
+        """Each mode's ratio of critical damping, (dof,), in the order of `frequencies`."""
+        squared, shapes = linalg.eigh(self.stiffness, np.diag(self.mass))
+        return np.asarray(np.diag(shapes.T @ self.damping @ shapes) / (2 * np.sqrt(squared)))
+
 
 def drift_matrix(count: int) -> FloatArray:
     """B, (storey, floor), such that d = B x."""

@@ -1,5 +1,6 @@
 """What commissioning learnt of each direction of a building, as the baseline file holds it."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from storeywatch.analysis.stored import Array, Stored
 from storeywatch.limits import MAX_STOREYS
 from storeywatch.structure import Direction, Positive, Ratio, Structure
 from storeywatch_models.arrays import FloatArray
+from storeywatch_models.modal.modes import Mode, Reference
 from storeywatch_models.prior import Prior
 
-Source = Literal["design", "measured_input", "modes"]
+Source = Literal["design", "measured_input", "output_only"]
 
 GROUND = ""
 """Stands for the ground's motion among the channels of a mode shape. No channel has this name."""
@@ -41,12 +43,17 @@ class StoredPrior(Stored):
     damping: Array
     index_covariance: Array
 
+    def load(self) -> Prior:
+        return Prior(self.levels, self.mass, self.stiffness, self.damping, self.index_covariance)
+
     @model_validator(mode="after")
     def _physical(self) -> Self:
         size = len(self.levels)
         if np.any(np.diff((0, *self.levels)) <= 0):
             raise ValueError("a prior's levels must ascend from above the ground")
-        if self.mass.shape != (size,) or {self.stiffness.shape, self.damping.shape} != {(size,) * 2}:
+        if self.mass.shape != (size,) or {self.stiffness.shape, self.damping.shape} != {
+            (size,) * 2
+        }:
             raise ValueError("a prior's matrices must have a row for each level")
         if self.mass.min() <= 0 or np.linalg.eigvalsh(self.stiffness)[0] <= 0:
             raise ValueError("a prior's mass and stiffness must be positive")
@@ -88,7 +95,9 @@ class HealthyDirection(Stored):
     """Those of the mode shapes."""
     modes: tuple[StoredMode, ...] = ()
     """As measured; with none, the prior's own modes stand in."""
-    soil: float = 0.0
+    other_frequencies: tuple[Positive, ...] = ()
+    """Hz, of modes that are not this sway, such as torsion."""
+    soil: Annotated[float, Field(ge=0)] = 0.0
     """Sway flexibility of the foundation, m/N."""
     temperature: TemperatureEffect | None = None
 
@@ -105,15 +114,28 @@ class HealthyDirection(Stored):
             raise ValueError("a temperature effect must have a slope for each spring")
         return self
 
+    def reference(self, channels: Sequence[str]) -> Reference:
+        """The healthy modes at `channels`, which must be among their own."""
+        if not self.modes:
+            return Reference({})
+        modes = {
+            mode.number: Mode(
+                mode.frequency, mode.damping, mode.shape, mode.covariance, mode.strength
+            )
+            for mode in self.modes
+        }
+        reference = Reference(modes, self.other_frequencies, self.soil)
+        return reference.select([self.channels.index(name) for name in channels])
+
 
 class HealthyState(Stored):
-    directions: dict[Direction, HealthyDirection] = {}
-    unlearnt: dict[Direction, str] = {}
+    directions: dict[Direction, HealthyDirection] = Field(default_factory=dict)
+    unlearnt: dict[Direction, str] = Field(default_factory=dict)
     """Why a direction with sensors has no prior."""
 
     def prior(self, direction: Direction) -> Prior | None:
         healthy = self.directions.get(direction)
-        return Prior(**dict(healthy.prior)) if healthy else None
+        return healthy.prior.load() if healthy else None
 
     def check_against(self, structure: Structure) -> None:
         """ValueError unless every level and channel named here is the structure's."""

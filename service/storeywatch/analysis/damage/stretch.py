@@ -1,0 +1,105 @@
+"""One direction's motion over a stretch of time, and what excites it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from storeywatch.analysis.healthy import GROUND
+from storeywatch.analysis.motions import FEWEST_SAMPLES, motions
+from storeywatch.record import Record
+from storeywatch.structure import Direction, Structure
+from storeywatch_models.modal.excitation import ground_share
+from storeywatch_models.motion import Motion
+
+_SHARE_WHEN_SHAKEN = 0.3
+"""Of the response, that a shaking ground must drive. Cheap sensors on a real frame give 0.5."""
+_SHARE_WHEN_QUIET = 0.8
+"""The same for a quiet ground. With less, the modes of a long span tell more."""
+_LONGEST_DRIVEN = 120.0
+"""s that are fitted through the ODE: the strong part of any earthquake."""
+_SHORTEST_DRIVEN = 4.0
+"""s."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    names: tuple[str, ...]
+    """The channel of each measured column."""
+    spans: tuple[tuple[float, Motion], ...]
+    """The start time and motion of each part that has no gap; at least one."""
+    trigger: float
+    """Ground acceleration, m/s², that counts as shaking."""
+
+    @classmethod
+    def of(cls, structure: Structure, record: Record, direction: Direction) -> Self | None:
+        """From a record in SI; None if nothing above the ground moves."""
+        still = {name for name, series in record.channels.items() if not np.ptp(series.values)}
+        spans = motions(structure, record.without(still), direction)
+        if not spans:
+            return None
+        parts = tuple((start, motion) for start, _, motion in spans)
+        return cls(spans[0][1], parts, structure.monitor.trigger)
+
+    @property
+    def motions(self) -> list[Motion]:
+        return [motion for _, motion in self.spans]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """Those of its mode shapes."""
+        return self.names if self.spans[0][1].ground is None else (*self.names, GROUND)
+
+    @property
+    def start(self) -> float:
+        return self.spans[0][0]
+
+    @property
+    def end(self) -> float:
+        return self.spans[-1][0] + self.spans[-1][1].duration
+
+    @property
+    def duration(self) -> float:
+        """s of samples."""
+        return sum(motion.duration for motion in self.motions)
+
+    def between(self, start: float, end: float) -> Self | None:
+        """The samples in [start, end); None if there are too few."""
+        parts = []
+        for first, motion in self.spans:
+            edges = np.ceil((np.array([start, end]) - first) * motion.rate - 1e-3)
+            low, high = edges.clip(0, len(motion.measured)).astype(int)
+            if high - low >= FEWEST_SAMPLES:
+                parts.append((first + low / motion.rate, _cut(motion, low, high)))
+        return replace(self, spans=tuple(parts)) if parts else None
+
+    @cached_property
+    def driven(self) -> Motion | None:
+        """The strongest part, if the measured ground motion is what drives it."""
+        parts = [
+            _strongest(motion) for motion in self.motions if motion.duration >= _SHORTEST_DRIVEN
+        ]
+        if not parts:
+            return None
+        motion = max(parts, key=lambda part: part.duration * part.measured[:, -1].var())
+        if motion.ground is None:
+            return None
+        shaken = np.abs(motion.ground - motion.ground.mean()).max() >= self.trigger
+        needed = _SHARE_WHEN_SHAKEN if shaken else _SHARE_WHEN_QUIET
+        return motion if ground_share(motion) >= needed else None
+
+
+def _cut(motion: Motion, first: int, last: int) -> Motion:
+    ground = None if motion.ground is None else motion.ground[first:last]
+    return replace(motion, ground=ground, measured=motion.measured[first:last])
+
+
+def _strongest(motion: Motion) -> Motion:
+    length = round(_LONGEST_DRIVEN * motion.rate)
+    if len(motion.measured) <= length:
+        return motion
+    top = motion.measured[:, np.argmax(motion.levels)]
+    energy = np.cumsum((top - top.mean()) ** 2)
+    first = int(np.argmax(energy[length:] - energy[:-length]))
+    return _cut(motion, first, first + length)
