@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from storeywatch.limits import MAX_CHANNELS, MAX_STOREYS
-from storeywatch.units import UNITS, Quantity, Unit
+from storeywatch.units import UNITS, Quantity, Unit, standard_spelling
 
 Direction = Literal["x", "y", "z"]
 BuildingType = Literal[
@@ -37,6 +37,17 @@ def _usable_name(name: str) -> str:
     return name
 
 
+def _spelt_unit(unit: object) -> object:
+    return standard_spelling(unit) if isinstance(unit, str) else unit
+
+
+def _lower_case(word: object) -> object:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+TypedUnit = Annotated[Unit, BeforeValidator(_spelt_unit)]
+TypedDirection = Annotated[Direction, BeforeValidator(_lower_case)]
+Pattern = Annotated[str, Field(min_length=1, max_length=300)]
 Positive = Annotated[float, Field(gt=0, le=1e30)]
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Scale = Annotated[float, AfterValidator(_usable_scale)]
@@ -56,7 +67,7 @@ class Storey(Schema):
     """m."""
     mass: Positive | None = None
     """kg, of the floor above the storey."""
-    stiffness: dict[Direction, Positive] | None = None
+    stiffness: dict[TypedDirection, Positive] | None = None
     """N/m."""
     drift_limit: Ratio | None = None
     """Drift over height at which this storey should be inspected."""
@@ -71,24 +82,33 @@ class SensorChange(Schema):
 
 
 class Source(Schema):
-    """Where a channel is found in records that do not use its name."""
+    """Where a channel is found in records that do not use its name. `*` matches any text."""
 
-    file: str | None = None
-    trace: str | None = None
-    column: str | None = None
+    file: Pattern | None = None
+    trace: Pattern | None = None
+    column: Pattern | None = None
+    """A table's word for `trace`."""
+    offset: Annotated[float, Field(ge=-1e10, le=1e10)] = 0.0
+    """Seconds added to the file's times, for a logger whose clock is off."""
+
+    @model_validator(mode="after")
+    def _one_name(self) -> Self:
+        if self.trace and self.column:
+            raise ValueError("give a trace or a column, not both")
+        return self
 
 
 class Channel(Schema):
     name: ChannelName
     level: Annotated[int, Field(ge=0)] | None = None
-    direction: Direction | None = None
-    unit: Unit
+    direction: TypedDirection | None = None
+    unit: TypedUnit
     scale: Scale = 1.0
     range: Positive | None = None
     """The sensor's full scale, in `unit`."""
     relative: bool = False
     inputs: Annotated[tuple[ChannelName, ...], Field(max_length=16)] | None = None
-    source: str | Source | None = None
+    source: Pattern | Source | None = None
     changes: Annotated[tuple[SensorChange, ...], Field(max_length=1000)] = ()
 
     @property

@@ -1,5 +1,7 @@
 """The units that a channel may have, and their size in SI."""
 
+import re
+import unicodedata
 from typing import Literal
 
 Unit = Literal["m/s2", "cm/s2", "mm/s2", "gal", "g", "m/s", "cm/s", "mm/s", "m", "cm", "mm", "degC"]
@@ -23,3 +25,52 @@ UNITS: dict[Unit, tuple[Quantity, float]] = {
     "mm": ("displacement", 1e-3),
     "degC": ("temperature", 1.0),
 }
+
+# Files may state these. A channel takes them through its `scale`.
+_FOREIGN: dict[str, tuple[Quantity, float]] = {
+    "mg": ("acceleration", 1e-3 * GRAVITY),
+    "ug": ("acceleration", 1e-6 * GRAVITY),
+    "%g": ("acceleration", 1e-2 * GRAVITY),
+    "degf": ("temperature", 5 / 9),
+    **{
+        length + per_second: (quantity, size)
+        for length, size in {"um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}.items()
+        for per_second, (quantity, _) in {
+            "": UNITS["m"],
+            "/s": UNITS["m/s"],
+            "/s2": UNITS["m/s2"],
+        }.items()
+    },
+}
+_RAW = ("count", "counts", "cts", "lsb", "v", "mv", "volt", "volts")
+_SPELLINGS = (
+    (r"[\s^*·]", ""),
+    (r"[μµ]", "u"),
+    (r"−", "-"),
+    (r"sec(ond)?s?", "s"),
+    (r"/s/s$|[./]?s-2$|(?<=m)_?s2$|(?<=m)ps2$", "/s2"),
+    (r"[./]?s-1$", "/s"),
+    (r"^(°|o|deg(rees?)?_?)?c(elsius)?$", "degC"),
+    (r"^(°|deg)f$", "degf"),
+    (r"^g'?s$", "g"),
+    (r"^gals$", "gal"),
+)
+
+
+def standard_spelling(unit: str) -> str:
+    """A unit as this module spells it: "m/s2" for "m/s²", "M/S^2", "m s-2" or "m/sec/sec"."""
+    unit = unicodedata.normalize("NFKC", unit).casefold()
+    for pattern, replacement in _SPELLINGS:
+        unit = re.sub(pattern, replacement, unit)
+    return unit
+
+
+def measure_of(unit: str) -> tuple[Quantity, float] | None:
+    """The quantity of a unit that a file states, and its size in SI; None if it is not known."""
+    spelling = standard_spelling(unit)
+    return next((UNITS[name] for name in UNITS if name == spelling), _FOREIGN.get(spelling))
+
+
+def is_raw(unit: str) -> bool:
+    """Whether a unit is a digitiser's, which only a `scale` turns into motion."""
+    return standard_spelling(unit) in _RAW

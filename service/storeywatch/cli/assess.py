@@ -1,0 +1,106 @@
+"""`storeywatch assess`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from storeywatch.cli.files import read_reference
+from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
+from storeywatch.cli.progress import progress_bar
+from storeywatch.cli.tables import print_faults, print_table, say
+from storeywatch.errors import BadInputError
+from storeywatch.results import Assessment, StoreyIndex, storey_label
+
+app = typer.Typer()
+
+BaselineArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="BASELINE",
+        help="From `commission`; or a structure file with masses and stiffnesses.",
+    ),
+]
+ThresholdOption = Annotated[
+    float | None,
+    typer.Option(
+        envvar="STOREYWATCH_THRESHOLD",
+        help="Share of a storey's stiffness whose loss is damage; overrides monitor.threshold.",
+    ),
+]
+
+
+@app.command()
+def assess(
+    reference: BaselineArgument,
+    records: RecordsArgument,
+    threshold: ThresholdOption = None,
+    rate: RateOption = None,
+    time_unit: TimeUnitOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find each storey's loss of stiffness in each record."""
+    from storeywatch.analysis.assess import assess as assess_record
+    from storeywatch.records import read_record
+
+    if threshold is not None and not 0 < threshold < 1:
+        raise BadInputError("--threshold is a share between 0 and 1: write 5% as 0.05")
+    structure, baseline = read_reference(reference)
+    if baseline is None:
+        raise BadInputError(
+            f"{reference} lacks a `mass` and a `stiffness` for each storey, so it cannot stand in "
+            "for a baseline; add them, or make a baseline with `storeywatch commission`"
+        )
+    if threshold is not None:
+        monitor = structure.monitor.model_copy(update={"threshold": threshold})
+        structure = structure.model_copy(update={"monitor": monitor})
+    for path in records:
+        if not path.exists():
+            raise BadInputError(f"{path}: no such file or folder")
+    # Printed only at the end, so that a bad record leaves no partial output.
+    assessments = []
+    with progress_bar() as progress:
+        for done, path in enumerate(records):
+            progress(f"Assessing record {done + 1} of {len(records)}", done / len(records))
+            record = read_record(path, structure, rate=rate, time_unit=time_unit)
+            assessments.append(assess_record(structure, baseline, record))
+    for path, assessment in zip(records, assessments, strict=True):
+        if as_json:
+            print(assessment.model_dump_json())
+        else:
+            _print_assessment(path, assessment)
+
+
+def _print_assessment(path: Path, assessment: Assessment) -> None:
+    damaged = [
+        f"{storey_label(i.storeys)} ({i.direction})" for i in assessment.indices if i.damaged
+    ]
+    if assessment.status == "cannot_tell":
+        say(f"{path}: cannot tell: {assessment.reason}", "bold yellow")
+    elif damaged:
+        say(f"{path}: stiffness lost in storey {', '.join(damaged)}", "bold red")
+    else:
+        say(f"{path}: no change seen", "bold")
+    if assessment.indices:
+        headers = ["Storey", "Direction", "Stiffness lost", "95% interval", "Finding"]
+        print_table("", headers, map(_row, assessment.indices))
+    if assessment.method:
+        say(f"Method: {assessment.method.replace('_', ' ')}; baseline {assessment.baseline}")
+    for direction, share in assessment.common.items():
+        say(f"Common to all storeys in {direction}, as weather can be: {share:z.1%}")
+    for direction, frequencies in assessment.frequencies.items():
+        say(f"Frequencies in {direction}: {', '.join(f'{f:.2f}' for f in frequencies)} Hz")
+    print_faults(assessment.sensor_faults)
+    for note in assessment.notes:
+        say(f"Note: {note}")
+    say()
+
+
+def _row(index: StoreyIndex) -> list[str]:
+    return [
+        storey_label(index.storeys),
+        index.direction,
+        f"{index.index:z6.1%}",
+        f"{index.low:z.1%} to {index.high:z.1%}",
+        "damaged" if index.damaged else "no change seen",
+    ]

@@ -1,0 +1,40 @@
+"""Tables and lines for the terminal. Names from users' files stay text: no markup, no escapes."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from storeywatch.results import SensorFault
+
+_PIPED_WIDTH = 200
+"""Columns of a table that goes to a file or a pipe, where there is no screen to fit."""
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console().print(Text(_printable(text), style), soft_wrap=True)
+
+
+def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    columns = (Column(Text(_printable(header)), overflow="fold") for header in headers)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    if title:
+        say(title, "bold")
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    console.print(table)
+
+
+def print_faults(faults: Iterable[SensorFault]) -> None:
+    for fault in faults:
+        detail = f". {fault.detail}" if fault.detail else ""
+        say(f"Sensor fault: {fault.channel}: {fault.kind}{detail}", "yellow")

@@ -1,0 +1,115 @@
+"""Whether a record's units and clocks agree with the structure and with each other."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+import numpy as np
+
+from storeywatch.errors import BadInputError
+from storeywatch.record import Series
+from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace
+from storeywatch.structure import Channel
+from storeywatch.units import UNITS, is_raw, measure_of, standard_spelling
+
+_log = logging.getLogger(__name__)
+
+_CALIBRATION = 1.25
+"""A `scale` that converts a unit may also correct the gain, by up to this factor."""
+_SLOWEST_ACCELEROMETER = 1.0
+"""s between samples. Slower than that, the times are in a smaller unit."""
+_SHARED_SPAN = 0.5
+"""The share of a file's span that must fall within the longest file's."""
+_SUSPECT_SHIFT = 0.5
+"""s by which undated files may start and end apart before their clocks are in doubt."""
+_MOST_CLOCKS_LISTED = 12
+
+
+def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
+    """`unit` is what the file states for the trace."""
+    if not unit:
+        return
+    stated = f"{trace.label} is in {unit!r}, but channel {channel.name!r} has unit {channel.unit}"
+    if measure := measure_of(unit):
+        quantity, size = measure
+        needed = size / UNITS[channel.unit][1]
+        converted = 1 / _CALIBRATION < abs(channel.scale) / needed < _CALIBRATION
+        # Fahrenheit has an offset, which no scale removes.
+        convertible = quantity == channel.quantity and channel.is_motion
+        if measure != UNITS[channel.unit] and not (convertible and converted):
+            ours = standard_spelling(unit) in UNITS or not convertible
+            remedy = "correct one of them" if ours else f"give the channel scale {needed:.6g}"
+            raise BadInputError(f"{stated}; {remedy}")
+    elif is_raw(unit):
+        if abs(channel.scale) == 1:
+            raise BadInputError(f"{stated}; give the channel the `scale` that converts it")
+    elif trace.unit is None:
+        raise BadInputError(
+            f"{stated}; if that is not a unit, give the channel `source: {trace.name!r}`"
+        )
+    elif abs(channel.scale) == 1:
+        _log.warning("%s; its values are taken as %s", stated, channel.unit)
+
+
+def check_time_unit(channel: Channel, trace: Trace, series: Series) -> None:
+    if trace.seconds_assumed and channel.quantity == "acceleration" and len(series) > 1:
+        interval = float(np.median(np.diff(series.time)))
+        if interval >= _SLOWEST_ACCELEROMETER:
+            raise BadInputError(
+                f"{trace.file}: the times step by {interval:g}, too slow for an accelerometer "
+                "if they are seconds; state their unit, as in 'time (ms)' or --time-unit ms"
+            )
+
+
+def clock_time(time: float) -> str:
+    """A time as people read it: a date if it is one, otherwise seconds."""
+    if not FIRST_CALENDAR_TIME <= time < 1e11:
+        return f"{time:.3f} s"
+    return datetime.fromtimestamp(time, UTC).isoformat(" ", "milliseconds")[:-6] + " UTC"
+
+
+def file_spans(parts: Iterable[tuple[str, Series]]) -> dict[str, tuple[float, float]]:
+    """The first and last time, s, in each file, from its name beside each of its series."""
+    spans: dict[str, tuple[float, float]] = {}
+    for file, series in parts:
+        if len(series):
+            first, last = spans.get(file, (np.inf, -np.inf))
+            spans[file] = (min(first, float(series.time[0])), max(last, float(series.time[-1])))
+    return spans
+
+
+def clock_fault(spans: Mapping[str, tuple[float, float]]) -> str | None:
+    """Why files with these first and last times, s, cannot be of one moment; None if they can."""
+    start, end = max(spans.values(), key=lambda span: span[1] - span[0], default=(0, 0))
+    shared = (
+        min(end, last) - max(start, first) >= _SHARED_SPAN * (last - first)
+        for first, last in spans.values()
+    )
+    if all(shared):
+        return None
+    files = defaultdict(list)
+    for file, span in spans.items():
+        files[span].append(file)
+    clocks = [
+        f"{names[0]}{f' and {len(names) - 1} more' if len(names) > 1 else ''} "
+        f"from {clock_time(first)}, for {last - first:.1f} s"
+        for (first, last), names in files.items()
+    ]
+    return f"the files' clocks disagree: {'; '.join(clocks[:_MOST_CLOCKS_LISTED])}"
+
+
+def check_clocks(record: str, spans: Mapping[str, tuple[float, float]]) -> None:
+    remedy = "Synchronise the loggers, or give each channel's `source` an `offset` in seconds"
+    if fault := clock_fault(spans):
+        raise BadInputError(f"{record}: {fault}. {remedy}")
+    if spans:
+        first, last = min(spans.values()), max(spans.values())
+        shift = min(last[0] - first[0], last[1] - first[1])
+        if shift > _SUSPECT_SHIFT and last[1] < FIRST_CALENDAR_TIME:
+            _log.warning(
+                "%s: the files both start and end %.1f s apart, so their clocks may differ. %s",
+                record,
+                shift,
+                remedy,
+            )

@@ -1,0 +1,102 @@
+"""What a record holds, seen without a structure."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from storeywatch.errors import BadInputError
+from storeywatch.record import Series
+from storeywatch.records.checks import clock_fault, file_spans
+from storeywatch.records.files import read_traces
+from storeywatch.records.matching import listed
+from storeywatch.records.reading import check_rate, uniquely_named
+from storeywatch.records.tables.table import TableHints
+from storeywatch.records.trace import Trace
+from storeywatch.results import Result
+from storeywatch.units import TimeUnit, measure_of, standard_spelling
+
+_GAP_INTERVALS = 1.75
+"""Usual intervals that make a gap: more than jitter of ±50%, less than a lost sample."""
+
+
+class Gap(Result):
+    start: float
+    """Time of the last sample before it."""
+    end: float
+
+
+class TraceSummary(Result):
+    name: str
+    file: str
+    description: str
+    azimuth: float | None
+    unit: str | None
+    samples: int
+    peak: float
+    """The greatest absolute value, in `unit`, with any offset left in."""
+    rate: float | None = None
+    """Hz, between gaps. Like the times, None for a table with no time column."""
+    start: float | None = None
+    end: float | None = None
+    gaps: tuple[Gap, ...] = ()
+
+
+class Survey(Result):
+    record: str
+    channels: list[TraceSummary]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    traces: dict[str, Trace]
+    """Under names that differ."""
+    survey: Survey
+
+
+def survey_record(path: Path, rate: float | None, time_unit: TimeUnit | None) -> Contents:
+    check_rate(rate)
+    found = read_traces(path, TableHints(time_unit=time_unit))
+    traces = uniquely_named(found)
+    if not traces:
+        problem = next(
+            (f"{trace.label}: {trace.problem}" for trace in found if trace.problem), None
+        )
+        raise BadInputError(problem or f"{path} has no samples")
+    timed = {name: t for name, t in traces.items() if t.time is not None or rate}
+    series = {name: trace.series(rate or 1.0) for name, trace in traces.items()}
+    notes = []
+    if empty := {trace.name: None for trace in found if trace.is_empty}:
+        notes.append(f"no numbers in {listed(empty)}")
+    if len(timed) < len(traces):
+        notes.append("no time column: give --rate, or `rate` in the structure")
+    if fault := clock_fault(file_spans((timed[name].file, series[name]) for name in timed)):
+        notes.append(fault)
+    channels = [
+        _summary(name, trace, series[name], name in timed) for name, trace in traces.items()
+    ]
+    return Contents(traces, Survey(record=str(path), channels=channels, notes=notes))
+
+
+def _summary(name: str, trace: Trace, series: Series, timed: bool) -> TraceSummary:
+    unit = trace.unit
+    summary = TraceSummary(
+        name=name,
+        file=trace.file,
+        description=trace.description,
+        azimuth=trace.azimuth,
+        unit=standard_spelling(unit) if unit and measure_of(unit) else unit,
+        samples=len(series),
+        peak=float(np.abs(series.values).max()),
+    )
+    if not timed:
+        return summary
+    times: dict[str, object] = {"start": float(series.time[0]), "end": float(series.time[-1])}
+    if len(steps := np.diff(series.time)):
+        is_gap = steps > _GAP_INTERVALS * np.median(steps)
+        # Unix times resolve only 0.2 µs, so further digits would be noise.
+        times["rate"] = float(f"{1 / steps[~is_gap].mean():.6g}")
+        edges = zip(series.time[:-1][is_gap], series.time[1:][is_gap], strict=True)
+        times["gaps"] = tuple(Gap(start=start, end=end) for start, end in edges)
+    return summary.model_copy(update=times)

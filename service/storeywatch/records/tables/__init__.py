@@ -1,0 +1,1 @@
+"""Tables as people and loggers save them: delimited text and workbooks."""

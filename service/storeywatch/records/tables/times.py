@@ -1,0 +1,114 @@
+"""A table's time column: which it is, its unit, and its cells as seconds."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import numpy as np
+
+from storeywatch.errors import BadInputError
+from storeywatch.records.names import name_key, split_brackets, splits
+from storeywatch.units import standard_spelling
+from storeywatch_models.arrays import FloatArray
+
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}
+_SPELLINGS = {
+    "millis": "ms",
+    "micros": "us",
+    "nanos": "ns",
+    "minutes": "min",
+    "mins": "min",
+    "hours": "h",
+    "hr": "h",
+}
+_NAMES = re.compile(
+    r"(unix|epoch|utc|elapsed|relative|rel|sample|date|date/|date-)?time(stamp|fine)?(utc)?"
+    r"|unix|epoch|utc|elapsed|seconds|secs?|millis|micros|ts?"
+)
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{8}T\d")
+_TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_DAY = 86_400.0
+
+
+def time_unit_of(text: str) -> str | None:
+    """A key of `PER_SECOND`, for any of its spellings."""
+    spelling = standard_spelling(re.sub(r"(?i)unix|epoch|utc|,", "", text))
+    spelling = _SPELLINGS.get(spelling, spelling)
+    return spelling if spelling in PER_SECOND else None
+
+
+def time_heading(heading: str) -> tuple[str, str | None] | None:
+    """The name and unit in a heading such as "Time (ms)"; None if it does not name time."""
+    for name, rest in splits(heading):
+        if _NAMES.fullmatch(name_key(name)) and (time_unit_of(rest) or split_brackets(heading)):
+            return name_key(name), rest
+    key = name_key(heading)
+    return (key, key if time_unit_of(key) else None) if _NAMES.fullmatch(key) else None
+
+
+def is_stamp(cell: str) -> bool:
+    return bool(_DATE.match(cell) or _TIME_OF_DAY.match(cell))
+
+
+def find_time_column(
+    headings: Sequence[str], first_row: Sequence[str], wanted: Collection[str]
+) -> int | None:
+    """`wanted` holds the keys of channels' names, which are never time."""
+    ranked = []
+    for column, (heading, cell) in enumerate(zip(headings, first_row, strict=False)):
+        name, unit = time_heading(heading) or ("", None)
+        if (name or name_key(heading)) in wanted:
+            continue
+        # Past the first column, a bare T is more often a temperature.
+        if name == "t" and not (time_unit_of(unit) if unit else column == 0 or heading == "t"):
+            continue
+        if name or is_stamp(cell):
+            ranked.append((name != "time", not name, ":" not in cell, column))
+    return min(ranked)[-1] if ranked else None
+
+
+def find_date_column(first_row: Sequence[str], time_column: int) -> int | None:
+    """The column of dates that goes with a column of times of day."""
+    if not _TIME_OF_DAY.match(first_row[time_column]):
+        return None
+    return next((column for column, cell in enumerate(first_row) if _DATE.fullmatch(cell)), None)
+
+
+@dataclass
+class StampColumn:
+    """Takes ISO 8601 times, or times of day, a run at a time. With no offset they are UTC."""
+
+    runs: list[FloatArray] = field(default_factory=list)
+    style: str | None = None
+
+    def extend(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        self.runs.append(np.array(list(map(self._seconds, cells, lines))))
+
+    def _seconds(self, cell: str, line: int) -> float:
+        cell = cell.strip()
+        if clock := _TIME_OF_DAY.fullmatch(cell):
+            style = "no date"
+            seconds = (
+                3600 * float(clock[1]) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+            )
+        else:
+            try:
+                stamp = datetime.fromisoformat(cell.replace("/", "-").replace(" UTC", "Z"))
+            except ValueError:
+                raise BadInputError(
+                    f"line {line} has the time {cell!r:.50}; write ISO 8601, "
+                    "such as 2024-03-04T12:00:00.005Z, or seconds"
+                ) from None
+            style = "an offset from UTC" if stamp.tzinfo else "a date but no offset from UTC"
+            seconds = stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
+        self.style = self.style or style
+        if style != self.style:
+            raise BadInputError(f"the time on line {line} has {style}; earlier ones {self.style}")
+        return seconds
+
+    @property
+    def values(self) -> FloatArray:
+        """(row,), s."""
+        seconds = np.concatenate(self.runs)
+        return np.unwrap(seconds, period=_DAY) if self.style == "no date" else seconds

@@ -1,0 +1,93 @@
+"""What every reader gives: signals as a file has them, before they are matched to channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from storeywatch.errors import BadInputError
+from storeywatch.limits import MAX_VALUE, SAME_SAMPLE_SECONDS
+from storeywatch.record import Series
+from storeywatch_models.arrays import FloatArray
+
+FIRST_CALENDAR_TIME = 1e8
+"""Unix s, in 1973. Smaller times count from the start of a record or of a logger."""
+
+
+class NotARecordError(BadInputError):
+    """A file that holds no samples at all. In a folder it is passed over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    name: str
+    time: FloatArray | None
+    """(sample,), s, in the file's order; None for a table with no time column."""
+    values: FloatArray
+    """(sample,); NaN where one is missing."""
+    unit: str | None = None
+    """As the file spells it."""
+    file: str = ""
+    """The path within the record's folder or zip; for a lone file, its name."""
+    aliases: tuple[str, ...] = ()
+    description: str = ""
+    azimuth: float | None = None
+    """Degrees clockwise from north."""
+    vertical: bool = False
+    is_column: bool = False
+    seconds_assumed: bool = False
+    """The times were bare numbers, and nothing stated their unit."""
+    problem: str | None = None
+    """Why it cannot be read. That matters only if somebody asks for it."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}: {'column' if self.is_column else 'trace'} {self.name!r}"
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(np.isnan(self.values).all())
+
+    def series(self, rate: float | None) -> Series:
+        """The samples in order of time, each once. `rate`, Hz, serves where there are no times."""
+        if self.problem:
+            raise BadInputError(f"{self.label}: {self.problem}")
+        time = self.time
+        if time is None:
+            if rate is None:
+                raise BadInputError(
+                    f"{self.file} has no time column: give --rate, or `rate` in the structure"
+                )
+            time = np.arange(len(self.values)) / rate
+        present = ~np.isnan(self.values)
+        values = self.values
+        if not present.all():
+            time, values = time[present], values[present]
+        if not np.isfinite(time).all():
+            raise BadInputError(f"{self.label} has times that are not finite")
+        if len(wild := np.flatnonzero(np.abs(values) > MAX_VALUE)):
+            raise BadInputError(
+                f"{self.label} is {values[wild[0]]:g} at {time[wild[0]]:.3f} s; "
+                f"a value must be finite and within ±{MAX_VALUE:g}"
+            )
+        return self._ordered(time, values)
+
+    def _ordered(self, time: FloatArray, values: FloatArray) -> Series:
+        if (np.diff(time) > SAME_SAMPLE_SECONDS).all():
+            return Series(time, values)
+        order = np.argsort(time, kind="stable")
+        time, values = time[order], values[order]
+        repeated = np.diff(time) <= SAME_SAMPLE_SECONDS
+        if len(clashes := np.flatnonzero(repeated & (np.diff(values) != 0))):
+            raise BadInputError(
+                f"{self.label} has two different values at time {time[clashes[0]]:.6f} s: "
+                "the times have too few digits, the clock was set back, or two runs are mixed"
+            )
+        first = np.concatenate([[True], ~repeated])
+        return Series(time[first], values[first])
+
+
+def even_times(start: float, interval: float, count: int) -> FloatArray:
+    """(count,), s, from a header's figures."""
+    if not 0 < interval < np.inf:
+        raise BadInputError(f"the header gives a sample interval of {interval:g} s")
+    return start + np.arange(count, dtype=np.float64) * interval
