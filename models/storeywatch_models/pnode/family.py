@@ -79,9 +79,9 @@ def shear_matrix(matrix: FloatArray) -> FloatArray:
     return np.cumsum(matrix[::-1], axis=0)[::-1]
 
 
-def storey_stiffness(prior: Prior) -> FloatArray:
-    """(storey,), N/m: the shear that a storey's own drift causes in it."""
-    return np.diag(shear_matrix(shear_matrix(prior.stiffness).T)).copy()
+def storey_diagonal(matrix: FloatArray) -> FloatArray:
+    """(storey,): of K or C, (dof, dof), the shear that a storey's own drift or rate causes."""
+    return np.diag(shear_matrix(shear_matrix(matrix).T)).copy()
 
 
 def losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
@@ -96,7 +96,9 @@ def losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
 def dashpots(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
     """For each group, a force in proportion to its storeys' drift rates."""
     drift = drift_matrix(len(prior.mass))
-    size = 2 * TYPICAL_DAMPING * storey_stiffness(prior) / (2 * np.pi * prior.frequencies[0])
+    size = (
+        2 * TYPICAL_DAMPING * storey_diagonal(prior.stiffness) / (2 * np.pi * prior.frequencies[0])
+    )
     return [
         Weight([(DAMPING, size[i] * drift[i], drift[i]) for i in group], DAMPING_SPREAD)
         for group in groups

@@ -18,7 +18,7 @@ from storeywatch_models.pnode.family import (
     dashpots,
     losses,
     modal_dampers,
-    storey_stiffness,
+    storey_diagonal,
 )
 from storeywatch_models.pnode.fit import fit_pnode
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_for, spectrum_of
@@ -139,7 +139,7 @@ def _groups(spectrum: Spectrum, count: int) -> list[range]:
 def _everything(prior: Prior, groups: Sequence[range]) -> list[Weight]:
     """The weights of a full, symmetric K0, of C0, and of the distribution of mass."""
     count = len(prior.mass)
-    scaled = drift_matrix(count) * np.sqrt(storey_stiffness(prior))[:, None]
+    scaled = drift_matrix(count) * np.sqrt(storey_diagonal(prior.stiffness))[:, None]
     own = [(STIFFNESS, row, row) for row in scaled]
     weights = [Weight([own[i] for i in group], 0.5) for group in groups]
     weights += [Weight([own[i]], STOREY_SPREAD) for group in groups if group[1:] for i in group]
@@ -170,12 +170,12 @@ def _building(prior: Prior, trial: Trial) -> Prior:
 def _index_covariance(prior: Prior, learnt_from: Motion, others: Sequence[Motion]) -> FloatArray:
     """The indices' error on the motion that taught the prior, plus what others show beyond it."""
     groups = _groups(spectrum_for(prior, learnt_from), len(prior.mass))
-    own = fit_pnode(prior, learnt_from, groups)
+    own = fit_pnode(prior, learnt_from, groups, nonlinear=False)
     covariance = own.covariance + np.diag(own.indices**2)
     excess = []
     for motion in others:
         try:
-            fit = fit_pnode(prior, motion, groups)
+            fit = fit_pnode(prior, motion, groups, nonlinear=False)
         except ValueError:
             continue
         if fit.explained >= LEAST_EXPLAINED and set(motion.levels) == set(learnt_from.levels):

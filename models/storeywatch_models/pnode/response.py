@@ -48,7 +48,9 @@ class BandResponse:
         stiffness, damping, mass = matrices
         s = band.s[:, None]
         self._compliance = np.linalg.inv(stiffness + s[..., None] * (damping + s[..., None] * mass))
-        self.reading = np.exp(sensors[0] - s * sensors[1]) * s**spectrum.order / spectrum.scale
+        self.gain = np.exp(sensors[0] - s * sensors[1]) / spectrum.scale
+        """(line, channel): a channel's line for a unit of what it measures."""
+        self.reading = self.gain * s**spectrum.order
         """(line, channel): a channel's line for a unit displacement of its floor."""
         self.to_force = self.reading[..., None] * self._compliance[:, spectrum.dofs]
         """(line, channel, dof): for a unit force on each floor."""
@@ -67,13 +69,20 @@ class BandResponse:
         to_displacement[:, channels, spectrum.dofs] += self.reading / s * (order >= VELOCITY)
         to_velocity[:, channels, spectrum.dofs] += self.reading / s**2 * (order == ACCELERATION)
         lines = self._forces.lines[self.band.lines]
-        by_ground = [
-            -self._carried * (order < ACCELERATION),
-            -self._carried * s * (order == DISPLACEMENT),
-            self.to_ground * self.band.ground[:, None],
-        ]
         by_forces = -_times(self.to_force, self._forces.across) * lines[:, None]
-        return np.dstack([by_forces, to_displacement, to_velocity, *by_ground])
+        by_ground = self.to_ground * self.band.ground[:, None]
+        return np.dstack([by_forces, to_displacement, to_velocity, self._to_travel(), by_ground])
+
+    def _to_travel(self) -> ComplexArray:
+        """(line, channel, 2): what absolute sensors make of the ground's own Δv and Δx."""
+        order, s = self._spectrum.order, self.band.s[:, None]
+        travel = np.dstack([np.ones_like(s) * (order < ACCELERATION), s * (order == DISPLACEMENT)])
+        return -self._carried[..., None] * travel
+
+    def without_ground(self, drives: FloatArray) -> ComplexArray:
+        """(line, channel): the measurements, as if all were relative to the ground."""
+        carried = self._carried * drives[-1] * self.band.ground[:, None]
+        return np.asarray(self.band.measured - carried - self._to_travel() @ drives[-3:-1])
 
     def to_noise(self) -> ComplexArray:
         """(line, channel, source): the response to unmeasured ground motion and storey forces."""

@@ -1,6 +1,6 @@
 """A motion as Fourier integrals, on which the linear ODE has an exact solution."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -56,11 +56,16 @@ class Spectrum:
     scale: FloatArray
     """(channel,): the root mean square of its lines."""
 
+    @property
+    def lines(self) -> slice:
+        """Of a whole transform, those that the bands cover."""
+        return slice(self.bands[0].lines.start, self.bands[-1].lines.stop)
+
     def series(self, lines: ComplexArray) -> FloatArray:
         """The signals, (time, ...), that have only the bands' `lines`, (line, ...)."""
         length = len(self.ground) - 1
         whole = np.zeros((length // 2 + 1, *lines.shape[1:]), complex)
-        whole[self.bands[0].lines.start : self.bands[-1].lines.stop] = lines
+        whole[self.lines] = lines
         return np.asarray(fft.irfft(whole, length, axis=0) * self.rate)
 
 
@@ -104,12 +109,6 @@ def spectrum_for(prior: Prior, motion: Motion) -> Spectrum:
     frequencies = prior.frequencies
     top = frequencies[: 3 * len(set(motion.levels)) + 1][-1]
     return spectrum_of(motion, prior.levels, LOWEST_SHARE * frequencies[0], 1.4 * top)
-
-
-def with_measured(spectrum: Spectrum, measured: list[ComplexArray]) -> Spectrum:
-    """The spectrum with other lines, (line, channel) for each band, as its measurements."""
-    pairs = zip(spectrum.bands, measured, strict=True)
-    return replace(spectrum, bands=tuple(replace(band, measured=lines) for band, lines in pairs))
 
 
 def _bands(first: int, last: int) -> list[slice]:

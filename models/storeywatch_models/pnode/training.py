@@ -5,18 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import fft
+from scipy.special import chdtri
 
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.pnode import noise
 from storeywatch_models.pnode.descent import descend, inverse, stacked
 from storeywatch_models.pnode.family import Family
 from storeywatch_models.pnode.response import BandResponse, Forces
-from storeywatch_models.pnode.spectra import ComplexArray, Spectrum
+from storeywatch_models.pnode.spectra import ComplexArray, Spectrum, transform
 
 GAIN_SPREAD = 0.02
 """Of a sensor's gain: an ordinary calibration. Unmodelled, it would pass for a change of shape."""
 DELAY_SPREAD = 0.001
 """s, of a sensor's clock."""
+BY_CHANCE = 0.01
+"""Gains or delays that noise alone would give more often than this are taken to be nominal."""
+TRUSTED = 0.1
+"""Of those spreads, for such sensors. Leaving them free costs the indices half their precision."""
 SHARE_SPREAD = 1.0
 """About one, of the share of the ground channel that is motion: in effect, free."""
 LOOSE_FORCES = 30.0
@@ -37,13 +43,16 @@ class Problem:
     """Of the noise in each band."""
     whiteners: Sequence[ComplexArray] | None = None
     """For each band. With None they follow the model, which widens the basin but biases the fit."""
-    calibrate: bool = True
-    """Whether gains and delays may move."""
+    sensor_spread: tuple[float, float] = (GAIN_SPREAD, DELAY_SPREAD)
+
+    @classmethod
+    def linear(cls, spectrum: Spectrum, family: Family) -> "Problem":
+        across, lines = np.zeros((len(family.left), 0)), np.zeros((spectrum.lines.stop, 0), complex)
+        return cls(spectrum, family, Forces(across, lines))
 
     @property
     def spread(self) -> FloatArray:
-        sensors = np.repeat([GAIN_SPREAD, DELAY_SPREAD], len(self.spectrum.dofs))
-        return np.r_[self.family.spread, sensors * (1.0 if self.calibrate else 1e-6)]
+        return np.r_[self.family.spread, np.repeat(self.sensor_spread, len(self.spectrum.dofs))]
 
     def responses(self, unknowns: FloatArray) -> list[BandResponse]:
         weights, sensors = np.split(unknowns, [len(self.family.spread)])
@@ -109,6 +118,20 @@ class Trial:
             )
         return response.states(self.drives[band], likeliest)
 
+    def trajectory(self) -> FloatArray:
+        """[x; x'], (time, 2·dof), as the model and the measurements together have it."""
+        spectrum, bands = self.problem.spectrum, range(len(self.responses))
+        lines = np.vstack([np.hstack(self.states(band, corrected=True)[:2]) for band in bands])
+        s = np.concatenate([band.s for band in spectrum.bands])[:, None]
+        change = self.drives[0][-3 - lines.shape[1] : -3]
+        # Without the ramp from its first value to its last, a state is periodic and does not ring.
+        periodic = spectrum.series(lines + change / s)
+        ramp = np.linspace(-0.5, 0.5, len(periodic) + 1)[:, None] * change
+        # The ramp's lines below the bands were never taken out, so they must not be put back.
+        slow = transform(ramp, spectrum.rate)[: spectrum.lines.start]
+        periodic -= fft.irfft(slow, len(periodic), axis=0) * spectrum.rate
+        return np.asarray(np.vstack([periodic, periodic[:1]]) + ramp)
+
     def columns(self, band: int) -> ComplexArray:
         """(line, channel, unknowns and drives): the whitened derivatives of the response."""
         response = self.responses[band]
@@ -152,9 +175,8 @@ class Trial:
 
 def approach(spectrum: Spectrum, family: Family, starts: Sequence[FloatArray]) -> FloatArray:
     """Weights near the best, found from any of `starts`, each (weight,), however far off."""
-    count = len(family.base[0])
-    none = Forces(np.zeros((count, 0)), np.zeros((spectrum.bands[-1].lines.stop, 0), complex))
-    problem = Problem(spectrum, family, none, calibrate=False)
+    count = len(family.left)
+    problem = replace(Problem.linear(spectrum, family), sensor_spread=(1e-9, 1e-9))
     sensors = np.zeros(2 * len(spectrum.dofs))
     responses = problem.responses(np.r_[starts[0], sensors])
     reach = np.mean(np.abs(np.vstack([r.to_noise() for r in responses])) ** 2, axis=(0, 1))
@@ -167,15 +189,29 @@ def approach(spectrum: Spectrum, family: Family, starts: Sequence[FloatArray]) -
 
 def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
     """The likeliest unknowns near `weights`, with the noise that they leave."""
-    count = len(family.base[0])
-    none = Forces(np.zeros((count, 0)), np.zeros((spectrum.bands[-1].lines.stop, 0), complex))
-    problem = Problem(spectrum, family, none)
+    problem = Problem.linear(spectrum, family)
     unknowns = np.r_[weights, np.zeros(2 * len(spectrum.dofs))]
     levels = [noise.even_levels(r, r.band.measured) for r in problem.responses(unknowns)]
     trial = Trial(replace(problem, levels=levels), unknowns)
     for _ in range(2):
         trial = descend(reweighted(trial, afresh=True, frozen=False), 6, 2.0)
-    return settle(trial)
+    return _trust_sensors(settle(trial))
+
+
+def _trust_sensors(trial: Trial) -> Trial:
+    """The fit with gains, or delays, held close to nominal if the data show that they are."""
+    covariance = inverse(trial.equations[0])
+    spread = list(trial.problem.sensor_spread)
+    places = np.arange(len(trial.weights), len(trial.unknowns)).reshape(2, -1)
+    for kind, own in enumerate(places):
+        errors, block = trial.unknowns[own], covariance[np.ix_(own, own)]
+        nominal = errors @ inverse(block) @ errors < chdtri(len(own), BY_CHANCE)
+        # One mode alone cannot tell a gain from a change of shape. What all share does not matter.
+        visible = np.linalg.eigvalsh(block)[:-1].max(initial=0.0) < (spread[kind] / 2) ** 2
+        if nominal and visible:
+            spread[kind] *= TRUSTED
+    problem = replace(trial.problem, sensor_spread=(spread[0], spread[1]))
+    return descend(Trial(problem, trial.unknowns), 4, 0.3)
 
 
 def settle(trial: Trial, rounds: int = 6) -> Trial:

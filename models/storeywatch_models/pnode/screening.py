@@ -1,0 +1,63 @@
+"""Finds the storeys that are not linear, and a start from which their tanh layers can train.
+
+The drifts estimated from the measurements are cubed and applied as known forces. That keeps the
+problem linear, where a rollout from a silent layer would slip out of phase and stay there.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from storeywatch_models.arrays import FloatArray
+from storeywatch_models.pnode.descent import descend, inverse
+from storeywatch_models.pnode.response import Forces
+from storeywatch_models.pnode.spectra import transform
+from storeywatch_models.pnode.training import Trial, reweighted
+from storeywatch_models.prior import drift_matrix
+
+EVIDENT = 6.0
+"""Standard errors. A cubic force nearer zero than this may be chance, among many storeys."""
+MINOR = 0.25
+"""Of the strongest storey's evidence. Less may be that storey's own force, seen next door."""
+MOST_STOREYS = 3
+"""With a tanh layer at work at once, to bound the work."""
+ROUNDS = 6
+"""Of estimating the drifts and refitting."""
+
+
+def screen(linear: Trial) -> tuple[Trial, list[int]]:
+    """A fit with a cubic force in each storey that shows one, and those storeys, if any."""
+    storeys = list(range(len(linear.problem.family.base[0])))
+    trial = linear
+    for number in range(ROUNDS):
+        trial = _with_cubes(trial, storeys)
+        evidence = _evidence(trial)
+        ranked = np.argsort(-evidence)[:MOST_STOREYS]
+        # At first the linear fit's own misfit counts as noise, and hides half the evidence.
+        least = max(EVIDENT if number > 1 else EVIDENT / 2, MINOR * evidence.max())
+        kept = [storeys[i] for i in ranked if evidence[i] > least]
+        if not kept:
+            return linear, []
+        if len(kept) < len(storeys):
+            storeys = kept
+            trial = _with_cubes(trial if number else linear, storeys)
+        trial = descend(reweighted(descend(trial, 3, 1.0), afresh=True, frozen=True), 3, 1.0)
+    return trial, storeys
+
+
+def _with_cubes(trial: Trial, storeys: list[int]) -> Trial:
+    states = trial.trajectory()
+    across = drift_matrix(states.shape[1] // 2)[storeys].T
+    drifts = states[:, : len(across)] @ across
+    forces = Forces(across, transform(drifts**3, trial.problem.spectrum.rate))
+    return Trial(replace(trial.problem, forces=forces), trial.unknowns)
+
+
+def _evidence(trial: Trial) -> FloatArray:
+    """(force,): how many standard errors each cubic is from zero, once the rest has adjusted."""
+    normal, pull = trial.equations
+    covariance = inverse(normal)
+    count = trial.problem.forces.lines.shape[1]
+    places = len(trial.unknowns) + np.arange(count)
+    cubics = trial.drives[0][:count] + covariance[places] @ pull
+    return np.asarray(np.abs(cubics) / np.sqrt(np.diag(covariance)[places]))
