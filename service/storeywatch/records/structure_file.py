@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -55,8 +56,8 @@ def read_structure(path: Path) -> Structure:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise TooLargeError(f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MiB: not a structure file")
     try:
-        # No-break spaces come with text that was copied from a web page.
-        text = path.read_text(encoding="utf-8-sig").replace("\xa0", " ")
+        # Copied text brings no-break spaces from web pages, and split accents from macOS.
+        text = unicodedata.normalize("NFC", path.read_text("utf-8-sig")).replace("\xa0", " ")
         if path.suffix.lower() == ".json":
             document = json.loads(text, object_pairs_hook=_json_object)
         else:

@@ -11,6 +11,9 @@ from storeywatch_models.arrays import FloatArray
 
 FIRST_CALENDAR_TIME = 1e8
 """Unix s, in 1973. Smaller times count from the start of a record or of a logger."""
+_SEAMS_PER_JUMP = 4
+"""Sorting misplaced rows makes a few seams for each jump in time. Sorting two runs over the same
+span shuffles them together, which makes far more."""
 
 
 class NotARecordError(BadInputError):
@@ -72,7 +75,8 @@ class Trace:
         return self._ordered(time, values)
 
     def _ordered(self, time: FloatArray, values: FloatArray) -> Series:
-        if (np.diff(time) > SAME_SAMPLE_SECONDS).all():
+        steps = np.diff(time)
+        if (steps > SAME_SAMPLE_SECONDS).all():
             return Series(time, values)
         order = np.argsort(time, kind="stable")
         time, values = time[order], values[order]
@@ -83,6 +87,12 @@ class Trace:
                 "the times have too few digits, the clock was set back, or two runs are mixed"
             )
         first = np.concatenate([[True], ~repeated])
+        jumps = min(np.count_nonzero(steps <= 0), np.count_nonzero(steps >= 0))
+        if np.count_nonzero(np.abs(np.diff(order[first])) != 1) > _SEAMS_PER_JUMP * (jumps + 1):
+            raise BadInputError(
+                f"{self.label} covers some times twice: the clock was set back, "
+                "or two runs are mixed"
+            )
         return Series(time[first], values[first])
 
 
