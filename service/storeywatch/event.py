@@ -1,8 +1,10 @@
 """What one spell of strong shaking did, as it appears in JSON. SI, and times in Unix seconds."""
 
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Literal
 
-from storeywatch.results import Assessment, Result, SensorFault
+from storeywatch.results import Assessment, Result, SensorFault, storey_label
 from storeywatch.structure import Direction
 
 Verdict = Literal["inspect", "no_change_seen", "cannot_tell"]
@@ -16,13 +18,13 @@ class Drift(Result):
     peak_ratio: float
     time: float | None = None
     """Of the peak."""
-    noise: float = 0.0
-    """The drift ratio that the sensors show while the building is at rest."""
-    limit: float | None = None
+    limit: float
     exceeded: bool = False
     """Over the limit, by sensors that can be believed."""
     complete: bool = True
     """False if part of the shaking went unmeasured, so that the true peak may be greater."""
+    doubt: str | None = None
+    """Why the sensors are not believed."""
     corner: float | None = None
     """Hz. Slower motion was filtered out; null where displacement was measured directly."""
     channels: list[str] = []
@@ -84,3 +86,11 @@ class Event(Result):
     dropouts: list[Dropout] = []
     notes: list[str] = []
     """What the figures leave out."""
+
+
+def name_storeys(storeys: Iterable[int]) -> str:
+    """As in "storey 2" or "storeys 1, 3-5"."""
+    numbers = sorted(set(storeys))
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    labels = [storey_label([number for _, number in run]) for _, run in runs]
+    return f"{'storey' if len(numbers) == 1 else 'storeys'} {', '.join(labels)}"

@@ -1,0 +1,186 @@
+"""Peak drift between each pair of neighbouring levels that have sensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from storeywatch.analysis.events.drift_limits import drift_limit
+from storeywatch.analysis.events.shaking import Shaking
+from storeywatch.analysis.events.traces import Grid, on_grid, stretches
+from storeywatch.analysis.motions import ORDERS
+from storeywatch.event import Drift
+from storeywatch.record import Record
+from storeywatch.structure import Channel, Direction, Structure
+from storeywatch_models.arrays import BoolArray, FloatArray
+from storeywatch_models.drift import DriftHistory, recover_drift
+from storeywatch_models.motion import DISPLACEMENT
+
+_FEWEST_CYCLES = 4
+"""Of the first mode, in a stretch between gaps. In fewer, sway cannot be told from trend."""
+_MISMATCH = "its two sensors disagree in gain, sign or clock"
+_BACKWARDS = "it or its neighbour leans against its own shear, as when sensors are swapped"
+
+
+@dataclass(frozen=True)
+class _Level:
+    number: int
+    channels: tuple[Channel, ...]
+    """Alike in quantity and in being relative; none for the ground as the origin of those."""
+    displacement: FloatArray
+    """(time,), m; NaN in gaps."""
+
+    @property
+    def relative(self) -> bool:
+        return all(channel.relative for channel in self.channels)
+
+
+@dataclass(frozen=True)
+class Sway:
+    """One direction of an event, and what its drifts are measured on."""
+
+    structure: Structure
+    direction: Direction
+    frequency: float
+    """Hz, of the first mode, roughly."""
+    grid: Grid
+    shaking: Shaking
+
+    def drifts(self, record: Record) -> list[Drift]:
+        """Bottom to top, from the sound channels of a record in SI."""
+        levels = self._levels(record)
+        ground = levels[0] if levels and not levels[0].number else None
+        pairs = _pairs(levels, ground, len(self.grid.time))
+        histories = [self._histories(lower, upper, levels, ground) for lower, upper in pairs]
+        backwards = [any(history.backwards for _, history in parts) for parts in histories]
+        drifts = []
+        for place, (pair, parts) in enumerate(zip(pairs, histories, strict=True)):
+            doubt = _BACKWARDS if any(backwards[max(0, place - 1) : place + 2]) else None
+            if any(history.mismatched for _, history in parts):
+                doubt = _MISMATCH
+            if parts:
+                drifts.append(self._drift(*pair, parts, doubt))
+        return drifts
+
+    @property
+    def _strong(self) -> BoolArray:
+        return (self.grid.time >= self.shaking.onset) & (self.grid.time <= self.shaking.eased)
+
+    def _missed(self, values: FloatArray) -> int:
+        return int(np.isnan(values[self._strong]).sum())
+
+    def _levels(self, record: Record) -> list[_Level]:
+        """Those with sensors, but for a level with gaps that two better ones can bridge."""
+        channels = [
+            channel
+            for channel in self.structure.motion_channels
+            if channel.direction == self.direction and channel.name in record.channels
+        ]
+        levels = [
+            self._level(number, [c for c in channels if c.level == number], record)
+            for number in sorted({channel.level or 0 for channel in channels})
+        ]
+        missed = [self._missed(level.displacement) for level in levels]
+        return [
+            level
+            for place, (level, own) in enumerate(zip(levels, missed, strict=True))
+            if own <= max(min(missed[:place], default=own), min(missed[place + 1 :], default=own))
+        ]
+
+    def _level(self, number: int, channels: Sequence[Channel], record: Record) -> _Level:
+        """The mean of the level's most complete channels that need least integration."""
+        motion = {
+            c.name: on_grid(c, record.channels[c.name], self.grid, DISPLACEMENT) for c in channels
+        }
+        ranks = [(self._missed(motion[c.name]), ORDERS[c.quantity], c.relative) for c in channels]
+        best = tuple(c for c, rank in zip(channels, ranks, strict=True) if rank == min(ranks))
+        return _Level(number, best, np.mean([motion[channel.name] for channel in best], axis=0))
+
+    def _histories(
+        self, lower: _Level, upper: _Level, levels: list[_Level], ground: _Level | None
+    ) -> list[tuple[slice, DriftHistory]]:
+        """The drift in each stretch between gaps."""
+        difference = upper.displacement - lower.displacement
+        used = [*lower.channels, *upper.channels]
+        if ground and lower.relative != upper.relative:
+            difference = difference + (upper.relative - lower.relative) * ground.displacement
+            used += ground.channels
+        direct = all(channel.quantity == "displacement" for channel in used)
+        parts = []
+        for span in stretches(difference):
+            if direct:
+                parts.append((span, self._measured(difference, span)))
+            elif (span.stop - span.start) / self.grid.rate * self.frequency >= _FEWEST_CYCLES:
+                history = recover_drift(
+                    difference[span],
+                    self.grid.rate,
+                    self.frequency,
+                    lower=None if lower.relative or upper.relative else lower.displacement[span],
+                    carried=self._carried(upper, levels, span),
+                )
+                parts.append((span, history))
+        return parts
+
+    def _measured(self, difference: FloatArray, span: slice) -> DriftHistory:
+        """From where the storey stood before the shaking, so that a permanent lean counts."""
+        known = np.isfinite(difference)
+        before = difference[known & (self.grid.time < self.shaking.onset)]
+        rest = np.median(before if len(before) else difference[known])
+        return DriftHistory(difference[span] - rest, 0.0, mismatched=False, backwards=False)
+
+    def _carried(self, upper: _Level, levels: list[_Level], span: slice) -> FloatArray | None:
+        """Absolute displacement of the centre of the floors from `upper` up, (time,), m."""
+        known = [
+            level
+            for level in levels
+            if level.number >= upper.number
+            and not level.relative
+            and np.isfinite(level.displacement[span]).all()
+        ]
+        if not known:
+            return None
+        floors = np.arange(upper.number, len(self.structure.storeys) + 1)
+        masses = np.array([self.structure.storeys[floor - 1].mass or 1.0 for floor in floors])
+        numbers = [level.number for level in known]
+        shares = [np.interp(floors, numbers, unit) @ masses for unit in np.eye(len(known))]
+        return np.average([level.displacement[span] for level in known], axis=0, weights=shares)
+
+    def _drift(
+        self,
+        lower: _Level,
+        upper: _Level,
+        parts: list[tuple[slice, DriftHistory]],
+        doubt: str | None,
+    ) -> Drift:
+        sizes = np.full(len(self.grid.time), np.nan)
+        for span, history in parts:
+            sizes[span] = np.abs(history.drift)
+        storeys = list(range(lower.number + 1, upper.number + 1))
+        height = sum(self.structure.storeys[number - 1].height for number in storeys)
+        peak = int(np.nanargmax(sizes))
+        ratio, limit = float(sizes[peak]) / height, drift_limit(self.structure, storeys)
+        whole = not (self._missed(sizes) or self.shaking.missed_start or self.shaking.missed_end)
+        return Drift(
+            storeys=storeys,
+            direction=self.direction,
+            peak_ratio=ratio,
+            time=float(self.grid.time[peak]),
+            limit=limit,
+            exceeded=ratio > limit and not doubt,
+            complete=whole,
+            doubt=doubt,
+            corner=next(h.corner for span, h in parts if span.start <= peak < span.stop) or None,
+            channels=[channel.name for channel in (*lower.channels, *upper.channels)],
+        )
+
+
+def _pairs(levels: list[_Level], ground: _Level | None, count: int) -> list[tuple[_Level, _Level]]:
+    """Neighbours. With no ground sensor, relative and absolute levels cannot be compared."""
+    origin = _Level(0, (), np.zeros(count))
+    if ground is None:
+        relative = [origin, *(level for level in levels if level.relative)]
+        return [*pairwise(relative), *pairwise(level for level in levels if not level.relative)]
+    if len(levels) > 1 and levels[1].relative:
+        levels = [origin, *levels[1:]]
+    return list(pairwise(levels))

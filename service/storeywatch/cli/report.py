@@ -1,0 +1,59 @@
+"""`storeywatch report`: the analysis of an earthquake, from a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from storeywatch.cli.options import JsonOption, RateOption, RecordArgument, TimeUnitOption
+
+app = typer.Typer()
+
+_HEADLINES = {"no_change_seen": "No change seen", "cannot_tell": "Cannot tell"}
+
+
+@app.command()
+def report(
+    reference: Annotated[
+        Path,
+        typer.Argument(
+            metavar="STRUCTURE_OR_BASELINE",
+            help="A structure file gives drift and acceleration; a baseline adds stiffness.",
+        ),
+    ],
+    path: RecordArgument,
+    out: Annotated[
+        Path | None, typer.Option("--out", envvar="STOREYWATCH_OUT", help="The HTML page to write.")
+    ] = None,
+    as_json: JsonOption = False,
+    rate: RateOption = None,
+    time_unit: TimeUnitOption = None,
+) -> None:
+    """Find the strongest shaking in a record, and report what it did to the building."""
+    from storeywatch.analysis.events import analyse_record
+    from storeywatch.cli.files import check_not_input, read_reference, written_atomically
+    from storeywatch.cli.tables import print_faults, say
+    from storeywatch.event import name_storeys
+    from storeywatch.records import read_record
+    from storeywatch.report import render_report
+
+    if out:
+        check_not_input(out, reference, path)
+    structure, baseline = read_reference(reference)
+    record = read_record(path, structure, rate=rate, time_unit=time_unit)
+    event = analyse_record(structure, baseline, record)
+    if out:
+        with written_atomically(out) as stream:
+            stream.write(render_report(structure, event, record).encode(errors="replace"))
+    if as_json:
+        typer.echo(event.model_dump_json())
+        return
+    say(_HEADLINES.get(event.verdict) or f"Inspect {name_storeys(event.storeys)}", "bold")
+    for sentence in event.evidence:
+        say(f"- {sentence}")
+    if event.peak_ground_acceleration is not None:
+        say(f"Peak ground acceleration: {event.peak_ground_acceleration:.3g} m/s²")
+    for direction, frequencies in event.frequencies.items():
+        say(f"Modes seen in {direction}: {', '.join(f'{one:.3g}' for one in frequencies)} Hz")
+    print_faults(event.sensor_faults)
+    say(f"Wrote {out}" if out else "For the whole report, add --out FILE.html")

@@ -1,0 +1,151 @@
+"""The geometry of the report's charts. The template draws it, and escapes every label."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from storeywatch.analysis.alignment import MAX_GAP
+from storeywatch.event import Drift, Peak, Spectrum
+from storeywatch.record import Series
+from storeywatch.units import GRAVITY
+
+LEFT, RIGHT, TOP, BOTTOM = 46, 346, 12, 212
+"""The plot area, in a view of 360 by 250: about a phone's width, so that text keeps its size."""
+_TRACE_COLUMNS = 800
+"""A trace is drawn as the least and greatest value in each, so that no peak is lost."""
+
+Tick = tuple[float, str]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    paths: list[tuple[str, str]]
+    """The CSS class and the outline of each shape."""
+    legend: list[tuple[str, str]] = field(default_factory=list)
+    """The CSS class and the meaning of each kind of shape."""
+
+
+@dataclass(frozen=True)
+class _Axis:
+    low: float
+    high: float
+    first: float
+    last: float
+    """Where `low` and `high` are drawn."""
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low)
+        return round(self.first + share * (self.last - self.first), 1)
+
+    def ticks(self, most: int = 6, smallest: float = 0.0) -> list[Tick]:
+        step = max(smallest, _round_step((self.high - self.low) / most))
+        numbers = range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)
+        return [(self(number * step), f"{number * step:g}") for number in numbers]
+
+
+def _round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 ... times a power of ten that is at least `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
+
+
+def _from_zero(values: Iterable[float], first: float, last: float) -> _Axis:
+    return _Axis(0.0, 1.08 * max(1e-9, *values), first, last)
+
+
+def _line(points: Iterable[tuple[float, float]]) -> str:
+    return "M" + "L".join(f"{x:g} {y:g}" for x, y in points)
+
+
+def drift_chart(drifts: Sequence[Drift], storeys: int) -> Chart:
+    """The building in elevation, with a bar for each storey or run of storeys."""
+    x = _from_zero((100 * max(drift.peak_ratio, drift.limit) for drift in drifts), LEFT, RIGHT)
+    y = _Axis(0.5, storeys + 0.5, BOTTOM, TOP)
+    bars, limits = [], []
+    for drift in drifts:
+        foot, head = drift.storeys[0], drift.storeys[-1]
+        reach, low, high = x(100 * drift.peak_ratio), y(foot - 0.38), y(head + 0.38)
+        style = "doubted" if drift.doubt else "over" if drift.exceeded else "bar"
+        bars.append((style, f"M{LEFT} {low}H{reach}V{high}H{LEFT}Z"))
+        limits.append(f"M{x(100 * drift.limit)} {y(foot - 0.5)}V{y(head + 0.5)}")
+    meanings = {"bar": "within limit", "over": "over limit", "doubted": "sensors in doubt"}
+    styles = {style for style, _ in bars}
+    legend = [(style, meaning) for style, meaning in meanings.items() if style in styles]
+    return Chart(
+        f"Peak drift in {drifts[0].direction}",
+        "drift over height, %",
+        "storey",
+        x.ticks(),
+        y.ticks(10, smallest=1),
+        [*bars, ("limit", "".join(limits))],
+        [*legend, ("limit", "limit")],
+    )
+
+
+def acceleration_chart(peaks: Sequence[Peak], storeys: int) -> Chart:
+    """The greatest peak on each level that has a sensor, in one direction."""
+    x = _from_zero((peak.acceleration / GRAVITY for peak in peaks), LEFT, RIGHT)
+    y = _Axis(-0.2, storeys + 0.2, BOTTOM, TOP)
+    points = [
+        (x(max(peak.acceleration for peak in peaks if peak.level == level) / GRAVITY), y(level))
+        for level in sorted({peak.level for peak in peaks})
+    ]
+    dots = "".join(f"M{across} {up}h0" for across, up in points)
+    return Chart(
+        f"Peak acceleration in {peaks[0].direction}",
+        "g",
+        "level (0 is the ground)",
+        x.ticks(),
+        y.ticks(10, smallest=1),
+        [("curve", _line(points)), ("dots", dots)],
+    )
+
+
+def spectrum_chart(spectrum: Spectrum, frequencies: Sequence[float]) -> Chart:
+    """The ground's response spectrum, with the building's modes marked on it."""
+    shortest, longest = spectrum.periods[0], spectrum.periods[-1]
+    x = _Axis(math.log(shortest), math.log(longest), LEFT, RIGHT)
+    y = _from_zero((value / GRAVITY for value in spectrum.accelerations), BOTTOM, TOP)
+    pairs = zip(spectrum.periods, spectrum.accelerations, strict=True)
+    periods = [1 / frequency for frequency in frequencies if shortest < 1 / frequency < longest]
+    modes = "".join(f"M{x(math.log(period))} {BOTTOM}V{TOP}" for period in periods)
+    return Chart(
+        f"Ground response spectrum in {spectrum.direction}, {spectrum.damping:.0%} damping",
+        "period, s",
+        "pseudo-acceleration, g",
+        [(x(math.log(period)), f"{period:g}") for period in (0.05, 0.1, 0.2, 0.5, 1, 2, 5)],
+        y.ticks(),
+        [
+            ("curve", _line((x(math.log(period)), y(value / GRAVITY)) for period, value in pairs)),
+            ("limit", modes),
+        ],
+        [("curve", spectrum.channel), *([("limit", "the building's modes")] if modes else [])],
+    )
+
+
+def time_ticks(duration: float) -> list[Tick]:
+    """Seconds into the event, each placed as a percentage of the width."""
+    return [tick for tick in _Axis(0.0, duration, 0, 100).ticks(8) if tick[0] < 96]
+
+
+def trace_outline(series: Series, start: float, end: float, size: float) -> str:
+    """A path in a view 800 wide, in which ±`size` is ±50. It breaks at gaps."""
+    across = ((series.time - start) / (end - start) * _TRACE_COLUMNS).astype(int)
+    up = np.rint(-50 * series.values / size).astype(int)
+    firsts = np.flatnonzero(np.diff(across, prepend=-1))
+    broken = np.diff(series.time, prepend=-np.inf)[firsts] > MAX_GAP
+    columns = zip(
+        broken,
+        across[firsts],
+        np.minimum.reduceat(up, firsts),
+        np.maximum.reduceat(up, firsts),
+        strict=True,
+    )
+    return "".join(f"{'M' if gap else 'L'}{x} {low}V{high}" for gap, x, low, high in columns)
