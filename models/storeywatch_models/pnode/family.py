@@ -1,7 +1,7 @@
 """Linear buildings whose matrices depend linearly on some weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -15,6 +15,8 @@ STIFFNESS, DAMPING, MASS = 0, 1, 2
 INDEX_SPREAD = 1.0
 """An index may be anything: this only keeps it finite where the data say nothing."""
 INDEX_RANGE = (-3.0, 0.98)
+UNEVEN_SPREAD = 0.1
+"""Of one storey's index about its group's. Damage seldom fills the run between two sensors."""
 DAMPING_SPREAD = 1.0
 """Of the healthy damping: it doubles in an earthquake, and is hard to learn from ambient data."""
 TYPICAL_DAMPING = 0.02
@@ -91,6 +93,12 @@ def losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
         Weight([(STIFFNESS, -drift[i], shear[i]) for i in group], INDEX_SPREAD, INDEX_RANGE)
         for group in groups
     ]
+
+
+def uneven_losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
+    """For each storey that shares its group, a loss of its own on top of the group's."""
+    alone = [[storey] for group in groups if len(group) > 1 for storey in group]
+    return [replace(weight, spread=UNEVEN_SPREAD) for weight in losses(prior, alone)]
 
 
 def dashpots(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:

@@ -9,6 +9,8 @@ from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import Motion
 from storeywatch_models.pnode.family import (
     DAMPING,
+    INDEX_RANGE,
+    MOST_MODES,
     STIFFNESS,
     Family,
     dashpots,
@@ -16,6 +18,7 @@ from storeywatch_models.pnode.family import (
     modal_dampers,
     shear_matrix,
     storey_diagonal,
+    uneven_losses,
 )
 from storeywatch_models.pnode.networks import (
     DRIFT,
@@ -29,7 +32,7 @@ from storeywatch_models.pnode.networks import (
 from storeywatch_models.pnode.screening import screen
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_for
 from storeywatch_models.pnode.training import Trial, approach, train
-from storeywatch_models.pnode.uncertainty import index_covariance
+from storeywatch_models.pnode.uncertainty import covariance_of, model_error
 from storeywatch_models.prior import Prior
 
 Groups = Sequence[Sequence[int]]
@@ -74,7 +77,7 @@ class PnodeFit:
 def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool = True) -> PnodeFit:
     """Trains one network for each storey, and reads the damage from them.
 
-    Each of `groups` is a run of springs, numbered from 0, that share their linear path. Channels
+    Each of `groups` is a run of springs, numbered from 0, with one index. Channels
     on levels that the prior lacks are ignored. With `nonlinear` off, the tanh layers stay silent.
     Raises ValueError if the motion has no ground, no live floor, or is too short.
     """
@@ -95,16 +98,21 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
         if 1 - rolled.explained < allowed:
             weights, neurons[storeys], _ = rolled.course.split(rolled.unknowns)
             trial, states, explained = screened, rolled.trajectory(), rolled.explained
-    refitted, linear = _linear_paths(prior, trial.problem.family, weights, len(groups))
-    networks = Networks(linear, neurons)
+    family = trial.problem.family
+    paths = _linear_paths(prior, family)
+    networks = Networks(paths @ weights, neurons)
+    modal = family.change(weights * ~paths.any(axis=(0, 1)))[DAMPING]
+    refitted = replace(prior, damping=prior.damping + modal)
     inputs = np.tensordot(states, input_matrix(prior), (1, 2))
-    indices, cubic = interpret(networks, inputs)
-    shared = np.array([indices[list(group)].mean() for group in groups])
-    # After a rollout, the covariance is still the screening's: allow for how far the two differ.
-    moved = shared - trial.weights[: len(groups)]
+    own, cubic = interpret(networks, inputs)
+    indices, gradient = _in_series(own, inputs, groups)
+    gradient = -paths[:, SHEAR].T @ gradient
+    # After a rollout the covariance is still the screening's: allow for how far the two differ.
+    moved = indices - _in_series(-paths[:, SHEAR] @ trial.weights, inputs, groups)[0]
+    unseen = moved**2 + model_error(indices, explained) ** 2
     return PnodeFit(
-        indices=shared,
-        covariance=index_covariance(trial, len(groups), explained) + np.diag(moved**2),
+        indices=indices,
+        covariance=covariance_of(trial, gradient) + np.diag(unseen),
         cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
         damping_change=_damping_change(prior, refitted, networks, states, groups),
         curves=tuple(_curve(networks, inputs, list(group)) for group in groups),
@@ -115,29 +123,45 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
 
 
 def _train_linear_paths(prior: Prior, spectrum: Spectrum, groups: Groups) -> Trial:
-    """Its weights are each group's loss, then each group's dashpot, then the modes' damping."""
     stiffness = losses(prior, groups)
     starts = [0.0] if len(set(spectrum.dofs)) == len(prior.mass) else [0.0, FAR_START]
     near = approach(
         spectrum, Family.around(prior, stiffness), [np.full(len(groups), loss) for loss in starts]
     )
-    damping = dashpots(prior, groups) + modal_dampers(prior)
-    family = Family.around(prior, stiffness + damping)
-    return train(spectrum, family, np.r_[near, np.zeros(len(damping))])
+    rest = uneven_losses(prior, groups) + dashpots(prior, groups) + modal_dampers(prior)
+    family = Family.around(prior, stiffness + rest)
+    return train(spectrum, family, np.r_[near, np.zeros(len(rest))])
 
 
-def _linear_paths(
-    prior: Prior, family: Family, weights: FloatArray, count: int
-) -> tuple[Prior, FloatArray]:
-    """The prior with the modes' new damping, and the weights of `count` groups as linear paths."""
-    kind = np.arange(len(weights)) // count
-    lost, dashed, modal = (
-        family.change(weights * part) for part in (kind == 0, kind == 1, kind > 1)
-    )
-    linear = np.zeros((len(prior.mass), 3))
-    linear[:, SHEAR] = storey_diagonal(lost[STIFFNESS]) / storey_diagonal(prior.stiffness)
-    linear[:, RATE] = storey_diagonal(dashed[DAMPING])
-    return replace(prior, damping=prior.damping + modal[DAMPING]), linear
+def _linear_paths(prior: Prior, family: Family) -> FloatArray:
+    """(storey, input, weight): the networks' linear paths for a unit of each weight.
+
+    The last weights, which are the modes' damping, belong to no storey.
+    """
+    units = np.eye(len(family.spread))
+    paths = np.zeros((len(prior.mass), 3, len(units)))
+    healthy = storey_diagonal(prior.stiffness)
+    for weight, unit in enumerate(units[: -min(len(prior.mass), MOST_MODES)]):
+        change = family.change(unit)
+        paths[:, SHEAR, weight] = storey_diagonal(change[STIFFNESS]) / healthy
+        paths[:, RATE, weight] = storey_diagonal(change[DAMPING])
+    return paths
+
+
+def _in_series(
+    own: FloatArray, inputs: FloatArray, groups: Groups
+) -> tuple[FloatArray, FloatArray]:
+    """Each group's index, (group,), and its gradient, (storey, group), by the storeys' `own`.
+
+    The storeys of a group are springs in series, so each counts by the strain energy it holds.
+    """
+    kept = np.maximum(1 - own, 1 - INDEX_RANGE[1])
+    energy = kept * np.abs((inputs[..., DRIFT] * inputs[..., SHEAR]).sum(axis=0)) + 1e-300
+    shares = np.zeros((len(own), len(groups)))
+    for column, group in enumerate(map(list, groups)):
+        shares[group, column] = energy[group] / energy[group].sum()
+    remaining = kept @ shares
+    return 1 - remaining, shares * remaining / kept[:, None]
 
 
 def _damping_change(

@@ -14,19 +14,21 @@ MODEL_ERROR = 0.05
 that leave no trace in the residual: a measured frame with a fifth unexplained scatters by 1%."""
 
 
-def index_covariance(trial: Trial, count: int, explained: float) -> FloatArray:
-    """(count, count), of the first `count` weights, with all else that was fitted left free."""
-    columns = inverse(trial.equations[0])[:, :count]
+def covariance_of(trial: Trial, gradient: FloatArray) -> FloatArray:
+    """(index, index), of indices with this `gradient`, (weight, index), by the trial's weights."""
+    columns = inverse(trial.equations[0])[:, : len(gradient)] @ gradient
     influence = [
         trial.columns(band) @ columns[trial.places(band, len(trial.unknowns))]
         for band in range(len(trial.responses))
     ]
-    spectrum = trial.problem.spectrum
-    covariance = _widened(
-        columns[:count], spectrum, np.vstack(influence), np.vstack(trial.whitened)
-    )
-    unseen = MODEL_ERROR * (1 - explained) * (1 - trial.weights[:count])
-    return covariance + np.diag(unseen**2)
+    by_noise = gradient.T @ columns[: len(gradient)]
+    residual = np.vstack(trial.whitened)
+    return _widened(by_noise, trial.problem.spectrum, np.vstack(influence), residual)
+
+
+def model_error(indices: FloatArray, explained: float) -> FloatArray:
+    """(index,): a standard deviation for what a model that explains so much may still get wrong."""
+    return MODEL_ERROR * (1 - explained) * (1 - explained * indices)
 
 
 def _widened(
