@@ -77,10 +77,11 @@ def earthquake(motion, changes=(), yielding=None, after=20, ambient=0.0, noise=N
     return Earthquake(table, drifts, strong[0] - 10, strong[-1] + 10)
 
 
-def _yield_forces(ground, storey, ratio, substeps=4):
-    """Forces on the linear building, (time, floor), that make one storey elastic-plastic."""
+def _yield_forces(ground, storey, ratio, hardening=0.1, substeps=4):
+    """Forces on the linear building, (time, floor), that make one storey bilinear."""
     building = shear_building([0.0] * STOREYS)
     spring = drift_matrix(STOREYS)[storey - 1]
+    released = (1 - hardening) * STIFFNESS
     reach, step = ratio * HEIGHT, 1 / (RATE * substeps)
     position, speed, slip = np.zeros(STOREYS), np.zeros(STOREYS), 0.0
     slips = np.zeros(len(ground))
@@ -89,10 +90,10 @@ def _yield_forces(ground, storey, ratio, substeps=4):
         for shaking in np.linspace(ground[sample], ground[sample + 1], substeps, endpoint=False):
             drift = spring @ position
             slip = min(max(slip, drift - reach), drift + reach)
-            force = STIFFNESS * slip * spring - building.stiffness @ position
+            force = released * slip * spring - building.stiffness @ position
             speed += step * ((force - building.damping @ speed) / MASS - shaking)
             position += step * speed
-    return STIFFNESS * np.outer(slips, spring)
+    return released * np.outer(slips, spring)
 
 
 def loss_in(storey, share):

@@ -9,7 +9,7 @@ filtered, at the corner where it rises out of the errors.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, interpolate
+from scipy import fft, interpolate, signal
 
 from storeywatch_models.arrays import FloatArray
 
@@ -21,6 +21,8 @@ _ABOVE_ERROR = 2.0
 """A band this many times greater than the bound on its error is motion."""
 _EXPLAINED = 0.9
 """Of the slow difference between two levels. A yielding storey's is not explained so well."""
+_TOLERANCE, _EXPLAINED_BY_TOLERANCE = 0.03, 0.5
+"""Gains differ this much on every site, so less proof is asked for it."""
 _MOST_GAIN_ERROR = 0.1
 _MOST_SKEW = 0.02
 """s. Up to these, two sensors differ by their tolerances; beyond them, one is faulty."""
@@ -32,11 +34,13 @@ _AGAINST_SHEAR = -0.7
 class DriftHistory:
     drift: FloatArray
     """(time,), m."""
-    corner: float
-    """Hz."""
-    mismatched: bool
+    corner: float | None = None
+    """Hz; None if nothing was filtered."""
+    error: float = 0.0
+    """m: how much of the peak noise, a knock or a tilt of one sensor may have made."""
+    mismatched: bool = False
     """The two sensors differ in gain, sign or clock by more than can be trimmed."""
-    backwards: bool
+    backwards: bool = False
     """The drift opposes the shear, as when two sensors are swapped."""
 
 
@@ -71,8 +75,9 @@ def recover_drift(
     if carried is not None:
         shear = -np.pad(np.diff(carried, 2), 1, "edge") * rate**2
         if lower is not None:
-            error, mismatched = _sensor_mismatch(difference, lower, shear, rate, frequency)
-            difference = difference - error
+            false, mismatched = _sensor_mismatch(difference, lower, shear, rate, frequency)
+            difference = difference - false
+            mismatched = mismatched or _is_delayed(difference + lower, lower, rate, frequency)
         pair = np.column_stack([difference, shear])
         sway, force = _band(pair, rate, _HIGHEST_CORNER * frequency, 1.2 * frequency).T
         backwards = _correlation(sway, force) < _AGAINST_SHEAR
@@ -80,8 +85,9 @@ def recover_drift(
             flexibility = max(0.0, sway @ force / (force @ force))
             elastic = flexibility * high_passed(shear, rate, min(0.1, frequency / 10))
     rest = difference - elastic
-    corner = _corner(rest, rate, _HIGHEST_CORNER * frequency)
-    return DriftHistory(elastic + high_passed(rest, rate, corner), corner, mismatched, backwards)
+    corner, error = _corner(rest, rate, _HIGHEST_CORNER * frequency)
+    drift = elastic + high_passed(rest, rate, corner)
+    return DriftHistory(drift, corner, error, mismatched, backwards)
 
 
 def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:
@@ -105,33 +111,52 @@ def _sensor_mismatch(
     difference follows that motion, or its velocity, comes from the sensors.
     """
     causes = np.column_stack([lower, np.gradient(lower, edge_order=2) * rate])
-    slow = _band(np.column_stack([difference, shear, causes]), rate, frequency / 10, frequency / 2)
+    forces = np.column_stack([shear, np.gradient(shear) * rate])  # the second is for damping
+    slow = _band(np.column_stack([difference, forces, causes]), rate, frequency / 10, frequency / 2)
+    drift, storey, both, ground = slow[:, 0], slow[:, 1:3], slow[:, 1:], slow[:, 3]
     nothing = np.zeros(len(difference))
-    if len(slow) < 10 or abs(_correlation(slow[:, 0] + slow[:, 2], slow[:, 2])) < _EXPLAINED:
+    if len(slow) < 16 or abs(_correlation(drift + ground, ground)) < _EXPLAINED:
         return nothing, False
-    elastic = np.linalg.lstsq(slow[:, 1:2], slow[:, 0])[0]
-    fitted = np.linalg.lstsq(slow[:, 1:], slow[:, 0])[0]
-    unexplained = np.sum((slow[:, 0] - slow[:, 1:] @ fitted) ** 2)
-    if unexplained >= (1 - _EXPLAINED) * np.sum((slow[:, 0] - slow[:, 1:2] @ elastic) ** 2):
+    fitted = np.linalg.lstsq(both, drift)[0]
+    gain, skew = np.abs(fitted[2:])
+    needed = _EXPLAINED_BY_TOLERANCE if gain < _TOLERANCE and skew < _MOST_SKEW / 4 else _EXPLAINED
+    inelastic = drift - storey @ np.linalg.lstsq(storey, drift)[0]
+    if np.sum((drift - both @ fitted) ** 2) >= (1 - needed) * inelastic @ inelastic:
         return nothing, False
-    if abs(fitted[1]) > _MOST_GAIN_ERROR or abs(fitted[2]) > _MOST_SKEW:
+    if gain > _MOST_GAIN_ERROR or skew > _MOST_SKEW:
         return nothing, True
-    return causes @ fitted[1:], False
+    return causes @ fitted[2:], False
 
 
-def _corner(values: FloatArray, rate: float, highest: float) -> float:
-    """Hz: just below the slowest band that holds more than the errors of integration.
+def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: float) -> bool:
+    """Whether one level's slow motion is the other's, but too early or late for a fit to show."""
+    pair = np.column_stack([upper, lower])
+    slow = high_passed(pair, rate, frequency / 10) - high_passed(pair, rate, frequency / 3)
+    ours, theirs = np.diff(slow, axis=0).T
+    size = np.linalg.norm(ours) * np.linalg.norm(theirs)
+    unlike = size - signal.correlate(ours, theirs)
+    lag = abs(int(unlike.argmin()) - (len(ours) - 1)) / rate
+    return bool(lag > _MOST_SKEW and unlike.min() < (1 - _EXPLAINED) * unlike[len(ours) - 1])
 
-    Noise, glitches and tilt all grow at least as fast as the period, and real drift does not. So
+
+def _corner(values: FloatArray, rate: float, highest: float) -> tuple[float, float]:
+    """A corner, Hz, just below the bands that hold more than error; and the error it passes, m.
+
+    Noise, knocks and tilt all grow at least as fast as the period, and real drift does not. So
     the slowest bands, taken as pure error, bound the error of the faster ones.
     """
     step = max(1, int(rate / (20 * highest)))
     lowest = max(_LOWEST_CORNER, 1.5 * rate / len(values))
-    count = int(2 * np.log2(highest / lowest)) + 1
-    if count < 3:
-        return highest
+    count = max(3, int(2 * np.log2(highest / lowest)) + 1)
     corners = highest * 2.0 ** (np.arange(-count + 1, 3) / 2)
     passed = np.array([high_passed(values[::step], rate / step, corner) for corner in corners])
-    octaves = np.abs(passed[:-2] - passed[2:]).max(axis=1) * corners[:-2]
-    real = np.flatnonzero(octaves > _ABOVE_ERROR * octaves[:2].max())
-    return float(corners[real[0] - 1]) if len(real) else highest
+    # The peak in each octave times its frequency: the same in all of them for a knock.
+    sizes = np.abs(passed[:-2] - passed[2:]).max(axis=1) * corners[:-2]
+    real = sizes > _ABOVE_ERROR * sizes[:3].max()
+    # Real drift reaches up to the first mode; one slow band of noise may stand out by chance.
+    first = next(
+        (band for band in range(3, count) if real[band] and real[band:].mean() > 0.6), count
+    )
+    corner = float(corners[first - 1])
+    # An octave holds half of what a knock adds above its lower edge.
+    return corner, 2 * float(np.maximum(sizes[: first - 1], sizes[1:first]).min()) / corner

@@ -19,6 +19,11 @@ from storeywatch_models.motion import DISPLACEMENT
 
 _FEWEST_CYCLES = 4
 """Of the first mode, in a stretch between gaps. In fewer, sway cannot be told from trend."""
+_TOLERABLE_ERROR = 0.3
+"""Of the peak drift. A greater error matters if it could put the peak either side of the limit."""
+_ERROR_MARGIN = 1.5
+"""The error is itself an estimate."""
+_DISTURBED = "noise, a knock or a tilt of one sensor could have made much of that"
 _MISMATCH = "its two sensors disagree in gain, sign or clock"
 _BACKWARDS = "it or its neighbour leans against its own shear, as when sensors are swapped"
 
@@ -127,7 +132,7 @@ class Sway:
         known = np.isfinite(difference)
         before = difference[known & (self.grid.time < self.shaking.onset)]
         rest = np.median(before if len(before) else difference[known])
-        return DriftHistory(difference[span] - rest, 0.0, mismatched=False, backwards=False)
+        return DriftHistory(difference[span] - rest)
 
     def _carried(self, upper: _Level, levels: list[_Level], span: slice) -> FloatArray | None:
         """Absolute displacement of the centre of the floors from `upper` up, (time,), m."""
@@ -160,6 +165,10 @@ class Sway:
         height = sum(self.structure.storeys[number - 1].height for number in storeys)
         peak = int(np.nanargmax(sizes))
         ratio, limit = float(sizes[peak]) / height, drift_limit(self.structure, storeys)
+        history = next(history for span, history in parts if span.start <= peak < span.stop)
+        error = history.error / height
+        if error > _TOLERABLE_ERROR * ratio and abs(ratio - limit) < _ERROR_MARGIN * error:
+            doubt = doubt or _DISTURBED
         whole = not (self._missed(sizes) or self.shaking.missed_start or self.shaking.missed_end)
         return Drift(
             storeys=storeys,
@@ -170,7 +179,7 @@ class Sway:
             exceeded=ratio > limit and not doubt,
             complete=whole,
             doubt=doubt,
-            corner=next(h.corner for span, h in parts if span.start <= peak < span.stop) or None,
+            corner=history.corner,
             channels=[channel.name for channel in (*lower.channels, *upper.channels)],
         )
 

@@ -16,6 +16,8 @@ _GLITCH = 8.0
 """Times the size of the surrounding motion: no building does that for one or two samples."""
 _SURROUNDING = 101
 """Samples."""
+_FILLED = 10
+"""Equal samples in a row, which a moving sensor does not give."""
 _BRIDGED = 0.08
 """s. Integration turns what is guessed across a longer hole into false drift."""
 _RATES = (20.0, 200.0)
@@ -61,10 +63,22 @@ def _count(values: FloatArray) -> float:
     return float(steps.min()) if len(steps) > 1 else 0.0
 
 
+def _without_filling(series: Series) -> Series:
+    """Drops what a logger put in a gap: one value repeated, with a jump at either end."""
+    changes = np.flatnonzero(np.diff(series.values)) + 1
+    jumps = np.abs(np.diff(series.values))[changes - 1] > _GLITCH * _count(series.values)
+    filled = (np.diff(changes) >= _FILLED) & jumps[:-1] & jumps[1:]
+    kept = np.ones(len(series), dtype=bool)
+    for first, last in zip(changes[:-1][filled], changes[1:][filled], strict=True):
+        kept[first:last] = False
+    return Series(series.time[kept], series.values[kept]) if kept.sum() > 1 else series
+
+
 def runs(series: Series) -> list[Series]:
     """The stretches with no gap that are long enough to use."""
     if len(series) < FEWEST_SAMPLES:
         return []
+    series = _without_filling(series)
     gap = min(MAX_GAP, max(_BRIDGED, 2.5 * usual_interval(series.time)))
     cuts = np.flatnonzero(np.diff(series.time) > gap) + 1
     pieces = zip(np.split(series.time, cuts), np.split(series.values, cuts), strict=True)
