@@ -36,7 +36,7 @@ SET, TANH, ADD = range(3)
 
 _NEGLIGIBLE = 1e-200
 """Added to a state and taken off again, so that it never decays into slow subnormal numbers."""
-_STEP_SLACK = 1e-3
+STEP_SLACK = 1e-3
 """Unix times are rounded: an interval this share longer than `max_step` is still one step."""
 
 GIVEN = types.Array(types.float64, 1, "A", readonly=True)
@@ -117,7 +117,7 @@ def run_layers(weights: FloatArray, plan: Plan, first: int, last: int, work: Flo
 
 @inner
 def count_steps(interval: float, max_step: float) -> int:
-    return max(1, math.ceil(interval / max_step - _STEP_SLACK))
+    return max(1, math.ceil(interval / max_step - STEP_SLACK))
 
 
 @inner

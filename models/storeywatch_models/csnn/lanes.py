@@ -37,9 +37,9 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-def padded(width: int) -> int:
-    """`width`, rounded up to whole vectors."""
-    return -(-width // LANES) * LANES
+def padded(width: int, vectors: int = 1) -> int:
+    """`width`, rounded up to a multiple of so many vectors."""
+    return width + -width % (vectors * LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:

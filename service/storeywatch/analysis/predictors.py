@@ -1,11 +1,14 @@
 """The CSNN of each response channel: learnt at commissioning, advanced on the stream."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import model_validator
 
+from storeywatch.analysis.healthy import HealthyState
+from storeywatch.analysis.predictor_fit import NoPredictorError, learn_monitor
 from storeywatch.analysis.progress import Progress, unreported
 from storeywatch.analysis.stored import Array, Stored
 from storeywatch.analysis.stored_network import StoredNetwork
@@ -14,10 +17,11 @@ from storeywatch.structure import Structure
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.monitor import Limits, Monitor, Prediction, Status
 
-if TYPE_CHECKING:
-    from storeywatch.analysis.healthy import HealthyState
-
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
+
+_CHANNEL_EFFORT = 0.25
+_TOTAL_EFFORT = 3.0
+"""On nonlinear layers: at most about 5 s for one channel, and a minute for all."""
 
 
 class Predictor(Stored):
@@ -55,8 +59,30 @@ class Predictor(Stored):
 def fit_predictors(
     structure: Structure,
     records: Sequence[Record],
-    healthy: "HealthyState",
+    healthy: HealthyState,
     progress: Progress = unreported,
 ) -> tuple[tuple[Predictor, ...], list[str]]:
     """A predictor for each channel that has inputs, from healthy records in SI, and notes."""
-    return (), []
+    channels = [channel for channel in structure.motion_channels if structure.inputs_of(channel)]
+    predictors, remarks = [], defaultdict[str, list[str]](list)
+    for number, channel in enumerate(channels):
+        progress(f"Fitting the CSNN of {channel.name}", number / len(channels))
+        prior = healthy.prior(channel.direction) if channel.direction else None
+        effort = min(_CHANNEL_EFFORT, _TOTAL_EFFORT / len(channels))
+        try:
+            monitor, note = learn_monitor(structure, channel, records, prior, effort)
+        except NoPredictorError as error:
+            remarks[f"No predictions for {{}}: {error}."].append(channel.name)
+            continue
+        if note:
+            remarks[f"No residual alerts for {{}}: {note}."].append(channel.name)
+        predictors.append(
+            Predictor(
+                channel=channel.name,
+                inputs=structure.inputs_of(channel),
+                weights=StoredNetwork.of(monitor.network),
+                input_scale=monitor.input_scale,
+                limits=monitor.limits,
+            )
+        )
+    return tuple(predictors), [text.format(", ".join(names)) for text, names in remarks.items()]

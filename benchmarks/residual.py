@@ -1,0 +1,139 @@
+"""Residual alerts on simulated buildings: how soon damage raises one, and that health raises none.
+
+python -m benchmarks.residual
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storeywatch.analysis.healthy import HealthyState
+from storeywatch.analysis.predictors import Status, fit_predictors
+from storeywatch.record import Record
+from storeywatch_models.simulator import simulate, synthetic_earthquake
+from tests.buildings import MASS, shear_building, shear_structure
+
+RATE = 100.0
+NOISE = 0.002
+"""m/s², RMS, of every sensor: 0.2 mg."""
+WEATHER = 0.035
+EPOCH = 1.7e9
+
+
+def record_of(ground, floors, rng, start, share=0.0):
+    """With sensor noise, `share` of each channel's RMS on top of it, and offsets."""
+    table = np.column_stack([ground, floors])
+    table += np.hypot(NOISE, share * table.std(axis=0)) * rng.standard_normal(table.shape)
+    table += np.linspace(-0.2, 0.3, table.shape[1])
+    names = [channel.name for channel in shear_structure(floors.shape[1]).channels]
+    time = EPOCH + start + np.arange(len(table)) / RATE
+    return Record.from_columns(time, dict(zip(names, table.T, strict=True)))
+
+
+def weathered(losses, shift):
+    building = shear_building(losses)
+    return replace(building, stiffness=building.stiffness * (1 + shift) ** 2)
+
+
+def earthquake(peak, rng):
+    return np.pad(synthetic_earthquake(RATE, 40, peak, rng), round(10 * RATE))
+
+
+@dataclass
+class Stream:
+    """Commissioned on three earthquakes, and then fed record after record."""
+
+    storeys: int
+    share: float
+    rng: np.random.Generator
+
+    def __post_init__(self):
+        records = []
+        for number, peak in enumerate((0.5, 1.0, 1.5)):
+            ground = earthquake(peak, self.rng)
+            floors = simulate(shear_building([0] * self.storeys), RATE, ground).acceleration
+            records.append(record_of(ground, floors, self.rng, 100 * number, self.share))
+        structure = shear_structure(self.storeys)
+        self.predictors, _ = fit_predictors(structure, records, HealthyState())
+        self.states = [predictor.start() for predictor in self.predictors]
+
+    def statuses(self, record):
+        """(channel, sample)."""
+        ground, found = record.channels["ground"], []
+        for predictor, state in zip(self.predictors, self.states, strict=True):
+            measured = record.channels[predictor.channel].values
+            found.append(predictor.advance(state, ground.time, ground.values[:, None], measured))
+        return np.array([prediction.status for prediction in found])
+
+
+def delay(stream, storey, shift, during):
+    """Seconds to an alert after a 20% loss, which comes `during` shaking or before it begins."""
+    rng, onset = stream.rng, round(10 * RATE)
+    ground, healthy = earthquake(rng.uniform(0.7, 2.5), rng), np.zeros(stream.storeys)
+    at = onset + round(6 * RATE) if during else onset
+    before = simulate(weathered(healthy, shift), RATE, ground[: at + 1])
+    damaged = weathered(0.2 * (np.arange(stream.storeys) == storey), shift)
+    after = simulate(damaged, RATE, ground[at:], state=before.final_state)
+    floors = np.vstack([before.acceleration[:-1], after.acceleration])
+    alerts = stream.statuses(record_of(ground, floors, rng, 0, stream.share)) == Status.EXCEEDED
+    return (alerts.any(axis=0).argmax() - at) / RATE if alerts.any() else np.inf
+
+
+def healthy_day(stream, hours):
+    """Seconds in each status, over all channels, and the number of earthquakes."""
+    rng, span, state = stream.rng, round(300 * RATE), None
+    seconds, earthquakes, wind = Counter(), 0, 0.0
+    for number in range(hours * 12):
+        ground = np.zeros(span + 1)
+        if rng.random() < 0.25:
+            shaking = earthquake(np.exp(rng.uniform(np.log(0.03), np.log(1.5))), rng)
+            start = rng.integers(span - len(shaking))
+            ground[start : start + len(shaking)] = shaking
+            earthquakes += 1
+        # Calm half of the time; otherwise gusts that move the roof by up to about 0.15 m/s² RMS.
+        strength = rng.choice([0, np.exp(rng.uniform(np.log(0.001), np.log(0.05)))])
+        gusts = [wind, *(strength * rng.uniform(0.3, 1.5, 15))]
+        envelope, wind = np.interp(np.arange(span + 1), np.linspace(0, span, 16), gusts), gusts[-1]
+        forces = MASS * envelope[:, None] * rng.standard_normal((span + 1, stream.storeys))
+        building = weathered([0] * stream.storeys, WEATHER * np.sin(2 * np.pi * number / 288))
+        response = simulate(building, RATE, ground, forces, state)
+        state = response.final_state
+        record = record_of(ground[:-1], response.acceleration[:-1], rng, 300 * number)
+        for status, count in enumerate(np.bincount(stream.statuses(record).ravel())):
+            seconds[Status(status)] += count / RATE
+    return seconds, earthquakes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=4)
+    seeds = parser.parse_args().seeds
+    print("Seconds from a 20% loss in one storey to an alert (target: 10)")
+    for storeys, share in ((3, 0.0), (3, 0.05), (3, 0.1), (6, 0.0), (6, 0.05)):
+        streams = [Stream(storeys, share, np.random.default_rng(seed)) for seed in range(seeds)]
+        for during, when in ((True, "during shaking"), (False, "before it, from its onset")):
+            delays = np.array(
+                [
+                    [delay(stream, storey, shift, during) for storey in range(storeys)]
+                    for stream in streams
+                    for shift in (-WEATHER, 0, WEATHER)
+                ]
+            )
+            timely = ((delays >= 0) & (delays <= 10)).sum(axis=0)
+            print(
+                f"  {storeys} storeys, {share:.0%} noise, {when}: median {np.median(delays):.1f}, "
+                f"worst {delays.max():.1f}; in time, of {len(delays)} by storey: {timely}"
+            )
+    print("24 healthy hours of quiet, wind, earthquakes and weather (target: no alert)")
+    for storeys in (3, 6):
+        for seed in range(seeds):
+            stream = Stream(storeys, 0.05 * (seed % 2), np.random.default_rng(100 + seed))
+            seconds, earthquakes = healthy_day(stream, 24)
+            shown = ", ".join(f"{status.name.lower()} {seconds[status]:.0f}" for status in Status)
+            print(f"  {storeys} storeys, {earthquakes} earthquakes; channel-seconds: {shown}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Learns a monitor's limits by streaming healthy records through it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from storeywatch_models.arrays import BoolArray, FloatArray
+from storeywatch_models.csnn.monitor import Limits, Monitor, Status
+from storeywatch_models.csnn.network import Network
+from storeywatch_models.csnn.training import Samples
+
+LEAST_TOLERANCE = 0.15
+"""However well healthy data were predicted: real buildings differ this much between events."""
+MARGIN = 1.5
+"""On the largest normalised residual that healthy shaking left."""
+REACH = {True: 4.0, False: 2.0}
+"""Of a linear and a nonlinear network: times the strongest healthy input that it is trusted."""
+_LEAST_EVIDENCE_SECONDS = 3.0
+"""Of explained shaking. With less there is nothing to learn a tolerance from."""
+_BLOW_UP = 1e6
+"""Times the largest healthy output: an earthquake is less than this above ambient motion."""
+_SIGNIFICANT = 0.02
+"""Share of the strongest mode's energy from which a mode's free vibration matters."""
+_UNLIMITED = 1e100
+
+
+def calibrated(
+    network: Network,
+    records: Sequence[Samples],
+    felt: FloatArray,
+    *,
+    band: float,
+    gain_power: float,
+    max_gap: float,
+) -> Monitor:
+    """The monitor that these healthy records, offsets and all, would not have alarmed.
+
+    They should include data that the network was not fitted to. `felt`, (input,), is the RMS
+    below which an input is never taken to drive the response; `Limits` explains the rest.
+    If the records hold no explained shaking, all shaking will count as extrapolation.
+    """
+    period, decay = _time_scales(network)
+    swing = max((float(np.ptp(record.outputs)) for record in records), default=0.0)
+    ceiling = _BLOW_UP * max(swing, float(felt.max()))
+    limits = Limits(
+        _UNLIMITED, 0.0, 1.0, _UNLIMITED, ceiling, period, decay, band, gain_power, max_gap
+    )
+    monitor = Monitor(network, felt, limits)
+    (excitation, measured, residual, _), _, _ = _streamed(monitor, records)
+    if len(residual):
+        # Inputs that explained nothing at some level were noise, or shaken by the building.
+        idle = excitation[residual > measured / 2]
+        usual = np.quantile(idle, 0.75) if len(idle) > len(residual) / 5 else 0.0
+        limits = limits._replace(
+            noise=float(np.quantile(residual, 0.1)), shaking=max(1.0, 4 * float(usual))
+        )
+    (excitation, measured, residual, allowance), judged, seconds = _streamed(
+        replace(monitor, limits=limits), records
+    )
+    if seconds < _LEAST_EVIDENCE_SECONDS:
+        return replace(monitor, limits=limits._replace(tolerance=1.0, strongest=limits.shaking))
+    excess = ((residual - allowance) / measured)[judged].max()
+    # What passes for noise in steady shaking may be model error, which grows with the shaking.
+    typical = np.median((residual / measured)[judged & (measured >= np.median(measured[judged]))])
+    limits = limits._replace(
+        tolerance=max(LEAST_TOLERANCE, MARGIN * float(np.sqrt(max(excess, typical)))),
+        strongest=REACH[network.is_linear] ** 2 * float(excitation[judged].max()),
+    )
+    return replace(monitor, limits=limits)
+
+
+def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray, BoolArray, float]:
+    """The trace after warm-up, (4, sample); where it was judged; and for how many seconds."""
+    traces, judged, seconds = [np.empty((0, 4))], [np.empty(0, bool)], 0.0
+    for record in records:
+        trace = np.empty((len(record.time), 4))
+        status = monitor.advance(monitor.start(), *record, trace).status
+        warm = status != Status.WARMING
+        traces.append(trace[warm])
+        judged.append(status[warm] == Status.OK)
+        seconds += np.diff(record.time)[status[1:] == Status.OK].sum()
+    return np.concatenate(traces).T, np.concatenate(judged), seconds
+
+
+def _time_scales(network: Network) -> tuple[float, float]:
+    """The longest period, s, and the slowest decay, 1/s, among the modes that matter."""
+    state, count = network.state.at_rest, network.states
+    poles, shapes = np.linalg.eig(state[:, :count])
+    seen = np.abs(network.output.at_rest[0, :count] @ shapes)
+    driven = np.linalg.norm(np.linalg.pinv(shapes) @ state[:, count:], axis=1)
+    energy = (seen * driven) ** 2 / -poles.real
+    poles = poles[energy >= _SIGNIFICANT * energy.max()]
+    return float(2 * np.pi / np.abs(poles).min()), float(-poles.real.max())

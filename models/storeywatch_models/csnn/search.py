@@ -1,0 +1,171 @@
+"""Chooses the size of one output's network on held-out data, and trains it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storeywatch_models.csnn.growth import nonlinear_gain, whitened, with_neurons
+from storeywatch_models.csnn.linear import LinearFit, refined, with_poles
+from storeywatch_models.csnn.network import MAX_LAYERS, STEP_ANGLE, Network
+from storeywatch_models.csnn.nonlinear import Candidate, Descent
+from storeywatch_models.csnn.orders import rising_orders
+from storeywatch_models.csnn.training import Samples, Training, strongest
+
+MAX_STATES = 32
+MAX_NEURONS = 32
+_SIZES = (((4,), ()), ((8,), ()), ((8,), (4,)))
+"""Tanh layers of the state and the output calculator that are tried."""
+_WORTH_A_MODE = 0.005
+_WORTH_NEURONS = 0.02
+"""Shares of the validation error that a larger model must remove."""
+_PATIENCE = 2
+"""Orders without progress; for iterations, three times as many."""
+_MOST_ITERATIONS = 150
+_BUDGET = 1.5e11
+"""Of `Descent.cost`, for one output at an effort of 1: about 20 s of one core."""
+_FOR_SEARCH = 0.75
+"""Share of the budget; the rest trains the winner on all the data."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Sizes left as None are chosen on held-out data."""
+
+    states: int | None = None
+    state_neurons: tuple[int, ...] | None = None
+    """The width of each tanh layer of the state calculator; () for none."""
+    output_neurons: tuple[int, ...] | None = None
+    seed: int = 0
+    effort: float = 1.0
+    """Multiplies the work spent on nonlinear layers."""
+    tolerance: float = 1e-4
+    """A normalised RMS error that is good enough."""
+    max_samples: int = 100_000
+    """Of longer records, the parts that move most are used."""
+    refit: bool = True
+    """Whether the chosen model finally trains on the held-out data too."""
+
+    def __post_init__(self) -> None:
+        if self.states is not None and not 1 <= self.states <= MAX_STATES:
+            raise ValueError(f"the number of states must lie within 1 to {MAX_STATES}")
+        for widths in (self.state_neurons or (), self.output_neurons or ()):
+            if len(widths) > MAX_LAYERS or not all(1 <= width <= MAX_NEURONS for width in widths):
+                raise ValueError(f"give at most {MAX_LAYERS} layers of 1 to {MAX_NEURONS} neurons")
+        if not (0 < self.effort <= 1000 and self.tolerance > 0 and self.seed >= 0):
+            raise ValueError(
+                "effort (up to 1000) and tolerance must be positive, the seed 0 or more"
+            )
+        if self.max_samples < 1000:
+            raise ValueError("max_samples must be 1000 or more")
+
+
+@dataclass(frozen=True)
+class Found:
+    network: Network
+    error: float
+    """Normalised RMS error on the held-out data, before any refit."""
+    linear_error: float
+    """The same for the best linear model."""
+
+
+def search(
+    records: Sequence[Samples], options: Options, progress: Callable[[float], None]
+) -> Found:
+    """The best network for records of one output; `progress` gets the share done."""
+    training = Training.of(strongest(records, options.max_samples))
+    fits, linear = _linear_fits(training, options)
+    rng = np.random.default_rng(options.seed)
+    forced = bool(options.state_neurons or options.output_neurons)
+    sizes = _sizes(options)
+    if forced or (
+        sizes
+        and linear.check_error > options.tolerance
+        and nonlinear_gain(training, linear, rng) > _WORTH_NEURONS
+    ):
+        # A linear fit spends modes on what one nonlinear mode explains, so try the smallest too.
+        bases = [linear] if options.states or linear is fits[0] else [linear, fits[0]]
+        starts = [whitened(training, base)[:2] for base in bases]
+        descents = [
+            Descent(training, with_neurons(network, *size, rng), initial)
+            for size in sizes
+            for network, initial in starts
+        ]
+        winner = _race(descents, options, progress)
+        if forced or winner.best.check_error < (1 - _WORTH_NEURONS) * linear.check_error:
+            network = _refitted(winner, options) if options.refit else winner.best.network
+            return Found(training.unscaled(network), winner.best.check_error, linear.check_error)
+    error = linear.check_error
+    if options.refit:
+        training = training.whole()
+        linear = refined(training, with_poles(training, linear.modes.poles, linear.train_error))
+    return Found(training.unscaled(_stepped(training, linear, options)), error, error)
+
+
+def _linear_fits(training: Training, options: Options) -> tuple[list[LinearFit], LinearFit]:
+    """Fits of rising order, and the one to keep."""
+    orders = rising_orders(training, options.states or MAX_STATES, options.states is not None)
+    if options.states:
+        fits = list(orders)
+        return fits, fits[-1]
+    fits, best = [next(orders)], 0
+    while len(fits) - 1 - best < _PATIENCE and fits[best].check_error > options.tolerance:
+        if (fit := next(orders, None)) is None:
+            break
+        fits.append(fit)
+        needed = max(_WORTH_A_MODE * fits[best].check_error, options.tolerance / 10)
+        if fit.check_error < fits[best].check_error - needed:
+            best = len(fits) - 1
+    return fits, fits[best]
+
+
+def _sizes(options: Options) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    if options.state_neurons == () and options.output_neurons is None:
+        return [((), (4,))]
+    sizes = (
+        (
+            state if options.state_neurons is None else options.state_neurons,
+            output if options.output_neurons is None else options.output_neurons,
+        )
+        for state, output in _SIZES
+    )
+    return [size for size in dict.fromkeys(sizes) if any(size)]
+
+
+def _race(descents: list[Descent], options: Options, progress: Callable[[float], None]) -> Descent:
+    """Trains each until it stalls or has had its share of the work; the smaller wins a tie."""
+    descents = sorted(descents, key=lambda descent: descent.cost)
+    left, winner = _FOR_SEARCH * _BUDGET * options.effort, descents[0]
+    for number, descent in enumerate(descents):
+        reserved = left * (1 - 1 / (len(descents) - number))
+        while (
+            (left - descent.cost > reserved or (number == 0 and descent.iterations < _PATIENCE))
+            and descent.iterations < min(descent.progressed + 3 * _PATIENCE, _MOST_ITERATIONS)
+            and descent.best.check_error > options.tolerance
+        ):
+            left -= descent.cost
+            descent.iterate()
+        if descent.best.check_error < (1 - _WORTH_A_MODE) * winner.best.check_error:
+            winner = descent
+        progress((number + 1) / (len(descents) + 1))
+    return winner
+
+
+def _refitted(winner: Descent, options: Options) -> Network:
+    """Nothing is left to stop this early, so it runs half as long as validation saw progress."""
+    descent = Descent(winner.training.whole(), winner.best.network, winner.best.initial)
+    affordable = (1 - _FOR_SEARCH) * _BUDGET * options.effort // descent.cost
+    for _ in range(min(max(winner.progressed // 2, _PATIENCE), int(affordable))):
+        descent.iterate()
+    return descent.best.network
+
+
+def _stepped(training: Training, fit: LinearFit, options: Options) -> Network:
+    """The fit was solved exactly: its network gets the longest RK4 step that loses little."""
+    network, initial = fit.modes.network(STEP_ANGLE), fit.modes.as_states(fit.initial)
+    allowed = 1.02 * fit.train_error + max(options.tolerance, 1e-3)
+    for _ in range(2):
+        if Candidate.scored(training, network, initial).train_error <= allowed:
+            break
+        network = replace(network, max_step=network.max_step / 2)
+    return network
