@@ -1,5 +1,8 @@
 """The errors that reach users. Each message names the cause and, where there is one, the remedy."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import ValidationError
 
 
@@ -39,10 +42,15 @@ class UnavailableError(StoreywatchError):
 
 def describe(error: ValidationError, most: int = 5) -> str:
     """pydantic's findings as one line, each with the place where it was found."""
-    findings = []
-    for finding in error.errors(include_url=False, include_input=False)[:most]:
-        place = ".".join(str(part) for part in finding["loc"])
+    return describe_findings(error.errors(include_url=False, include_input=False), most)
+
+
+def describe_findings(findings: Sequence[Mapping[str, Any]], most: int = 5) -> str:
+    lines = []
+    # A list whose only item is refused is also called too short, which would mislead.
+    for finding in ([f for f in findings if f["type"] != "too_short"] or findings)[:most]:
+        place = ".".join(str(part)[:100] for part in finding["loc"])
         unknown = finding["type"] == "extra_forbidden"
         message = "unknown key" if unknown else finding["msg"].removeprefix("Value error, ")
-        findings.append(f"{place}: {message}" if place else message)
-    return "; ".join(findings)
+        lines.append(f"{place}: {message}" if place else message)
+    return "; ".join(lines)

@@ -22,7 +22,7 @@ _LIKE_MILLISECONDS = 1e11
 """As Unix seconds this is the year 5138; as milliseconds it is 1973."""
 
 Precision = Literal["float32", "float64"]
-_DTYPES = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
+_DTYPES = {"float32": "<f4", "float64": "<f8"}
 _Rate = Annotated[float, msgspec.Meta(ge=1e-9, le=100_000)]
 
 
@@ -119,7 +119,7 @@ class Frame:
             raise BadInputError(f"the binary frame's header is not valid: {error}") from error
         _check_size(len(header.channels), header.rows)
         stamps = header.rows if header.start is None and header.rate is None else 0
-        dtype, count = _DTYPES[header.type], len(header.channels) * header.rows
+        dtype, count = np.dtype(_DTYPES[header.type]), len(header.channels) * header.rows
         expected = offset + 8 * stamps + dtype.itemsize * count
         if magic != MAGIC or len(data) != expected:
             raise BadInputError(
@@ -186,7 +186,7 @@ def _check_times(first: float, last: float, now: float) -> None:
 
 
 def join_series(parts: list[Series]) -> Series:
-    """Parts of one channel in order of time. Of two values for a sample, the earlier part's stays."""
+    """Parts of one channel in order of time. Of a sample's values, the earliest part's stays."""
     if len(parts) == 1:
         return parts[0]
     time = np.concatenate([part.time for part in parts])

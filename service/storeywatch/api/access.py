@@ -1,0 +1,101 @@
+"""Who may do what. It is decided from the headers, before any route or body is looked at."""
+
+import hmac
+import ipaddress
+import re
+import time
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
+
+from storeywatch.api.errors import ForbiddenError, UnauthorizedError
+from storeywatch.store import tokens
+from storeywatch.store.database import Database
+from storeywatch.store.tokens import Grant
+
+COOKIE = "storeywatch_session"
+ADMINISTRATOR = Grant(id="administrator", name="administrator", role="admin")
+_CACHE_SECONDS = 1.0
+"""How long a token revoked on another API replica may still work on this one."""
+
+_PUBLIC = re.compile(r"/|/healthz|/readyz|/static/.*")
+_SECRET = re.compile(r"/v1/(tokens|receivers)(/.*)?", re.DOTALL)
+_OPERATED = re.compile(r"/v1/structures/[^/]+/(alerts|silences)(/.*)?")
+
+
+class Access:
+    def __init__(self, db: Database, token: str | None) -> None:
+        self._db = db
+        self._administrator = tokens.digest(token) if token else None
+        self._cache: dict[str, tuple[float, Grant]] = {}
+
+    def forget(self) -> None:
+        self._cache = {}
+
+    async def check(self, connection: HTTPConnection) -> Grant | None:
+        """The caller's grant, or None on a public path; raises if it does not reach this far."""
+        path, method = connection.scope["path"], connection.scope.get("method", "POST")
+        if self._administrator is None:
+            _require_loopback_host(connection)
+        if method in ("GET", "HEAD") and _PUBLIC.fullmatch(path):
+            return None
+        grant = await self._identify(connection)
+        if not _allows(grant, method, path):
+            raise ForbiddenError(f"a token with the role {grant.role!r} may not do this")
+        return grant
+
+    async def _identify(self, connection: HTTPConnection) -> Grant:
+        if self._administrator is None:
+            _require_same_origin(connection)
+            return ADMINISTRATOR
+        digest = bearer_digest(connection)
+        if digest is None and (cookie := connection.cookies.get(COOKIE)):
+            _require_same_origin(connection)
+            digest = await run_in_threadpool(tokens.session_token, self._db, cookie)
+        if digest is None:
+            raise UnauthorizedError("send a token as `Authorization: Bearer <token>`")
+        if hmac.compare_digest(digest, self._administrator):
+            return ADMINISTRATOR
+        until, cached = self._cache.get(digest, (0.0, None))
+        if cached and time.monotonic() < until:
+            return cached
+        cache = self._cache
+        if grant := await run_in_threadpool(tokens.find, self._db, digest):
+            cache[digest] = time.monotonic() + _CACHE_SECONDS, grant
+            return grant
+        raise UnauthorizedError("the token is unknown or revoked")
+
+
+def bearer_digest(connection: HTTPConnection) -> str | None:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return tokens.digest(token.strip()) if scheme.lower() == "bearer" else None
+
+
+def _allows(grant: Grant, method: str, path: str) -> bool:
+    if grant.role == "admin":
+        return True
+    if grant.role == "ingest":
+        own = f"/v1/structures/{grant.structure}"
+        return (method, path) in {("POST", f"{own}/samples"), ("GET", own), ("GET", f"{own}/clock")}
+    if method in ("GET", "HEAD"):
+        return not _SECRET.fullmatch(path)
+    return path == "/v1/session" or (grant.role == "operator" and bool(_OPERATED.fullmatch(path)))
+
+
+def _require_same_origin(connection: HTTPConnection) -> None:
+    """Without a bearer token, any page open in the user's browser could act in their name."""
+    origin = connection.headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != connection.headers.get("host"):
+        raise ForbiddenError("requests from other web origins need a bearer token")
+
+
+def _require_loopback_host(connection: HTTPConnection) -> None:
+    """A page can point its own name at 127.0.0.1, and is then of the same origin."""
+    try:
+        host = urlsplit(f"//{connection.headers.get('host', '')}").hostname
+        if host == "localhost" or ipaddress.ip_address(host or "").is_loopback:
+            return
+    except ValueError:
+        pass
+    raise ForbiddenError("with no token set, the service answers only as localhost")

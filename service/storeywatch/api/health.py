@@ -1,0 +1,53 @@
+"""Whether the service is alive, and whether it is whole."""
+
+from fastapi import APIRouter, Response
+
+from storeywatch.api.context import Service
+from storeywatch.api.errors import Problem
+from storeywatch.errors import UnavailableError
+from storeywatch.results import Result
+from storeywatch.settings import WORKER_ROLES
+from storeywatch.store import processes
+
+router = APIRouter(tags=["health"])
+
+
+class Liveness(Result):
+    status: str = "alive"
+
+
+class Readiness(Result):
+    ready: bool
+    workers: dict[str, int]
+    """Live processes of each role, on all hosts."""
+    error: Problem | None = None
+
+
+@router.get("/healthz")
+async def healthz() -> Liveness:
+    return Liveness()
+
+
+@router.get("/readyz", responses={503: {"model": Readiness}})
+def readyz(service: Service, response: Response) -> Readiness:
+    """503 while the store is away, or a worker that this `serve` runs is not.
+
+    Workers on other hosts are only counted: this API can take samples without them.
+    """
+    settings = service.settings
+    live, problem = [], None
+    try:
+        live = processes.live_workers(service.db)
+        own = [role for role in settings.roles if role != "api"]
+        if down := [role for role in own if settings.worker_name(role) not in live]:
+            problem = f"not running: {', '.join(down)}"
+    except UnavailableError as error:
+        problem = str(error)
+    roles = [name.partition("/")[0] for name in live]
+    if problem:
+        response.status_code, response.headers["Retry-After"] = 503, "1"
+    return Readiness(
+        ready=problem is None,
+        workers={role: roles.count(role) for role in (*WORKER_ROLES, *roles)},
+        error=Problem(code="unavailable", message=problem) if problem else None,
+    )

@@ -1,0 +1,150 @@
+"""Samples in, over REST and WebSocket, and a channel's series out."""
+
+import asyncio
+import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated
+
+import numpy as np
+import orjson
+from fastapi import APIRouter, Query, Request, Response, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel
+
+from storeywatch.api.context import STRUCTURE, Building, Id, Time, parts_of
+from storeywatch.api.errors import ForbiddenError, UnauthorizedError, error_json
+from storeywatch.errors import NotFoundError, StoreywatchError
+from storeywatch.limits import MAX_PAGE_ROWS
+from storeywatch.record import si_factor
+from storeywatch.store import blocks
+from storeywatch.store.database import Database
+from storeywatch.store.ingest import Intake, Receipt
+
+router = APIRouter(prefix=STRUCTURE, tags=["samples"])
+
+_BATCH_BYTES = 2**20
+_FRAME = {
+    "type": "object",
+    "required": ["channels"],
+    "additionalProperties": False,
+    "properties": {
+        "time": {"type": "array", "items": {"type": "number"}},
+        "start": {"type": "number"},
+        "rate": {"type": "number"},
+        "channels": {
+            "type": "object",
+            "additionalProperties": {"type": "array", "items": {"type": ["number", "null"]}},
+        },
+    },
+}
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class Batcher:
+    """Stores together the frames that arrive during one write, so that they share an fsync."""
+
+    def __init__(self, db: Database) -> None:
+        self._intake = Intake(db)
+        self._thread = ThreadPoolExecutor(1, "intake")
+        self._waiting: asyncio.Queue[tuple[str, bytes | str, asyncio.Future[Receipt]]]
+        self._waiting = asyncio.Queue()
+
+    async def store(self, id: str, data: bytes | str) -> Receipt:
+        done: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+        self._waiting.put_nowait((id, data, done))
+        return await done
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            batch = [await self._waiting.get()]
+            size = len(batch[0][1])
+            while size < _BATCH_BYTES and not self._waiting.empty():
+                batch.append(self._waiting.get_nowait())
+                size += len(batch[-1][1])
+            sent = [(id, data) for id, data, _ in batch]
+            outcomes = await loop.run_in_executor(self._thread, self._intake.store, sent)
+            for (_, _, done), outcome in zip(batch, outcomes, strict=True):
+                if done.cancelled():
+                    continue
+                if isinstance(outcome, Receipt):
+                    done.set_result(outcome)
+                else:
+                    done.set_exception(outcome)
+
+
+def _reply(receipt: Receipt) -> str:
+    return f'{{"accepted":{receipt.accepted},"duplicates":{receipt.duplicates}}}'
+
+
+@router.post(
+    "/samples",
+    status_code=202,
+    response_model=Receipt,
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": _FRAME}, **BINARY},
+        }
+    },
+)
+async def post_samples(id: Id, request: Request) -> Response:
+    """One frame, as JSON or binary. The reply comes once it is durable."""
+    receipt = await request.app.state.batcher.store(id, await request.body())
+    return Response(_reply(receipt), 202, media_type="application/json")
+
+
+@router.websocket("/samples")
+async def stream_samples(socket: WebSocket) -> None:
+    id, access = socket.path_params["id"], (await parts_of(socket)).access
+    await socket.accept()
+    with suppress(WebSocketDisconnect):
+        while (message := await socket.receive())["type"] == "websocket.receive":
+            try:
+                await access.check(socket)  # the token may have been revoked since
+                data = message.get("text") or message.get("bytes") or b""
+                await socket.send_text(_reply(await socket.app.state.batcher.store(id, data)))
+            except StoreywatchError as error:
+                await socket.send_text(error_json(error.code, str(error)))
+                if isinstance(error, UnauthorizedError | ForbiddenError):
+                    await socket.close(1008)
+                    return
+
+
+class SeriesPage(BaseModel):
+    time: list[float]
+    measured: list[float]
+    predicted: list[float | None]
+    next: str | None
+
+
+@router.get("/channels/{name:path}/series", response_model=SeriesPage)
+def get_series(
+    building: Building,
+    name: str,
+    start: Time = None,
+    end: Time = None,
+    cursor: Time = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_ROWS)] = MAX_PAGE_ROWS,
+) -> Response:
+    """The samples in [start, end) in SI, each beside its prediction."""
+    try:
+        channel = building.structure.channel(name)
+    except KeyError:
+        raise NotFoundError(f"the structure has no channel {name!r}") from None
+    first = max((time for time in (start, cursor) if time is not None), default=-math.inf)
+    last = math.inf if end is None else end
+    found = blocks.read_page(building.db, building.keys, name, first, last, limit + 1)
+    following = float(found.time[limit]) if len(found) > limit else None
+    page = found.between(-math.inf, math.inf if following is None else following)
+    measured = page.values * si_factor(channel, page.time)
+    body = {
+        "time": np.ascontiguousarray(page.time),
+        "measured": measured,
+        "predicted": measured
+        - blocks.read_residuals(building.db, building.keys, name, page).values,
+        "next": None if following is None else repr(following),
+    }
+    return Response(
+        orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json"
+    )

@@ -1,0 +1,72 @@
+"""The `api` role: the application, on uvicorn."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from storeywatch import limits
+from storeywatch.api import admin, alerts, baselines, events, health, metrics, samples, structures
+from storeywatch.api.access import Access
+from storeywatch.api.context import Parts
+from storeywatch.api.errors import ErrorReply, handle_errors
+from storeywatch.api.gate import Gate
+from storeywatch.settings import Settings
+from storeywatch.store.archive import Archive
+from storeywatch.store.database import Database
+
+_CONSOLE = Path(__file__).parents[1] / "console"
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.batcher = samples.Batcher(app.state.parts.db)
+    task = asyncio.create_task(app.state.batcher.run())
+    yield
+    task.cancel()
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="storeywatch",
+        version=version("storeywatch"),
+        lifespan=_lifespan,
+        docs_url=None,  # those pages load their scripts from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
+    )
+    db = Database(settings.redis_url)
+    access = Access(db, settings.token)
+    app.state.parts = Parts(settings, db, Archive(settings.archive_dir), access)
+    app.add_middleware(Gate, access=access, max_connections=settings.max_connections)
+    handle_errors(app)
+    for module in (samples, structures, baselines, alerts, events, admin, health, metrics):
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=_CONSOLE))
+
+    @app.get("/", include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    return app
+
+
+def run(settings: Settings, listener: int) -> None:
+    config = uvicorn.Config(
+        create_app(settings),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws_max_size=limits.MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,  # it costs a third of the throughput
+        timeout_graceful_shutdown=3,
+    )
+    uvicorn.Server(config).run([socket.socket(fileno=listener)])

@@ -1,0 +1,135 @@
+"""The present state of a structure, as the console and the metrics show it."""
+
+import math
+from statistics import median_low
+from typing import Literal
+
+from storeywatch.alert import Alert
+from storeywatch.analysis.predictors import Status
+from storeywatch.analysis.stream.watch import Checkpoint
+from storeywatch.results import Assessment, Result
+from storeywatch.store.overview import Overview
+from storeywatch.structure import Channel
+
+_STALE_WINDOWS = 4
+_STALE_SECONDS = 300.0
+"""An index is stale after this long by the wall clock, or after that many `every` if longer."""
+
+Condition = Literal["inspect", "warning", "cannot_tell", "no_change_seen"]
+WORST_FIRST: tuple[Condition, ...] = ("inspect", "warning", "cannot_tell", "no_change_seen")
+
+
+class Damage(Assessment):
+    last_assessed: Assessment | None = None
+    """With `cannot_tell`, the last real result."""
+    stale: bool = False
+    """No window has been assessed lately, by the wall clock."""
+
+
+class ChannelStatus(Result):
+    name: str
+    state: str
+    """`ok`, `waiting` before its first sample, `silent`, or the kind of its fault."""
+    newest_sample: float | None
+    heard: float | None
+    """When it last sent, by the wall clock."""
+    prediction: str | None
+    """`warming`, `ok`, `unexplained`, `extrapolating` or `exceeded`; null without a CSNN."""
+    residual: float | None
+    residual_threshold: float | None
+
+
+class StructureStatus(Result):
+    id: str
+    name: str | None
+    condition: Condition
+    baseline: str | None
+    newest_sample: float | None
+    """Of any channel."""
+    clock: float | None
+    """The structure's sample time, which one channel cannot move."""
+    heard: float | None
+    """When samples last came, by the wall clock."""
+    receiving: bool
+    assessed_at: float | None
+    """When the last real result was stored, by the wall clock."""
+    damage: Damage
+    channels: list[ChannelStatus]
+    alerts: list[Alert]
+    """Those firing."""
+
+
+def damage_of(overview: Overview, now: float) -> Damage:
+    config, latest = overview.config, overview.latest
+    found = latest.damage or Assessment(
+        status="cannot_tell", reason="no window has been assessed yet", baseline=config.baseline
+    )
+    if config.misfit:
+        found = Assessment(
+            status="cannot_tell", reason=config.misfit_reason, start=found.start, end=found.end
+        )
+    allowed = max(_STALE_SECONDS, _STALE_WINDOWS * config.structure.monitor.every)
+    return Damage(
+        **dict(found),
+        last_assessed=latest.last_assessed if found.status == "cannot_tell" else None,
+        stale=latest.last_assessed is not None and now - (latest.assessed_at or 0.0) > allowed,
+    )
+
+
+def status_of(overview: Overview, now: float) -> StructureStatus:
+    structure, state = overview.config.structure, Checkpoint.decode(overview.checkpoint)
+    damage = damage_of(overview, now)
+    silent = {name for a in overview.firing if a.kind == "silence" for name in a.channels}
+    silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
+    heard = state.timeline.arrived
+    receiving = heard is not None and now - heard <= structure.monitor.silence
+    return StructureStatus(
+        id=structure.id,
+        name=structure.name,
+        condition=_condition(overview.firing, damage, receiving),
+        baseline=overview.config.baseline or state.baseline,
+        newest_sample=max(overview.marks, default=None),
+        clock=_finite(state.timeline.clock),
+        heard=heard,
+        receiving=receiving,
+        assessed_at=overview.latest.assessed_at or None,
+        damage=damage,
+        channels=[_channel(c, state, c.name in silent) for c in structure.channels],
+        alerts=overview.firing,
+    )
+
+
+def present(overview: Overview) -> float | None:
+    """Just after the structure's time, even if the predictor lags; None before any sample."""
+    if not overview.marks:
+        return None
+    clock = Checkpoint.decode(overview.checkpoint).timeline.clock
+    return math.nextafter(max(clock, median_low(overview.marks)), math.inf)
+
+
+def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Condition:
+    if any(alert.severity == "critical" for alert in firing):
+        return "inspect"
+    if firing or any(index.damaged for index in damage.indices):
+        return "warning"
+    current = receiving and damage.status == "assessed" and not damage.stale
+    return "no_change_seen" if current else "cannot_tell"
+
+
+def _channel(channel: Channel, state: Checkpoint, silent: bool) -> ChannelStatus:
+    heard = state.timeline.channels.get(channel.name)
+    reading = None if silent else state.readings.get(channel.name)
+    sending = state.alerts.faults.get(channel.name, "ok") if heard else "waiting"
+    return ChannelStatus(
+        name=channel.name,
+        state="silent" if silent else sending,
+        newest_sample=heard.newest if heard else None,
+        heard=heard.wall if heard else None,
+        prediction=Status(reading.status).name.lower() if reading else None,
+        residual=_finite(reading.level) if reading else None,
+        residual_threshold=_finite(reading.threshold) if reading else None,
+    )
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -1,0 +1,195 @@
+"""Structures, their present state and their history."""
+
+import math
+import time
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from fastapi import APIRouter, Query
+
+from storeywatch.analysis.rollups import Rollup
+from storeywatch.analysis.sensors import check_sensors
+from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time
+from storeywatch.api.status import (
+    WORST_FIRST,
+    Damage,
+    StructureStatus,
+    damage_of,
+    present,
+    status_of,
+)
+from storeywatch.errors import BadInputError
+from storeywatch.record import NO_SAMPLES, Series, to_si
+from storeywatch.results import Assessment, Result, SensorFault
+from storeywatch.store import blocks, findings, structures
+from storeywatch.store.overview import read_overviews
+from storeywatch.structure import Structure
+
+router = APIRouter(tags=["structures"])
+
+_SETUP_SECONDS = 60.0
+
+
+class Structures(Result):
+    structures: list[Structure]
+
+
+class Fleet(Result):
+    time: float
+    """The server's wall clock."""
+    structures: list[StructureStatus]
+
+
+class Clock(Result):
+    time: float
+    """The server's wall clock."""
+    newest_sample: float | None
+
+
+class Assessments(Result):
+    assessments: list[Assessment]
+    next: str | None
+
+
+class History(Result):
+    rollups: list[Rollup]
+    next: str | None
+
+
+class Arrival(Result):
+    """One channel over the last minute of samples, in SI."""
+
+    name: str
+    samples: int
+    rate: float | None = None
+    offset: float | None = None
+    rms: float | None = None
+    peak: float | None = None
+
+
+class Setup(Result):
+    start: float | None = None
+    end: float | None = None
+    channels: list[Arrival]
+    sensor_faults: list[SensorFault] = []
+
+
+@router.get("/v1/structures", response_model_exclude_none=True)
+def list_structures(service: Service) -> Structures:
+    found = read_overviews(service.db, structures.list_structures(service.db))
+    return Structures(structures=[overview.config.structure for overview in found])
+
+
+@router.get("/v1/fleet")
+def get_fleet(service: Service) -> Fleet:
+    """Every structure's status, worst first, without restoring-force curves."""
+    now = time.time()
+    found = read_overviews(service.db, structures.list_structures(service.db))
+    states = [status_of(overview.without_curves(), now) for overview in found]
+
+    def rank(state: StructureStatus) -> tuple[int, float]:
+        worst = max((index.index for index in state.damage.indices if index.damaged), default=0.0)
+        return WORST_FIRST.index(state.condition), -worst
+
+    return Fleet(time=now, structures=sorted(states, key=rank))
+
+
+@router.put(STRUCTURE, response_model_exclude_none=True)
+def put_structure(id: Id, structure: Structure, service: Service) -> Structure:
+    if structure.id != id:
+        raise BadInputError(f"the path names {id!r}, but the structure's id is {structure.id!r}")
+    structures.put_structure(service.db, structure)
+    return structure
+
+
+@router.get(STRUCTURE, response_model_exclude_none=True)
+def get_structure(building: Building) -> Structure:
+    return building.structure
+
+
+@router.get(STRUCTURE + "/status")
+def get_status(id: Id, service: Service) -> StructureStatus:
+    return status_of(read_overviews(service.db, [id])[0], time.time())
+
+
+@router.get(STRUCTURE + "/clock")
+def get_clock(id: Id, service: Service) -> Clock:
+    """Where a sender should resume. An ingest token may read this."""
+    marks = read_overviews(service.db, [id])[0].marks
+    return Clock(time=time.time(), newest_sample=max(marks, default=None))
+
+
+@router.get(STRUCTURE + "/damage")
+def get_damage(id: Id, service: Service) -> Damage:
+    """The assessment with the greatest `end`."""
+    return damage_of(read_overviews(service.db, [id])[0], time.time())
+
+
+def _span(start: float | None, end: float | None, cursor: float | None) -> tuple[float, float]:
+    first = max((time for time in (start, cursor) if time is not None), default=-math.inf)
+    return first, math.inf if end is None else end
+
+
+Limit = Annotated[int, Query(ge=1, le=5000)]
+
+
+@router.get(STRUCTURE + "/assessments")
+def list_assessments(
+    building: Building,
+    start: Time = None,
+    end: Time = None,
+    cursor: Time = None,
+    limit: Limit = 500,
+    curves: bool = False,
+) -> Assessments:
+    """Those whose `end` lies in [start, end], oldest first."""
+    span = _span(start, end, cursor)
+    stored = findings.read_history(building.db, building.keys, "assessments", *span, limit + 1)
+    found = [Assessment.model_validate_json(text) for text in stored]
+    page = found[:limit] if curves else [findings.without_curves(each) for each in found[:limit]]
+    return Assessments(assessments=page, next=repr(found[limit].end) if found[limit:] else None)
+
+
+@router.get(STRUCTURE + "/history")
+def get_history(
+    building: Building,
+    by: Literal["hours", "days"] = "hours",
+    start: Time = None,
+    end: Time = None,
+    cursor: Time = None,
+    limit: Limit = 5000,
+) -> History:
+    """Assessments summed up by UTC hour or day: those that start in [start, end], oldest first."""
+    span = _span(start, end, cursor)
+    stored = findings.read_history(building.db, building.keys, by, *span, limit + 1)
+    found = [Rollup.model_validate_json(text) for text in stored]
+    return History(rollups=found[:limit], next=repr(found[limit].start) if found[limit:] else None)
+
+
+@router.get(STRUCTURE + "/setup")
+def check_setup(building: Building) -> Setup:
+    """Which channels are arriving, and what looks wrong, with no use of a baseline."""
+    structure = building.structure
+    end = present(read_overviews(building.db, [structure.id])[0])
+    if end is None:
+        return Setup(channels=[_arrival(c.name, NO_SAMPLES) for c in structure.channels])
+    start = end - _SETUP_SECONDS
+    record = to_si(structure, blocks.read_samples(building.db, building.keys, start, end))
+    return Setup(
+        start=start,
+        end=end,
+        channels=[
+            _arrival(c.name, record.channels.get(c.name, NO_SAMPLES)) for c in structure.channels
+        ],
+        sensor_faults=check_sensors(structure, record, None),
+    )
+
+
+def _arrival(name: str, series: Series) -> Arrival:
+    figures: dict[str, Any] = {}
+    if len(series):
+        motion = series.values - series.values.mean()
+        figures = {"offset": series.values.mean(), "rms": motion.std(), "peak": abs(motion).max()}
+    if len(series) > 1:
+        figures["rate"] = 1 / np.median(np.diff(series.time))
+    return Arrival(name=name, samples=len(series), **figures)

@@ -1,0 +1,202 @@
+"""`storeywatch serve`."""
+
+import ipaddress
+import logging
+import resource
+import socket
+import sys
+import uuid
+from contextlib import ExitStack, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+import typer
+
+from storeywatch.errors import BadInputError, describe
+
+if TYPE_CHECKING:
+    from storeywatch.alert import Receiver
+    from storeywatch.cli.supervisor import Supervisor
+    from storeywatch.settings import Role
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+class LogStyle(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def _option(name: str, help: str, **options: Any) -> Any:
+    return typer.Option(envvar=f"STOREYWATCH_{name}", help=help, **options)
+
+
+Port = Annotated[int, _option("PORT", "Port to listen on.", min=0, max=65535)]
+Token = Annotated[str | None, _option("TOKEN", "The administrator's bearer token.")]
+WebhookUrl = Annotated[str | None, _option("WEBHOOK_URL", "Gets every alert.")]
+WebhookSecret = Annotated[str | None, _option("WEBHOOK_SECRET", "Signs them: whsec_<base64>.")]
+
+
+@app.command()
+def serve(
+    host: Annotated[str, _option("HOST", "Address; beyond loopback, set a token.")] = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: Annotated[
+        Path, _option("DATA_DIR", "Holds the embedded store and the archive.")
+    ] = Path("storeywatch-data"),
+    redis_url: Annotated[
+        str | None, _option("REDIS_URL", "A Redis, or any node of a Cluster, to use instead.")
+    ] = None,
+    roles: Annotated[
+        str | None,
+        _option("ROLES", "Of api,predict,refit,notify,mqtt. Default: all; mqtt if it has a URL."),
+    ] = None,
+    token: Token = None,
+    webhook_url: WebhookUrl = None,
+    webhook_secret: WebhookSecret = None,
+    public_url: Annotated[
+        str | None, _option("PUBLIC_URL", "The console's address, for links in alerts.")
+    ] = None,
+    max_memory: Annotated[
+        int | None,
+        _option("MAX_MEMORY", "MiB for the embedded store. Default: half the machine's.", min=8),
+    ] = None,
+    max_connections: Annotated[
+        int, _option("MAX_CONNECTIONS", "Requests and WebSockets at once.", min=1)
+    ] = 4096,
+    mqtt_url: Annotated[
+        str | None, _option("MQTT_URL", "mqtt[s]://[user:password@]host[:port]")
+    ] = None,
+    mqtt_topic: Annotated[
+        str, _option("MQTT_TOPIC", "Frames arrive on TOPIC/<structure>/samples.")
+    ] = "storeywatch",
+    mqtt_client_id: Annotated[
+        str, _option("MQTT_CLIENT_ID", "Names the session that the broker keeps.")
+    ] = "storeywatch",
+    log_format: Annotated[
+        LogStyle | None, _option("LOG_FORMAT", "Default: text on a terminal, otherwise json.")
+    ] = None,
+) -> None:
+    """Run the monitor: ingestion, prediction, assessment, alerts and the console."""
+    from storeywatch.logs import start_logging
+
+    plain = log_format == LogStyle.text if log_format else sys.stderr.isatty()
+    style: Literal["text", "json"] = "text" if plain else "json"
+    start_logging("serve", style)
+    _check_url("--redis-url", redis_url, "redis", "rediss", "unix")
+    _check_url("--mqtt-url", mqtt_url, "mqtt", "mqtts")
+    _check_url("--public-url", public_url, "http", "https")
+    if not mqtt_topic or set(mqtt_topic) & set("+#"):
+        raise BadInputError("--mqtt-topic is a topic's first levels, with no wildcard")
+    with ExitStack() as stack:
+        supervisor, address = prepare(
+            stack,
+            (host, port),
+            data_dir,
+            redis_url=redis_url,
+            max_memory=max_memory and max_memory << 20,
+            roles=_roles(roles, mqtt_url),
+            token=token or None,
+            webhook=receiver(webhook_url, webhook_secret),
+            public_url=public_url,
+            max_connections=max_connections,
+            mqtt_url=mqtt_url,
+            mqtt_topic=mqtt_topic,
+            mqtt_client_id=mqtt_client_id,
+            log_format=style,
+        )
+        supervisor.run(lambda: log.info("started", extra={"address": address} if address else {}))
+
+
+def prepare(
+    stack: ExitStack,
+    address: tuple[str, int],
+    data_dir: Path,
+    *,
+    redis_url: str | None = None,
+    max_memory: int | None = None,
+    public_url: str | None = None,
+    **options: Any,
+) -> tuple["Supervisor", str | None]:
+    """The service, ready to run, and the URL that it listens on. `options` are `Settings`."""
+    from storeywatch.cli.supervisor import Supervisor
+    from storeywatch.settings import Settings
+    from storeywatch.store.embedded import EmbeddedServer
+
+    listener, url = None, None
+    if "api" in options["roles"]:
+        listener = stack.enter_context(_listen(*address, has_token=bool(options.get("token"))))
+        bound, port = listener.getsockname()[:2]
+        host = socket.gethostname() if ipaddress.ip_address(bound).is_unspecified else address[0]
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    server = None if redis_url else EmbeddedServer(data_dir, max_memory, stack)
+    settings = Settings(
+        # Alone on its store, a restarted service takes its old place at once.
+        instance="embedded" if server else f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
+        redis_url=server.url if server else redis_url or "",
+        archive_dir=data_dir.resolve() / "archive",
+        public_url=public_url or url or f"http://{address[0]}:{address[1]}",
+        **options,
+    )
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = max(soft, 2 * settings.max_connections + 1024)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard)
+        )
+    return Supervisor(settings, listener, server), url
+
+
+def _listen(host: str, port: int, *, has_token: bool) -> socket.socket:
+    """The supervisor holds the socket, so that senders wait out a restart of the API."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda each: each[0])  # IPv4 first
+        if not has_token and not ipaddress.ip_address(address[0]).is_loopback:
+            raise BadInputError(
+                f"with no token the service listens only on loopback; set STOREYWATCH_TOKEN "
+                f"to listen on {host}"
+            )
+        return socket.create_server(address[:2], family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise BadInputError(f"cannot listen on {host} port {port}: {error}") from error
+
+
+def _roles(listed: str | None, mqtt_url: str | None) -> list["Role"]:
+    from storeywatch.settings import Role
+
+    known: tuple[Role, ...] = get_args(Role)
+    if listed is None:
+        return [role for role in known if role != "mqtt" or mqtt_url]
+    names = {name.strip().lower() for name in listed.split(",")}
+    if unknown := names - set(known):
+        raise BadInputError(f"unknown role {min(unknown)!r}; the roles are {', '.join(known)}")
+    if "mqtt" in names and not mqtt_url:
+        raise BadInputError("the mqtt role needs --mqtt-url")
+    return [role for role in known if role in names]
+
+
+def _check_url(option: str, url: str | None, *schemes: str) -> None:
+    """The message leaves the URL out: it may hold a password."""
+    with suppress(ValueError):
+        parts = urlsplit(url or "")
+        placed = parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0
+        if not url or (parts.scheme in schemes and placed):
+            return
+    raise BadInputError(f"{option} is not a URL that begins {' or '.join(schemes)}://")
+
+
+def receiver(url: str | None, secret: str | None) -> "Receiver | None":
+    from pydantic import ValidationError
+
+    from storeywatch.alert import Receiver
+
+    try:
+        return Receiver.model_validate({"url": url, "secret": secret or None}) if url else None
+    except ValidationError as error:
+        raise BadInputError(
+            f"STOREYWATCH_WEBHOOK_URL and STOREYWATCH_WEBHOOK_SECRET: {describe(error)}"
+        ) from None

@@ -1,0 +1,143 @@
+"""Runs the service's processes, restarts any that dies, and stops them in order."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from storeywatch.errors import UnavailableError
+from storeywatch.settings import Role, Settings
+from storeywatch.store import processes
+from storeywatch.store.database import Database
+from storeywatch.store.embedded import EmbeddedServer
+
+log = logging.getLogger(__name__)
+
+_STEADY_SECONDS = 2.0
+"""A process that dies sooner than this after its start is restarted ever more slowly."""
+_LONGEST_PAUSE = 5.0
+_STOP_SECONDS = 20.0
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+"""The matrices are small, and spinning BLAS threads would take the cores from ingestion."""
+
+
+@dataclass
+class _Child:
+    name: str
+    command: list[str]
+    descriptors: Sequence[int] = ()
+    greeting: bytes = b""
+    process: subprocess.Popen[bytes] | None = None
+    started: float = 0.0
+    pause: float = 0.0
+    due: float = 0.0
+
+    def start(self) -> None:
+        # Ctrl-C reaches the whole process group. A child inherits this mask, and waits its turn.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.process = subprocess.Popen(
+                self.command,
+                stdin=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=self.descriptors,
+                env=_ONE_THREAD | os.environ,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self.started = time.monotonic()
+        assert self.process.stdin
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(self.greeting)
+
+    def reap(self) -> int | None:
+        """The exit status, once, if the process has ended."""
+        if self.process is None or (status := self.process.poll()) is None:
+            return None
+        self.process.communicate()
+        self.process = None
+        steady = time.monotonic() - self.started > _STEADY_SECONDS
+        self.pause = 0.0 if steady else min(2 * self.pause + 0.1, _LONGEST_PAUSE)
+        self.due = time.monotonic() + self.pause
+        return status
+
+
+class Supervisor:
+    def __init__(
+        self, settings: Settings, listener: socket.socket | None, server: EmbeddedServer | None
+    ) -> None:
+        self._settings = settings
+        self._db = Database(settings.redis_url)
+        self._server = [_Child("store", server.command, [server.lock.fileno()])] if server else []
+        self._roles = {role: self._child(role, listener) for role in settings.roles}
+        self._unreported: list[str] = []
+        self._checked = False
+        self._stopping = False
+
+    def _child(self, role: Role, listener: socket.socket | None) -> _Child:
+        sockets = [listener.fileno()] if listener and role == "api" else []
+        command = [sys.executable, "-P", "-m", "storeywatch.cli.role", role, *map(str, sockets)]
+        return _Child(role, command, sockets, self._settings.model_dump_json().encode() + b"\n")
+
+    def stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def run(self, started: Callable[[], None]) -> None:
+        """Returns after SIGINT, SIGTERM or `stop`, when all processes have ended."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.stop)
+        try:
+            self._tend()
+            started()
+            while not self._stopping:
+                time.sleep(0.05)
+                self._tend()
+        finally:
+            _stop(list(self._roles.values()))
+            with suppress(UnavailableError):
+                for role in self._roles:
+                    processes.leave(self._db, self._settings.worker_name(role))
+            _stop(self._server)
+
+    def _tend(self) -> None:
+        for child in [*self._server, *self._roles.values()]:
+            if (status := child.reap()) is not None:
+                log.error("a process died", extra={"child": child.name, "status": status})
+                self._unreported.append(child.name)
+                self._report(departed=child.name)
+            if child.process is None and time.monotonic() >= child.due and not self._stopping:
+                child.start()
+        if self._unreported or not self._checked:
+            self._report()
+
+    def _report(self, departed: str | None = None) -> None:
+        with suppress(UnavailableError):
+            for role in self._roles:
+                if role == departed:
+                    processes.leave(self._db, self._settings.worker_name(role))
+            while self._unreported:
+                processes.count_now(self._db, f"restarts:{self._unreported[0]}")
+                del self._unreported[0]
+            if not self._checked:
+                if unsafe := self._db.unsafe_settings():
+                    needs = ", ".join(unsafe)
+                    log.warning("Redis can lose acknowledged samples", extra={"needs": needs})
+                self._checked = True
+
+
+def _stop(children: Sequence[_Child]) -> None:
+    running = [child.process for child in children if child.process]
+    for process in running:
+        process.terminate()
+    for process in running:
+        try:
+            process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

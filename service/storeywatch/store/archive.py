@@ -1,0 +1,60 @@
+"""Raw records that outlive `retention`: immutable files in a directory that all hosts share."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from storeywatch.errors import NotFoundError
+from storeywatch.record import Record, Series
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Archive:
+    """Each record is NumPy's .npz: `version`, `names`, then `time<i>` and `values<i>`, as sent."""
+
+    root: Path
+
+    def write_event(self, structure: str, event: str, revision: int, record: Record) -> None:
+        """Each revision holds all samples of the one before, which it replaces."""
+        _write(self.root / structure / "events" / event / f"{revision:06}.npz", record)
+        for path in self._revisions(structure, event)[:-2]:  # a reader may have just listed one
+            path.unlink(missing_ok=True)
+
+    def read_event(self, structure: str, event: str) -> Record:
+        revisions = self._revisions(structure, event)
+        if not revisions:
+            raise NotFoundError(f"the archive holds no record of the event {event!r}")
+        with np.load(revisions[-1]) as file:
+            channels = {
+                str(name): Series(file[f"time{at}"], file[f"values{at}"])
+                for at, name in enumerate(file["names"])
+            }
+        return Record(channels, f"event {event}")
+
+    def write_span(self, structure: str, commission: str, record: Record) -> None:
+        _write(self.root / structure / "commissions" / f"{commission}.npz", record)
+
+    def _revisions(self, structure: str, event: str) -> list[Path]:
+        return sorted((self.root / structure / "events" / event).glob("*.npz"))
+
+
+def _write(path: Path, record: Record) -> None:
+    arrays = {"version": np.array(_VERSION), "names": np.array(list(record.channels), dtype=str)}
+    for at, series in enumerate(record.channels.values()):
+        arrays |= {f"time{at}": series.time, f"values{at}": series.values}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,109 @@
+"""Assessments, their rollups, and events."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from storeywatch.errors import NotFoundError
+from storeywatch.event import Event
+from storeywatch.results import Assessment
+from storeywatch.store.database import Command, Database
+from storeywatch.store.keys import StructureKeys
+
+Period = Literal["hours", "days"]
+PERIOD_SECONDS: dict[Period, float] = {"hours": 3600.0, "days": 86_400.0}
+KEPT = {"assessments": 2880, "hours": 24 * 92}
+"""How many of the newest stay: a day of windows at the default pace, and three months of hours."""
+
+LATEST_FIELDS = ("damage", "last_assessed", "assessed_at")
+
+
+@dataclass(frozen=True)
+class Latest:
+    damage: Assessment | None
+    """The assessment with the greatest `end`."""
+    last_assessed: Assessment | None
+    assessed_at: float | None
+    """When `last_assessed` was stored, by the wall clock."""
+
+    @classmethod
+    def parse(cls, fields: Sequence[bytes | None]) -> "Latest":
+        damage, assessed = (Assessment.model_validate_json(f) if f else None for f in fields[:2])
+        return cls(damage, assessed, float(fields[2]) if fields[2] else None)
+
+    def including(self, new: Assessment, now: float) -> "Latest":
+        def superseded(old: Assessment | None) -> bool:
+            return old is None or (old.end or 0) <= (new.end or 0)
+
+        damage = new if superseded(self.damage) else self.damage
+        if new.status == "assessed" and superseded(self.last_assessed):
+            return Latest(damage, new, now)
+        return Latest(damage, self.last_assessed, self.assessed_at)
+
+
+def without_curves(assessment: Assessment) -> Assessment:
+    """Restoring-force curves are most of an assessment's size, and lists rarely need them."""
+    indices = [index.model_copy(update={"curve": None}) for index in assessment.indices]
+    return assessment.model_copy(update={"indices": indices})
+
+
+def read_latest(db: Database, keys: StructureKeys) -> Latest:
+    return Latest.parse(db.one("HMGET", keys("meta"), *LATEST_FIELDS))
+
+
+def write_latest(keys: StructureKeys, latest: Latest) -> Command:
+    texts = [a.model_dump_json() if a else "" for a in (latest.damage, latest.last_assessed)]
+    pairs = zip(LATEST_FIELDS, [*texts, repr(latest.assessed_at or 0.0)], strict=True)
+    return ("HSET", keys("meta"), *(word for pair in pairs for word in pair))
+
+
+def write_history(
+    keys: StructureKeys, kind: Period | Literal["assessments"], time: float, document: str
+) -> list[Command]:
+    """Replaces the entry at `time`: an assessment's end, or a rollup's start."""
+    commands: list[Command] = [
+        ("ZREMRANGEBYSCORE", keys(kind), time, time),
+        ("ZADD", keys(kind), time, zlib.compress(document.encode())),
+    ]
+    if kind in KEPT:
+        commands.append(("ZREMRANGEBYRANK", keys(kind), 0, -KEPT[kind] - 1))
+    return commands
+
+
+def read_history(
+    db: Database,
+    keys: StructureKeys,
+    kind: Period | Literal["assessments"],
+    start: float,
+    end: float,
+    most: int,
+) -> list[bytes]:
+    """The first documents whose time lies in [start, end]."""
+    stored = db.one("ZRANGEBYSCORE", keys(kind), start, end, "LIMIT", 0, most)
+    return [zlib.decompress(data) for data in stored]
+
+
+def write_event(keys: StructureKeys, event: Event) -> list[Command]:
+    return [
+        ("HSET", keys("events"), event.id, zlib.compress(event.model_dump_json().encode())),
+        ("ZADD", keys("events:order"), event.start, event.id),
+    ]
+
+
+def delete_event(keys: StructureKeys, id: str) -> list[Command]:
+    return [("HDEL", keys("events"), id), ("ZREM", keys("events:order"), id)]
+
+
+def read_event(db: Database, keys: StructureKeys, id: str) -> Event:
+    stored = db.one("HGET", keys("events"), id)
+    if stored is None:
+        raise NotFoundError(f"the structure {keys.id!r} has no event {id!r}")
+    return Event.model_validate_json(zlib.decompress(stored))
+
+
+def list_events(db: Database, keys: StructureKeys, skip: int, most: int) -> list[Event]:
+    """Newest first."""
+    ids = db.one("ZRANGE", keys("events:order"), skip, skip + most - 1, "REV")
+    stored = db.one("HMGET", keys("events"), *ids) if ids else []
+    return [Event.model_validate_json(zlib.decompress(data)) for data in stored if data]

@@ -1,0 +1,57 @@
+"""Every Redis key. `sw1` is the format's version; a `{tag}` keeps a partition on one node."""
+
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+
+PARTITIONS = 64
+"""Part of the format. It bounds the number of predictors that can share the work."""
+
+WORKERS = "sw1:{all}:workers"
+COUNTERS = "sw1:{all}:counters"
+TOKENS = "sw1:{all}:tokens"
+SESSIONS = "sw1:{all}:session:"
+RECEIVERS = "sw1:{all}:receivers"
+DELIVERIES = "sw1:{all}:deliveries"
+WAKE = "sw1:wake:"
+"""Pub/sub channels, one a role. They only spare polling: nothing is lost with a message."""
+
+
+@dataclass(frozen=True)
+class PartitionKeys:
+    number: int
+
+    def __call__(self, name: str) -> str:
+        """One of: stream, lease, structures, counters, notifications, and each queue."""
+        return f"sw1:{{p{self.number}}}:{name}"
+
+
+@dataclass(frozen=True)
+class StructureKeys:
+    id: str
+    partition: PartitionKeys
+    prefix: str
+
+    def __call__(self, name: str) -> str:
+        """One of STRUCTURE_KEYS."""
+        return self.prefix + name
+
+
+STRUCTURE_KEYS = (
+    *("meta", "marks"),
+    *("samples", "samples:data", "residuals", "residuals:data"),
+    *("jobs:urgent", "jobs:routine", "jobs:commission"),
+    *("assessments", "hours", "days"),
+    *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
+    "silences",
+    *("events", "events:order"),
+    *("baselines", "baselines:files", "activations", "commissions", "commissions:cancelled"),
+)
+
+ALL_PARTITIONS = tuple(PartitionKeys(number) for number in range(PARTITIONS))
+
+
+@lru_cache(maxsize=65_536)
+def structure_keys(id: str) -> StructureKeys:
+    partition = ALL_PARTITIONS[zlib.crc32(id.encode()) % PARTITIONS]
+    return StructureKeys(id, partition, partition(f"s:{id}:"))

@@ -1,0 +1,44 @@
+#!lua flags=allow-oom
+-- Runs commands atomically, if a hash field still has the value that the caller holds.
+-- It runs on a full server too, so that workers can drain it.
+-- KEYS: the guarding hash. Every other key shares its {tag}.
+-- ARGV: field, expected value ('' for none), then for each command its length and its words
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+
+local own = {}
+
+-- Drops blocks that end before `cutoff`, are numbered up to `read`, and that no job needs.
+function own.TRIM(index, cutoff, read, ...)
+  for _, jobs in ipairs({...}) do
+    local since = redis.call('ZRANGE', jobs, 0, 0, 'WITHSCORES')[2]
+    if since and tonumber(since) < tonumber(cutoff) then cutoff = since end
+  end
+  local old = redis.call('ZRANGEBYSCORE', index, '-inf', '(' .. cutoff, 'LIMIT', 0, 20000)
+  for _, block in ipairs(old) do
+    if tonumber(string.match(block, '%d+')) <= tonumber(read) then
+      redis.call('ZREM', index, block)
+      redis.call('HDEL', index .. ':data', block)
+    end
+  end
+end
+
+-- Sends a ticket to the back of its queue, or drops it if no job is left.
+function own.REQUEUE(queue, ticket, jobs, due)
+  if redis.call('EXISTS', jobs) == 1 then
+    redis.call('ZADD', queue, due, ticket)
+  else
+    redis.call('ZREM', queue, ticket)
+  end
+end
+
+local at = 3
+while at <= #ARGV do
+  local last = at + tonumber(ARGV[at])
+  if own[ARGV[at + 1]] then
+    own[ARGV[at + 1]](unpack(ARGV, at + 2, last))
+  else
+    redis.call(unpack(ARGV, at + 1, last))
+  end
+  at = last + 1
+end
+return 1

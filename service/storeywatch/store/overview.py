@@ -1,0 +1,44 @@
+"""The present state of many structures in few round trips, for the fleet's page and metrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from storeywatch.alert import Alert
+from storeywatch.store.alerts import read_firing
+from storeywatch.store.database import Database
+from storeywatch.store.findings import LATEST_FIELDS, Latest, without_curves
+from storeywatch.store.keys import structure_keys
+from storeywatch.store.structures import CONFIG_FIELDS, Config, parse_config
+
+
+@dataclass(frozen=True)
+class Overview:
+    config: Config
+    latest: Latest
+    checkpoint: bytes | None
+    firing: list[Alert]
+    marks: list[float]
+    """The time of each channel's newest acknowledged sample, read by a predictor or not."""
+
+    def without_curves(self) -> "Overview":
+        found = self.latest.damage, self.latest.last_assessed
+        damage, assessed = (without_curves(each) if each else None for each in found)
+        return replace(self, latest=Latest(damage, assessed, self.latest.assessed_at))
+
+
+def read_overviews(db: Database, ids: Sequence[str]) -> list[Overview]:
+    keys = [structure_keys(id) for id in ids]
+    fields = ("checkpoint", *CONFIG_FIELDS, *LATEST_FIELDS)
+    metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
+    marks = db.many([("HVALS", each("marks")) for each in keys])
+    split = 1 + len(CONFIG_FIELDS)
+    return [
+        Overview(
+            parse_config(id, meta[1:split]),
+            Latest.parse(meta[split:]),
+            meta[0],
+            firing,
+            [float(time) for time in times],
+        )
+        for id, meta, firing, times in zip(ids, metas, read_firing(db, keys), marks, strict=True)
+    ]

@@ -1,0 +1,164 @@
+"""Structures and the versions of their baselines."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from storeywatch.alert import Remark
+from storeywatch.errors import ConflictError, NotFoundError, UnavailableError
+from storeywatch.jobs import Message, Reconfigured
+from storeywatch.results import Result
+from storeywatch.store.database import Command, Database, atomic, guarded, wake
+from storeywatch.store.keys import ALL_PARTITIONS, StructureKeys, structure_keys
+from storeywatch.structure import Structure
+
+
+@dataclass(frozen=True)
+class Config:
+    structure: Structure
+    revision: str
+    """Changes with the structure or its active baseline."""
+    baseline: str | None
+    """The id of the active baseline."""
+    misfit: str | None
+    """Why the active baseline does not fit the structure any more."""
+
+    @property
+    def misfit_reason(self) -> str:
+        return (
+            f"the structure has changed since baseline {self.baseline} ({self.misfit}); "
+            "commission it again"
+        )
+
+
+class BaselineVersion(Result):
+    id: str
+    created: Remark
+    source: str
+    summary: dict[str, Any]
+    structure: Structure
+    """As it was commissioned."""
+
+
+class Activation(Remark):
+    baseline: str
+
+
+CONFIG_FIELDS = ("structure", "revision", "baseline", "misfit")
+
+
+def parse_config(id: str, fields: list[bytes | None]) -> Config:
+    structure, revision, baseline, misfit = (field.decode() if field else None for field in fields)
+    if structure is None or revision is None:
+        raise NotFoundError(f"there is no structure {id!r}; PUT /v1/structures/{{id}} adds one")
+    return Config(Structure.model_validate_json(structure), revision, baseline, misfit)
+
+
+def read_config(db: Database, id: str) -> Config:
+    return parse_config(id, db.one("HMGET", structure_keys(id)("meta"), *CONFIG_FIELDS))
+
+
+def list_structures(db: Database) -> list[str]:
+    found = db.many([("SMEMBERS", partition("structures")) for partition in ALL_PARTITIONS])
+    return sorted(id.decode() for ids in found for id in ids)
+
+
+def tell_predictor(keys: StructureKeys, message: Message) -> list[Command]:
+    data = msgspec.msgpack.encode(message)
+    return [
+        ("XADD", keys.partition("stream"), "*", "structure", keys.id, "message", data),
+        wake("predict", keys.partition),
+    ]
+
+
+def _reconfigure(db: Database, id: str, change: Callable[[Config | None], list[Command]]) -> None:
+    """Applies what `change` makes of the configuration, unless it changed in the meantime."""
+    keys = structure_keys(id)
+    for _ in range(20):
+        try:
+            config = read_config(db, id)
+        except NotFoundError:
+            config = None
+        commands = [
+            *change(config),
+            ("HSET", keys("meta"), "revision", uuid.uuid4().hex),
+            *tell_predictor(keys, Reconfigured()),
+        ]
+        if db.one(*guarded(keys("meta"), "revision", config.revision if config else "", commands)):
+            return
+    raise UnavailableError(f"others keep changing the structure {id!r}")
+
+
+def put_structure(db: Database, structure: Structure) -> None:
+    keys = structure_keys(structure.id)
+
+    def change(config: Config | None) -> list[Command]:
+        misfit = None
+        if config and config.baseline:
+            misfit = structure.difference_from(read_version(db, keys.id, config.baseline).structure)
+        document = structure.model_dump_json()
+        return [
+            ("HSET", keys("meta"), "structure", document, "misfit", misfit or ""),
+            ("SADD", keys.partition("structures"), keys.id),
+        ]
+
+    _reconfigure(db, structure.id, change)
+
+
+def add_version(keys: StructureKeys, version: BaselineVersion, file: bytes) -> list[Command]:
+    return [
+        ("HSETNX", keys("baselines"), version.id, version.model_dump_json()),
+        ("HSETNX", keys("baselines:files"), version.id, file),
+    ]
+
+
+def activate(
+    db: Database, id: str, version: BaselineVersion, remark: Remark, file: bytes | None = None
+) -> None:
+    """Makes a version the active baseline, storing it first if its `file` is given."""
+    keys = structure_keys(id)
+    activation = Activation(baseline=version.id, **remark.model_dump())
+
+    def change(config: Config | None) -> list[Command]:
+        structure = (config or read_config(db, id)).structure
+        if difference := structure.difference_from(version.structure):
+            raise ConflictError(f"the baseline does not fit the structure: {difference}")
+        return [
+            *(add_version(keys, version, file) if file else []),
+            ("HSET", keys("meta"), "baseline", version.id, "misfit", ""),
+            ("LPUSH", keys("activations"), activation.model_dump_json()),
+        ]
+
+    _reconfigure(db, id, change)
+
+
+def _version_field(db: Database, id: str, name: str, baseline: str) -> bytes:
+    found: bytes | None = db.one("HGET", structure_keys(id)(name), baseline)
+    if found is None:
+        raise NotFoundError(f"the structure {id!r} has no baseline {baseline!r}")
+    return found
+
+
+def read_version(db: Database, id: str, baseline: str) -> BaselineVersion:
+    return BaselineVersion.model_validate_json(_version_field(db, id, "baselines", baseline))
+
+
+def read_baseline_file(db: Database, id: str, baseline: str) -> bytes:
+    return _version_field(db, id, "baselines:files", baseline)
+
+
+def list_versions(db: Database, id: str) -> tuple[list[BaselineVersion], list[Activation]]:
+    """Both newest first."""
+    keys = structure_keys(id)
+    stored, log = db.many([("HVALS", keys("baselines")), ("LRANGE", keys("activations"), 0, -1)])
+    versions = [BaselineVersion.model_validate_json(text) for text in stored]
+    versions.sort(key=lambda version: version.created.time, reverse=True)
+    return versions, [Activation.model_validate_json(text) for text in log]
+
+
+def send(db: Database, id: str, message: Message) -> None:
+    keys = structure_keys(id)
+    db.one(*atomic(keys("meta"), tell_predictor(keys, message)))

@@ -1,0 +1,44 @@
+"""The baseline that a structure is monitored against."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from storeywatch.analysis.baseline import Baseline
+from storeywatch.analysis.commission import design_baseline
+from storeywatch.errors import BadInputError
+from storeywatch.store.database import Database
+from storeywatch.store.structures import Config, read_baseline_file
+from storeywatch.structure import Structure
+
+
+@dataclass(frozen=True)
+class InUse:
+    baseline: Baseline | None = None
+    id: str | None = None
+    problem: str | None = None
+    """Why the active baseline cannot be used."""
+
+
+_parse = lru_cache(maxsize=256)(Baseline.from_bytes)
+
+
+@lru_cache(maxsize=256)
+def _designed(structure: str) -> InUse:
+    with suppress(BadInputError):
+        baseline = design_baseline(Structure.model_validate_json(structure))
+        return InUse(baseline, baseline.id)
+    return InUse()
+
+
+def baseline_in_use(db: Database, config: Config) -> InUse:
+    """The active baseline; failing that, the structure's own masses and stiffnesses."""
+    if config.baseline is None:
+        return _designed(config.structure.model_dump_json())
+    if config.misfit:
+        return InUse(problem=config.misfit_reason)
+    try:
+        file = read_baseline_file(db, config.structure.id, config.baseline)
+        return InUse(_parse(file), config.baseline)
+    except BadInputError as error:
+        return InUse(problem=f"baseline {config.baseline} cannot be read: {error}")

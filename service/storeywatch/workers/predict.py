@@ -1,0 +1,137 @@
+"""The `predict` role: holds its share of the partitions and follows their structures."""
+
+import hashlib
+import logging
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from storeywatch.errors import UnavailableError
+from storeywatch.settings import Settings
+from storeywatch.store import partitions, processes
+from storeywatch.store.database import Command, Database
+from storeywatch.store.keys import PARTITIONS
+from storeywatch.workers.follower import Follower
+from storeywatch.workers.loop import keep_running, start_heartbeat
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+_GROUP = 8
+"""Partitions a commit: they share an fsync, yet the first does not wait for all the others."""
+_HUNG_SECONDS = 120.0
+"""A turn this long stops the heartbeat, so that another predictor takes over."""
+_NEARLY_FULL = 0.99
+
+
+@dataclass
+class _Held:
+    lease: partitions.Lease
+    structures: set[str]
+    followers: dict[str, Follower] = field(default_factory=dict)
+    resting: dict[str, float] = field(default_factory=dict)
+    """Structures that failed, and when the wall clock may next drive them."""
+
+
+def owner(partition: int, workers: list[str]) -> str:
+    """Rendezvous hashing: when a worker comes or goes, only its own partitions move."""
+    return max(workers, key=lambda name: hashlib.md5(f"{name}/{partition}".encode()).digest())
+
+
+class PredictWorker:
+    def __init__(self, db: Database, name: str) -> None:
+        self._db = db
+        self._name = name
+        self._doorbell = db.doorbell("predict")
+        self._held: dict[int, _Held] = {}
+        self._behind: set[int] = set()
+        self._peers: list[str] = []
+        self._mine: list[int] = []
+        self._full = False
+        self._ticked = 0.0
+        self.turned = time.monotonic()
+
+    def turn(self) -> None:
+        self.turned = time.monotonic()
+        wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self.turned)
+        due = self._doorbell.wait(wait) | self._behind
+        self._behind = set()
+        tick = time.monotonic() >= self._ticked + _TICK_SECONDS
+        try:
+            if tick:
+                self._ticked = time.monotonic()
+                self._rebalance()
+            numbers = [number for number in self._held if tick or number in due]
+            for at in range(0, len(numbers), _GROUP):
+                self._advance(numbers[at : at + _GROUP], tick)
+        except UnavailableError:
+            self._held = {}  # whether the last commit happened is unknown: ask the checkpoints
+            raise
+
+    def _rebalance(self) -> None:
+        peers = sorted(w for w in processes.live_workers(self._db) if w.startswith("predict/"))
+        if peers != self._peers:
+            self._mine = [n for n in range(PARTITIONS) if peers and owner(n, peers) == self._name]
+            self._peers = peers
+            log.info("partitions shared out", extra={"held": len(self._mine)})
+        self._held = {number: self._held[number] for number in self._mine if number in self._held}
+        wanted = [number for number in self._mine if number not in self._held]
+        for lease, ids in partitions.acquire(self._db, wanted):
+            self._held[lease.keys.number] = _Held(lease, set(ids))
+        used, allowed = self._db.memory()
+        self._full = 0 < _NEARLY_FULL * allowed <= used
+
+    def _advance(self, numbers: list[int], tick: bool) -> None:
+        commits = {}
+        now = time.time()  # before the read: all that came by then is in it
+        batches = partitions.read(self._db, [self._held[number].lease for number in numbers])
+        for number, batch in zip(numbers, batches, strict=True):
+            if batch is None:
+                del self._held[number]
+                continue
+            if partitions.is_full(batch):
+                self._behind.add(number)
+            held = self._held[number]
+            commands = self._follow(held, batch, now, tick, caught_up=number not in self._behind)
+            if batch or commands:
+                commits[number] = partitions.commit(held.lease, batch, commands)
+        for number, done in zip(commits, self._db.many(list(commits.values())), strict=True):
+            if not done:
+                del self._held[number]
+
+    def _follow(
+        self, held: _Held, batch: list[partitions.Entry], now: float, tick: bool, caught_up: bool
+    ) -> list[Command]:
+        entries = defaultdict(list)
+        for entry in batch:
+            entries[entry.structure].append(entry)
+        held.structures.update(entries)
+        idle = [id for id in held.structures if held.resting.get(id, 0.0) <= now] if tick else []
+        commands = []
+        for id in {*entries, *idle}:
+            try:
+                if id not in held.followers:
+                    held.followers[id] = Follower(self._db, id, now)
+                commands += held.followers[id].follow(
+                    entries[id], now, caught_up=caught_up and tick, full=self._full
+                )
+            except UnavailableError:
+                raise
+            except Exception:
+                # The samples stay stored; the structure resumes from its last checkpoint.
+                log.exception("a structure failed", extra={"structure": id})
+                held.followers.pop(id, None)
+                held.resting[id] = now + 60
+                commands.append(processes.count(held.lease.keys, "structure_failures"))
+        return commands
+
+
+def run(settings: Settings) -> None:
+    db = Database(settings.redis_url)
+    worker = PredictWorker(db, settings.worker_name("predict"))
+    start_heartbeat(
+        db,
+        settings.worker_name("predict"),
+        lambda: time.monotonic() < worker.turned + _HUNG_SECONDS,
+    )
+    keep_running(worker.turn)

@@ -1,0 +1,163 @@
+"""The `refit` role: assesses windows and analyses events, earthquakes first."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from storeywatch.analysis.assess import assess_window
+from storeywatch.analysis.events import analyse_event
+from storeywatch.errors import NotFoundError, UnavailableError
+from storeywatch.event import Event
+from storeywatch.frames import join_series
+from storeywatch.jobs import Assessed, EventAnalysed, EventJob, Job, Lane, WindowJob
+from storeywatch.record import Record
+from storeywatch.results import Assessment
+from storeywatch.settings import Settings
+from storeywatch.store import blocks, processes, queues, structures
+from storeywatch.store.archive import Archive
+from storeywatch.store.database import Command, Database
+from storeywatch.store.keys import structure_keys
+from storeywatch.structure import Monitor
+from storeywatch.workers.baselines import baseline_in_use
+from storeywatch.workers.commission import CommissionWorker
+from storeywatch.workers.loop import holding, keep_running, start_heartbeat
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 30.0
+"""Wall s, or `every` if longer, after which a routine window gives way to a newer one."""
+DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
+_URGENT_RUN = 10
+"""Urgent turns before a routine one, so that a site that always shakes starves no other."""
+_FAILED = "the analysis failed unexpectedly; the service's log has the cause"
+
+
+def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job], list[Job], int]:
+    """Of one structure's jobs: those to run now, those to drop, and how many windows that loses."""
+    events = sorted((j for j in jobs if isinstance(j, EventJob)), key=lambda job: job.revision)
+    if events:
+        *older, newest = (job for job in events if job.id == events[0].id)
+        return [newest], [*older], 0
+    windows = sorted((j for j in jobs if isinstance(j, WindowJob)), key=lambda job: job.queued)
+    distinct = sorted({job.end: job for job in windows}.values(), key=lambda job: job.end)
+    live = [job for job in distinct if not job.backfill]
+    shed = [
+        job
+        for job in live[:-1]
+        if not (job.shaking or job.closing)
+        and (
+            now - job.queued > max(PATIENCE, monitor.every)
+            or job.end < live[-1].end - monitor.retention
+        )
+    ]
+    kept = set(distinct) - set(shed)
+    first_live = [job for job in live if job in kept][:1]
+    first_backfill = [job for job in distinct if job.backfill][:1]
+    return [*first_live, *first_backfill], [job for job in windows if job not in kept], len(shed)
+
+
+class RefitWorker:
+    def __init__(self, db: Database, archive: Archive) -> None:
+        self._db = db
+        self._archive = archive
+        self._doorbell = db.doorbell("refit")
+        self._turns = 0
+
+    def turn(self) -> None:
+        self._turns += 1
+        self._doorbell.wait(0)
+        lanes: list[Lane] = ["urgent", "routine"]
+        for lane in lanes if self._turns % _URGENT_RUN else reversed(lanes):
+            if claim := queues.claim(self._db, lane):
+                with holding(self._db, claim):
+                    self._serve(queues.Backlog.read(self._db, claim))
+                return
+        self._doorbell.wait(1.0)
+
+    def _serve(self, backlog: queues.Backlog) -> None:
+        keys = structure_keys(backlog.claim.ticket)
+        config = structures.read_config(self._db, keys.id)
+        chosen, dropped, shed = choose(list(backlog.jobs), config.structure.monitor, time.time())
+        results = [processes.count(keys.partition, "windows_skipped", shed)] if shed else []
+        for job in chosen:
+            if isinstance(job, WindowJob):
+                results += self._assess(config, job)
+            elif isinstance(job, EventJob):
+                results += self._analyse(config, job)
+        backlog.finish(self._db, [*chosen, *dropped], results)
+
+    def _assess(self, config: structures.Config, job: WindowJob) -> list[Command]:
+        keys, began = structure_keys(config.structure.id), time.monotonic()
+        record = blocks.read_samples(self._db, keys, job.since, job.end)
+        counted = ["refits"]
+        try:
+            used = baseline_in_use(self._db, config)
+            found = assess_window(config.structure, used.baseline, record, job.start, job.end)
+            update = {"baseline": used.id, "end": job.end, "reason": used.problem or found.reason}
+            assessment = found.model_copy(update=update)
+        except UnavailableError:
+            raise
+        except Exception:
+            log.exception("a refit failed", extra={"structure": keys.id, "end": job.end})
+            counted.append("structure_failures")
+            assessment = Assessment(
+                status="cannot_tell", reason=_FAILED, start=job.start, end=job.end
+            )
+        took = time.monotonic() - began
+        counted.append(f"refits:{assessment.status}")
+        counted += [f"refit_seconds:{bound}" for bound in DURATION_BUCKETS if took <= bound]
+        return [
+            *structures.tell_predictor(keys, Assessed(job, assessment.model_dump_json())),
+            *(processes.count(keys.partition, name) for name in counted),
+            processes.count(keys.partition, "refit_seconds", took),
+        ]
+
+    def _analyse(self, config: structures.Config, job: EventJob) -> list[Command]:
+        keys, results = structure_keys(config.structure.id), []
+        record = blocks.read_samples(self._db, keys, job.since, job.until)
+        try:
+            with suppress(NotFoundError):
+                record = _joined(self._archive.read_event(keys.id, job.id), record)
+            self._archive.write_event(keys.id, job.id, job.revision, record)
+        except OSError:  # the verdict matters more than the file
+            log.exception("cannot archive an event", extra={"structure": keys.id})
+            results.append(processes.count(keys.partition, "archive_failures"))
+        try:
+            used = baseline_in_use(self._db, config)
+            span = job.start, job.end
+            event = analyse_event(
+                config.structure, used.baseline, record, *span, id=job.id, ongoing=job.ongoing
+            )
+            notes = [*event.notes, *([used.problem] if used.problem else [])]
+            event = event.model_copy(update={"baseline": used.id, "notes": notes})
+        except UnavailableError:
+            raise
+        except Exception:
+            log.exception("an event failed", extra={"structure": keys.id, "event": job.id})
+            results.append(processes.count(keys.partition, "structure_failures"))
+            event = Event(
+                id=job.id, start=job.start, end=job.end, verdict="cannot_tell", evidence=[_FAILED]
+            )
+        text = event.model_copy(update={"revision": job.revision}).model_dump_json()
+        return results + structures.tell_predictor(keys, EventAnalysed(text))
+
+
+def _joined(*records: Record) -> Record:
+    names = {name: None for record in records for name in record.channels}
+    parts = {name: [r.channels[name] for r in records if name in r.channels] for name in names}
+    return Record({name: join_series(found) for name, found in parts.items()})
+
+
+def run(settings: Settings) -> None:
+    os.nice(10)  # ingestion and prediction come first
+    db, archive = Database(settings.redis_url), Archive(settings.archive_dir)
+    # Commissioning takes minutes, and an earthquake must not wait for it.
+    commissions = threading.Thread(
+        target=keep_running, args=[CommissionWorker(db, archive).turn], daemon=True
+    )
+    commissions.start()
+    start_heartbeat(db, settings.worker_name("refit"))
+    keep_running(RefitWorker(db, archive).turn)
