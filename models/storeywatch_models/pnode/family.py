@@ -86,6 +86,12 @@ def storey_diagonal(matrix: FloatArray) -> FloatArray:
     return np.diag(shear_matrix(shear_matrix(matrix).T)).copy()
 
 
+def changes(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
+    """All that a window may change: the groups' losses first, and the modes' damping last."""
+    stiffness = losses(prior, groups) + uneven_losses(prior, groups)
+    return stiffness + dashpots(prior, groups) + modal_dampers(prior)
+
+
 def losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
     """For each group, the share of their healthy shear that its storeys have lost."""
     drift, shear = drift_matrix(len(prior.mass)), shear_matrix(prior.stiffness)

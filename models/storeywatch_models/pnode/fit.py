@@ -13,12 +13,10 @@ from storeywatch_models.pnode.family import (
     MOST_MODES,
     STIFFNESS,
     Family,
-    dashpots,
+    changes,
     losses,
-    modal_dampers,
     shear_matrix,
     storey_diagonal,
-    uneven_losses,
 )
 from storeywatch_models.pnode.networks import (
     DRIFT,
@@ -128,9 +126,8 @@ def _train_linear_paths(prior: Prior, spectrum: Spectrum, groups: Groups) -> Tri
     near = approach(
         spectrum, Family.around(prior, stiffness), [np.full(len(groups), loss) for loss in starts]
     )
-    rest = uneven_losses(prior, groups) + dashpots(prior, groups) + modal_dampers(prior)
-    family = Family.around(prior, stiffness + rest)
-    return train(spectrum, family, np.r_[near, np.zeros(len(rest))])
+    family = Family.around(prior, changes(prior, groups))
+    return train(spectrum, family, np.pad(near, (0, len(family.spread) - len(near))))
 
 
 def _linear_paths(prior: Prior, family: Family) -> FloatArray:

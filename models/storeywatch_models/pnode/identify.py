@@ -1,6 +1,7 @@
 """Learns a full K0 and C0 from healthy records with a measured ground motion."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, pairwise
 
@@ -20,13 +21,19 @@ from storeywatch_models.pnode.family import (
     modal_dampers,
     storey_diagonal,
 )
-from storeywatch_models.pnode.fit import fit_pnode
+from storeywatch_models.pnode.prior_error import observed, propagated
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_for, spectrum_of
 from storeywatch_models.pnode.training import Trial, approach, train
 from storeywatch_models.prior import Prior, drift_matrix, modal_damping
 
 LEAST_EXPLAINED = 0.6
-"""Of the variance. Cheap sensors on a real frame give 0.8; a filtered ground channel far less."""
+"""Of the variance. Cheap sensors on a real frame give 0.8."""
+MOST_GROUND_ERROR = 0.35
+"""By which the ground channel may have to be rescaled, band by band, to drive the response."""
+FRAME_REACH = 2.0
+"""Flexible beams put the highest mode up to this many times higher than a shear building's."""
+TAPER = 0.4
+"""The top storey's stiffness over the first's, in the second of two usual shapes of building."""
 FIRST_MODE_RANGE = (0.08, 40.0)
 """Hz, from the tallest towers to table-top models."""
 MASS_SPREAD = 0.1
@@ -39,6 +46,8 @@ MOST_COUPLINGS = 60
 """Pairs of storeys that may be coupled, nearest first; neighbours always are."""
 DAMPING_RANGE = (0.001, 0.3)
 """Of a mode, as a ratio of critical."""
+SHORTEST = 4.0
+"""s, of a motion worth fitting."""
 MOST_CHECKS = 3
 """Further motions on which the learnt prior is tried, to see how far it is off."""
 
@@ -51,40 +60,65 @@ def identify_prior(
     `mass` is (floor,), kg: the total is kept, and its distribution refined. The model is learnt
     from the strongest motion, starting from `start` if that fits better than a guess.
     """
-    driven = [motion for motion in motions if motion.ground is not None]
-    strongest, *others = sorted(driven, key=_worth, reverse=True) or [None]
-    if strongest is None:
+    driven = [m for m in motions if m.ground is not None and m.duration >= SHORTEST]
+    if not driven:
         return None
+    strongest, *others = sorted(driven, key=_worth, reverse=True)
+    checks = [other for other in others if set(other.levels) == set(strongest.levels)]
     try:
-        prior, explained = _identify(strongest, np.asarray(mass, dtype=float), start)
-        if explained < LEAST_EXPLAINED:
+        shaped = _shaped(strongest, np.asarray(mass, dtype=float), start)
+        # Only now may the masses move: earlier, they would run off to mend a misplaced mode.
+        spectrum = spectrum_for(shaped, strongest)
+        groups = _groups(spectrum, len(mass))
+        weights = _springs(shaped, groups) + _masses(shaped)
+        trial = train(spectrum, Family.around(shaped, weights), np.zeros(len(weights)))
+        if trial.explained < LEAST_EXPLAINED or trial.ground_error > MOST_GROUND_ERROR:
             return None
-        covariance = _index_covariance(prior, strongest, others[:MOST_CHECKS])
-    except ValueError:  # Too short, silent, or best fitted by a building that cannot stand.
+        prior = _building(shaped, trial)
+        seen = observed(prior, [strongest, *checks[:MOST_CHECKS]], groups)
+    except ValueError:  # Silent, sampled too slowly, or like no building that can stand.
         return None
-    return replace(prior, index_covariance=covariance), explained
+    covariance = propagated(prior, trial, weights, groups)
+    np.fill_diagonal(covariance, np.maximum(np.diag(covariance), seen))
+    spring = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return replace(prior, index_covariance=covariance[np.ix_(spring, spring)]), trial.explained
 
 
 def _worth(motion: Motion) -> tuple[int, float]:
-    return len(set(motion.levels)), float(np.var(motion.ground) * motion.duration**2)  # type: ignore[arg-type]
+    """More floors, then more shaking; a long record also resolves the modes better."""
+    power = 0.0 if motion.ground is None else float(motion.ground.var())
+    return len(set(motion.levels)), power * motion.duration**2
 
 
-def _identify(motion: Motion, mass: FloatArray, start: Prior | None) -> tuple[Prior, float]:
+def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
+    """The building of these masses that fits best; ValueError if none comes near."""
     guesses = _guesses(motion, mass)
     if start is not None and len(start.mass) == len(mass):
         guesses.insert(0, start)
     fits = [_rescaled(guess, motion) for guess in guesses]
     # An earlier guess, such as the designer's, stands unless a later one is clearly better.
-    best = max(explained for _, explained in fits)
-    prior = next(prior for prior, explained in fits if 1 - explained <= 1.1 * (1 - best))
-    if best < LEAST_EXPLAINED / 3:
-        return prior, best
-    spectrum = spectrum_for(prior, motion)
-    for _ in range(2):  # The second pass damps the modes that the first has found.
-        family = Family.around(prior, _everything(prior, _groups(spectrum, len(mass))))
-        trial = train(spectrum, family, np.zeros(len(family.spread)))
-        prior = _building(prior, trial)
-    return prior, trial.explained
+    least = min(1 - trial.explained for _, trial in fits)
+    rough, trial = next(fit for fit in fits if 1 - fit[1].explained <= 1.1 * least)
+    if trial.explained < LEAST_EXPLAINED / 3:
+        raise ValueError("the ground does not drive the response as it would a building's")
+    spectrum = spectrum_for(rough, motion, FRAME_REACH)
+    groups = _groups(spectrum, len(mass))
+    starts = [(rough, True)]
+    if len(groups) < len(mass):
+        # With floors unseen, a higher mode can settle on the wrong peak.
+        tapered = _scaled(rough, np.geomspace(1, TAPER, len(mass)))
+        squared = (rough.frequencies[0] / tapered.frequencies[0]) ** 2
+        starts += [(rough, False), (_scaled(tapered, np.full(len(mass), squared)), False)]
+    candidates = []
+    for building, loosely in starts:
+        family = Family.around(building, _springs(building, groups))
+        weights = np.zeros(len(family.spread))
+        trial = train(
+            spectrum, family, approach(spectrum, family, [weights]) if loosely else weights
+        )
+        with suppress(ValueError):
+            candidates.append((trial.surprise, _building(building, trial)))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _guesses(motion: Motion, mass: FloatArray) -> list[Prior]:
@@ -113,8 +147,8 @@ def _guesses(motion: Motion, mass: FloatArray) -> list[Prior]:
     ]
 
 
-def _rescaled(guess: Prior, motion: Motion) -> tuple[Prior, float]:
-    """`guess` with its stiffness between each pair of sensors fitted, and what that explains."""
+def _rescaled(guess: Prior, motion: Motion) -> tuple[Prior, Trial]:
+    """`guess` with its stiffness between each pair of sensors fitted, and that fit."""
     spectrum = spectrum_for(guess, motion)
     groups = _groups(spectrum, len(guess.mass))
     stiffness = [replace(w, spread=3.0, limits=(-50.0, 0.99)) for w in losses(guess, groups)]
@@ -122,12 +156,17 @@ def _rescaled(guess: Prior, motion: Motion) -> tuple[Prior, float]:
     dampers = modal_dampers(guess)
     family = Family.around(guess, stiffness + dampers)
     trial = train(spectrum, family, np.r_[near, np.zeros(len(dampers))])
-    kept = np.sqrt(1 - np.repeat(trial.weights[: len(groups)], [len(group) for group in groups]))
-    drift = drift_matrix(len(kept))
-    scaling = linalg.solve(drift, kept[:, None] * drift)
-    matrix = scaling.T @ guess.stiffness @ scaling
-    damping = modal_damping(guess.mass, matrix, TYPICAL_DAMPING)
-    return replace(guess, stiffness=matrix, damping=damping), trial.explained
+    kept = np.repeat(1 - trial.weights[: len(groups)], [len(group) for group in groups])
+    return _scaled(guess, kept), trial
+
+
+def _scaled(prior: Prior, factors: FloatArray) -> Prior:
+    """`prior` with its storeys' stiffness multiplied by `factors`, and with typical damping."""
+    drift = drift_matrix(len(factors))
+    scaling = linalg.solve(drift, np.sqrt(factors)[:, None] * drift)
+    stiffness = scaling.T @ prior.stiffness @ scaling
+    damping = modal_damping(prior.mass, stiffness, TYPICAL_DAMPING)
+    return replace(prior, stiffness=stiffness, damping=damping)
 
 
 def _groups(spectrum: Spectrum, count: int) -> list[range]:
@@ -136,8 +175,8 @@ def _groups(spectrum: Spectrum, count: int) -> list[range]:
     return [range(low, high) for low, high in pairwise([0, *tops, count])]
 
 
-def _everything(prior: Prior, groups: Sequence[range]) -> list[Weight]:
-    """The weights of a full, symmetric K0, of C0, and of the distribution of mass."""
+def _springs(prior: Prior, groups: Sequence[range]) -> list[Weight]:
+    """The weights of a full, symmetric K0, and of C0."""
     count = len(prior.mass)
     scaled = drift_matrix(count) * np.sqrt(storey_diagonal(prior.stiffness))[:, None]
     own = [(STIFFNESS, row, row) for row in scaled]
@@ -147,9 +186,12 @@ def _everything(prior: Prior, groups: Sequence[range]) -> list[Weight]:
     for i, j in pairs[: max(MOST_COUPLINGS, count - 1)]:
         terms = [(STIFFNESS, scaled[i], scaled[j]), (STIFFNESS, scaled[j], scaled[i])]
         weights.append(Weight(terms, COUPLING_SPREAD / (j - i) ** 2))
-    floors = np.diag(np.sqrt(prior.mass))
-    weights += [Weight([(MASS, row, row)], MASS_SPREAD, (-0.8, 4.0)) for row in floors]
     return weights + modal_dampers(prior) + dashpots(prior, groups)
+
+
+def _masses(prior: Prior) -> list[Weight]:
+    floors = np.diag(np.sqrt(prior.mass))
+    return [Weight([(MASS, row, row)], MASS_SPREAD, (-0.8, 4.0)) for row in floors]
 
 
 def _building(prior: Prior, trial: Trial) -> Prior:
@@ -165,22 +207,3 @@ def _building(prior: Prior, trial: Trial) -> Prior:
     floors = np.diag(mass).copy()
     damping = modal_damping(floors, stiffness, ratios)
     return replace(prior, mass=floors, stiffness=stiffness, damping=damping)
-
-
-def _index_covariance(prior: Prior, learnt_from: Motion, others: Sequence[Motion]) -> FloatArray:
-    """The indices' error on the motion that taught the prior, plus what others show beyond it."""
-    groups = _groups(spectrum_for(prior, learnt_from), len(prior.mass))
-    own = fit_pnode(prior, learnt_from, groups, nonlinear=False)
-    covariance = own.covariance + np.diag(own.indices**2)
-    excess = []
-    for motion in others:
-        try:
-            fit = fit_pnode(prior, motion, groups, nonlinear=False)
-        except ValueError:
-            continue
-        if fit.explained >= LEAST_EXPLAINED and set(motion.levels) == set(learnt_from.levels):
-            excess.append(fit.indices**2 - np.diag(fit.covariance + covariance))
-    if excess:
-        covariance = covariance + np.diag(np.median(excess, axis=0).clip(min=0.0))
-    spring = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    return np.asarray(covariance[np.ix_(spring, spring)])

@@ -104,11 +104,14 @@ def spectrum_of(motion: Motion, levels: tuple[int, ...], lowest: float, highest:
     )
 
 
-def spectrum_for(prior: Prior, motion: Motion) -> Spectrum:
-    """The lines around the modes of `prior` that the motion's sensors can tell apart."""
+def spectrum_for(prior: Prior, motion: Motion, reach: float = 1.4) -> Spectrum:
+    """The lines around the modes of `prior` that the motion's sensors can tell apart.
+
+    They end at `reach` times the frequency of the highest of those modes.
+    """
     frequencies = prior.frequencies
     top = frequencies[: 3 * len(set(motion.levels)) + 1][-1]
-    return spectrum_of(motion, prior.levels, LOWEST_SHARE * frequencies[0], 1.4 * top)
+    return spectrum_of(motion, prior.levels, LOWEST_SHARE * frequencies[0], reach * top)
 
 
 def _bands(first: int, last: int) -> list[slice]:

@@ -159,6 +159,21 @@ class Trial:
         return normal, pull
 
     @property
+    def surprise(self) -> float:
+        """Minus twice the log likelihood: unlike `cost`, it compares fits with unlike noise."""
+        sharpness = sum(np.log(np.abs(np.einsum("lcc->lc", w))).sum() for w in self.whiteners)
+        return self.cost - 4 * float(sharpness)
+
+    @property
+    def ground_error(self) -> float:
+        """How far the shares are from one where the ground drives most; large if it is filtered."""
+        driven = [
+            np.sum(np.abs(r.to_ground * r.band.ground[:, None]) ** 2) * max(abs(share), 1.0) ** 2
+            for r, share in zip(self.responses, self.shares, strict=True)
+        ]
+        return float(np.abs(self.shares - 1) @ driven / (sum(driven) + 1e-300))
+
+    @property
     def explained(self) -> float:
         """The share of the channels' variance that the ground and the initial state explain.
 
