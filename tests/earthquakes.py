@@ -8,6 +8,7 @@ from scipy import signal
 
 from storeywatch.analysis.events import analyse_event
 from storeywatch.record import Record
+from storeywatch.structure import Structure
 from storeywatch.units import GRAVITY
 from storeywatch_models.prior import drift_matrix
 from storeywatch_models.simulator import simulate
@@ -98,3 +99,23 @@ def _yield_forces(ground, storey, ratio, hardening=0.1, substeps=4):
 
 def loss_in(storey, share):
     return [share * (number == storey) for number in range(1, STOREYS + 1)]
+
+
+def berkeley_structure(data):
+    """The Great Western Savings building. Its files give no storeys: 13 of 3.7 m are assumed."""
+    reversed_ = {"HN2.4E", "HN2.4W", "HN2.RC", "HN2.RE", "HN2.RS", "HN3.RS", "HN3.RW"}
+    channels = []
+    for path in sorted((data / "berkeley-building").glob("*.smc")):
+        _, component, _, place = path.name.removesuffix("_a.smc").split(".")
+        name = f"{component}.{place}"
+        channels.append(
+            {
+                "name": name,
+                "level": {"B": 0, "4": 4, "R": 13}[place[0]],
+                "direction": {"HN2": "x", "HN3": "y", "HNZ": "z"}[component],
+                "unit": "cm/s2",
+                "scale": -1 if name in reversed_ else 1,
+                "source": {"file": path.name},
+            }
+        )
+    return Structure(id="berkeley", storeys=[{"height": 3.7}] * 13, channels=channels)

@@ -151,8 +151,8 @@ def _notes_on_drift(structure: Structure, drifts: list[Drift]) -> Iterator[str]:
         )
         yield (
             f"Drift from accelerometers is filtered with zero phase, with a corner of {span} Hz. "
-            "It leaves out permanent displacement, so a storey that yielded drifted further "
-            "than shown."
+            "Below it, only the part that follows the storey's shear is kept. That leaves out "
+            "permanent displacement, so a storey that yielded drifted further than shown."
         )
     yield (
         "Where floors have no sensor, drift is an average over the storeys between sensors. "

@@ -8,7 +8,7 @@ import numpy as np
 
 from storeywatch.analysis.events.drift_limits import drift_limit
 from storeywatch.analysis.events.shaking import Shaking
-from storeywatch.analysis.events.traces import Grid, on_grid, stretches
+from storeywatch.analysis.events.traces import Grid, on_grid, present, stretches
 from storeywatch.analysis.motions import ORDERS
 from storeywatch.event import Drift
 from storeywatch.record import Record
@@ -19,6 +19,10 @@ from storeywatch_models.motion import DISPLACEMENT
 
 _FEWEST_CYCLES = 4
 """Of the first mode, in a stretch between gaps. In fewer, sway cannot be told from trend."""
+_NEAR_SHAKING = 5.0
+"""s. A gap this near the strong motion that was seen may hold more of it."""
+_RAGGED = 0.5
+"""s."""
 _TOLERABLE_ERROR = 0.3
 """Of the peak drift. A greater error matters if it could put the peak either side of the limit."""
 _ERROR_MARGIN = 1.5
@@ -70,18 +74,19 @@ class Sway:
 
     @property
     def _strong(self) -> BoolArray:
-        return (self.grid.time >= self.shaking.onset) & (self.grid.time <= self.shaking.eased)
+        """When a gap could hide the peak, (time,). Channels start and end a little apart."""
+        time = self.grid.time
+        first = max(self.shaking.onset - _NEAR_SHAKING, time[0] + _RAGGED)
+        return np.asarray(
+            (time > first) & (time < min(self.shaking.eased + _NEAR_SHAKING, time[-1] - _RAGGED))
+        )
 
     def _missed(self, values: FloatArray) -> int:
         return int(np.isnan(values[self._strong]).sum())
 
     def _levels(self, record: Record) -> list[_Level]:
         """Those with sensors, but for a level with gaps that two better ones can bridge."""
-        channels = [
-            channel
-            for channel in self.structure.motion_channels
-            if channel.direction == self.direction and channel.name in record.channels
-        ]
+        channels = present(self.structure, record, self.direction)
         levels = [
             self._level(number, [c for c in channels if c.level == number], record)
             for number in sorted({channel.level or 0 for channel in channels})

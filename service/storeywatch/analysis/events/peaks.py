@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import signal
 
-from storeywatch.analysis.events.traces import Grid, on_grid, stretches
+from storeywatch.analysis.events.traces import Grid, on_grid, present, stretches
 from storeywatch.event import Peak, Spectrum
-from storeywatch.record import Record
+from storeywatch.record import NO_SAMPLES, Record, Series
 from storeywatch.structure import Channel, Direction, Structure
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import ACCELERATION
@@ -26,11 +26,10 @@ _SHORTEST = 5.0
 
 
 def peak_accelerations(structure: Structure, record: Record) -> list[Peak]:
-    """For each accelerometer that measures absolute motion, in a record in SI."""
+    """Of each channel that gives its floor's absolute acceleration, in a record in SI."""
     peaks = []
     for channel in structure.motion_channels:
-        series = record.channels.get(channel.name)
-        if series and channel.direction and _is_accelerometer(channel):
+        if channel.direction and (series := _absolute_acceleration(structure, channel, record)):
             size = np.abs(series.values - np.median(series.values))
             peaks.append(
                 Peak(
@@ -42,6 +41,23 @@ def peak_accelerations(structure: Structure, record: Record) -> list[Peak]:
                 )
             )
     return peaks
+
+
+def _absolute_acceleration(structure: Structure, channel: Channel, record: Record) -> Series:
+    """No samples from a displacement sensor: differentiated twice, its peak is mostly noise."""
+    series = record.channels.get(channel.name, NO_SAMPLES)
+    if _is_accelerometer(channel) or not series:
+        return series
+    parts = [channel]
+    if channel.relative:
+        parts += [c for c in present(structure, record, channel.direction) if not c.level][:1]
+    if len(parts) == channel.relative or any(c.quantity == "displacement" for c in parts):
+        return NO_SAMPLES
+    grid = Grid.over(record, record.start, record.end)
+    values = np.sum(
+        [on_grid(c, record.channels[c.name], grid, ACCELERATION) for c in parts], axis=0
+    )
+    return Series(grid.time[np.isfinite(values)], values[np.isfinite(values)])
 
 
 def ground_spectra(
@@ -76,11 +92,7 @@ def lowest_modes(
     structure: Structure, record: Record, grid: Grid, direction: Direction
 ) -> list[float]:
     """Hz, from the highest level's motion against the ground's."""
-    channels = [
-        channel
-        for channel in structure.motion_channels
-        if channel.direction == direction and channel.name in record.channels
-    ]
+    channels = present(structure, record, direction)
     top = max((channel.level or 0 for channel in channels), default=0)
     if not top:
         return []

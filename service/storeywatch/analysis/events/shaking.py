@@ -11,7 +11,7 @@ from storeywatch_models.arrays import FloatArray
 _STRONG = 0.1
 """Of the peak. What survived the peak is not damaged by a tenth of it."""
 _CUT_SECONDS = 2.0
-"""A record with strong motion this near its end may have missed more."""
+"""A record with strong motion this near its end, or an outage, may have missed more."""
 _ABOVE_REST = 4.0
 """Times the resting level: below this, the ringing no longer stands out of the noise."""
 _BLOCK = 2.0
@@ -33,11 +33,8 @@ class Shaking:
     """When the building's ringing sank into its resting level."""
     horizon: float
     """When the record ends, or the next shaking begins."""
-    missed_start: bool
-
-    @property
-    def missed_end(self) -> bool:
-        return self.horizon - self.eased < _CUT_SECONDS
+    missed_start: bool = False
+    missed_end: bool = False
 
 
 def trace_shaking(structure: Structure, record: Record, start: float, end: float) -> Shaking:
@@ -45,7 +42,7 @@ def trace_shaking(structure: Structure, record: Record, start: float, end: float
     sizes = shaken_level(structure, record, start, end)
     peak = peak_of(sizes, start, end)
     if not peak:
-        return Shaking(start, end, end, end, missed_start=False)
+        return Shaking(start, end, end, end)
     strong = _STRONG * peak
     if triggers(sizes):
         strong = max(strong, min(structure.monitor.trigger, peak / 2))
@@ -53,9 +50,18 @@ def trace_shaking(structure: Structure, record: Record, start: float, end: float
     within, later = times[(times >= start) & (times < end)], times[times >= end]
     onset, eased = float(within[0]), float(within[-1])
     horizon = float(later[0]) if len(later) else record.end
-    first = record.between(start, end).start
-    missed_start = peak_of(sizes, first, first + 0.5) > peak / 2
-    return Shaking(onset, eased, _faded(structure, record, eased, horizon), horizon, missed_start)
+    first = record.between(onset - 2 * _CUT_SECONDS, end).start
+    last = record.between(onset, min(horizon, eased + 2 * _CUT_SECONDS)).end
+    # A file may well be trimmed to the first waves, but a stream that resumes on them was cut.
+    abrupt = first > record.start or peak_of(sizes, first, first + 0.5) > peak / 2
+    return Shaking(
+        onset,
+        eased,
+        _faded(structure, record, eased, horizon),
+        horizon,
+        missed_start=abrupt and onset - first < _CUT_SECONDS,
+        missed_end=last - eased < _CUT_SECONDS,
+    )
 
 
 def triggers(sizes: Sizes) -> bool:

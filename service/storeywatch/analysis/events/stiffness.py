@@ -1,5 +1,6 @@
 """Assessments before, during and after the shaking."""
 
+import math
 from collections.abc import Collection, Iterator
 
 from storeywatch.analysis.assess import assess
@@ -15,8 +16,8 @@ _BEFORE = 120.0
 """s. Only for comparison, so not worth the time of a longer span."""
 _CLEAR_OF_ONSET = 3.0
 """s. Weaker waves run ahead of the strong motion."""
-_QUIET = (30.0, 300.0)
-"""s. A building at rest tells little in less than the first, and little more after the second."""
+_QUIET = 30.0
+"""s. A building at rest tells little in less."""
 _LATE = 20.0
 """s, of the ringing's end."""
 _RULED_OUT = 2.0
@@ -51,21 +52,29 @@ def assess_after(
     A span that included the strong motion would mix the building as it was with the building as
     it is, and the later the span, the more a building that softened has recovered.
     """
-    best = None
+    tried = []
     for start, end in _spans_after(shaking):
-        assessment = assess(structure, baseline, record.between(start, end))
-        if is_decisive(structure, assessment, directions):
-            return assessment
-        if best is None or len(assessment.indices) >= len(best.indices):
-            best = assessment
-    return best
+        latest = assess(structure, baseline, record.between(start, end))
+        tried.append(latest)
+        if any(map(damaged, tried)):
+            # An earlier, stronger span may size the damage better, but cannot undo it.
+            if damaged(latest) and _blur(latest) < _RULED_OUT * structure.monitor.threshold:
+                break
+        elif is_decisive(structure, latest, directions):
+            return latest
+    return min([one for one in tried if damaged(one)] or tried, key=_blur, default=None)
+
+
+def _blur(assessment: Assessment) -> float:
+    """The width of its widest interval."""
+    return max((index.high - index.low for index in assessment.indices), default=math.inf)
 
 
 def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
-    """The building at rest, the end of its ringing, and all of its ringing."""
+    """The later part of the building's rest, the end of its ringing, and all of its ringing."""
     eased, faded, horizon = shaking.eased, shaking.faded, shaking.horizon
-    if horizon - faded >= _QUIET[0]:
-        yield max(faded, horizon - _QUIET[1]), horizon
+    if horizon - faded >= _QUIET:
+        yield max(faded, horizon - max(_QUIET, (horizon - eased) / 2)), horizon
     end = min(horizon, max(faded, eased + _SHORTEST) + 1)
     if end - eased >= 1.5 * _SHORTEST:
         yield end - min(_LATE, max(_SHORTEST + 0.5, (end - eased) / 2)), end

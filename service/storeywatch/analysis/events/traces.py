@@ -8,7 +8,7 @@ from scipy import interpolate, ndimage
 from storeywatch.analysis.alignment import MAX_GAP
 from storeywatch.analysis.motions import FEWEST_SAMPLES, ORDERS
 from storeywatch.record import NO_SAMPLES, Record, Series
-from storeywatch.structure import Channel, Structure
+from storeywatch.structure import Channel, Direction, Structure
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.resampling import resample, usual_interval
 
@@ -38,6 +38,12 @@ class Grid:
         interval = np.median([usual_interval(time) for time in times] or [1.0])
         rate = float(np.clip(1 / interval, *_RATES))
         return cls(start + np.arange(max(0, round((end - start) * rate)) + 1) / rate, rate)
+
+
+def present(structure: Structure, record: Record, direction: Direction | None) -> list[Channel]:
+    """The channels of a direction that the record has."""
+    channels = structure.motion_channels
+    return [c for c in channels if c.direction == direction and c.name in record.channels]
 
 
 def without_glitches(structure: Structure, record: Record) -> tuple[Record, list[str]]:

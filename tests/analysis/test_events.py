@@ -1,0 +1,191 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from storeywatch.analysis.commission import design_baseline
+from storeywatch.analysis.events import analyse_event, analyse_record
+from storeywatch.event import Event
+from storeywatch.record import Record
+from tests.buildings import shear_structure
+from tests.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
+
+MID_SHAKING = (QUIET + 5) * RATE
+
+
+@pytest.fixture(scope="module")
+def baseline():
+    return design_baseline(STRUCTURE)
+
+
+@pytest.fixture(scope="module")
+def tenth(data):
+    return recorded(data, peak=0.1)
+
+
+@pytest.fixture(scope="module")
+def healthy(tenth):
+    return earthquake(tenth)
+
+
+@pytest.fixture(scope="module")
+def full_scale(data):
+    return earthquake(recorded(data))
+
+
+def test_an_undamaged_building_shows_no_change_in_the_first_verdict(healthy, baseline):
+    event = healthy.analysed(baseline)
+    assert (event.verdict, event.storeys, event.baseline) == ("no_change_seen", [], baseline.id)
+    assert event.peak_ground_acceleration == pytest.approx(0.98, abs=0.01)
+    assert event.frequencies["x"][0] == pytest.approx(1.73, abs=0.01)
+    assert (event.sensor_faults, event.dropouts) == ([], [])
+    assert Event.model_validate_json(event.model_dump_json()) == event
+
+
+@pytest.mark.parametrize(("storey", "when", "later"), [(1, 5, 5), (3, 11, 5), (6, 8, 200)])
+def test_a_loss_in_mid_shaking_is_named_and_sized(tenth, baseline, storey, when, later):
+    quake = earthquake(tenth, [(when, loss_in(storey, 0.25))], after=later)
+    event = quake.analysed(baseline, later)
+    assert (event.verdict, event.storeys) == ("inspect", [storey])
+    assert event.after.indices[storey - 1].index == pytest.approx(0.25, abs=0.02)
+    assert f"storey {storey} " in event.evidence[0]
+
+
+def test_softening_that_ends_with_the_shaking_is_no_change(tenth, baseline):
+    event = earthquake(tenth, [(0, loss_in(2, 0.25)), (12, [0] * 6)]).analysed(baseline)
+    assert event.verdict == "no_change_seen"
+    assert "came back" in event.evidence[-1]
+
+
+def test_a_slow_recovery_revises_the_verdict(tenth, baseline):
+    quake = earthquake(tenth, [(3, [0.2] * 6), (70, [0] * 6)], after=300, ambient=0.003)
+    assert quake.analysed(baseline).verdict == "inspect"
+    assert quake.analysed(baseline, 300).verdict == "no_change_seen"
+
+
+@pytest.mark.parametrize("storey", [1, 3, 5])
+def test_a_storey_that_yields_and_regains_its_stiffness_is_told_by_drift(data, baseline, storey):
+    event = earthquake(recorded(data), yielding=(storey, 0.003)).analysed(baseline)
+    assert (event.verdict, event.sensor_faults) == ("inspect", [])
+    assert not any(index.damaged for index in event.after.indices)
+    assert event.evidence[0].startswith(f"The drift of storey {storey} ")
+
+
+def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(healthy, full_scale):
+    assert full_scale.analysed(None).verdict == "inspect"
+    event = healthy.analysed(None)
+    assert event.verdict == "cannot_tell"
+    assert "no baseline" in event.evidence[0]
+
+
+def test_a_baseline_that_does_not_fit_cannot_clear(healthy):
+    event = healthy.analysed(design_baseline(shear_structure(5)))
+    assert event.verdict == "cannot_tell"
+    assert "does not fit" in event.evidence[0]
+
+
+def test_limits_come_from_the_storey_then_the_structure_then_hazus(healthy):
+    def limits(**fields):
+        event = healthy.analysed(None, structure=shear_structure(6, **fields))
+        return [drift.limit for drift in event.drifts[:2]], event.storeys, event.notes[0]
+
+    assert limits(building_type="wood", code_level="pre")[0] == [0.0032, 0.0032]
+    assert "assumed" in limits()[2]
+    storeys = [{"height": 3.0, "drift_limit": 0.001}, *[{"height": 3.0}] * 5]
+    structure = STRUCTURE.model_validate(
+        STRUCTURE.model_dump() | {"storeys": storeys, "drift_limit": 0.01, "building_type": "wood"}
+    )
+    event = healthy.analysed(None, structure=structure)
+    assert ([drift.limit for drift in event.drifts[:2]], event.storeys) == ([0.001, 0.01], [1])
+
+
+@pytest.mark.parametrize("ongoing", [True, False])
+def test_a_record_that_stops_in_mid_shaking_cannot_clear(healthy, full_scale, baseline, ongoing):
+    def verdict(quake):
+        cut = quake.record.between(0, QUIET + 7)
+        event = analyse_event(
+            STRUCTURE, baseline, cut, quake.start, cut.end, id="e", ongoing=ongoing
+        )
+        assert not any(drift.complete for drift in event.drifts)
+        return event.verdict
+
+    assert (verdict(healthy), verdict(full_scale)) == ("cannot_tell", "inspect")
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [(3, 6), (-QUIET, 4.5), (3, 15), (0, 15), (3, 50), (-30, 9), (1, 9)]
+)
+def test_an_outage_in_the_shaking_cannot_clear(tenth, baseline, first, last):
+    healthy = earthquake(tenth, after=100, ambient=0.003)
+    table = healthy.table.copy()
+    table[round((QUIET + first) * RATE) : round((QUIET + last) * RATE)] = np.nan
+    assert replace(healthy, table=table).analysed(baseline, 120).verdict == "cannot_tell"
+
+
+def test_a_floor_that_drops_out_is_listed_and_bridged(healthy, baseline):
+    table = healthy.table.copy()
+    table[MID_SHAKING : MID_SHAKING + 2 * RATE, 3] = np.nan
+    event = replace(healthy, table=table).analysed(baseline)
+    assert [(gap.channel, round(gap.seconds)) for gap in event.dropouts] == [("f3", 2)]
+    assert [drift.storeys for drift in event.drifts] == [[1], [2], [3, 4], [5], [6]]
+    assert event.verdict == "no_change_seen"
+
+
+def test_a_clipped_roof_cannot_clear(healthy, baseline):
+    table = healthy.table.copy()
+    table[:, 6] = table[:, 6].clip(-1.0, 1.0)
+    event = replace(healthy, table=table).analysed(baseline)
+    assert [(fault.channel, fault.kind) for fault in event.sensor_faults] == [("f6", "clipped")]
+    assert event.verdict == "cannot_tell"
+
+
+def _from_mid_shaking(values, added, samples=None):
+    values[MID_SHAKING:][:samples] += added
+    return values
+
+
+FAULTS = {
+    "reversed": lambda values: -values,
+    "gain": lambda values: 9.81 * values,
+    "dead": lambda values: 0 * values,
+    "late": lambda values: np.roll(values, 50),
+    "glitch": lambda values: _from_mid_shaking(values, 50.0, 1),
+    "knock": lambda values: _from_mid_shaking(values, 10.0, 6),
+    "tilt": lambda values: _from_mid_shaking(values, 2.0),
+    "zeros": lambda values: _from_mid_shaking(values, -values[MID_SHAKING:][:RATE], RATE),
+}
+
+
+@pytest.mark.parametrize("level", [0, 3, 6])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_sensor_is_not_taken_for_drift(healthy, fault, level):
+    table = healthy.table.copy()
+    table[:, level] = FAULTS[fault](table[:, level])
+    assert replace(healthy, table=table).analysed(None).verdict == "cannot_tell"
+
+
+def test_a_file_gives_its_strongest_shaking_and_mentions_the_rest(tenth, baseline):
+    quake = earthquake(np.concatenate([0.4 * tenth, tenth]))
+    event = analyse_record(STRUCTURE, baseline, quake.record)
+    assert event.start < QUIET + 60 < event.end < QUIET + 90
+    assert "strongest of 2" in event.evidence[-1]
+
+
+def test_a_file_that_never_reaches_the_trigger_says_so(healthy):
+    event = analyse_record(STRUCTURE, None, replace(healthy, table=healthy.table / 50).record)
+    assert event.start < QUIET + 4 < event.end
+    assert "reached the trigger" in event.evidence[-1]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_scraps_of_a_record_neither_raise_nor_alarm(healthy, baseline, seed):
+    rng = np.random.default_rng(seed)
+    first = rng.uniform(QUIET - 5, QUIET + 10)
+    channels = {}
+    for name, series in healthy.record.between(
+        first, first + 10 ** rng.uniform(-2, 1)
+    ).channels.items():
+        kept = rng.random(len(series)) < rng.choice([0.0, 0.03, 0.5, 1.0, 1.0])
+        if kept.any():
+            channels[name] = replace(series, time=series.time[kept], values=series.values[kept])
+    assert analyse_record(STRUCTURE, baseline, Record(channels)).verdict == "cannot_tell"
