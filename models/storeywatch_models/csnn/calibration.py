@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from storeywatch_models.arrays import BoolArray, FloatArray
-from storeywatch_models.csnn.monitor import Limits, Monitor, Status
+from storeywatch_models.csnn.monitor import TRACED, Limits, Monitor, Status, without_offsets
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.csnn.training import Samples
 
@@ -22,6 +22,7 @@ _BLOW_UP = 1e6
 """Times the largest healthy output: an earthquake is less than this above ambient motion."""
 _SIGNIFICANT = 0.02
 """Share of the strongest mode's energy from which a mode's free vibration matters."""
+_ENOUGH_SAMPLES = 200_000
 _UNLIMITED = 1e100
 
 
@@ -40,14 +41,14 @@ def calibrated(
     below which an input is never taken to drive the response; `Limits` explains the rest.
     If the records hold no explained shaking, all shaking will count as extrapolation.
     """
-    period, decay = _time_scales(network)
+    period, decay = _time_scales(network, records)
     swing = max((float(np.ptp(record.outputs)) for record in records), default=0.0)
     ceiling = _BLOW_UP * max(swing, float(felt.max()))
     limits = Limits(
         _UNLIMITED, 0.0, 1.0, _UNLIMITED, ceiling, period, decay, band, gain_power, max_gap
     )
     monitor = Monitor(network, felt, limits)
-    (excitation, measured, residual, _), _, _ = _streamed(monitor, records)
+    (excitation, measured, _, residual, _), _, _ = _streamed(monitor, records)
     if len(residual):
         # Inputs that explained nothing at some level were noise, or shaken by the building.
         idle = excitation[residual > measured / 2]
@@ -55,12 +56,12 @@ def calibrated(
         limits = limits._replace(
             noise=float(np.quantile(residual, 0.1)), shaking=max(1.0, 4 * float(usual))
         )
-    (excitation, measured, residual, allowance), judged, seconds = _streamed(
+    (excitation, measured, peak, residual, allowance), judged, seconds = _streamed(
         replace(monitor, limits=limits), records
     )
     if seconds < _LEAST_EVIDENCE_SECONDS:
         return replace(monitor, limits=limits._replace(tolerance=1.0, strongest=limits.shaking))
-    excess = ((residual - allowance) / measured)[judged].max()
+    excess = ((residual - allowance) / peak)[judged].max()
     # What passes for noise in steady shaking may be model error, which grows with the shaking.
     typical = np.median((residual / measured)[judged & (measured >= np.median(measured[judged]))])
     limits = limits._replace(
@@ -71,10 +72,10 @@ def calibrated(
 
 
 def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray, BoolArray, float]:
-    """The trace after warm-up, (4, sample); where it was judged; and for how many seconds."""
-    traces, judged, seconds = [np.empty((0, 4))], [np.empty(0, bool)], 0.0
+    """The trace after warm-up, (5, sample); where it was judged; and for how many seconds."""
+    traces, judged, seconds = [np.empty((0, len(TRACED)))], [np.empty(0, bool)], 0.0
     for record in records:
-        trace = np.empty((len(record.time), 4))
+        trace = np.empty((len(record.time), len(TRACED)))
         status = monitor.advance(monitor.start(), *record, trace).status
         warm = status != Status.WARMING
         traces.append(trace[warm])
@@ -83,12 +84,22 @@ def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray,
     return np.concatenate(traces).T, np.concatenate(judged), seconds
 
 
-def _time_scales(network: Network) -> tuple[float, float]:
+def _time_scales(network: Network, records: Sequence[Samples]) -> tuple[float, float]:
     """The longest period, s, and the slowest decay, 1/s, among the modes that matter."""
     state, count = network.state.at_rest, network.states
     poles, shapes = np.linalg.eig(state[:, :count])
     seen = np.abs(network.output.at_rest[0, :count] @ shapes)
-    driven = np.linalg.norm(np.linalg.pinv(shapes) @ state[:, count:], axis=1)
-    energy = (seen * driven) ** 2 / -poles.real
+    to_modes = np.linalg.pinv(shapes)
+    if records:
+        time, inputs, _ = max(records, key=lambda record: record.outputs.std())
+        time, inputs = time[:_ENOUGH_SAMPLES], inputs[:_ENOUGH_SAMPLES]
+        inputs = without_offsets(time, inputs)
+        z = np.hstack([network.path(time, inputs), inputs]).T
+        size, speed = (np.linalg.norm(to_modes @ part, axis=1) for part in (z[:count], state @ z))
+        reached = np.minimum(size, speed / np.abs(poles))  # a mode that only follows cannot ring
+    else:  # as white noise would drive them
+        reached = np.linalg.norm(to_modes @ state[:, count:], axis=1)
+        reached /= np.sqrt(-poles.real)
+    energy = (seen * reached) ** 2
     poles = poles[energy >= _SIGNIFICANT * energy.max()]
     return float(2 * np.pi / np.abs(poles).min()), float(-poles.real.max())

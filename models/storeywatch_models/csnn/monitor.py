@@ -29,8 +29,12 @@ PERSISTENCE_SECONDS = 2.5
 """The residual must stay above its threshold this long."""
 BACKGROUND_SECONDS = 60.0
 """How long motion that the inputs did not explain is expected to go on: gusts come and go."""
-BACKGROUND_MARGIN = 2.0
-"""On the power of wind, noise and start-up transients, all of which fluctuate."""
+GUST_MARGIN = 4.0
+"""On the power of that motion: the wind may double during an earthquake."""
+NOISE_MARGIN = 2.0
+"""On the power of sensor noise and of start-up transients."""
+PEAK_SECONDS = 20.0
+"""Memory of the strongest motion. Damage shows there; what shows only in the coda is wind."""
 COMPARABLE = 4.0
 """Lost stiffness changes the phase of a response, but seldom its power by more than this."""
 SETTLED = 0.1
@@ -105,14 +109,14 @@ class Limits(NamedTuple):
 _FIELDS = (
     *("count", "time", "age", "warm", "offset", "shift", "variance", "over"),
     *("excitation", "measured", "predicted", "residual", "white", "background", "transient"),
-    *("allowance", "last", "last_change", "last_curve"),
+    *("allowance", "peak", "last", "last_change", "last_curve"),
 )
 _NOW = np.dtype([(name, np.float64) for name in _FIELDS])
 _LIMITS = np.dtype([(name, np.float64) for name in Limits._fields])
 _HEAD = len(_FIELDS)
-EXCITATION, MEASURED, RESIDUAL, ALLOWANCE = range(4)
+EXCITATION, MEASURED, PEAK, RESIDUAL, ALLOWANCE = TRACED = range(5)
 """Columns of a trace."""
-_NO_TRACE = np.empty((0, 4))
+_NO_TRACE = np.empty((0, len(TRACED)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +149,7 @@ class Monitor:
         """Takes the next samples, offsets and all, and updates `state` in place.
 
         `time` and `measured` are (sample,), and `inputs` (sample, input), NaN where missing.
-        The result does not depend on how the stream is cut into calls. A `trace`, (sample, 4),
+        The result does not depend on how the stream is cut into calls. A `trace`, (sample, 5),
         is filled with the running powers behind each verdict.
         """
         residual, status = np.empty(len(time)), np.empty(len(time), np.uint8)
@@ -217,9 +221,10 @@ def _accumulate(
     driven = limits.shaking <= now.excitation <= limits.strongest
     foreign = now.age > WARM_UP_SECONDS[0] and now.residual > 2 * COMPARABLE * now.predicted
     if foreign or not driven:
-        now.background = max(now.background, now.residual)
-    floor = max(now.background, now.white, limits.noise)
-    now.allowance = BACKGROUND_MARGIN * (floor + now.transient)
+        now.background = max(now.background, now.residual - now.white)
+    steady = max(GUST_MARGIN * now.background, NOISE_MARGIN * limits.noise)
+    now.allowance = max(steady, NOISE_MARGIN * now.white) + NOISE_MARGIN * now.transient
+    now.peak = max(now.measured, now.peak * (1 - interval / PEAK_SECONDS))
 
 
 @inner
@@ -246,7 +251,7 @@ def _judge(now: Any, limits: Any, interval: float) -> int:
         and now.predicted / COMPARABLE < motion < now.predicted * COMPARABLE
     )
     beyond = now.excitation > limits.strongest
-    high = now.residual > limits.tolerance**2 * now.measured + now.allowance
+    high = now.residual > limits.tolerance**2 * now.peak + now.allowance
     change = interval if explained and high and not beyond else -interval
     now.over = min(max(now.over + change, 0.0), 2 * PERSISTENCE_SECONDS)
     if not now.warm:
@@ -280,7 +285,7 @@ def _advance(
     latest, first = _HEAD + count, _HEAD + 2 * count
     if len(state) != first + 3 * size or inputs.shape != (len(time), count):
         raise ValueError("the state or the inputs do not have this network's shape")
-    if len(measured) != len(time) or (len(trace) and trace.shape != (len(time), 4)):
+    if len(measured) != len(time) or (len(trace) and trace.shape != (len(time), ALLOWANCE + 1)):
         raise ValueError("there must be one measurement for each time")
     now, limits = state[:_HEAD].view(_NOW)[0], limit_values.view(_LIMITS)[0]
     work, outputs = kernel.aligned_zeros(plan[0, kernel.SIZE]), np.zeros(3)
@@ -344,7 +349,8 @@ def _advance(
         if len(trace):
             trace[i, EXCITATION], trace[i, MEASURED] = now.excitation, now.measured
             trace[i, RESIDUAL], trace[i, ALLOWANCE] = now.residual, now.allowance
+            trace[i, PEAK] = now.peak
     if not (now.count and now.warm):
         return 0.0, limits.tolerance, resets
-    threshold = math.sqrt(limits.tolerance**2 + now.allowance / now.measured)
+    threshold = math.sqrt((limits.tolerance**2 * now.peak + now.allowance) / now.measured)
     return math.sqrt(now.residual / now.measured), threshold, resets

@@ -113,7 +113,7 @@ def _linear_fits(training: Training, options: Options) -> tuple[list[LinearFit],
         if (fit := next(orders, None)) is None:
             break
         fits.append(fit)
-        needed = max(_WORTH_A_MODE * fits[best].check_error, options.tolerance / 10)
+        needed = max(_WORTH_A_MODE * fits[best].check_error, options.tolerance / 4)
         if fit.check_error < fits[best].check_error - needed:
             best = len(fits) - 1
     return fits, fits[best]

@@ -12,8 +12,8 @@ from storeywatch_models.csnn.network import Network
 
 HELD_OUT = 4
 """One record in this many validates; of fewer records, one block in this many."""
-_BLOCKS = 12
-"""Of each record, when blocks are held out: long enough to be nearly independent."""
+_BLOCKS = 32
+"""Of each record, when blocks are held out: enough to sample every part of an event."""
 _LEAD_IN = 0.1
 """Share of a held-out record that trains all the same, since its initial state is unknown."""
 _CORRELATED = 10

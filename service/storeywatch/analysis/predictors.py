@@ -19,9 +19,9 @@ from storeywatch_models.csnn.monitor import Limits, Monitor, Prediction, Status
 
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
 
-_CHANNEL_EFFORT = 0.25
+_CHANNEL_EFFORT = 0.15
 _TOTAL_EFFORT = 3.0
-"""On nonlinear layers: at most about 5 s for one channel, and a minute for all."""
+"""On nonlinear layers: at most about 3 s for one channel, and a minute for all."""
 
 
 class Predictor(Stored):
