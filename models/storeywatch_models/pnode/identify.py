@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
-from scipy import linalg, ndimage, signal
+from scipy import linalg
 
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import Motion
@@ -19,23 +19,23 @@ from storeywatch_models.pnode.family import (
     dashpots,
     losses,
     modal_dampers,
-    storey_diagonal,
+    shear_matrix,
 )
+from storeywatch_models.pnode.guesses import cantilever, first_frequencies, likeliest_cantilevers
 from storeywatch_models.pnode.prior_error import observed, propagated
-from storeywatch_models.pnode.spectra import Spectrum, spectrum_for, spectrum_of
+from storeywatch_models.pnode.spectra import Spectrum, spectrum_for
 from storeywatch_models.pnode.training import Trial, approach, train
 from storeywatch_models.prior import Prior, drift_matrix, modal_damping
 
 LEAST_EXPLAINED = 0.6
 """Of the variance. Cheap sensors on a real frame give 0.8."""
-MOST_GROUND_ERROR = 0.35
-"""By which the ground channel may have to be rescaled, band by band, to drive the response."""
+MOST_GROUND_ERROR = 0.6
+"""By which the ground channel may have to be rescaled, band by band, to drive the response. A real
+building that rocks and twists needs 0.4; a filtered channel several times one."""
 FRAME_REACH = 2.0
 """Flexible beams put the highest mode up to this many times higher than a shear building's."""
-TAPER = 0.4
-"""The top storey's stiffness over the first's, in the second of two usual shapes of building."""
-FIRST_MODE_RANGE = (0.08, 40.0)
-"""Hz, from the tallest towers to table-top models."""
+MOST_SHAPES = 2
+"""Of the guesses that fit best as they stand, to be trained in full."""
 MASS_SPREAD = 0.1
 """Of a floor's mass. Where the data can tell, they overrule this."""
 STOREY_SPREAD = 0.2
@@ -91,24 +91,19 @@ def _worth(motion: Motion) -> tuple[int, float]:
 
 
 def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
-    """The building of these masses that fits best; ValueError if none comes near."""
-    guesses = _guesses(motion, mass)
-    if start is not None and len(start.mass) == len(mass):
-        guesses.insert(0, start)
-    fits = [_rescaled(guess, motion) for guess in guesses]
-    # An earlier guess, such as the designer's, stands unless a later one is clearly better.
-    least = min(1 - trial.explained for _, trial in fits)
-    rough, trial = next(fit for fit in fits if 1 - fit[1].explained <= 1.1 * least)
-    if trial.explained < LEAST_EXPLAINED / 3:
-        raise ValueError("the ground does not drive the response as it would a building's")
-    spectrum = spectrum_for(rough, motion, FRAME_REACH)
+    """The building of these masses that fits best; ValueError if none that can stand does."""
+    firsts = first_frequencies(motion, len(mass))
+    rough = _rescaled(
+        start if start and len(start.mass) == len(mass) else cantilever(mass, firsts[0]), motion
+    )
+    spectrum = spectrum_for(cantilever(mass, firsts[0]), motion, FRAME_REACH)
     groups = _groups(spectrum, len(mass))
-    starts = [(rough, True)]
-    if len(groups) < len(mass):
+    if len(groups) == len(mass):
+        spectrum, starts = spectrum_for(rough, motion, FRAME_REACH), [(rough, True)]
+    else:
         # With floors unseen, a higher mode can settle on the wrong peak.
-        tapered = _scaled(rough, np.geomspace(1, TAPER, len(mass)))
-        squared = (rough.frequencies[0] / tapered.frequencies[0]) ** 2
-        starts += [(rough, False), (_scaled(tapered, np.full(len(mass), squared)), False)]
+        shapes = likeliest_cantilevers(mass, firsts, spectrum)[:MOST_SHAPES]
+        starts = [(rough, True), *((shape, False) for shape in shapes)]
     candidates = []
     for building, loosely in starts:
         family = Family.around(building, _springs(building, groups))
@@ -121,52 +116,24 @@ def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _guesses(motion: Motion, mass: FloatArray) -> list[Prior]:
-    """Uniform shear buildings whose first mode is at a peak of the response."""
-    unit = Prior.shear(mass, np.ones(len(mass)), TYPICAL_DAMPING)
-    spectrum = spectrum_of(motion, unit.levels, *FIRST_MODE_RANGE)
-    top = np.argmax(spectrum.dofs)
-    s = np.concatenate([band.s for band in spectrum.bands])
-    ground = np.concatenate([band.ground for band in spectrum.bands])
-    roof = np.concatenate([band.measured[:, top] for band in spectrum.bands])
-    roof = roof * s ** (2 - spectrum.order[top])
-    cross, power, response = (
-        ndimage.uniform_filter1d(product, 9)
-        for product in (roof * ground.conj(), np.abs(ground) ** 2, np.abs(roof) ** 2)
-    )
-    # The first mode lags the ground by a quarter turn; it also holds most of the velocity.
-    coherence = np.abs(cross) ** 2 / (power * response + 1e-300)
-    lagging = -cross.imag / (power + 1e-300) * coherence**2
-    peaks = signal.find_peaks(lagging, prominence=0.3 * np.abs(lagging).max())[0]
-    candidates = np.abs(s[np.r_[np.argmax(response / np.abs(s)), peaks[:1]]]) / (2 * np.pi)
-    if len(set(spectrum.dofs)) == len(mass) or np.ptp(np.log(candidates)) < 0.2:
-        candidates = candidates[:1]
-    return [
-        Prior.shear(mass, np.full(len(mass), (first / unit.frequencies[0]) ** 2), TYPICAL_DAMPING)
-        for first in candidates
-    ]
-
-
-def _rescaled(guess: Prior, motion: Motion) -> tuple[Prior, Trial]:
-    """`guess` with its stiffness between each pair of sensors fitted, and that fit."""
+def _rescaled(guess: Prior, motion: Motion) -> Prior:
+    """`guess` with its stiffness between each pair of sensors fitted."""
     spectrum = spectrum_for(guess, motion)
     groups = _groups(spectrum, len(guess.mass))
     stiffness = [replace(w, spread=3.0, limits=(-50.0, 0.99)) for w in losses(guess, groups)]
     near = approach(spectrum, Family.around(guess, stiffness), [np.zeros(len(groups))])
-    dampers = modal_dampers(guess)
-    family = Family.around(guess, stiffness + dampers)
-    trial = train(spectrum, family, np.r_[near, np.zeros(len(dampers))])
-    kept = np.repeat(1 - trial.weights[: len(groups)], [len(group) for group in groups])
-    return _scaled(guess, kept), trial
+    kept = np.repeat(1 - near, [len(group) for group in groups])
+    root = _root(guess)
+    matrix = root.T @ (kept[:, None] * root)
+    return replace(
+        guess, stiffness=matrix, damping=modal_damping(guess.mass, matrix, TYPICAL_DAMPING)
+    )
 
 
-def _scaled(prior: Prior, factors: FloatArray) -> Prior:
-    """`prior` with its storeys' stiffness multiplied by `factors`, and with typical damping."""
-    drift = drift_matrix(len(factors))
-    scaling = linalg.solve(drift, np.sqrt(factors)[:, None] * drift)
-    stiffness = scaling.T @ prior.stiffness @ scaling
-    damping = modal_damping(prior.mass, stiffness, TYPICAL_DAMPING)
-    return replace(prior, stiffness=stiffness, damping=damping)
+def _root(prior: Prior) -> FloatArray:
+    """R, (storey, dof), with K0 = RᵀR. In a shear building a row is √k times the storey's drift."""
+    values, vectors = linalg.eigh(shear_matrix(shear_matrix(prior.stiffness).T))
+    return np.asarray(vectors * np.sqrt(np.abs(values)) @ vectors.T @ drift_matrix(len(values)))
 
 
 def _groups(spectrum: Spectrum, count: int) -> list[range]:
@@ -178,7 +145,7 @@ def _groups(spectrum: Spectrum, count: int) -> list[range]:
 def _springs(prior: Prior, groups: Sequence[range]) -> list[Weight]:
     """The weights of a full, symmetric K0, and of C0."""
     count = len(prior.mass)
-    scaled = drift_matrix(count) * np.sqrt(storey_diagonal(prior.stiffness))[:, None]
+    scaled = _root(prior)
     own = [(STIFFNESS, row, row) for row in scaled]
     weights = [Weight([own[i] for i in group], 0.5) for group in groups]
     weights += [Weight([own[i]], STOREY_SPREAD) for group in groups if group[1:] for i in group]

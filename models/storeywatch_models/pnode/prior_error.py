@@ -14,8 +14,8 @@ from storeywatch_models.pnode.spectra import Spectrum
 from storeywatch_models.pnode.training import Problem, Trial
 from storeywatch_models.prior import Prior
 
-SOIL = 2 * np.pi * 2.5
-"""rad/s. A typical earthquake's spectrum is flat up to here, and falls as 1/ω beyond."""
+SOIL = 2 * np.pi * 10
+"""rad/s. An earthquake on rock has a flat spectrum up to here, and falls as 1/ω beyond."""
 TYPICAL_NOISE = 0.05
 """Of each channel's root mean square, in that earthquake."""
 TELLING = 0.6

@@ -202,12 +202,17 @@ def approach(spectrum: Spectrum, family: Family, starts: Sequence[FloatArray]) -
     return min(trials, key=lambda trial: trial.cost).weights
 
 
-def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
-    """The likeliest unknowns near `weights`, with the noise that they leave."""
+def unfitted(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
+    """The trial of `weights` with nominal sensors, and with as much noise as there is signal."""
     problem = Problem.linear(spectrum, family)
     unknowns = np.r_[weights, np.zeros(2 * len(spectrum.dofs))]
     levels = [noise.even_levels(r, r.band.measured) for r in problem.responses(unknowns)]
-    trial = Trial(replace(problem, levels=levels), unknowns)
+    return Trial(replace(problem, levels=levels), unknowns)
+
+
+def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
+    """The likeliest unknowns near `weights`, with the noise that they leave."""
+    trial = unfitted(spectrum, family, weights)
     for _ in range(2):
         trial = descend(reweighted(trial, afresh=True, frozen=False), 6, 2.0)
     return _trust_sensors(settle(trial))
