@@ -29,10 +29,10 @@ class _Formatter(logging.Formatter):
         return " ".join(words) + (f"\n{trace}" if trace else "")
 
 
-def start_logging(role: str, style: LogFormat) -> None:
+def start_logging(role: str, style: LogFormat, *, quiet: bool = False) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(role, style))
     # Libraries stay at WARNING: below it httpx names URLs, and a Slack URL is a secret.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("storeywatch").setLevel(logging.INFO)
+    logging.getLogger("storeywatch").setLevel(logging.WARNING if quiet else logging.INFO)
     logging.captureWarnings(True)

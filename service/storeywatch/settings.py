@@ -31,6 +31,8 @@ class Settings(BaseModel):
     mqtt_topic: str = "storeywatch"
     mqtt_client_id: str = "storeywatch"
     log_format: LogFormat = "text"
+    quiet: bool = False
+    """Log only warnings and errors."""
 
     def worker_name(self, role: Role) -> str:
         return f"{role}/{self.instance}"

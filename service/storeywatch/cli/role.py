@@ -30,7 +30,7 @@ def main(role: str, *sockets: str) -> None:
     settings = Settings.model_validate_json(sys.stdin.readline())
     threading.excepthook = _end_with_any_thread
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
-    start_logging(role, settings.log_format)
+    start_logging(role, settings.log_format, quiet=settings.quiet)
     module = "storeywatch.api.server" if role == "api" else f"storeywatch.workers.{role}"
     import_module(module).run(settings, *map(int, sockets))
 

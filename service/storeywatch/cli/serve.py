@@ -86,9 +86,9 @@ def serve(
     plain = log_format == LogStyle.text if log_format else sys.stderr.isatty()
     style: Literal["text", "json"] = "text" if plain else "json"
     start_logging("serve", style)
-    _check_url("--redis-url", redis_url, "redis", "rediss", "unix")
-    _check_url("--mqtt-url", mqtt_url, "mqtt", "mqtts")
-    _check_url("--public-url", public_url, "http", "https")
+    check_url("--redis-url", redis_url, "redis", "rediss", "unix")
+    check_url("--mqtt-url", mqtt_url, "mqtt", "mqtts")
+    check_url("--public-url", public_url, "http", "https")
     if not mqtt_topic or set(mqtt_topic) & set("+#"):
         raise BadInputError("--mqtt-topic is a topic's first levels, with no wildcard")
     with ExitStack() as stack:
@@ -179,7 +179,7 @@ def _roles(listed: str | None, mqtt_url: str | None) -> list["Role"]:
     return [role for role in known if role in names]
 
 
-def _check_url(option: str, url: str | None, *schemes: str) -> None:
+def check_url(option: str, url: str | None, *schemes: str) -> None:
     """The message leaves the URL out: it may hold a password."""
     with suppress(ValueError):
         parts = urlsplit(url or "")

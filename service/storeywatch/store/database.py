@@ -1,7 +1,9 @@
 """The connection to one Redis or a Redis Cluster, and atomic commits on either."""
 
+import math
+import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -18,6 +20,8 @@ from storeywatch.store import keys
 
 Word = str | bytes | int | float
 Command = tuple[Word, ...]
+
+_FAILURES = (redis.RedisError, RedisClusterException, OSError)
 
 
 @cache
@@ -49,7 +53,7 @@ def wake(role: str, partition: keys.PartitionKeys) -> Command:
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (redis.RedisError, RedisClusterException, OSError) as error:
+    except _FAILURES as error:
         raise unavailable(error) from error
 
 
@@ -59,6 +63,11 @@ def unavailable(error: Exception) -> UnavailableError:
     return UnavailableError(
         "the store is full" if full else f"the store is unavailable ({type(error).__name__})"
     )
+
+
+def _info(node: redis.Redis, section: str) -> dict[str, Any]:
+    info: Any = node.info(section)
+    return dict(info)
 
 
 class Database:
@@ -78,15 +87,18 @@ class Database:
 
     def _connected(self) -> redis.Redis | redis.RedisCluster:
         if self._client is None:
-            if self._info("cluster").get("cluster_enabled"):
+            if _info(self._node, "cluster").get("cluster_enabled"):
                 self._client = redis.RedisCluster.from_url(self._url, **self._options)
             else:
                 self._client = self._node
         return self._client
 
-    def _info(self, section: str) -> dict[str, Any]:
-        info: Any = self._node.info(section)
-        return dict(info)
+    def _primaries(self) -> list[redis.Redis]:
+        """The node that the URL names only introduces a Cluster, which may outlive it."""
+        client = self._connected()
+        if isinstance(client, redis.Redis):
+            return [client]
+        return [client.get_redis_connection(node) for node in client.get_primaries()]
 
     def attempt(self, commands: Sequence[Command]) -> list[Any]:
         """Replies from one round trip, which shares one fsync. A refusal is a reply."""
@@ -108,29 +120,34 @@ class Database:
         return self.many([command])[0]
 
     def memory(self) -> tuple[int, int]:
-        """Bytes used and allowed (0 for any) on the node that the URL names."""
+        """Bytes used and allowed (0 for any) on the fullest node."""
         with _translated():
-            info = self._info("memory")
-        return info["used_memory"], info["maxmemory"]
+            found = [_info(node, "memory") for node in self._primaries()]
+        sizes = [(info["used_memory"], info["maxmemory"]) for info in found]
+        return max(sizes, key=lambda size: (size[0] / (size[1] or math.inf), size))
 
     def unsafe_settings(self) -> list[str]:
         """Settings under which the server can lose acknowledged samples, if it tells them."""
         needed = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
         with _translated():
             try:
-                actual: Any = self._node.config_get(*needed)
+                nodes: list[Any] = [node.config_get(*needed) for node in self._primaries()]
             except redis.ResponseError:  # managed servers forbid CONFIG
                 return []
-        return [f"{name} {value}" for name, value in needed.items() if actual[name] != value]
+        return [
+            f"{name} {value}"
+            for name, value in needed.items()
+            if any(actual[name] != value for actual in nodes)
+        ]
 
     def doorbell(self, role: str) -> "Doorbell":
-        return Doorbell(self._node, keys.WAKE + role)
+        return Doorbell(lambda: random.choice(self._primaries()), keys.WAKE + role)
 
 
 class Doorbell:
-    """Lets a worker sleep until there is work."""
+    """Lets a worker sleep until there is work. Any node will do: a Cluster tells them all."""
 
-    def __init__(self, node: redis.Redis, channel: str) -> None:
+    def __init__(self, node: Callable[[], redis.Redis], channel: str) -> None:
         self._node = node
         self._channel = channel
         self._subscription: PubSub | None = None
@@ -140,13 +157,13 @@ class Doorbell:
         rung = set()
         try:
             if self._subscription is None:
-                self._subscription = self._node.pubsub()
+                self._subscription = self._node().pubsub()
                 self._subscription.subscribe(self._channel)
             while message := self._subscription.get_message(timeout=seconds):
                 if message["type"] == "message":
                     rung.add(int(message["data"]))
                 seconds = 0
-        except (redis.RedisError, OSError):
+        except _FAILURES:
             if self._subscription is not None:
                 self._subscription.close()
             self._subscription = None
