@@ -69,6 +69,7 @@ SAME = {
     "repeated row": CLEAN + "0.01,-0.5,1234.5\n",
     "minus sign": CLEAN.replace("-", "−"),
     "milliseconds": stamped("time (ms)", 0, 10, 20),
+    "another word for time": stamped("Zeit [ms]", 0, 10, 20),
     "Arduino millis": stamped("millis", 0, 10, 20),
 }
 
@@ -147,6 +148,8 @@ REFUSED = {
     "time,f1,f1\n" + BODY: "could be any of",
     "ground,f1\n1,2\n": "no time column",
     stamped("time", 0, 10, 20): "--time-unit",
+    stamped("time (days)", *TIME): "not one of s, ms",
+    CLEAN.replace("f1", "f1 (cm/s²)").encode("cp1252"): "save the file as CSV UTF-8",
     stamped("time", 1709553600000, 1709553600010, 1709553600020): "--time-unit",
     stamped("time", *(f"03/04/2024 12:00:0{n}" for n in range(3))): "ISO 8601",
     stamped("time", "2024-03-04T12:00Z", "2024-03-04T12:01", "2024-03-04T12:02"): "offset",

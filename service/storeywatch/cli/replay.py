@@ -28,8 +28,8 @@ _GAP = 60.0
 """s after the newest sample: a default window, so that none mixes two records."""
 _LEAST_GAP = 5.0
 """s, where the newest sample is too recent for that: still enough to restart the CSNNs."""
-_AHEAD = MAX_SECONDS_AHEAD - 10
-"""s by which samples may lead our clock, leaving some for the server's being behind."""
+_AHEAD = MAX_SECONDS_AHEAD - 1
+"""s by which samples may lead the server's clock, with a margin for its drift from ours."""
 _PACED_FRAME = 0.25
 """s by the wall clock."""
 _LONGEST_FRAME = 5.0
@@ -85,13 +85,14 @@ def replay(
     with closing(Connection(url, structure_id, token)) as connection:
         structure = _structure(connection)
         record = read_record(path, structure, rate=rate, time_unit=time_unit)
+        clock = connection.get("/clock")
+        skew = clock["time"] - time.time()
         if first is None and record.start < FIRST_CALENDAR_TIME:
-            newest = connection.get("/status").get("newest_sample")
-            first = default_start(newest, structure.monitor.every, time.time())
+            first = default_start(clock["newest_sample"], structure.monitor.every, clock["time"])
         if first is not None:
             record = _moved(record, first)
-        _check_lead(record, speed)
-        accepted, duplicates = _stream(connection, record, speed)
+        _check_lead(record, speed, clock["time"])
+        accepted, duplicates = _stream(connection, record, speed, skew)
     say(
         f"Sent {accepted} new samples and {duplicates} duplicates to {structure_id}, "
         f"from {clock_time(record.start)} (Unix {record.start:.3f}) to {clock_time(record.end)}."
@@ -139,9 +140,9 @@ def _moved(record: "Record", first: float) -> "Record":
     return Record(moved, record.name)
 
 
-def _check_lead(record: "Record", speed: float) -> None:
+def _check_lead(record: "Record", speed: float, now: float) -> None:
     """The service refuses samples from the future, so say at once if some must wait."""
-    now, duration = time.time(), record.end - record.start
+    duration = record.end - record.start
     if record.start > now + MAX_SECONDS_AHEAD + 2 * _LEAST_GAP:
         raise BadInputError(
             f"the first sample would be {record.start - now:.0f} s in the future; "
@@ -156,9 +157,11 @@ def _check_lead(record: "Record", speed: float) -> None:
         )
 
 
-def _stream(connection: "Connection", record: "Record", speed: float) -> tuple[int, int]:
-    """Channel-samples accepted, and duplicates."""
-    from storeywatch.client.framing import frames_of
+def _stream(
+    connection: "Connection", record: "Record", speed: float, skew: float
+) -> tuple[int, int]:
+    """Channel-samples accepted, and duplicates. The server's clock leads ours by `skew`, s."""
+    from storeywatch.framing import frames_of
 
     seconds = min(_PACED_FRAME * speed, _LONGEST_FRAME) if speed else _LONGEST_FRAME
     start, duration = record.start, record.end - record.start
@@ -168,7 +171,7 @@ def _stream(connection: "Connection", record: "Record", speed: float) -> tuple[i
         for frame in frames_of(record, seconds):
             last = float(frame.time[-1])
             due = began + (last - start) / speed - time.monotonic() if speed else 0.0
-            time.sleep(max(0.0, due, last - _AHEAD - time.time()))
+            time.sleep(max(0.0, due, last - _AHEAD - skew - time.time()))
             new, repeated = _post(connection, frame)
             accepted, duplicates = accepted + new, duplicates + repeated
             progress("Replaying", (last - start) / duration if duration else 1.0)

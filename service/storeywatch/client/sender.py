@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from storeywatch.client.connection import DEFAULT_URL, Connection, RefusedError, wait_after
-from storeywatch.client.framing import frames_of
 from storeywatch.client.spool import Batch, Refusal, Spool
 from storeywatch.errors import BadInputError, StoreywatchError, TooLargeError, UnavailableError
 from storeywatch.frames import join_frames
+from storeywatch.framing import frames_of
 from storeywatch.limits import MAX_CHANNELS, MAX_VALUE, SAME_SAMPLE_SECONDS
 from storeywatch.record import Record
 from storeywatch_models.arrays import FloatArray
@@ -190,7 +190,8 @@ def _record(
 
 def _numbers(values: ArrayLike, what: str) -> FloatArray:
     try:
-        numbers = np.atleast_1d(np.asarray(values, dtype=np.float64))
+        # ObsPy marks gaps with a mask, which a plain conversion would drop.
+        numbers = np.atleast_1d(np.ma.filled(np.asanyarray(values, dtype=np.float64), np.nan))
     except (TypeError, ValueError, OverflowError) as error:
         raise BadInputError(f"{what} must be numbers: {error}") from error
     if numbers.ndim > 1 or (np.abs(numbers) > MAX_VALUE).any():

@@ -41,6 +41,8 @@ def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
             ours = standard_spelling(unit) in UNITS or not convertible
             remedy = "correct one of them" if ours else f"give the channel scale {needed:.6g}"
             raise BadInputError(f"{stated}; {remedy}")
+    elif "\N{REPLACEMENT CHARACTER}" in unit:
+        raise BadInputError(f"{trace.label}: its unit is not in UTF-8; save the file as CSV UTF-8")
     elif is_raw(unit):
         if abs(channel.scale) == 1:
             raise BadInputError(f"{stated}; give the channel the `scale` that converts it")

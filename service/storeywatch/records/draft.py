@@ -121,7 +121,7 @@ def _channel(
 ) -> tuple[Entry, list[str]]:
     """A channel's entry, and the keys in it that are guesses."""
     unit, scale, known = _unit(trace) or ("m/s2", 1.0, False)
-    name = "".join(filter(str.isprintable, name))[-100:].strip()
+    name = "".join(filter(str.isprintable, name))[-100:].strip() or "unnamed"
     entry: Entry = {"name": name}
     doubts = []
     if level is not None:

@@ -5,25 +5,20 @@ from typing import TextIO
 
 import numpy as np
 
+from storeywatch.framing import frames_of
 from storeywatch.record import Record
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 """A spreadsheet runs a cell that starts so, unless an apostrophe comes first."""
-
-_ROWS_AT_ONCE = 10_000
 
 
 def write_csv(record: Record, stream: TextIO) -> None:
     """Write `time` and one column a channel, at full precision. A missing sample is left empty."""
     names = (f"'{name}" if name.startswith(FORMULA_STARTS) else name for name in record.channels)
     csv.writer(stream, lineterminator="\n").writerow(["time", *names])
-    time = np.unique(np.concatenate([[], *(series.time for series in record.channels.values())]))
-    for first in range(0, len(time), _ROWS_AT_ONCE):
-        times = time[first : first + _ROWS_AT_ONCE]
-        table = np.full((len(times), 1 + len(record.channels)), np.nan)
-        table[:, 0] = times
-        for column, series in enumerate(record.channels.values(), 1):
-            part = series.between(times[0], np.nextafter(times[-1], np.inf))
-            table[times.searchsorted(part.time), column] = part.values
+    for frame in frames_of(record):
+        present = dict(zip(frame.names, frame.values, strict=True))
+        absent = np.full(len(frame.time), np.nan)
+        table = np.column_stack([frame.time, *(present.get(n, absent) for n in record.channels)])
         lines = (",".join(map(repr, row)) + "\n" for row in table.tolist())
         stream.write("".join(lines).replace("nan", ""))

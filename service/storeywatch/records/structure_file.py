@@ -44,6 +44,11 @@ class _TextLoader(yaml.SafeLoader):
             node.value = list({str(key.value): (key, value) for key, value in node.value}.values())
 
 
+_TextLoader.yaml_constructors = {
+    tag: constructor
+    for tag, constructor in yaml.SafeLoader.yaml_constructors.items()
+    if tag is None or tag.endswith((":str", ":null", ":seq", ":map"))
+}
 _TextLoader.yaml_implicit_resolvers = {}
 _TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null|)$"), None)
 _TextLoader.add_implicit_resolver(_MERGE, re.compile(r"^<<$"), None)
@@ -67,6 +72,10 @@ def read_structure(path: Path) -> Structure:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInputError(f"{path}: line {line} is not valid YAML: {error.problem}") from error
+    except json.JSONDecodeError as error:
+        raise BadInputError(
+            f"{path}: line {error.lineno} is not valid JSON: {error.msg}"
+        ) from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadInputError(f"{path}: {' '.join(str(error).split())}") from error
     if not isinstance(document, dict):

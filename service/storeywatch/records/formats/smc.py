@@ -7,7 +7,8 @@ from storeywatch.errors import BadInputError
 from storeywatch.records.formats.fortran import fields, numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
 
-_UNITS = {"1": "cm/s2", "2": "cm/s2", "3": "cm/s", "4": "cm"}
+_KINDS = {"1": ("cm/s2", "_u"), "2": ("cm/s2", ""), "3": ("cm/s", "_v"), "4": ("cm", "_d")}
+"""The unit, and what sets the name apart from the corrected accelerogram's in the same download."""
 _HEADER_LINES = 27
 _NO_INTEGER = -32768
 _NO_REAL = 1e38
@@ -32,11 +33,12 @@ def read(data: bytes) -> list[Trace]:
     comments = "\n".join(lines[_HEADER_LINES:body])
     code = re.search(r"<SCNL>(\S+)", comments)
     place = re.search(r"<loclbl=?>?(.*?)<end>", comments)
+    unit, ending = _KINDS[lines[0][0]]
     trace = Trace(
-        code[1] if code else "",
+        code[1] + ending if code else "",
         even_times(_start(integers[1:7], lines[3]), 1 / rate, count),
         values,
-        _UNITS[lines[0][0]],
+        unit,
         description=place[1] if place else "",
         azimuth=None if azimuth == _NO_INTEGER or from_vertical in (0, 180) else azimuth,
         vertical=from_vertical in (0, 180),

@@ -1,7 +1,7 @@
 """Rows of cells to traces, whatever file the rows came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
@@ -17,7 +17,8 @@ from storeywatch.records.tables.times import (
     find_date_column,
     find_time_column,
     is_stamp,
-    time_heading,
+    stated_time_unit,
+    states_unknown_unit,
     time_unit_of,
 )
 from storeywatch.records.trace import NotARecordError, Trace
@@ -84,16 +85,10 @@ def _traces(body: Iterator[Row], header: Header, hints: TableHints) -> list[Trac
     first_cells = [cell.strip() for cell in first[1]]
     clock = find_time_column(header.headings, first_cells, hints.wanted)
     date = None if clock is None else find_date_column(first_cells, clock)
-    columns = {
-        index: NumberColumn()
-        for index, heading in enumerate(header.headings)
-        if heading and index not in (clock, date)
-    }
+    named = (index for index, heading in enumerate(header.headings) if heading)
+    columns = {index: NumberColumn() for index in named if index not in (clock, date)}
     times = StampColumn() if clock is not None and is_stamp(first_cells[clock]) else NumberColumn()
-    body = chain([first], body)
-    while run := list(islice(body, _CELLS_AT_ONCE // len(first_cells))):
-        lines = [line for line, _ in run]
-        cells = list(zip(*(row for _, row in run), strict=True))
+    for lines, cells in _runs(chain([first], body), len(first_cells)):
         for index, column in columns.items():
             column.extend(cells[index], lines)
         if clock is not None:
@@ -105,25 +100,30 @@ def _traces(body: Iterator[Row], header: Header, hints: TableHints) -> list[Trac
     if isinstance(times, StampColumn):
         time = times.values
     elif clock is not None:
-        unit = _stated_time_unit(header.headings[clock], header.units[clock]) or hints.time_unit
+        unit = _time_unit(header.headings[clock], header.units[clock], hints.time_unit)
         time, assumed = _seconds(times, marks, unit), unit is None
-    traces = []
-    for index, column in columns.items():
-        name, unit = _name_and_unit(header.headings[index], header.units[index])
-        traces.append(
-            Trace(
-                name,
-                time,
-                column.values,
-                unit,
-                aliases=(header.headings[index],),
-                is_column=True,
-                seconds_assumed=assumed,
-                problem=column.problem(marks),
-            )
-        )
-        column.runs.clear()
-    return traces
+    return [
+        replace(_trace(header, index, column, marks), time=time, seconds_assumed=assumed)
+        for index, column in columns.items()
+    ]
+
+
+def _runs(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[Sequence[str]]]]:
+    """Line numbers and columns, a run of rows at a time, since cells are bulky as text."""
+    while run := list(islice(rows, _CELLS_AT_ONCE // width)):
+        yield [line for line, _ in run], list(zip(*(cells for _, cells in run), strict=True))
+
+
+def _trace(header: Header, index: int, column: NumberColumn, marks: set[str]) -> Trace:
+    heading = header.headings[index]
+    bracketed = split_brackets(heading)
+    name, unit = (
+        bracketed if bracketed and is_unit(bracketed[1]) else (heading, header.units[index])
+    )
+    problem = column.problem(marks)
+    return Trace(
+        name, None, column.values, unit or None, aliases=(heading,), is_column=True, problem=problem
+    )
 
 
 def _extend_times(
@@ -142,9 +142,14 @@ def _extend_times(
         )
 
 
-def _stated_time_unit(heading: str, under: str) -> str | None:
-    _, stated = time_heading(heading) or ("", None)
-    return time_unit_of(stated or under)
+def _time_unit(heading: str, under: str, option: str | None) -> str | None:
+    unit = stated_time_unit(heading) or time_unit_of(under) or option
+    if unit is None and states_unknown_unit(heading):
+        raise BadInputError(
+            f"the unit in {heading!r} is not one of {', '.join(PER_SECOND)}; "
+            "correct the heading, or give --time-unit"
+        )
+    return unit
 
 
 def _seconds(times: NumberColumn, marks: set[str], unit: str | None) -> FloatArray:
@@ -157,8 +162,3 @@ def _seconds(times: NumberColumn, marks: set[str], unit: str | None) -> FloatArr
             "in the header, as in 'time (ms)', or with --time-unit ms, us or ns"
         )
     return seconds
-
-
-def _name_and_unit(heading: str, under: str) -> tuple[str, str | None]:
-    bracketed = split_brackets(heading)
-    return bracketed if bracketed and is_unit(bracketed[1]) else (heading, under or None)

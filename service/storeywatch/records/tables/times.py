@@ -26,6 +26,7 @@ _NAMES = re.compile(
     r"(unix|epoch|utc|elapsed|relative|rel|sample|date|date/|date-)?time(stamp|fine)?(utc)?"
     r"|unix|epoch|utc|elapsed|seconds|secs?|millis|micros|ts?"
 )
+_EPOCH_WORDS = re.compile(r"unix|epoch|utc|,", re.I)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{8}T\d")
 _TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _DAY = 86_400.0
@@ -33,7 +34,7 @@ _DAY = 86_400.0
 
 def time_unit_of(text: str) -> str | None:
     """A key of `PER_SECOND`, for any of its spellings."""
-    spelling = standard_spelling(re.sub(r"(?i)unix|epoch|utc|,", "", text))
+    spelling = standard_spelling(_EPOCH_WORDS.sub("", text))
     spelling = _SPELLINGS.get(spelling, spelling)
     return spelling if spelling in PER_SECOND else None
 
@@ -45,6 +46,17 @@ def time_heading(heading: str) -> tuple[str, str | None] | None:
             return name_key(name), rest
     key = name_key(heading)
     return (key, key if time_unit_of(key) else None) if _NAMES.fullmatch(key) else None
+
+
+def stated_time_unit(heading: str) -> str | None:
+    """A key of `PER_SECOND`, if the heading states one."""
+    _, unit = time_heading(heading) or split_brackets(heading) or ("", None)
+    return time_unit_of(unit) if unit else None
+
+
+def states_unknown_unit(heading: str) -> bool:
+    _, unit = split_brackets(heading) or ("", "")
+    return bool(_EPOCH_WORDS.sub("", unit).strip()) and not time_unit_of(unit)
 
 
 def is_stamp(cell: str) -> bool:
@@ -63,7 +75,9 @@ def find_time_column(
         # Past the first column, a bare T is more often a temperature.
         if name == "t" and not (time_unit_of(unit) if unit else column == 0 or heading == "t"):
             continue
-        if name or is_stamp(cell):
+        # "Zeit (s)" or "Time since start", but only where time usually stands.
+        hinted = column == 0 and (stated_time_unit(heading) or "time" in heading.casefold())
+        if name or hinted or is_stamp(cell):
             ranked.append((name != "time", not name, ":" not in cell, column))
     return min(ranked)[-1] if ranked else None
 
