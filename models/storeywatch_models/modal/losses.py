@@ -23,6 +23,10 @@ _SHARED_SPREAD, _GROUP_SPREAD = 2.0, 1.0
 """Of log flexibility before any data: so wide that only what the modes cannot see is held."""
 _UNEVENNESS = 0.02
 """Of log flexibility among the springs of a group that has lost nothing."""
+_SIZE_ERROR = 0.01
+"""Share of an index. Damage also changes damping, and never softens a storey quite evenly."""
+_LEAKAGE = 0.08
+"""Share of a local loss that may be put in the wrong group, as floors without sensors are guessed."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,13 @@ def _indices(observer: Observer, fit: Fit, groups: Groups) -> ModalFit:
     before, after = both.diagonal(axis1=1, axis2=2)
     left = members @ before / (members @ after)
     slopes = members * after * (left / (members @ after))[:, None]
+    covariance = slopes @ fit.covariance[:-1, :-1] @ slopes.T
+    covariance += np.diag((_SIZE_ERROR * (1 - left)) ** 2)
+    if len(groups) < family.springs:
+        covariance += (_LEAKAGE * np.ptp(left)) ** 2 * np.eye(len(groups))
     return ModalFit(
         indices=1 - left,
-        covariance=slopes @ fit.covariance[:-1, :-1] @ slopes.T,
+        covariance=covariance,
         modes={observer.numbers[row]: mode for row, mode in sorted(fit.pairs.items())},
         frequencies=np.exp(family.modes(fit.parameters[None])[0][0]),
         model_error=fit.model_error,

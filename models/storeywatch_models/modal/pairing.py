@@ -19,7 +19,7 @@ _DAMPING_WIDTH = 2.0
 _UNLIKE = 0.05
 """Likeness, from 0 to 1, under which two modes are not paired."""
 _SHIFT_STEP = 0.02
-_SKIPPED = 0.25
+_SKIPPED = 0.5
 """What a pairing loses for each mode that it needs, below one that it uses, and nobody saw."""
 _FAR = 0.4
 """What it loses for each unit of distance from the healthy building, in log flexibility."""

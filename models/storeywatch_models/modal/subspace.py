@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft, linalg, signal
 
 from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.modal.modes import Layout, Mode
+from storeywatch_models.modal.tones import without_tones
 from storeywatch_models.motion import ACCELERATION, Motion
 
 _SAMPLES_A_CYCLE = 2.6
@@ -25,8 +26,11 @@ _MOST_COMPONENTS = 20
 """Principal components of the channels that the state is estimated from."""
 _NOISE_FLOOR = 1e-4
 """Share of a channel's variance added as white noise: no building is linear to better than 1%."""
-_CHANCE = 2.2
+_BEYOND_CHANCE = 2.6
 """Canonical correlations of pure noise stay under this many times √(rows / samples)."""
+_WORTH_A_STATE = 1.6
+"""The same multiple, for keeping a state. A few states of noise do no harm, while a weak one that
+is left out, such as the soil's, bends the modes."""
 
 _BAND_RATIO = 5.0
 _LOWEST_BAND = 0.2
@@ -51,6 +55,8 @@ class _Model:
     """Covariance of [w; e]."""
     correlations: FloatArray
     """(state,): how well the past predicts the future along each state."""
+    chance: float
+    """The most that noise alone would give."""
 
 
 def layout_of(motion: Motion) -> Layout:
@@ -108,7 +114,7 @@ def _same(mode: Mode, other: Mode) -> bool:
 
 
 def _decimated(motion: Motion, rate: float, lowest: float) -> FloatArray:
-    """(time, channel) at `rate`, tapered, and without drift far below `lowest` Hz."""
+    """(time, channel) at `rate`, tapered, without tones, and without drift far below `lowest` Hz."""
     columns = motion.measured.T
     if motion.ground is not None:
         columns = np.vstack([columns, motion.ground])
@@ -116,10 +122,8 @@ def _decimated(motion: Motion, rate: float, lowest: float) -> FloatArray:
     ramp = np.linspace(-1, 1, length)
     columns = columns - columns.mean(axis=1, keepdims=True)
     columns -= np.outer(columns @ ramp / (ramp @ ramp), ramp)
-    edge = max(1, min(length // 8, round(2 * motion.rate / lowest)))
-    rise = np.sin(np.pi / 2 * (np.arange(edge) + 0.5) / edge) ** 2
-    columns[:, :edge] *= rise
-    columns[:, -edge:] *= rise[::-1]
+    tapered = min(0.25, 4 / lowest / motion.duration)
+    columns *= signal.windows.tukey(length, tapered)
 
     kept = int(np.ceil(length * rate / motion.rate))
     padded = fft.next_fast_len(kept, real=True)
@@ -128,7 +132,8 @@ def _decimated(motion: Motion, rate: float, lowest: float) -> FloatArray:
     spectrum = spectrum[:, : padded // 2 + 1]
     delay = np.exp(-2j * np.pi * np.arange(spectrum.shape[1]) / padded)
     spectrum *= (1 - delay) / (1 - np.exp(-2 * np.pi * lowest / 4 / rate) * delay)
-    return np.ascontiguousarray(fft.irfft(spectrum, padded, norm="forward")[:, :kept].T)
+    samples = np.ascontiguousarray(fft.irfft(spectrum, padded, norm="forward")[:, :kept].T)
+    return without_tones(samples, signal.windows.tukey(kept, tapered))
 
 
 def _effective_count(samples: FloatArray, block: int) -> float:
@@ -144,7 +149,7 @@ def _lagged(samples: FloatArray, lags: int) -> FloatArray:
 
 
 def _realise(covariances: FloatArray, components: int, count: float) -> _Model:
-    """The state-space model with as many states as have a correlation beyond chance."""
+    """The state-space model with as many states as the correlations support."""
     lags, channels = len(covariances) // 2, covariances.shape[1]
     covariances[0] += _NOISE_FLOOR * np.eye(channels)
     axes = linalg.eigh(covariances[0])[1][:, -components:]
@@ -166,7 +171,9 @@ def _realise(covariances: FloatArray, components: int, count: float) -> _Model:
         for times in (future, past)
     )
     left, correlations, right = linalg.svd(of_future @ between(future, past) @ of_past.T)
-    kept = correlations > _CHANCE * np.sqrt(lags * components / count)
+    unit = np.sqrt(lags * components / count)
+    kept = correlations > _WORTH_A_STATE * unit
+    kept[max(len(kept) // 2, 2 * components) :] = False
     states = right[kept] @ of_past
     observed = left[:, kept].T @ of_future / correlations[kept, None]
     transition = observed @ between(future + 1, past) @ states.T
@@ -177,7 +184,7 @@ def _realise(covariances: FloatArray, components: int, count: float) -> _Model:
     process = np.eye(len(states)) - carried - carried.T + transition @ transition.T
     cross = next_with_output - states @ between(past + 1, past) @ states.T @ output.T
     noise = np.block([[process, cross], [cross.T, covariances[0] - output @ output.T]])
-    return _Model(transition, output, noise, correlations[kept])
+    return _Model(transition, output, noise, correlations[kept], _BEYOND_CHANCE * unit)
 
 
 def _modes(
@@ -195,7 +202,8 @@ def _modes(
         step = steps[index]
         pole = np.log(step) * rate
         damping = -pole.real / abs(pole)
-        if not _LEAST_DAMPING < damping < _MOST_DAMPING:
+        predictable = np.average(model.correlations**2, weights=np.abs(inverse[index]) ** 2) ** 0.5
+        if not _LEAST_DAMPING < damping < _MOST_DAMPING or predictable < model.chance:
             continue
         gaps = np.where(np.arange(len(steps)) == index, np.inf, step - steps)
         of_pole = np.append(inverse[index] * rate / (step * pole), np.zeros(len(size)))
