@@ -16,7 +16,7 @@ from storeywatch_models.arrays import FloatArray
 _HIGHEST_CORNER = 1 / 3
 """Of the first mode's frequency: the filter then takes under 0.1% of that mode."""
 _LOWEST_CORNER = 0.03
-"""Hz. Slower than any building sways."""
+"""Hz; lower still for the tallest buildings, so that some bands hold no sway."""
 _ABOVE_ERROR = 2.0
 """A band this many times greater than the bound on its error is motion."""
 _EXPLAINED = 0.9
@@ -146,7 +146,7 @@ def _corner(values: FloatArray, rate: float, highest: float) -> tuple[float, flo
     the slowest bands, taken as pure error, bound the error of the faster ones.
     """
     step = max(1, int(rate / (20 * highest)))
-    lowest = max(_LOWEST_CORNER, 1.5 * rate / len(values))
+    lowest = max(min(_LOWEST_CORNER, highest / 8), 1.5 * rate / len(values))
     count = max(3, int(2 * np.log2(highest / lowest)) + 1)
     corners = highest * 2.0 ** (np.arange(-count + 1, 3) / 2)
     passed = np.array([high_passed(values[::step], rate / step, corner) for corner in corners])

@@ -94,3 +94,8 @@ def name_storeys(storeys: Iterable[int]) -> str:
     runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     labels = [storey_label([number for _, number in run]) for _, run in runs]
     return f"{'storey' if len(numbers) == 1 else 'storeys'} {', '.join(labels)}"
+
+
+def drift_percent(ratio: float) -> str:
+    """As in "0.52%", with one more digit for a slight drift."""
+    return f"{ratio:.2%}" if ratio >= 1e-3 else f"{ratio:.3%}"

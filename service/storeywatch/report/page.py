@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from storeywatch.event import Drift, Event, name_storeys
+from storeywatch.event import Drift, Event, drift_percent, name_storeys
 from storeywatch.record import Record, Series, to_si
 from storeywatch.report import charts
 from storeywatch.results import Assessment, StoreyIndex, storey_label
@@ -51,7 +51,7 @@ _TEMPLATES.filters.update(
     storeys=storey_label,
     named=name_storeys,
     g=lambda acceleration: _figure(acceleration / GRAVITY),
-    percent=lambda ratio: _figure(100 * ratio),
+    percent=drift_percent,
     lost=lambda share: f"{round(100 * share, 1) + 0.0:.1f}".replace("-", "−"),
 )
 

@@ -9,13 +9,15 @@ from collections.abc import Collection, Iterable, Iterator
 from storeywatch.analysis.events import stiffness
 from storeywatch.analysis.events.drift_limits import drift_limit
 from storeywatch.analysis.events.shaking import Shaking
-from storeywatch.event import Drift, Event, name_storeys
+from storeywatch.event import Drift, Event, drift_percent, name_storeys
 from storeywatch.results import StoreyIndex
 from storeywatch.structure import Direction, Structure
 
 _UNSEEN_STOREY = 1.5
 """Times the measured drift, that a storey without sensors of its own may have reached. In a
 uniform building's first mode, the lowest storey drifts π/2 times the average."""
+_MOST_DESCRIBED = 3
+"""Drifts, so that a tall building's evidence still fits on a phone."""
 
 
 def decide(
@@ -27,7 +29,7 @@ def decide(
     # A loss seen during the shaking stands until there is evidence of recovery.
     losses = stiffness.damaged(event.after if settled else event.during)
     losses.sort(key=lambda index: -index.index)
-    signs = [*_describe_losses(event, losses, settled), *map(_describe_excess, over)]
+    signs = [*_describe_losses(event, losses, settled), *_describe_excess(over)]
     gaps = [
         *_gaps_in_record(event, shaking),
         *_gaps_in_drift(structure, event, directions),
@@ -47,15 +49,14 @@ def _place(finding: Drift | StoreyIndex) -> str:
     return f"{name_storeys(finding.storeys)} in {finding.direction}"
 
 
-def _percent(ratio: float) -> str:
-    return f"{ratio:.2%}" if ratio >= 1e-3 else f"{ratio:.3%}"
-
-
-def _describe_excess(drift: Drift) -> str:
-    return (
-        f"The drift of {_place(drift)} reached {_percent(drift.peak_ratio)}, "
-        f"over its limit of {_percent(drift.limit)}."
-    )
+def _describe_excess(over: list[Drift]) -> Iterator[str]:
+    for drift in over[:_MOST_DESCRIBED]:
+        yield (
+            f"The drift of {_place(drift)} reached {drift_percent(drift.peak_ratio)}, "
+            f"over its limit of {drift_percent(drift.limit)}."
+        )
+    if rest := [number for drift in over[_MOST_DESCRIBED:] for number in drift.storeys]:
+        yield f"Drift also passed its limit in {name_storeys(rest)}."
 
 
 def _describe_losses(event: Event, losses: list[StoreyIndex], settled: bool) -> Iterator[str]:
@@ -81,6 +82,9 @@ def _gaps_in_record(event: Event, shaking: Shaking) -> Iterator[str]:
         yield "The record of this event stops while the shaking goes on."
     if shaking.missed_start:
         yield "The record of this event starts in mid-shaking."
+    partial = [n for drift in event.drifts if not drift.complete for n in drift.storeys]
+    if partial and not (event.ongoing or shaking.missed_start or shaking.missed_end):
+        yield f"Samples are missing, so the drift of {name_storeys(partial)} may have been greater."
 
 
 def _gaps_in_drift(
@@ -90,14 +94,11 @@ def _gaps_in_drift(
         yield "No drift could be measured: that needs sound sensors on two levels."
         return
     for drift in event.drifts:
-        size = f"The drift of {_place(drift)} reads {_percent(drift.peak_ratio)}"
+        size = f"The drift of {_place(drift)} reads {drift_percent(drift.peak_ratio)}"
         if drift.doubt:
             yield f"{size}, but {drift.doubt}: check {', '.join(drift.channels)}."
-        elif len(drift.storeys) > 1 and 1 < drift.limit / (drift.peak_ratio or 1) < _UNSEEN_STOREY:
-            yield f"{size} on average, so one of them may have passed {_percent(drift.limit)}."
-    partial = [n for drift in event.drifts if not drift.complete for n in drift.storeys]
-    if partial and not event.ongoing:
-        yield f"Samples are missing, so the drift of {name_storeys(partial)} may have been greater."
+        elif len(drift.storeys) > 1 and 1 / _UNSEEN_STOREY < drift.peak_ratio / drift.limit <= 1:
+            yield f"{size} on average, so one of them may have passed its limit."
     for direction in directions:
         yield from _unmeasured(structure, event, direction)
 
@@ -149,9 +150,10 @@ def _unchanged(event: Event, settled: bool) -> Iterator[str]:
         nearest = max(sound, key=lambda drift: drift.peak_ratio / drift.limit)
         yield (
             f"No measured drift passed its limit. The nearest was {_place(nearest)}: "
-            f"{_percent(nearest.peak_ratio)} against {_percent(nearest.limit)}."
+            f"{drift_percent(nearest.peak_ratio)} against {drift_percent(nearest.limit)}."
         )
-    if settled and not stiffness.damaged(event.after):
-        yield "After the shaking, no storey showed a loss of stiffness against the baseline."
+    if event.after and settled and not stiffness.damaged(event.after):
+        assessed = " or ".join(sorted({index.direction for index in event.after.indices}))
+        yield f"After the shaking, no storey showed a loss of stiffness in {assessed}."
         if softened := [n for index in stiffness.damaged(event.during) for n in index.storeys]:
             yield f"Stiffness that {name_storeys(softened)} lost during the shaking came back."
