@@ -91,7 +91,8 @@ def fit_pairs(observer: Observer, pairs: Mapping[int, Mode], start: FloatArray) 
         residual = nudged[0] + misfit.of_gains @ estimate[count:]
         precision = linalg.block_diag(
             np.linalg.inv(observer.family.spread(estimate[:count])),
-            np.eye(channels) / _GAIN_ERROR**2,
+            # Heavy-tailed, so that a gain that is clearly off is not blamed on the storeys.
+            np.diag(1 / (_GAIN_ERROR**2 + estimate[count:] ** 2 / _TAILS)),
         )
         flat = slopes.reshape(-1, len(estimate))
         weighted = flat.T / variances.ravel()

@@ -26,7 +26,7 @@ _UNEVENNESS = 0.02
 _SIZE_ERROR = 0.01
 """Share of an index. Damage also changes damping, and never softens a storey quite evenly."""
 _LEAKAGE = 0.08
-"""Share of a local loss that may be put in the wrong group, as floors without sensors are guessed."""
+"""Share of a local loss that may land in the wrong group, as unsensed floors are guessed."""
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from storeywatch_models.motion import ACCELERATION, Motion
 
 _SAMPLES_A_CYCLE = 2.6
 """Of the highest mode, after decimation. More would lengthen the horizon for nothing."""
-_LEAST_LAGS = 16
+_USUAL_LAGS = 16
 _MOST_ROWS = 400
 """Of the Hankel matrix, whose cost grows with their cube."""
-_SAMPLES_A_ROW = 8
-"""With fewer, chance correlations drown the real ones."""
+_SAMPLES_A_ROW = 16
+"""With fewer, chance correlations rival the real ones; with under half, they drown them."""
+_FEWEST_LAGS = 3
 _MOST_COMPONENTS = 20
 """Principal components of the channels that the state is estimated from."""
 _NOISE_FLOOR = 1e-4
@@ -78,11 +79,12 @@ def identify_modes(motions: Sequence[Motion], lowest: float, highest: float) -> 
     size = np.sqrt(np.mean(samples**2, axis=0))
     if not size.all():
         return []
-    count = _effective_count(samples / size, round(2 * rate / lowest))
+    count = _effective_count(samples / size, max(round(3 * rate / lowest), 64))
     components = min(len(size), _MOST_COMPONENTS)
-    wanted = max(rate / lowest, _LEAST_LAGS, 48 / components)
+    wanted = max(rate / lowest, _USUAL_LAGS, 48 / components)
     lags = int(min(wanted, _MOST_ROWS / components, count / _SAMPLES_A_ROW / components))
-    if lags < 3:
+    lags = max(lags, _FEWEST_LAGS)
+    if count < lags * components * _SAMPLES_A_ROW / 2:
         return []
     covariances = sum(_lagged(span / size, 2 * lags + 1) for span in spans) / len(samples)
     model = _realise(np.asarray(covariances), components, count)
@@ -114,7 +116,7 @@ def _same(mode: Mode, other: Mode) -> bool:
 
 
 def _decimated(motion: Motion, rate: float, lowest: float) -> FloatArray:
-    """(time, channel) at `rate`, tapered, without tones, and without drift far below `lowest` Hz."""
+    """(time, channel) at `rate`, tapered, less tones and drift far below `lowest` Hz."""
     columns = motion.measured.T
     if motion.ground is not None:
         columns = np.vstack([columns, motion.ground])

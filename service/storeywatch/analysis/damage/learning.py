@@ -39,7 +39,7 @@ _ANCHORS = 3
 """Pieces that are searched for the building's modes before giving up."""
 _STEADY = 120.0
 """s. A piece this long is no single earthquake, and can do without the ground sensor."""
-_USEFUL_ERROR = 0.02
+_USEFUL_ERROR = 0.015
 """Of an index. Modes this well measured serve ambient windows better than the prior's own."""
 _UNSEEN_ERROR = 0.005
 """Of each index in an earthquake, from what ambient modes leave unknown of K0 and C0."""
@@ -81,21 +81,28 @@ def learn_direction(
     pieces = _pieces(structure, records, direction)
     stretches = [piece.stretch for piece in pieces]
     sketch = sketch_of(structure, direction)
+    calm = [stretch.calm() for stretch in stretches]
+    steady = [stretch for stretch in calm if not stretch.driven or stretch.duration >= _STEADY]
     driven = [stretch.driven for stretch in stretches if stretch.driven]
     driven = sorted(driven, key=lambda motion: -motion.measured.var())[:_MOST_DRIVEN]
-    if driven and (fit := identify_prior(driven, sketch.mass, design_prior(structure, direction))):
+
+    modal = _from_modes(sketch, steady or calm)
+    start = modal.prior.load() if modal else design_prior(structure, direction)
+    if driven and (fit := identify_prior(driven, sketch.mass, start)):
         prior = StoredPrior(**vars(fit[0]))
         healthy = HealthyDirection(source="measured_input", prior=prior, explained=fit[1])
-        healthy = _with_useful_modes(healthy, stretches)
-    else:
-        steady = [one for one in stretches if not one.driven or one.duration >= _STEADY]
-        if 2 * len(steady) < len(stretches):
-            raise CannotTellError(
-                "no physical model turns the ground motion into the measured response; check "
-                "that no channel is filtered, and each one's unit and `relative`"
-            )
-        healthy = _from_modes(sketch, steady)
-    return _with_temperature(structure, healthy, pieces)
+        return _with_temperature(structure, _with_useful_modes(healthy, steady), pieces)
+    if 2 * len(steady) < len(stretches):
+        raise CannotTellError(
+            "no physical model turns the ground motion into the measured response; check that "
+            "no channel is filtered, and each one's unit and `relative`"
+        )
+    if modal is None:
+        raise CannotTellError(
+            "no mode of the building stands out of the noise; record for longer, or while the "
+            "building moves more"
+        )
+    return _with_temperature(structure, modal, pieces)
 
 
 def _pieces(structure: Structure, records: Sequence[Record], direction: Direction) -> list[_Piece]:
@@ -129,15 +136,12 @@ def _pieces(structure: Structure, records: Sequence[Record], direction: Directio
     return pieces[:: -(-len(pieces) // _MOST_PIECES)]
 
 
-def _from_modes(sketch: Sketch, stretches: Sequence[Stretch]) -> HealthyDirection:
+def _from_modes(sketch: Sketch, stretches: Sequence[Stretch]) -> HealthyDirection | None:
     for anchor in sorted(stretches, key=lambda stretch: -stretch.duration)[:_ANCHORS]:
         if healthy := _updated(sketch, anchor, survey_modes(anchor.motions)):
             break
     else:
-        raise CannotTellError(
-            "no mode of the building stands out of the noise; record for longer, or while the "
-            "building moves more"
-        )
+        return None
     # Again in the band that assessments will use, and then from every piece.
     healthy = _updated(sketch, anchor, modes_in(anchor, healthy)) or healthy
     others = healthy.other_frequencies
@@ -220,7 +224,7 @@ def _with_temperature(
             if piece.stretch.driven and not healthy.modes:
                 estimates.append((piece, from_ground(piece.stretch, piece.stretch.driven, healthy)))
             else:
-                estimates.append((piece, from_modes(piece.stretch, healthy)))
+                estimates.append((piece, from_modes(piece.stretch.calm(), healthy)))
     effects = []
     for name in thermometers:
         readings = [

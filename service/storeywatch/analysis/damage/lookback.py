@@ -11,16 +11,11 @@ from storeywatch.analysis.damage.estimates import (
     from_ground,
     from_modes,
 )
-from storeywatch.analysis.damage.stretch import Stretch
+from storeywatch.analysis.damage.stretch import BURST, Stretch
 from storeywatch.analysis.healthy import HealthyDirection
-from storeywatch_models.arrays import FloatArray
 
 _LONGEST_GAP = 5.0
 """s. A longer gap may hide the shaking that caused it."""
-_BLOCK = 2.0
-"""s over which the response's size is taken."""
-_BURST = 5.0
-"""Response, as a multiple of the usual, that marks shaking. Steady vibration never reaches it."""
 _GROWTH = 3.2
 """From one span to the next: 60 s, 190 s and then the whole ten minutes."""
 _DISAGREEMENT = 3.5
@@ -79,26 +74,14 @@ def _contradicts(longer: Estimate, shorter: Estimate) -> bool:
 
 def _undisturbed_since(stretch: Stretch, window: Stretch) -> float:
     """The end of the last shaking or long gap before the window; its start if it is shaken."""
-    ends, sizes = _response_sizes(stretch)
+    ends, sizes = stretch.sizes()
     before = ends <= window.start
     if not before.any() or before.all():
         return window.start
-    if sizes[~before].max() > _BURST * np.median(sizes[before]):
+    if sizes[~before].max() > BURST * np.median(sizes[before]):
         return window.start
-    disturbed = [stretch.start, *ends[sizes > _BURST * np.median(sizes[~before])]]
+    disturbed = [stretch.start, *ends[sizes > BURST * np.median(sizes[~before])]]
     for (first, motion), (following, _) in zip(stretch.spans, stretch.spans[1:], strict=False):
         if following - (first + motion.duration) > _LONGEST_GAP:
             disturbed.append(following)
     return min(float(max(disturbed)), window.start)
-
-
-def _response_sizes(stretch: Stretch) -> tuple[FloatArray, FloatArray]:
-    """The end time of each block, and the standard deviation of the top channel in it."""
-    ends, sizes = [], []
-    for start, motion in stretch.spans:
-        top = motion.measured[:, np.argmax(motion.levels)]
-        length = min(max(round(_BLOCK * motion.rate), 2), len(top))
-        blocks = top[: len(top) // length * length].reshape(-1, length)
-        ends.append(start + np.arange(1, len(blocks) + 1) * length / motion.rate)
-        sizes.append(blocks.std(axis=1))
-    return np.concatenate(ends), np.concatenate(sizes)

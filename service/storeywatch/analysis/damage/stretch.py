@@ -10,9 +10,18 @@ from storeywatch.analysis.healthy import GROUND
 from storeywatch.analysis.motions import FEWEST_SAMPLES, motions
 from storeywatch.record import Record
 from storeywatch.structure import Direction, Structure
+from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.excitation import ground_share
 from storeywatch_models.motion import Motion
 
+_BLOCK = 2.0
+"""s over which the response's size is taken."""
+BURST = 5.0
+"""Response, as a multiple of the usual, that marks shaking. Steady vibration never reaches it."""
+_AROUND_A_BURST = 10.0
+"""s before and after, in which the response is still far from steady."""
+_SHORTEST_CALM = 60.0
+"""s that are worth more without the shaking than with it."""
 _SHARE_WHEN_SHAKEN = 0.3
 """Of the response, that a shaking ground must drive. Cheap sensors on a real frame give 0.5."""
 _SHARE_WHEN_QUIET = 0.8
@@ -73,6 +82,27 @@ class Stretch:
             if high - low >= FEWEST_SAMPLES:
                 parts.append((first + low / motion.rate, _cut(motion, low, high)))
         return replace(self, spans=tuple(parts)) if parts else None
+
+    def sizes(self) -> tuple[FloatArray, FloatArray]:
+        """The end time of each short block, and the top channel's standard deviation in it."""
+        ends, sizes = [], []
+        for start, motion in self.spans:
+            top = motion.measured[:, np.argmax(motion.levels)]
+            length = min(max(round(_BLOCK * motion.rate), 2), len(top))
+            blocks = top[: len(top) // length * length].reshape(-1, length)
+            ends.append(start + np.arange(1, len(blocks) + 1) * length / motion.rate)
+            sizes.append(blocks.std(axis=1))
+        return np.concatenate(ends), np.concatenate(sizes)
+
+    def calm(self) -> Self:
+        """Without its bursts, which would outweigh the rest; itself if little else is left."""
+        ends, sizes = self.sizes()
+        bursts = ends[sizes > BURST * np.median(sizes)]
+        resumed = [self.start, *(bursts + _AROUND_A_BURST)]
+        paused = [*(bursts - _AROUND_A_BURST), self.end]
+        parts = [self.between(*times) for times in zip(resumed, paused, strict=True)]
+        calm = replace(self, spans=tuple(span for part in parts if part for span in part.spans))
+        return calm if calm.duration >= _SHORTEST_CALM else self
 
     @cached_property
     def driven(self) -> Motion | None:
