@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import signal
 
 from storeywatch.record import Record, Series
+from storeywatch.records import read_record
 from storeywatch.structure import Structure
 from storeywatch_models.prior import Prior
 from storeywatch_models.simulator import simulate
@@ -80,6 +82,22 @@ class Site:
         response = simulate(self.building(losses), self.rate, ground, forces)
         return self.measure(response, ground, rng, start, skip=round(SETTLING * self.rate))
 
+    def in_gusts(self, seconds, rng, losses=0.0):
+        """Ambient, under slow forces that the floors mostly share."""
+        own = self.wind(seconds, rng)
+        shared = own.std() * rng.standard_normal((len(own), 1)) * np.linspace(0.3, 1, own.shape[1])
+        forces = signal.lfilter(*signal.butter(1, 0.2, fs=self.rate), 0.4 * own + shared, axis=0)
+        return self.ambient(seconds, rng, losses, forces=forces)
+
+    def on_soil(self, seconds, rng, losses=0.0, frequency=2.5, ratio=0.6):
+        """Ambient, moved only by ground that has a resonance of its own."""
+        still, soil = 0 * self.wind(seconds, rng), 2 * np.pi * frequency
+        colour = signal.bilinear(
+            [2 * ratio * soil, soil**2], [1, 2 * ratio * soil, soil**2], self.rate
+        )
+        ground = 1e-3 * signal.lfilter(*colour, rng.standard_normal(len(still)))
+        return self.ambient(seconds, rng, losses, forces=still, ground=ground)
+
     def shaken(self, ground, rng, losses=0.0, start=0.0):
         return self.measure(simulate(self.building(losses), self.rate, ground), ground, rng, start)
 
@@ -115,3 +133,21 @@ def indices_of(assessment, direction="x"):
 def damaged_in(assessment):
     """The runs of storeys that are called damaged."""
     return [one.storeys for one in assessment.indices if one.damaged]
+
+
+NCREE = Structure(
+    id="ncree",
+    rate=200,
+    storeys=[{"height": 1.0}] * 6,
+    channels=[
+        {"name": f"A{level}{edge}", "level": level, "direction": "x", "unit": "g"}
+        for level in range(1, 7)
+        for edge in "ab"
+    ],
+    monitor={"threshold": 0.03},
+)
+
+
+def ncree_records(data):
+    """The measured frame: intact, and with columns cut in storeys 1 and 2."""
+    return [read_record(data / "ncree" / f"{name}.csv", NCREE) for name in ("intact", "cut")]
