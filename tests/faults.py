@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from storeywatch.record import Record, Series
+from storeywatch.records import read_record
 from storeywatch.structure import Structure
 from storeywatch_models.prior import Prior
 from storeywatch_models.simulator import simulate, synthetic_earthquake
@@ -117,3 +118,21 @@ class Tower:
         table = table + self.noise * sizes * rng.standard_normal(table.shape)
         time = 1.7e9 + np.arange(count) / self.rate
         return Record.from_columns(time, dict(zip(self.sensors, table.T, strict=True)))
+
+
+def ncree(data, name, edges="ab"):
+    """The NCREE frame's structure, with the sensors at the given edges, and a record as sent."""
+    names = [f"A{level}{edge}" for level in range(1, 7) for edge in edges]
+    channels = [{"name": n, "level": int(n[1]), "direction": "x", "unit": "g"} for n in names]
+    structure = Structure(id="ncree", rate=200, storeys=[{"height": 1.0}] * 6, channels=channels)
+    return structure, read_record(data / "ncree" / f"{name}.csv", structure)
+
+
+def xsens(data, name):
+    """The structure of either table-top frame, and a record."""
+    channels = [
+        {"name": name, "level": level, "direction": "x", "unit": "m/s2"}
+        for level, name in enumerate(["ground", "floor1", "floor2", "floor3"])
+    ]
+    structure = Structure(id="xsens", storeys=[{"height": 0.2}] * 3, channels=channels)
+    return structure, read_record(data / "xsens" / f"{name}.csv", structure)

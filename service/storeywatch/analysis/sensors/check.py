@@ -1,12 +1,14 @@
 """Runs the checks in order, from the plainest evidence to the subtlest."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from storeywatch.analysis.sensors import waveform
-from storeywatch.analysis.sensors.calibration import calibration_faults, carried_by_ground
+from storeywatch.analysis.sensors.calibration import GROSS, calibration_faults, carried_by_ground
 from storeywatch.analysis.sensors.clocks import skew_faults
 from storeywatch.analysis.sensors.motion import Motion, common_motion
-from storeywatch.analysis.sensors.noise import deaf_floors, deaf_ground
+from storeywatch.analysis.sensors.noise import as_noise, deaf_floors, deaf_ground
 from storeywatch.analysis.sensors.reference import (
     SWAYING,
     SensorReference,
@@ -15,10 +17,13 @@ from storeywatch.analysis.sensors.reference import (
 )
 from storeywatch.analysis.sensors.resonances import find_resonances, lowest_mode
 from storeywatch.analysis.sensors.shapes import misplaced_faults, real_peaks, shape_faults
+from storeywatch.analysis.sensors.yielding import may_be_yielding, still_strong
 from storeywatch.record import Record, Series
 from storeywatch.results import SensorFault
 from storeywatch.structure import Channel, Structure
 
+SURELY_A_MODE = 12.0
+"""Prominence. The ground's own spectrum makes lesser peaks, whose shapes are no modes."""
 MOST_SPANS = 12
 """Of a long or broken record, the liveliest first: those are what an assessment rests on."""
 
@@ -72,8 +77,12 @@ def _span_faults(
     structure: Structure, motion: Motion, reference: SensorReference
 ) -> list[SensorFault]:
     """A fault that begins midway blurs the whole span, so its parts are heard too."""
-    for span in [motion, *motion.parts()]:
-        if faults := _Hearing(span).run(structure, reference):
+    whole = _Hearing(motion)
+    if faults := whole.run(structure, reference):
+        return faults
+    for part in motion.parts():
+        yielding = whole.yielding and still_strong(part, motion)
+        if faults := _Hearing(part, yielding).run(structure, reference):
             return faults
     return []
 
@@ -81,16 +90,18 @@ def _span_faults(
 class _Hearing:
     """The checks of one span. Each sees only the channels that those before it have not named."""
 
-    def __init__(self, motion: Motion) -> None:
+    def __init__(self, motion: Motion, yielding: bool = False) -> None:
         still = np.ptp(motion.values, axis=1) == 0
         self.motion = motion.without(np.array(motion.names)[still].tolist())
         self.resonances = find_resonances(self.motion)
         self.faults: list[SensorFault] = []
+        self.yielding = yielding
 
     def run(self, structure: Structure, reference: SensorReference) -> list[SensorFault]:
         self._name(deaf_floors(self.motion, self.resonances, structure.monitor.trigger))
-        right = self._calibrate(reference)
-        self._name(skew_faults(self.motion, self.resonances))
+        right = self._calibrate(reference, structure.monitor.trigger)
+        if not self.yielding:
+            self._name(skew_faults(self.motion, self.resonances))
         return self.faults + self._shape_faults(structure, reference, right)
 
     def _name(self, faults: list[SensorFault]) -> None:
@@ -99,17 +110,20 @@ class _Hearing:
             self.motion = self.motion.without([fault.channel for fault in faults])
             self.resonances = find_resonances(self.motion)
 
-    def _calibrate(self, reference: SensorReference) -> set[str]:
+    def _calibrate(self, reference: SensorReference, trigger: float) -> set[str]:
         """Returns the channels whose gain is shown to be right."""
         first = lowest_mode(self.resonances)
         carried = carried_by_ground(self.motion, first)
+        inherited = self.yielding
+        self.yielding = inherited or may_be_yielding(self.motion, carried, trigger)
         if not carried and 0 in self.motion.levels:
             carried = carried_by_ground(self.motion.floors(), first)
-            if carried:
-                self._name(deaf_ground(self.motion, carried.fit.edge))
+            if carried and (faults := deaf_ground(self.motion, carried.fit.edge, self.yielding)):
+                self._name(faults)
+                self.yielding = inherited or may_be_yielding(self.motion, carried, trigger)
         if not carried:
             return set()
-        faults, right = calibration_faults(carried, reference.calibrations)
+        faults, right = calibration_faults(carried, reference.calibrations, self.yielding)
         self._name(faults)
         return right
 
@@ -119,10 +133,18 @@ class _Hearing:
         motion, first = self.motion, lowest_mode(self.resonances)
         if first is None or np.count_nonzero(motion.levels) < 2:
             return []
+        if max(peak.prominence for peak in self.resonances) < SURELY_A_MODE:
+            return []
         known = reference.directions.get(motion.channels[0].direction or "x")
+        if known is None and np.count_nonzero(motion.levels) < 3:
+            return []  # two floors of an unknown building may move in any proportion
         modes = expected_modes(structure, motion.channels, known)
+        if self.yielding:
+            modes = replace(modes, trust=replace(modes.trust, gain=GROSS, apart=2))
         peaks = real_peaks(self.resonances)
         faults = shape_faults(motion.names, modes, peaks, first.frequency, right)
         if any(fault.kind == "swapped" for fault in faults):
             return faults
-        return misplaced_faults(motion, first) or faults
+        return misplaced_faults(motion, first) or [
+            as_noise(f, motion, self.resonances) for f in faults
+        ]

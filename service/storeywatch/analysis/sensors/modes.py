@@ -29,6 +29,12 @@ class Trust:
     """The scale of the change in log stiffness that all storeys share."""
     gain: float
     """The smallest factor that counts as a wrong gain."""
+    apart: int = 1
+    """The fewest storeys between two channels that count as swapped."""
+
+    @property
+    def is_guess(self) -> bool:
+        return self.weather > 1
 
 
 LEARNT = Trust(shape=0.015, frequency=0.01, stiffness=0.05, weather=0.08, gain=1.1)
@@ -125,15 +131,15 @@ class Explanation:
     """...and which modes they are."""
     shapes: FloatArray
     """(match, channel): the model's shapes, scaled to the peaks'."""
-    misfit: float
-    """Mean square of the matched shapes' errors, over what `Trust` allows."""
+    misfits: FloatArray
+    """(match,): mean square of a shape's errors, over what `Trust` allows."""
 
 
 def starts(modes: Modes, peaks: Peaks, first: float) -> list[float]:
     """Common changes of log stiffness to search from: none, or whatever makes the peak at `first`
     Hz the first mode, or the second since a short span may not show the first."""
     shifts = [2 * float(np.log(first) - healthy) for healthy in modes.healthy[0][:2]]
-    found = [] if modes.trust is GUESSED else [0.0]
+    found = [] if modes.trust.is_guess else [0.0]
     for shift in shifts:
         if all(abs(shift - other) > 0.15 for other in found):
             found.append(shift)
@@ -167,9 +173,9 @@ def explain(modes: Modes, peaks: Peaks, shift: float) -> Explanation:
         total += _prior(own, shift, trust)[0]
         gained = best.cost - total if best else np.inf
         if gained > 0:
-            misfit = float(np.mean(squared[peak, mode]) / count) if len(peak) else np.inf
+            misfits = squared[peak, mode] / count
             fitted = scale[peak, mode, None] * shapes[mode]
-            best = Explanation(float(total), own + shift, peak, mode, fitted, misfit)
+            best = Explanation(float(total), own + shift, peak, mode, fitted, misfits)
         if gained < 0.5 and not slack:
             break
 
@@ -217,7 +223,7 @@ def _prior(own: FloatArray, shift: float, trust: Trust) -> tuple[float, FloatArr
     """
     values = np.append(own, shift)
     scales = np.append(np.full(len(own), trust.stiffness), trust.weather)
-    heavy = np.append(np.where((own > 0) & (trust is not GUESSED), 4.0, 1.5), 2.0)
+    heavy = np.append(np.where((own > 0) & (not trust.is_guess), 4.0, 1.5), 2.0)
     return float(heavy @ np.log1p((values / scales) ** 2)), heavy / (scales**2 + values**2)
 
 

@@ -102,8 +102,8 @@ class Motion:
     def share(self, low: float, high: float) -> "Motion | None":
         """The part between two shares of the motion's energy; None if it is too short to judge."""
         count = self.values.shape[1]
-        first = int(self._elapsed.searchsorted(low)) if low else 0
-        last = int(self._elapsed.searchsorted(high)) if high < 1 else count
+        first = int(self.elapsed.searchsorted(low)) if low else 0
+        last = int(self.elapsed.searchsorted(high)) if high < 1 else count
         long_enough = max(MIN_SECONDS * self.rate, MIN_SAMPLES) <= last - first
         return self.part(first, last) if long_enough else None
 
@@ -116,7 +116,7 @@ class Motion:
         return [part for low, high in shares if (part := self.share(low, high))]
 
     @cached_property
-    def _elapsed(self) -> FloatArray:
+    def elapsed(self) -> FloatArray:
         """(time,): the share of its energy that the average channel has shown so far."""
         energy = np.cumsum((self.values - self.values.mean(axis=1, keepdims=True)) ** 2, axis=1)
         return np.asarray((energy / np.maximum(energy[:, -1:], np.finfo(float).tiny)).mean(axis=0))

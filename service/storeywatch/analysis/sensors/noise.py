@@ -1,8 +1,11 @@
 """Channels that vary, but not with the building."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import fft
 
+from storeywatch.analysis.sensors.calibration import carried_by_ground
 from storeywatch.analysis.sensors.motion import ComplexArray, Motion
 from storeywatch.analysis.sensors.resonances import Resonance, lowest_mode
 from storeywatch.analysis.sensors.wording import skew_fault
@@ -35,8 +38,7 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
     first = lowest_mode(resonances)
     if first is None:
         return []
-    following = np.max([peak.significance for peak in resonances], axis=0)
-    doubted = [row for row in floors if following[row] < CHANCE]
+    doubted = _following_none(motion, resonances)
     if not doubted:
         return []
     power = _power(motion.tapered)
@@ -52,7 +54,7 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
     for row in doubted if working else ():
         other = min(working, key=lambda r: abs(motion.levels[r] - motion.levels[row]))
         # In a short span the lowest peak may be a higher mode, with this channel at its node.
-        if not flat[row] and len(resonances) < 2:
+        if not flat[row] and len(resonances) < 3:
             continue
         # In the first mode a level moves at least as the square of its height, as in a cantilever.
         expected = at_peak[other] * min(motion.levels[row] / motion.levels[other], 1) ** 4
@@ -62,7 +64,20 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
     return faults
 
 
-def deaf_ground(motion: Motion, edge: float) -> list[SensorFault]:
+def as_noise(fault: SensorFault, motion: Motion, resonances: list[Resonance]) -> SensorFault:
+    """A channel that is out of proportion because it follows no peak at all reads only noise."""
+    row = motion.names.index(fault.channel)
+    deaf = fault.kind != "swapped" and row in _following_none(motion, resonances)
+    return _unrelated(motion, row) if deaf else fault
+
+
+def _following_none(motion: Motion, resonances: list[Resonance]) -> list[int]:
+    following = np.max([peak.significance for peak in resonances], axis=0)
+    rows = np.flatnonzero((motion.levels > 0) & (following < CHANCE))
+    return [int(row) for row in rows if _alone(motion, row)]
+
+
+def deaf_ground(motion: Motion, edge: float, yielding: bool) -> list[SensorFault]:
     """Ground channels that lack the motion that is known to carry the floors below `edge` Hz."""
     band = (motion.frequencies > 0.1 * edge) & (motion.frequencies < 0.7 * edge)
     spectrum = motion.tapered[:, band]
@@ -72,11 +87,30 @@ def deaf_ground(motion: Motion, edge: float) -> list[SensorFault]:
     faults = []
     for row in np.flatnonzero(motion.levels == 0):
         match = _correlation(motion.tapered[row] * band, motion.tapered[lowest] * band)
-        if match.max() > RELATED and match[0] < 0.7 * match.max():
-            faults.append(_delayed(motion, row, match))
-        elif _coherence(spectrum[lowest], spectrum[row]) < UNRELATED:
+        delay = _delay(motion, match)
+        if match[0] < 0.7 * match.max() and _fits_when_advanced(motion, row, delay):
+            if not (yielding and -0.5 < delay * edge < 0):
+                faults.append(skew_fault(motion.names[row], delay))
+        elif _coherence(spectrum[lowest], spectrum[row]) < UNRELATED and _alone(motion, row):
             faults.append(_unrelated(motion, row))
     return faults
+
+
+def _fits_when_advanced(motion: Motion, row: int, delay: float) -> bool:
+    """A wave's real journey up the building is a delay too, but undoing it explains nothing."""
+    steps, values = round(delay * motion.rate), motion.values.copy()
+    values[row] = np.roll(values[row], -steps)
+    advanced = replace(motion, values=values).part(max(-steps, 0), values.shape[1] - max(steps, 0))
+    carried = carried_by_ground(advanced, None)
+    return carried is not None and abs(carried.fit.delay.values[0]) < 0.4 * abs(delay)
+
+
+def _alone(motion: Motion, row: int) -> bool:
+    """Whether none of the nearest channels explains this one's own power."""
+    nearest = [r for r in np.argsort(np.abs(motion.levels - motion.levels[row]))[:4] if r != row]
+    return all(
+        _coherence(motion.tapered[row], motion.tapered[r]) < 1.5 * UNRELATED for r in nearest
+    )
 
 
 def _sits_out(motion: Motion, trigger: float) -> bool:
@@ -113,7 +147,7 @@ def _unrelated(motion: Motion, row: int) -> SensorFault:
     whitened = np.exp(1j * np.angle(motion.tapered[[row, neighbour]]))
     match = _correlation(*whitened)
     if match.max() > 9 * np.sqrt(np.mean(match**2)) and match[0] < 0.3 * match.max():
-        return _delayed(motion, row, match)
+        return skew_fault(motion.names[row], _delay(motion, match))
     detail = "It varies, but shows none of the motion that the other channels share."
     return SensorFault(channel=motion.names[row], kind="noise", detail=detail)
 
@@ -125,6 +159,5 @@ def _correlation(own: ComplexArray, other: ComplexArray) -> FloatArray:
     return np.asarray(np.abs(match) * len(match) / (2 * sizes))
 
 
-def _delayed(motion: Motion, row: int, match: FloatArray) -> SensorFault:
-    delays = fft.fftfreq(len(match), motion.frequencies[1])
-    return skew_fault(motion.names[row], float(delays[match.argmax()]))
+def _delay(motion: Motion, correlation: FloatArray) -> float:
+    return float(fft.fftfreq(len(correlation), motion.frequencies[1])[correlation.argmax()])

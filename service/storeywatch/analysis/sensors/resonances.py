@@ -14,7 +14,7 @@ MIN_PROMINENCE = 5.0
 """Power over that on either side. Noise, averaged over a peak's width, seldom gets so high."""
 MIN_SHARE = 0.7
 """Of a peak's power that one shape must carry; less means two modes, or noise."""
-MOST_PEAKS = 6
+MOST_PEAKS = 8
 """Those after the clearest few add little."""
 MAX_POLE_DISTANCE = 0.12
 """Share of a peak's frequency within which its shape changes linearly."""
@@ -138,7 +138,8 @@ def _resonance(
     significance = -(len(bins) - 1) * np.log1p(-np.minimum(coherence, 1 - 1e-12))
     rest -= np.outer(slope, trend)
     scatter = (rest @ rest.conj().T).real / (2 * (len(bins) - 2) * power.sum())
-    width = float(np.hypot(0.012, 0.4 / middle))
+    spread = np.linalg.norm(trend) / np.linalg.norm(modal)
+    width = float(np.linalg.norm([0.6 * spread, 0.1 / prominence, 0.35 / middle]))
     frequency = middle * float(motion.frequencies[1])
     peak = Resonance(frequency, width, prominence, shape, slope, scatter, significance)
     return _at_pole(peak, int(np.argmax(significance * (motion.levels == 0))), motion)

@@ -7,6 +7,7 @@ the terms after it. For any building p0 is 1 and p1 is 0, so p0 measures a chann
 −p1/p0 its delay.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,30 +21,46 @@ LOWEST_FREQUENCY = 0.08
 """Hz. Below it accelerometers read mostly their own drift."""
 MIN_BINS = 14
 """Twice as many equations as unknowns, and some to spare."""
+STEP = 1.45
+"""From the edge of one band that is tried to the next."""
 MAX_SAG = 1.7
 """How far P may fall from p0 within the band. The ground's falls by 1 at the first frequency."""
 
 
 @dataclass(frozen=True)
-class RigidFit:
-    """Each array is (channel,), against the highest channel."""
+class Estimate:
+    """One figure for each channel, against the highest channel."""
 
-    gain: FloatArray
-    gain_error: FloatArray
-    """Standard error, as a share of `gain`."""
-    delay: FloatArray
+    values: FloatArray
+    """(channel,)."""
+    covariance: FloatArray
+    """(channel, channel). The highest channel's noise is in every figure, so it is far from
+    diagonal, and the difference of two neighbours is surer than either."""
+
+    @property
+    def errors(self) -> FloatArray:
+        return np.sqrt(np.diag(self.covariance))
+
+
+@dataclass(frozen=True)
+class RigidFit:
+    sign: FloatArray
+    """(channel,): of the gain."""
+    log_gain: Estimate
+    delay: Estimate
     """s."""
-    delay_error: FloatArray
     sag: FloatArray
-    """The share by which the level's motion has fallen behind at the band's edge."""
-    unexplained: FloatArray
-    """The share of the channel's power in the band that P leaves."""
+    """(channel,): the share by which the level's motion has fallen behind at the band's edge."""
+    unexplained: float
+    """The share of the lowest channel's power in the band that P leaves."""
     edge: float
     """Hz."""
+    reach: float
+    """Hz, of a band that holds the first mode too."""
 
 
-def fit_rigid(motion: Motion, limit: float) -> RigidFit | None:
-    """P over whichever band below `limit` Hz gives the surest gains; None if there is no band."""
+def fit_rigid(motion: Motion, limit: float, accept: Callable[[RigidFit], bool]) -> RigidFit | None:
+    """P over whichever band below `limit` Hz gives the surest gains that are accepted."""
     frequencies = motion.frequencies
     first = max(int(frequencies.searchsorted(LOWEST_FREQUENCY)), 1)
     last = int(frequencies.searchsorted(limit))
@@ -54,66 +71,81 @@ def fit_rigid(motion: Motion, limit: float) -> RigidFit | None:
         return None
     spectrum = motion.spectrum[:, :last] / size[:, None]
     edges = [last]
-    while edges[0] / 1.45 >= max(first + MIN_BINS, last / 40):
-        edges.insert(0, int(edges[0] / 1.45))
+    while edges[0] / STEP >= max(first + MIN_BINS, last / 40):
+        edges.insert(0, int(edges[0] / STEP))
     fits: list[RigidFit] = []
     for edge in edges:
         fit = _fit_band(spectrum[:, first:edge], frequencies[first:edge])
         bent = np.abs(fit.sag) > MAX_SAG
-        if (bent & (fit.gain_error < 0.1)).any():
+        if (bent & (fit.log_gain.errors < 0.1)).any():
             break
         if not bent[0]:
-            fits.append(fit)
-    if not fits:
+            log_gain = replace(fit.log_gain, values=fit.log_gain.values + np.log(size / size[-1]))
+            fits.append(replace(fit, log_gain=log_gain))
+    accepted = [fit for fit in fits if accept(fit)]
+    if not accepted:
         return None
-    best = min(fits, key=lambda fit: float(np.log(fit.gain_error[:-1] + 0.003).mean()))
-    return replace(best, gain=best.gain * size / size[-1])
+    best = min(accepted, key=lambda fit: float(np.log(fit.log_gain.errors[:-1] + 0.003).mean()))
+    reach = next((f.edge for f in fits if f.edge >= best.edge and f.sag[0] > 0.95), best.reach)
+    return replace(best, reach=reach)
 
 
 def _fit_band(spectrum: ComplexArray, frequencies: FloatArray) -> RigidFit:
     """Instrumental variables: the lowest channel stands in for the highest, whose noise and whose
     answer to wind would otherwise bias every gain."""
-    powers = np.vander(1j * frequencies / frequencies[-1], TERMS, increasing=True).T.copy()
-    terms, errors, unexplained = _regress(spectrum, spectrum[0], powers)
+    edge = float(frequencies[-1])
+    powers = powers_of(frequencies / edge, TERMS)
+    terms, covariance, unexplained = _regress(spectrum, spectrum[-1], spectrum[0], powers)
     # The lowest channel's own noise inflates its gain. With its neighbour as the instrument,
     # wind deflates it instead: the truth lies between the two.
-    other, other_errors, _ = _regress(spectrum[[0, -1]], spectrum[1], powers)
-    doubt = np.abs(terms[0, 0] - other[0, 0]) / 2
-    terms[:, 0] = (terms[:, 0] + other[:, 0]) / 2
-    errors[:, 0] = np.maximum(errors[:, 0], other_errors[:, 0])
-    errors[0, 0] = np.hypot(errors[0, 0], doubt / 2)
+    other = _regress(spectrum[:1], spectrum[-1], spectrum[1], powers)[0][:, 0]
+    half = (other - terms[:, 0]) / 2
+    terms[:, 0] += half
+    covariance[:, 0, 0] += 0.5 * half[:2] ** 2
     gain = np.where(terms[0] == 0, np.finfo(float).eps, terms[0])
-    radians = 2 * np.pi * frequencies[-1]
+    covariance /= np.outer(gain, gain)
+    radians = 2 * np.pi * edge
     return RigidFit(
-        gain=gain,
-        gain_error=errors[0] / np.abs(gain),
-        delay=-terms[1] / gain / radians,
-        delay_error=errors[1] / np.abs(gain) / radians,
+        sign=np.sign(gain),
+        log_gain=Estimate(np.log(np.abs(gain)), covariance[0]),
+        delay=Estimate(-terms[1] / gain / radians, covariance[1] / radians**2),
         sag=(terms[2] - terms[4]) / gain,
         unexplained=unexplained,
-        edge=float(frequencies[-1]),
+        edge=edge,
+        reach=STEP * edge,
     )
 
 
-def _regress(
-    spectrum: ComplexArray, instrument: ComplexArray, powers: ComplexArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """P's terms, (term, channel), the errors of the first two, and the share left unexplained."""
-    # Cutting the span out of a longer motion adds a polynomial in s of one degree less.
+def powers_of(frequencies: FloatArray, count: int) -> ComplexArray:
+    """1, s, s², …, (count, bin)."""
+    return np.ascontiguousarray(np.vander(1j * frequencies, count, increasing=True).T)
+
+
+def regressors_of(highest: ComplexArray, powers: ComplexArray) -> FloatArray:
+    """(term, 2·bin), real and imaginary parts by turns: P's terms, then those of the polynomial
+    of one degree less that cutting the span out of a longer motion adds."""
     cut = powers[:-1] / np.sqrt(powers.shape[1])
-    regressors = np.concatenate([powers * spectrum[-1], cut]).view(np.float64)
-    instruments = np.concatenate([powers * instrument, cut]).view(np.float64)
+    return np.concatenate([powers * highest, cut]).view(np.float64)
+
+
+def _regress(
+    spectrum: ComplexArray, highest: ComplexArray, instrument: ComplexArray, powers: ComplexArray
+) -> tuple[FloatArray, FloatArray, float]:
+    """P's terms, (term, channel); the covariances of the first two, (2, channel, channel); and
+    the share of the first channel that is left unexplained."""
+    regressors, instruments = regressors_of(highest, powers), regressors_of(instrument, powers)
     targets = np.ascontiguousarray(spectrum).view(np.float64)
     moments = instruments @ regressors.T
     # The ridge only keeps a pure tone, which fixes no polynomial, from being singular.
     influence = np.linalg.inv(moments + 1e-12 * np.eye(len(moments))) @ instruments
     terms = influence @ targets.T
-    squared = (targets - terms.T @ regressors) ** 2
+    left = targets - terms.T @ regressors
     # A fit hides the error of the bins that it leans on most.
     leverage = (influence * regressors).sum(axis=0).clip(0, 0.9)
-    weights = (influence[:2] / (1 - leverage)) ** 2
-    variance = weights @ squared.T
+    shares = (influence[:2] / (1 - leverage))[:, None, :] * left
     # An error that rests on a few bins is itself unsure (Satterthwaite's degrees of freedom).
-    freedom = 3 * variance**2 / (weights**2 @ (squared**2).T + np.finfo(float).tiny)
-    errors = np.sqrt(variance) * (1 + 5 / np.maximum(freedom, 1))
-    return terms[:TERMS], errors, squared.sum(axis=1) / (targets**2).sum(axis=1)
+    squared = shares**2
+    freedom = 3 * squared.sum(axis=2) ** 2 / ((squared**2).sum(axis=2) + np.finfo(float).tiny)
+    shares *= (1 + 5 / np.maximum(freedom, 1))[:, :, None]
+    unexplained = float(left[0] @ left[0] / (targets[0] @ targets[0]))
+    return terms[:TERMS], shares @ shares.swapaxes(1, 2), unexplained

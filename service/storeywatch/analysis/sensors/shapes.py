@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch.analysis.sensors.modes import GUESSED, Explanation, Modes, Peaks, explain, starts
+from storeywatch.analysis.sensors.modes import Explanation, Modes, Peaks, explain, starts
 from storeywatch.analysis.sensors.motion import Motion
 from storeywatch.analysis.sensors.resonances import Resonance
 from storeywatch.analysis.sensors.wording import either, gain_fault, with_caveat
@@ -101,12 +101,12 @@ def shape_faults(
         if not trials or (evidence := current.cost - trials[0][1].cost) < MIN_EVIDENCE:
             break
         # Damage in mid-record splits each mode in two; a fault might merely choose other halves.
-        if np.isin(current.peaks, trials[0][1].peaks).mean() < 0.8 if len(current.peaks) else False:
+        if not np.isin(current.peaks[current.misfits < MAX_MISFIT], trials[0][1].peaks).all():
             break
         suspicion, current = trials[0]
         faults += _faults(names, modes.levels, trials, evidence)
         peaks = suspicion.undo(peaks)
-        if current.misfit < MAX_MISFIT and np.isin(first, peaks.frequencies[current.peaks]):
+        if first in peaks.frequencies[current.peaks] and np.median(current.misfits) < MAX_MISFIT:
             sound = faults.copy()
         if 2 * (len(faults) + 1) > len(names):
             break
@@ -149,7 +149,12 @@ def _shortlist(
         if 1 < len(floor) < len(levels) / 2:
             suspicions.append(_Suspicion(floor, -1.0))
     suspicions = [suspicion for suspicion in suspicions if _matters(suspicion, modes)]
-    suspicions += [_Suspicion((a, b), None) for a in free for b in free if levels[a] < levels[b]]
+    suspicions += [
+        _Suspicion((a, b), None)
+        for a in free
+        for b in free
+        if levels[b] - levels[a] >= modes.trust.apart
+    ]
     suspicions.append(_Suspicion((0,), 1.0))
 
     # Every suspicion changes one or two entries, so its products follow from the present ones.
