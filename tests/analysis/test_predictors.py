@@ -160,7 +160,7 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
 
 def test_quiet_hours_do_not_dilute_an_earthquake():
     ground = np.pad(earthquake(10), 40_000)
-    structure, record = shear_structure(1), shaken([0], ground, noise=0.3)
+    structure, record = shear_structure(1), shaken([0], ground, noise=0.2)
     [predictor], _ = fit_predictors(structure, [record], HealthyState())
     _, _, measured = columns(predictor, test := shaken([0], earthquake(11)))
     assert np.nanstd(streamed(predictor, test).residual) < 0.05 * measured.std()

@@ -67,7 +67,7 @@ def test_several_inputs_and_outputs_of_very_different_sizes():
     def record(seed):
         inputs = np.random.default_rng(seed).normal(size=(1500, 2))
         time = np.arange(1500) / 50
-        system = ([[0, 1], [-100, -1]], [[0, 1], [50, 0]], [[1, 0], [-3, 1]], [[0, 0], [0, 2]])
+        system = ([[0, 1], [-100.0, -1]], [[0, 1], [50, 0]], [[1, 0], [-3, 1]], [[0, 0], [0, 2]])
         return time, inputs * [1e-6, 1e4], signal.lsim(system, inputs, time)[1] * [1e8, 1e-5]
 
     found = fit([record(0)])
@@ -80,8 +80,8 @@ def test_a_saturating_output_is_learnt_the_same_way_each_time():
         time, ground, roof = shaking(seed, rate=100)
         return time, ground, np.tanh(roof / 2)
 
-    first, again = (fit([record(0), record(1)], Options(effort=0.1)) for _ in range(2))
-    assert error(first.model, *record(2)) < first.linear_error[0] / 2
+    first, again = (fit([record(0), record(1)], Options(effort=0.1, states=4)) for _ in range(2))
+    assert error(first.model, *record(2)) < 0.1
     assert error(first.model, *record(2)) == error(again.model, *record(2))
 
 

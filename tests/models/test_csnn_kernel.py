@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from storeywatch_models.csnn import CSNN, Calculator, Network
+from storeywatch_models.csnn import CSNN, Calculator, Network, tangent
 from storeywatch_models.csnn.modes import prior_modes
 from storeywatch_models.csnn.module import TorchCSNN
 from storeywatch_models.csnn.stability import is_bounded, is_stable
-from storeywatch_models.csnn.tangent import jacobian
 from storeywatch_models.simulator import simulate, synthetic_earthquake
 from tests.buildings import shear_building
 
@@ -31,13 +30,16 @@ def test_the_kernel_matches_the_torch_module(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_jacobian_matches_autograd(shape):
+def test_the_jacobian_matches_autograd(shape, monkeypatch):
     module, time, inputs = random_case(shape, samples=10)
     last = module(torch.tensor(time), torch.tensor(inputs))[-1]
     expected = torch.cat([g.ravel() for g in torch.autograd.grad(last, list(module.parameters()))])
     network = module.exported()
     nudged = [network.predict(time, inputs, 1e-7 * row)[-1] for row in np.eye(network.states)]
-    found = jacobian(network, time, inputs, np.zeros(network.states))[-1]
+    monkeypatch.setattr(tangent, "_ROWS", 4)
+    parts = list(tangent.jacobian(network, time, inputs, np.zeros(network.states)))
+    assert [(rows.start, len(part)) for rows, part in parts] == [(0, 4), (4, 4), (8, 2)]
+    found = parts[-1][1][-1]
     np.testing.assert_allclose(found[: len(expected)], expected, atol=1e-12)
     np.testing.assert_allclose(
         found[len(expected) :], (np.array(nudged) - last.item()) / 1e-7, atol=1e-6
@@ -92,8 +94,20 @@ def test_the_split_steps_the_linear_layers_from_the_whole_state():
 
 @pytest.mark.parametrize(
     ("source", "result", "relative"),
-    [(2, 2, False), (2, 2, True), (2, 1, True), (2, 0, True), (2, 1, False), (2, 0, False)]
-    + [(1, 2, False), (1, 1, False), (1, 1, True), (0, 0, False), (0, 0, True), (0, 1, False)],
+    [
+        (2, 2, False),
+        (2, 2, True),
+        (2, 1, True),
+        (2, 0, True),
+        (2, 1, False),
+        (2, 0, False),
+        (1, 2, False),
+        (1, 1, False),
+        (1, 1, True),
+        (0, 0, False),
+        (0, 0, True),
+        (0, 1, False),
+    ],
 )
 def test_the_prior_gives_the_response_between_any_two_quantities(source, result, relative):
     building, rate = shear_building([0, 0.1, 0]), 1000.0

@@ -10,8 +10,10 @@ from storeywatch_models.csnn.linear import LinearFit, with_poles
 from storeywatch_models.csnn.network import Calculator, Network
 from storeywatch_models.csnn.training import Training
 
-_FIRST_REACH = 0.3
-"""RMS of a fresh neuron's argument: bent at the peaks of the motion, straight otherwise."""
+_REACH = (0.3, 2.0)
+"""RMS of fresh neurons' arguments, from and to: some bend only at peaks, some in weak motion."""
+_INPUT_SHARE = 0.3
+"""Of an input in that argument, against a state: nonlinearity mostly lies in the motion."""
 _PLAIN_GAIN = 0.15
 """A share of the training error that so few more parameters do not remove by chance."""
 
@@ -48,8 +50,9 @@ def nonlinear_gain(training: Training, fit: LinearFit, rng: np.random.Generator)
 
 def _first_layer(neurons: int, network: Network, rng: np.random.Generator) -> FloatArray:
     directions = rng.standard_normal((neurons, network.states + network.inputs))
-    directions[:, network.states :] *= _FIRST_REACH
-    return np.asarray(_FIRST_REACH * directions / np.linalg.norm(directions, axis=1)[:, None])
+    directions[:, network.states :] *= _INPUT_SHARE
+    reach = np.geomspace(*_REACH, neurons) / np.linalg.norm(directions, axis=1)
+    return np.asarray(directions * reach[:, None])
 
 
 def with_neurons(

@@ -49,13 +49,13 @@ def compiled(*argument_types: Any) -> Callable[[Callable[..., Any]], Callable[[]
 
     With fixed types, a strided or read-only array does not set off another compilation.
     """
-    options = {"cache": True, "error_model": "numpy", "nogil": True}
+    options: Any = {"cache": True, "error_model": "numpy", "nogil": True}
     return lambda function: cache(lambda: njit(argument_types, **options)(function))
 
 
 def inner(function: _Function) -> _Function:
     """Compiles a part of a kernel. Python cannot call it."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_Function, njit(forceinline=True, **options)(function))
 
 

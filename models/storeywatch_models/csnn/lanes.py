@@ -5,12 +5,15 @@ them. LLVM splits these vectors into whatever registers the processor has. Nothi
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+"""Callers leave out the first argument, which numba's own annotation does not say."""
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -24,17 +27,17 @@ _PADE = [math.comb(6, k) / math.perm(12, k) * 2**k for k in range(7)]
 """exp(2r) = p(r) / p(−r) to 1e-17 for |r| ≤ ln(2)/4; these are p's coefficients."""
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     """The numba type of a vector."""
 
 
 _lanes = _Lanes("Lanes")
 
 
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+@extending.register_model(_Lanes)
+class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 def padded(width: int, vectors: int = 1) -> int:

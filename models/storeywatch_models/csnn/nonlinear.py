@@ -7,8 +7,10 @@ linear layer that nearly cancels it, no longer lies at the end of a curved valle
 
 import math
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
+from scipy import linalg
 
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.network import STEP_ANGLE, Calculator, Network
@@ -18,7 +20,6 @@ from storeywatch_models.csnn.training import Training, solve_shared
 
 _WEIGHT_PRIOR = 1.0
 """Of a nonlinear weight's square, against the squared error; the states have an RMS of 1."""
-_PROBE = 1e-6
 _TRIES = 6
 _PROGRESS = 0.005
 """Share of the validation error that an iteration must remove to count as progress."""
@@ -49,8 +50,16 @@ def _parameters(network: Network) -> FloatArray:
     return np.concatenate([m.ravel() for c in calculators for m in (c.at_rest, *c.layers)])
 
 
-def _weights(network: Network) -> FloatArray:
-    return np.concatenate([m.ravel() for c in (network.state, network.output) for m in c.matrices])
+def _weights_by_parameters(calculator: Calculator) -> FloatArray:
+    """(weight, parameter): linear = at_rest − Wₖ … W₁, and the other weights are parameters."""
+    results, sources = calculator.linear.shape
+    chain, column = np.eye(sum(m.size for m in calculator.matrices)), calculator.linear.size
+    for k, layer in enumerate(calculator.layers):
+        after = reduce(np.matmul, calculator.layers[:k:-1], np.eye(results))
+        before = reduce(np.matmul, [m.T for m in calculator.layers[:k]], np.eye(sources))
+        chain[: calculator.linear.size, column : column + layer.size] = -np.kron(after, before)
+        column += layer.size
+    return chain
 
 
 def _rebuilt(like: Network, parameters: FloatArray) -> Network:
@@ -89,15 +98,21 @@ class Descent:
         )
 
     @property
+    def weights(self) -> int:
+        return len(self._penalised)
+
+    @property
     def cost(self) -> float:
         """Of an iteration, in multiplications or what takes as long."""
-        network, count = self.current.network, len(self._penalised)
+        network, count = self.current.network, self.weights
         samples = sum(len(run.time) for run in self.training.runs)
         steps = sum(
             np.ceil(np.diff(r.time) / network.max_step - 0.01).sum() for r in self.training.runs
         )
         stage = (count + 16) * sum(m.size for m in network.state.matrices) + 1500
-        return float(4 * steps * stage + samples * count**2 + 2e6 * count + 10 * count**3)
+        return float(
+            4 * steps * stage + samples * count**2 + 1e8 + len(self.training.runs) * count**3
+        )
 
     def iterate(self) -> None:
         if (steps := _steps_needed(self.current.network)) * self.current.network.max_step > 1.01:
@@ -147,18 +162,16 @@ class Descent:
     def _grams(self) -> FloatArray:
         """Each run's Gram matrix of [∂y/∂parameters | ∂y/∂x(0) | residual]."""
         network = self.current.network
-        parameters, weights = _parameters(network), _weights(network)
-        chain = np.eye(len(parameters) + network.states + 1)
-        for k, probe in enumerate(_PROBE * np.eye(len(parameters))):
-            chain[: len(weights), k] = (
-                _weights(_rebuilt(network, parameters + probe)) - weights
-            ) / _PROBE
+        blocks = map(_weights_by_parameters, (network.state, network.output))
+        chain = linalg.block_diag(*blocks, np.eye(network.states + 1))
         grams = []
         for run, start, residual in zip(
             self.training.runs, self.current.initial, self.current.residuals, strict=True
         ):
             end = np.flatnonzero(run.train)[-1] + 1
-            slopes = jacobian(network, run.time[:end], run.inputs[:end], start)
-            table = np.column_stack([slopes, residual[:end]]) * run.train[:end, None]
-            grams.append(chain.T @ (table.T @ table) @ chain)
+            gram = np.zeros_like(chain)
+            for rows, slopes in jacobian(network, run.time[:end], run.inputs[:end], start):
+                table = np.column_stack([slopes, residual[rows]]) * run.train[rows, None]
+                gram += table.T @ table
+            grams.append(chain.T @ gram @ chain)
         return np.array(grams)

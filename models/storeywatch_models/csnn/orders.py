@@ -54,7 +54,8 @@ def _candidates(training: Training, residuals: list[FloatArray]) -> Iterator[com
 
 def rising_orders(training: Training, states: int, exactly: bool) -> Iterator[LinearFit]:
     """Fits with one pole or pair more each time, up to `states` states."""
-    poles, residuals = np.empty(0, complex), [run.output for run in training.runs]
+    poles: ComplexArray = np.empty(0, complex)
+    residuals = [run.output for run in training.runs]
     error, left = 1.0, states
     while left > 0:
         real_fits = left % 2 == 1 or not exactly

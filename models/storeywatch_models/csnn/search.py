@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -14,16 +15,20 @@ from storeywatch_models.csnn.training import Samples, Training, strongest
 
 MAX_STATES = 32
 MAX_NEURONS = 32
+MAX_WEIGHTS = 2000
 _SIZES = (((4,), ()), ((8,), ()), ((8,), (4,)))
 """Tanh layers of the state and the output calculator that are tried."""
 _WORTH_A_MODE = 0.005
 _WORTH_NEURONS = 0.02
 """Shares of the validation error that a larger model must remove."""
 _PATIENCE = 2
-"""Orders without progress; for iterations, three times as many."""
-_MOST_ITERATIONS = 150
-_BUDGET = 1.5e11
-"""Of `Descent.cost`, for one output at an effort of 1: about 20 s of one core."""
+_STALLED = 8
+"""Orders, and iterations, without progress after which no more are tried."""
+_ROUNDS = (12, 30, 70)
+"""Iterations that a network has had by the end of each round, at most."""
+_FEWEST_ITERATIONS = 4
+_BUDGET = 2e11
+"""Of `Descent.cost`, for one output at an effort of 1: about 25 s of one core."""
 _FOR_SEARCH = 0.75
 """Share of the budget; the rest trains the winner on all the data."""
 
@@ -42,7 +47,7 @@ class Options:
     tolerance: float = 1e-4
     """A normalised RMS error that is good enough."""
     max_samples: int = 100_000
-    """Of longer records, the parts that move most are used."""
+    """For two inputs; fewer for more. Of longer records, the parts that move most are used."""
     refit: bool = True
     """Whether the chosen model finally trains on the held-out data too."""
 
@@ -59,6 +64,10 @@ class Options:
         if self.max_samples < 1000:
             raise ValueError("max_samples must be 1000 or more")
 
+    @property
+    def has_neurons(self) -> bool:
+        return bool(self.state_neurons or self.output_neurons)
+
 
 @dataclass(frozen=True)
 class Found:
@@ -73,29 +82,15 @@ def search(
     records: Sequence[Samples], options: Options, progress: Callable[[float], None]
 ) -> Found:
     """The best network for records of one output; `progress` gets the share done."""
-    training = Training.of(strongest(records, options.max_samples))
+    pairs_of_inputs = (records[0].inputs.shape[1] + 1) // 2
+    training = Training.of(strongest(records, max(options.max_samples // pairs_of_inputs, 1000)))
     fits, linear = _linear_fits(training, options)
-    rng = np.random.default_rng(options.seed)
-    forced = bool(options.state_neurons or options.output_neurons)
-    sizes = _sizes(options)
-    if forced or (
-        sizes
-        and linear.check_error > options.tolerance
-        and nonlinear_gain(training, linear, rng) > _WORTH_NEURONS
-    ):
-        # A linear fit spends modes on what one nonlinear mode explains, so try the smallest too.
-        bases = [linear] if options.states or linear is fits[0] else [linear, fits[0]]
-        starts = [whitened(training, base)[:2] for base in bases]
-        descents = [
-            Descent(training, with_neurons(network, *size, rng), initial)
-            for size in sizes
-            for network, initial in starts
-        ]
-        winner = _race(descents, options, progress)
-        if forced or winner.best.check_error < (1 - _WORTH_NEURONS) * linear.check_error:
-            network = _refitted(winner, options) if options.refit else winner.best.network
-            return Found(training.unscaled(network), winner.best.check_error, linear.check_error)
     error = linear.check_error
+    if entrants := _entrants(training, linear, fits[0], options):
+        winner = _race(entrants, options, progress)
+        if options.has_neurons or winner.best.check_error < (1 - _WORTH_NEURONS) * error:
+            network = _refitted(winner, options) if options.refit else winner.best.network
+            return Found(training.unscaled(network), winner.best.check_error, error)
     if options.refit:
         training = training.whole()
         linear = refined(training, with_poles(training, linear.modes.poles, linear.train_error))
@@ -132,30 +127,66 @@ def _sizes(options: Options) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
     return [size for size in dict.fromkeys(sizes) if any(size)]
 
 
-def _race(descents: list[Descent], options: Options, progress: Callable[[float], None]) -> Descent:
-    """Trains each until it stalls or has had its share of the work; the smaller wins a tie."""
-    descents = sorted(descents, key=lambda descent: descent.cost)
-    left, winner = _FOR_SEARCH * _BUDGET * options.effort, descents[0]
-    for number, descent in enumerate(descents):
-        reserved = left * (1 - 1 / (len(descents) - number))
-        while (
-            (left - descent.cost > reserved or (number == 0 and descent.iterations < _PATIENCE))
-            and descent.iterations < min(descent.progressed + 3 * _PATIENCE, _MOST_ITERATIONS)
-            and descent.best.check_error > options.tolerance
-        ):
+def _entrants(
+    training: Training, best: LinearFit, smallest: LinearFit, options: Options
+) -> list[Descent]:
+    """The nonlinear networks that are worth training, and that the budget can train."""
+    rng, sizes = np.random.default_rng(options.seed), _sizes(options)
+    if not options.has_neurons and (
+        not sizes
+        or best.check_error <= options.tolerance
+        or nonlinear_gain(training, best, rng) <= _WORTH_NEURONS
+    ):
+        return []
+    # A linear fit spends modes on what one nonlinear mode explains, so try the smallest too.
+    bases = [best] if options.states or best is smallest else [best, smallest]
+    starts = [whitened(training, base)[:2] for base in bases]
+    descents = [
+        Descent(training, with_neurons(network, state, output, rng), initial)
+        for (state, output), (network, initial) in product(sizes, starts)
+    ]
+    entrants, left = [], _FOR_SEARCH * _BUDGET * options.effort / _FEWEST_ITERATIONS
+    for descent in descents:
+        if descent.cost <= left:
+            entrants.append(descent)
             left -= descent.cost
-            descent.iterate()
-        if descent.best.check_error < (1 - _WORTH_A_MODE) * winner.best.check_error:
-            winner = descent
-        progress((number + 1) / (len(descents) + 1))
-    return winner
+    if entrants or not options.has_neurons:
+        return entrants
+    cheapest = min(descents, key=lambda descent: descent.cost)
+    if cheapest.weights > MAX_WEIGHTS:
+        raise ValueError(f"these sizes make {cheapest.weights} weights; the limit is {MAX_WEIGHTS}")
+    for _ in range(_FEWEST_ITERATIONS):
+        cheapest.iterate()
+    return [cheapest]
+
+
+def _race(descents: list[Descent], options: Options, progress: Callable[[float], None]) -> Descent:
+    """Successive halving: after each round, only the better half trains on."""
+    left = _FOR_SEARCH * _BUDGET * options.effort
+    for number, most in enumerate(_ROUNDS):
+        reserved = left * (1 - 1 / (len(_ROUNDS) - number))
+        while left > reserved and (
+            running := [
+                descent
+                for descent in descents
+                if descent.iterations < min(most, descent.progressed + _STALLED)
+                and descent.best.check_error > options.tolerance
+            ]
+        ):
+            for descent in running:
+                left -= descent.cost
+                descent.iterate()
+        descents = sorted(descents, key=lambda descent: descent.best.check_error)
+        descents = descents[: max(len(descents) // 2, 1)]
+        progress((number + 1) / (len(_ROUNDS) + 1))
+    return descents[0]
 
 
 def _refitted(winner: Descent, options: Options) -> Network:
-    """Nothing is left to stop this early, so it runs half as long as validation saw progress."""
+    """Nothing is left to stop this early, so it runs a third as long as validation gained."""
     descent = Descent(winner.training.whole(), winner.best.network, winner.best.initial)
     affordable = (1 - _FOR_SEARCH) * _BUDGET * options.effort // descent.cost
-    for _ in range(min(max(winner.progressed // 2, _PATIENCE), int(affordable))):
+    for _ in range(min(max(winner.progressed // 3, _PATIENCE), int(affordable))):
         descent.iterate()
     return descent.best.network
 

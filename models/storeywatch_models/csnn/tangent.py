@@ -4,6 +4,8 @@
 weight and each entry of the initial state.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import types
 
@@ -13,18 +15,31 @@ from storeywatch_models.csnn.kernel import GIVEN, GIVEN_TABLE, PLAN, TABLE, VECT
 from storeywatch_models.csnn.lanes import LANES, load, multiply_add, padded, spread, store
 from storeywatch_models.csnn.network import Network
 
+_ROWS = 2000
+"""At once, which bounds the memory."""
+
 
 def jacobian(
     network: Network, time: FloatArray, inputs: FloatArray, initial: FloatArray
-) -> FloatArray:
-    """∂y/∂θ, (sample, parameter): θ is every matrix in turn, row by row, and then x(0)."""
+) -> Iterator[tuple[slice, FloatArray]]:
+    """Successive samples, and their ∂y/∂θ, (sample, parameter).
+
+    θ is every matrix in turn, row by row, and then x(0).
+    """
     count = sum(m.size for m in (*network.state.matrices, *network.output.matrices))
-    result = np.empty((len(time), padded(count + network.states, 2)))
-    start = np.zeros((network.states, result.shape[1]))
-    start[:, count : count + network.states] = np.eye(network.states)
+    by_state = np.eye(network.states, padded(count + network.states, 2), count)
     x = np.pad(initial, (0, LANES))
-    _roll_out()(*network.packed, network.max_step, time, inputs, x, start, result)
-    return result[:, : count + network.states]
+    for first in range(0, len(time), _ROWS):
+        repeated = min(first, 1)  # the sample that the last call ended on
+        span = slice(first - repeated, first + _ROWS)
+        result = np.empty((len(time[span]), by_state.shape[1]))
+        _roll_out()(
+            *network.packed, network.max_step, time[span], inputs[span], x, by_state, result
+        )
+        yield (
+            slice(first, first + len(result) - repeated),
+            result[repeated:, : count + network.states],
+        )
 
 
 @inner

@@ -19,8 +19,8 @@ from storeywatch_models.csnn.monitor import Limits, Monitor, Prediction, Status
 
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
 
-_CHANNEL_EFFORT = 0.15
-_TOTAL_EFFORT = 3.0
+_CHANNEL_EFFORT = 0.1
+_TOTAL_EFFORT = 2.0
 """On nonlinear layers: at most about 3 s for one channel, and a minute for all."""
 
 
