@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from storeywatch.api.errors import ForbiddenError, UnauthorizedError
+from storeywatch.errors import UnavailableError
 from storeywatch.store import tokens
 from storeywatch.store.database import Database
 from storeywatch.store.tokens import Grant
@@ -61,9 +62,16 @@ class Access:
         if cached and time.monotonic() < until:
             return cached
         cache = self._cache
-        if grant := await run_in_threadpool(tokens.find, self._db, digest):
+        try:
+            grant = await run_in_threadpool(tokens.find, self._db, digest)
+        except UnavailableError:
+            if cached and connection.scope["path"] == "/metrics":
+                return cached  # all that it can read now is that the store is down
+            raise
+        if grant:
             cache[digest] = time.monotonic() + _CACHE_SECONDS, grant
             return grant
+        cache.pop(digest, None)
         raise UnauthorizedError("the token is unknown or revoked")
 
 

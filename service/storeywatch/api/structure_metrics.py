@@ -1,18 +1,18 @@
 """The gauges of each structure. What is not known is left out, never given as zero."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-
-from prometheus_client.core import GaugeMetricFamily, Metric
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from storeywatch.api.status import WORST_FIRST, ChannelStatus, Damage, StructureStatus
+from storeywatch.event import name_storeys
 from storeywatch.results import Assessment, storey_label
 
 _STOREY = ("direction", "storey")
 _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "structure_info": (("name", "baseline"), "Always 1."),
     "condition": (("condition",), "1 for the structure's present condition, 0 for the others."),
-    "alerts_firing": (("kind", "severity"), "Alerts firing; absent if there are none."),
+    "alerts_firing": (("kind", "severity", "storeys"), "Alerts firing; absent if there are none."),
     "assessment_status": (("status",), "1 for the one of assessed, cannot_tell and stale."),
     "last_assessment_timestamp_seconds": ((), "When the last real result was stored."),
     "last_window_timestamp_seconds": ((), "The sample time at which that result's window ends."),
@@ -32,32 +32,50 @@ _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
 """Names after `storeywatch_`, each with its labels after `structure`, and its meaning."""
 
 _Reading = tuple[str, tuple[str, ...], float | None]
-"""A gauge, the values of its labels, and its value if it is known."""
+"""A gauge, the values of its labels with users' text escaped, and its value if it is known."""
 
 
-def structure_metrics(statuses: Iterable[StructureStatus]) -> list[Metric]:
-    families = {
-        name: GaugeMetricFamily(f"storeywatch_{name}", meaning, labels=["structure", *labels])
-        for name, (labels, meaning) in _GAUGES.items()
+def structure_metrics(statuses: Iterable[StructureStatus]) -> str:
+    """In Prometheus's text format, written here: its client takes 1.4 s per 1,000 structures."""
+    templates = {name: _template(name, labels) for name, (labels, _) in _GAUGES.items()}
+    lines = {
+        name: [f"# HELP storeywatch_{name} {meaning}\n# TYPE storeywatch_{name} gauge\n"]
+        for name, (_, meaning) in _GAUGES.items()
     }
     for status in statuses:
         for name, labels, value in _readings(status):
             if value is not None:
-                families[name].add_metric((status.id, *labels), value)
-    return list(families.values())
+                lines[name].append(templates[name](float(value), status.id, *labels))
+    return "".join(chain.from_iterable(lines.values()))
+
+
+def _template(name: str, labels: tuple[str, ...]) -> Callable[..., str]:
+    """Makes a line from the value, the structure and the other labels."""
+    pairs = sorted(f'{label}="{{{at}}}"' for at, label in enumerate(("structure", *labels), 1))
+    return ("storeywatch_" + name + "{{" + ",".join(pairs) + "}} {0!r}\n").format
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
 def _readings(status: StructureStatus) -> Iterator[_Reading]:
-    yield "structure_info", (status.name or status.id, status.baseline or ""), 1
+    yield "structure_info", (_escaped(status.name or status.id), status.baseline or ""), 1
     for condition in WORST_FIRST:
         yield "condition", (condition,), condition == status.condition
-    for labels, count in sorted(Counter((a.kind, a.severity) for a in status.alerts).items()):
+    firing = Counter((alert.kind, alert.severity, _runs(alert.storeys)) for alert in status.alerts)
+    for labels, count in sorted(firing.items()):
         yield "alerts_firing", labels, count
     yield "last_assessment_timestamp_seconds", (), status.assessed_at
     yield "last_heard_timestamp_seconds", (), status.heard
     yield from _damage(status.damage)
     for channel in status.channels:
         yield from _channel(channel)
+
+
+def _runs(storeys: list[int]) -> str:
+    """As in "1, 3-4"."""
+    return name_storeys(storeys).partition(" ")[2]
 
 
 def _damage(damage: Damage) -> Iterator[_Reading]:
@@ -88,10 +106,11 @@ def _assessment(assessment: Assessment) -> Iterator[_Reading]:
 
 
 def _channel(channel: ChannelStatus) -> Iterator[_Reading]:
-    yield "last_sample_timestamp_seconds", (channel.name,), channel.newest_sample
-    yield "sensor_state", (channel.name, channel.state), 1
+    name = _escaped(channel.name)
+    yield "last_sample_timestamp_seconds", (name,), channel.newest_sample
+    yield "sensor_state", (name, channel.state), 1
     if channel.prediction:
-        yield "prediction_state", (channel.name, channel.prediction), 1
+        yield "prediction_state", (name, channel.prediction), 1
     if channel.prediction != "warming":
-        yield "residual_ratio", (channel.name,), channel.residual
-    yield "residual_threshold_ratio", (channel.name,), channel.residual_threshold
+        yield "residual_ratio", (name,), channel.residual
+    yield "residual_threshold_ratio", (name,), channel.residual_threshold

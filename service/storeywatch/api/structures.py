@@ -107,6 +107,13 @@ def get_structure(building: Building) -> Structure:
     return building.structure
 
 
+@router.delete(STRUCTURE, status_code=204)
+def delete_structure(building: Building, service: Service) -> None:
+    """With all its samples, results and baselines. Only its files in the archive stay."""
+    structures.delete_structure(building.db, building.keys)
+    service.archive.set_aside(building.keys.id)
+
+
 @router.get(STRUCTURE + "/status")
 def get_status(id: Id, service: Service) -> StructureStatus:
     return status_of(read_overviews(service.db, [id])[0], time.time())

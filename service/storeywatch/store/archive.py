@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +40,11 @@ class Archive:
 
     def write_span(self, structure: str, commission: str, record: Record) -> None:
         _write(self.root / structure / "commissions" / f"{commission}.npz", record)
+
+    def set_aside(self, structure: str) -> None:
+        """Keeps a deleted structure's records apart from those of a new one with its id."""
+        with suppress(FileNotFoundError):
+            (self.root / structure).rename(self.root / f"{structure}.deleted-{time.time_ns()}")
 
     def _revisions(self, structure: str, event: str) -> list[Path]:
         return sorted((self.root / structure / "events" / event).glob("*.npz"))

@@ -7,6 +7,8 @@ from storeywatch.store.keys import ALL_PARTITIONS, COUNTERS, WORKERS, PartitionK
 
 HEARTBEAT_SECONDS = 7
 """A worker not heard for this long is taken for dead, and its partitions move."""
+DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
+"""s. The counter `refit_seconds:<bound>` counts the refits that took no longer."""
 
 
 def beat(db: Database, worker: str) -> None:

@@ -3,16 +3,16 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from storeywatch.alert import Remark
 from storeywatch.errors import ConflictError, NotFoundError, UnavailableError
-from storeywatch.jobs import Message, Reconfigured
+from storeywatch.jobs import Lane, Message, Reconfigured
 from storeywatch.results import Result
 from storeywatch.store.database import Command, Database, atomic, guarded, wake
-from storeywatch.store.keys import ALL_PARTITIONS, StructureKeys, structure_keys
+from storeywatch.store.keys import ALL_PARTITIONS, STRUCTURE_KEYS, StructureKeys, structure_keys
 from storeywatch.structure import Structure
 
 
@@ -106,6 +106,20 @@ def put_structure(db: Database, structure: Structure) -> None:
         ]
 
     _reconfigure(db, structure.id, change)
+
+
+def delete_structure(db: Database, keys: StructureKeys) -> None:
+    """Also voids the claims and the lease under which workers might still write for it."""
+    partition = keys.partition
+    commands: list[Command] = [
+        ("UNLINK", *map(keys, STRUCTURE_KEYS)),
+        ("SREM", partition("structures"), keys.id),
+        ("HDEL", partition("lease"), "fence"),
+    ]
+    for lane in get_args(Lane):
+        commands.append(("ZREM", partition(lane), keys.id))
+        commands.append(("HDEL", partition(f"{lane}:claims"), keys.id))
+    db.one(*atomic(keys("meta"), commands))
 
 
 def add_version(keys: StructureKeys, version: BaselineVersion, file: bytes) -> list[Command]:

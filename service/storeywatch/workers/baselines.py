@@ -1,6 +1,5 @@
 """The baseline that a structure is monitored against."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,10 +24,13 @@ _parse = lru_cache(maxsize=256)(Baseline.from_bytes)
 
 @lru_cache(maxsize=256)
 def _designed(structure: str) -> InUse:
-    with suppress(BadInputError):
+    try:
         baseline = design_baseline(Structure.model_validate_json(structure))
-        return InUse(baseline, baseline.id)
-    return InUse()
+    except BadInputError:
+        return InUse()
+    except (ValueError, ArithmeticError) as error:
+        return InUse(problem=f"the masses and stiffnesses give no usable model ({error})")
+    return InUse(baseline, baseline.id)
 
 
 def baseline_in_use(db: Database, config: Config) -> InUse:

@@ -2,12 +2,13 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import Any
 
 from storeywatch.analysis.commission import commission
 from storeywatch.analysis.stream.watch import Checkpoint
 from storeywatch.analysis.summary import summarise
-from storeywatch.errors import BadInputError, StoreywatchError, UnavailableError
+from storeywatch.errors import BadInputError, NotFoundError, StoreywatchError, UnavailableError
 from storeywatch.jobs import CommissionJob
 from storeywatch.record import Record
 from storeywatch.store import blocks, commissions, partitions, queues, structures
@@ -36,7 +37,7 @@ class CommissionWorker:
         if claim is None:
             time.sleep(_POLL_SECONDS)
             return
-        with holding(self._db, claim):
+        with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
             backlog = queues.Backlog.read(self._db, claim)
             done, results = [], []
             for job in backlog.jobs:

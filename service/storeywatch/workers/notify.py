@@ -95,7 +95,7 @@ class NotifyWorker:
             silences = alerts.read_silences(db, keys)
             silenced = any(alert.kind in silence.kinds for silence in silences)
             if silenced or notification.attempts:
-                wanted = alerts.read_alert(db, keys, alert.id).state == "firing"
+                wanted = alert.id in [each.id for each in alerts.read_firing(db, [keys])[0]]
             if silenced and wanted:
                 held = replace(notification, attempts=1)
                 outbox.replace(db, claim, [held], _SILENCE_CHECK_SECONDS)

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from storeywatch.errors import UnavailableError
+from storeywatch.errors import NotFoundError, UnavailableError
 from storeywatch.settings import Settings
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Command, Database
@@ -117,6 +117,9 @@ class PredictWorker:
                 )
             except UnavailableError:
                 raise
+            except NotFoundError:  # deleted, with entries still unread
+                held.structures.discard(id)
+                held.followers.pop(id, None)
             except Exception:
                 # The samples stay stored; the structure resumes from its last checkpoint.
                 log.exception("a structure failed", extra={"structure": id})

@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 PATIENCE = 30.0
 """Wall s, or `every` if longer, after which a routine window gives way to a newer one."""
-DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 _URGENT_RUN = 10
 """Urgent turns before a routine one, so that a site that always shakes starves no other."""
 _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
@@ -72,7 +71,7 @@ class RefitWorker:
         lanes: list[Lane] = ["urgent", "routine"]
         for lane in lanes if self._turns % _URGENT_RUN else reversed(lanes):
             if claim := queues.claim(self._db, lane):
-                with holding(self._db, claim):
+                with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
                     self._serve(queues.Backlog.read(self._db, claim))
                 return
         self._doorbell.wait(1.0)
@@ -108,7 +107,9 @@ class RefitWorker:
             )
         took = time.monotonic() - began
         counted.append(f"refits:{assessment.status}")
-        counted += [f"refit_seconds:{bound}" for bound in DURATION_BUCKETS if took <= bound]
+        counted += [
+            f"refit_seconds:{bound}" for bound in processes.DURATION_BUCKETS if took <= bound
+        ]
         return [
             *structures.tell_predictor(keys, Assessed(job, assessment.model_dump_json())),
             *(processes.count(keys.partition, name) for name in counted),

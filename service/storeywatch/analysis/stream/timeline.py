@@ -6,10 +6,12 @@ from statistics import median_low
 
 from msgspec import Struct
 
-from storeywatch.structure import Monitor, Structure
+from storeywatch.structure import Channel, Monitor, Structure
 
 PATIENCE = 10.0
 """Wall s for which the others must stream before a channel stops holding the clock back."""
+FAILING = 0.5
+"""Share of its allowance of silence past which a channel joins the alert of another."""
 _LONGEST_STEP = 2.0
 """Wall s. A pause of all channels says nothing about any one of them."""
 _SLOW_SILENCE = 7200.0
@@ -76,7 +78,7 @@ class Timeline(Struct):
         """Channels quiet for `share` of their allowance, in wall time or against the others."""
         names = []
         for channel in structure.channels if self.channels else ():
-            allowed = max(structure.monitor.silence, 0.0 if channel.is_motion else _SLOW_SILENCE)
+            allowed = _allowance(structure.monitor, channel)
             heard = self.channels.get(channel.name)
             if heard is None:
                 quiet, behind = max(self.streamed, now - (self.arrived or now)), 0.0
@@ -93,5 +95,9 @@ class Timeline(Struct):
         heard, monitor = self.channels.get(name), structure.monitor
         if heard is None:
             return False
-        allowed = max(monitor.silence, 0.0 if structure.channel(name).is_motion else _SLOW_SILENCE)
+        allowed = FAILING * _allowance(monitor, structure.channel(name))
         return max(now - heard.wall, self.clock - heard.newest - monitor.lateness) <= allowed
+
+
+def _allowance(monitor: Monitor, channel: Channel) -> float:
+    return monitor.silence if channel.is_motion else max(monitor.silence, _SLOW_SILENCE)

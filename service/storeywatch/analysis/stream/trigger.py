@@ -60,8 +60,8 @@ class Shaking(Struct, array_like=True):
     """As last analysed."""
     touched: float | None = None
     """When samples came that the last analysis lacked, by the wall clock."""
-    late: bool = False
-    """Some of those lie before `analysed`."""
+    late: float | None = None
+    """When the last of those came that lie before `analysed`."""
 
     @property
     def start(self) -> float:
@@ -119,7 +119,7 @@ class Trigger(Struct):
         for each in self.shakings:
             if first < each.end + CONTEXT and last >= each.start - JOIN:
                 each.touched = now
-                each.late |= first < each.analysed
+                each.late = now if first < each.analysed else each.late
 
     def due(self, reached: float, clock: float, stopped: bool, settled: float) -> list[EventJob]:
         """Analyses to run, now that the sample time `reached` is as good as complete."""
@@ -128,15 +128,16 @@ class Trigger(Struct):
             if each.id is None:
                 continue
             calm = each.touched is not None and each.touched <= settled
-            if each.revision == 0 and each.end + CONTEXT < reached:
+            if each.end + CONTEXT < reached and (each.revision == 0 or each.late):
                 ready = calm  # backfill: the clock says nothing of how much has come
             else:
-                ready = each.next_analysis <= reached or (calm and (stopped or each.late))
+                filled = each.late is not None and each.late <= settled
+                ready = each.next_analysis <= reached or filled or (calm and stopped)
             if ready or (stopped and each.ongoing):
                 until = min(clock + 1e-5, each.end + CONTEXT)
                 each.ongoing = not stopped and reached < each.end
                 each.analysed = until if stopped else min(reached, until)
-                each.revision, each.touched, each.late = each.revision + 1, None, False
+                each.revision, each.touched, each.late = each.revision + 1, None, None
                 since, end = each.start - CONTEXT, min(each.end, until)
                 jobs.append(
                     EventJob(since, until, each.id, each.start, end, each.ongoing, each.revision)

@@ -1,5 +1,6 @@
 """Everything that is known of one structure's stream, and the checkpoint that restores it."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from storeywatch.analysis.alerts import AlertRules, Change, Memory
 from storeywatch.analysis.assess import LOOKBACK
 from storeywatch.analysis.predictors import Predictor, Status
 from storeywatch.analysis.stream.buffer import Buffer
-from storeywatch.analysis.stream.timeline import Timeline
+from storeywatch.analysis.stream.timeline import FAILING, Timeline
 from storeywatch.analysis.stream.tracker import Advance, Snapshot, Tracker, residual_frames
 from storeywatch.analysis.stream.trigger import Trigger, strong_seconds, watched
 from storeywatch.analysis.stream.windows import Windows
@@ -21,6 +22,8 @@ from storeywatch.frames import Frame
 from storeywatch.jobs import EventJob, WindowJob
 from storeywatch.record import NO_SAMPLES, Record, Series, si_factor, to_si
 from storeywatch.structure import Structure
+
+log = logging.getLogger(__name__)
 
 _BUFFER_MARGIN = 3.0
 """s kept in memory before the final time, since the last final snapshot lies a frame earlier."""
@@ -60,7 +63,12 @@ class Checkpoint(Struct):
 
     @staticmethod
     def decode(data: bytes | None) -> "Checkpoint":
-        return msgspec.msgpack.decode(data, type=Checkpoint) if data else Checkpoint()
+        """A damaged checkpoint costs a warm-up. Refusing it would leave a building unwatched."""
+        try:
+            return msgspec.msgpack.decode(data, type=Checkpoint) if data else Checkpoint()
+        except msgspec.DecodeError:
+            log.exception("a checkpoint is damaged; starting afresh")
+            return Checkpoint()
 
 
 @dataclass
@@ -217,7 +225,7 @@ class Watch:
         timeline, known = self.state.timeline, self.rules.silenced_channels
         silent = timeline.silent(self.structure, now, self._since, 1.0)
         if silent or known:
-            failing = timeline.silent(self.structure, now, self._since, 0.5)
+            failing = timeline.silent(self.structure, now, self._since, FAILING)
             staying = [name for name in known if not timeline.is_live(self.structure, name, now)]
             names = {*staying, *(failing if set(silent) - set(known) else silent)}
             self.rules.silent([name for name in self._channels if name in names], now)

@@ -1,0 +1,53 @@
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from storeywatch.errors import BadInputError
+from storeywatch.frames import Frame, read_frame
+
+NOW = 1.7e9
+
+
+def random_frame(rng):
+    names, rows = ("a", 'é"/ b')[: rng.integers(3)], rng.integers(6)
+    values = rng.standard_normal((len(names), rows)) * 10.0 ** rng.integers(-20, 20)
+    values[rng.random(values.shape) < 0.2] = np.nan
+    return Frame(NOW - rng.uniform(0, 100, rows), names, values)
+
+
+@pytest.mark.parametrize("encode", [Frame.to_json, Frame.to_binary])
+def test_both_forms_carry_every_bit(encode):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        frame = random_frame(rng)
+        back = read_frame(encode(frame), frame.names, NOW)
+        assert back.names == frame.names
+        np.testing.assert_array_equal(back.time, frame.time, strict=True)
+        np.testing.assert_array_equal(back.values, frame.values, strict=True)
+
+
+@pytest.mark.parametrize("encode", [Frame.to_json, Frame.to_binary])
+def test_a_mangled_frame_is_refused_or_sound(encode):
+    rng = np.random.default_rng(1)
+    refused = 0
+    for _ in range(3000):
+        frame = random_frame(rng)
+        data = bytearray(encode(frame))
+        data[rng.integers(len(data))] = rng.integers(256)
+        try:
+            back = read_frame(bytes(data[: len(data) - rng.choice([0, 0, 3])]), frame.names, NOW)
+        except BadInputError:
+            refused += 1
+        else:
+            assert np.isfinite(back.time).all()
+            assert not np.isinf(back.values).any()
+    assert refused > 1000
+
+
+def test_the_documented_binary_layout_is_read():
+    header = json.dumps({"channels": ["a", "b"], "rows": 2, "start": NOW, "rate": 4}).encode()
+    data = b"SWF1" + struct.pack("<I", len(header)) + header + struct.pack("<4f", 1, 2, 3, 4)
+    frame = read_frame(data, ["a", "b"], NOW)
+    assert (frame.time.tolist(), frame.values.tolist()) == ([NOW, NOW + 0.25], [[1, 2], [3, 4]])

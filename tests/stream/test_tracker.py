@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from storeywatch.analysis.commission import commission
+from storeywatch.frames import Frame
+from storeywatch.record import Record, Series
+from storeywatch_models.simulator import synthetic_earthquake
+from tests.buildings import shaken, shear_structure
+from tests.stream.rig import START, Rig
+
+STRUCTURE = shear_structure()
+
+
+def shaking(seed, seconds, **options):
+    ground = synthetic_earthquake(100, seconds, 1.0, np.random.default_rng(seed))
+    return shaken([0, 0, 0], ground, noise=0.01, **options)
+
+
+@pytest.fixture(scope="module")
+def predictors():
+    return commission(STRUCTURE, [shaking(1, 60)]).predictors
+
+
+def whole(record):
+    return [Frame(s.time, (name,), s.values[None]) for name, s in record.channels.items()]
+
+
+def field_record(rng):
+    """Each channel has its own times, and some have holes."""
+    channels = {}
+    for name, series in shaking(2, 25, start=START).channels.items():
+        kept = rng.random(len(series)) > rng.choice([0.0, 0.3])
+        hole = rng.integers(len(series))
+        kept[hole : hole + rng.choice([0, 10, 150])] = False
+        channels[name] = Series(series.time[kept] + rng.choice([0, 0.003]), series.values[kept])
+    return Record(channels)
+
+
+def scrambled(record, rng, lateness):
+    """Cut at random, interleaved sample by sample here and there, and delayed within `lateness`."""
+    due = []
+    for name, series in record.channels.items():
+        cuts = np.cumsum(rng.integers(1, 100, len(series)))
+        for rows in np.split(np.arange(len(series)), cuts[cuts < len(series)]):
+            for part in (rows[::2], rows[1::2]) if rng.random() < 0.3 else (rows,):
+                if len(part):
+                    frame = Frame(series.time[part], (name,), series.values[None, part])
+                    arrival = max(frame.time[-1], frame.time[0] + rng.uniform(0, lateness - 0.01))
+                    due.append((arrival, frame))
+    return [frame for _, frame in sorted(due, key=lambda pair: pair[0])]
+
+
+def predicted(rig):
+    return {
+        name: sorted((time, value) for time, value in found.items() if not np.isnan(value))
+        for name, found in rig.residuals.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cutting_reordering_and_restarts_give_the_predictions_of_a_clean_stream(predictors, seed):
+    rng = np.random.default_rng(seed)
+    record = field_record(rng)
+    clean, field = Rig(STRUCTURE, predictors), Rig(STRUCTURE, predictors)
+    clean.send(whole(record))
+    for frame in scrambled(record, rng, STRUCTURE.monitor.lateness):
+        field.send([frame])
+        if rng.random() < 0.02:
+            field.restart()
+
+    assert all(len(found) > 300 for found in predicted(clean).values())
+    assert predicted(field) == predicted(clean)
+
+
+def test_a_channel_that_lags_far_behind_is_still_predicted(predictors):
+    frames = whole(shaking(2, 60, start=START))
+    first, last = Rig(STRUCTURE, predictors), Rig(STRUCTURE, predictors)
+    first.send(frames)
+    last.send(frames[::-1])
+    assert predicted(last) == predicted(first)
+
+
+def test_backfill_does_not_rewind_the_live_state(predictors):
+    record = shaking(2, 60, start=START)
+    rig = Rig(STRUCTURE, predictors)
+    for start in (0, *range(20, 60)):
+        rig.send(whole(record.between(START + start, START + start + 1)))
+    before = predicted(rig), dict(rig.watch.state.snapshots)
+    rig.send(whole(record.between(START + 1, START + 20)))
+    assert (predicted(rig), rig.watch.state.snapshots) == before
+
+
+def test_a_silent_channel_holds_up_no_other(predictors):
+    record = shaking(2, 30, start=START).without(["f2"])
+    rig = Rig(STRUCTURE, predictors)
+    rig.send(whole(record))
+    assert predicted(rig)["f3"][-1][0] == record.end
