@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.pnode import DATA, EARTHQUAKES
 from storeywatch.analysis.assess import assess
 from storeywatch.analysis.commission import commission
-from storeywatch_models.prior import Prior, modal_damping
+from storeywatch_models.prior import Prior
 from storeywatch_models.simulator import Response, simulate
 from tests.shake_table import FINE, made_up, recorded
 from tests.sites import SETTLING, Site, damaged_in, indices_of
@@ -17,7 +17,10 @@ YOUNG, AREA, COLUMN, BEAM = 2e11, 0.03, 8e-4, 6e-4
 """Pa, m², and m⁴: the beams are far from rigid."""
 SITE = Site(np.full(STOREYS, MASS), np.ones(STOREYS), noise=0.05, levels=tuple(range(STOREYS + 1)))
 """For its sensors only."""
-SUBSTEPS = 4
+SUBSTEPS = 12
+"""Newmark's rule lengthens periods: with 4, the highest mode would read 2% softer than it is."""
+RAYLEIGH = (0.2, 0.0004)
+"""1/s on the mass and s on the stiffness: 1 to 3% of critical."""
 
 
 def _node(level, line=0):
@@ -56,9 +59,9 @@ def _build(softer):
 
 
 def _shaken(softer, ground, rng):
-    """OpenSees' own time history, with about 2% of Rayleigh damping. `ground` is at `FINE` Hz."""
+    """OpenSees' own time history. `ground` is at `FINE` Hz."""
     ops, step = _build(softer), round(FINE / SITE.rate)
-    ops.rayleigh(0.2, 0.0, 0.0008, 0.0)
+    ops.rayleigh(RAYLEIGH[0], 0.0, RAYLEIGH[1], 0.0)
     ops.timeSeries("Path", 1, "-dt", 1 / FINE, "-values", *ground.tolist())
     ops.pattern("UniformExcitation", 1, 1, "-accel", 1)
     ops.integrator("Newmark", 0.5, 0.25)
@@ -84,7 +87,7 @@ def _in_wind(softer, seconds, rng):
         ops.analyze(1)
         flexibility.append([ops.nodeDisp(_node(level), 1) for level in range(1, STOREYS + 1)])
     stiffness = np.linalg.inv(flexibility)
-    damping = modal_damping(SITE.mass, stiffness, 0.02)
+    damping = RAYLEIGH[0] * np.diag(SITE.mass) + RAYLEIGH[1] * stiffness
     building = Prior(SITE.sensed[1:], SITE.mass, stiffness, damping, 0 * stiffness)
     forces = SITE.wind(seconds, rng)
     ground = 1e-5 * rng.standard_normal(len(forces))

@@ -14,7 +14,7 @@ class Family:
     """Buildings as a function of parameters.
 
     The first parameters, one for each spring, are logarithms of flexibility, so that adding a
-    number to them all moves every frequency alike. The last is the soil's flexibility.
+    number to them all moves every frequency alike.
     """
 
     levels: tuple[int, ...]
@@ -22,8 +22,8 @@ class Family:
     matrices: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
     """From (building, parameter) to masses, (building, dof), and the storeys' drifts under
     their shears, (building, spring, spring)."""
-    soil: Callable[[FloatArray], FloatArray]
-    """From (building, parameter) to m/N, (building,)."""
+    foundation: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+    """From (building, parameter) to its flexibility in m/N and its mass in kg, each (building,)."""
     spread: Callable[[FloatArray], FloatArray]
     """The covariance of the parameters before any data; it may depend on their current value."""
     moves: FloatArray
@@ -35,15 +35,15 @@ class Family:
 
     def modes(self, parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Log frequencies in Hz, (building, mode), and shapes, (building, mode, ground + dof)."""
-        mass, storeys = self.matrices(parameters)
-        soil = self.soil(parameters)[:, None, None]
-        root = np.sqrt(mass)[:, None, :]
-        flexibility = storeys.cumsum(axis=1).cumsum(axis=2) + soil
+        floors, storeys = self.matrices(parameters)
+        soil, base = self.foundation(parameters)
+        root = np.sqrt(np.column_stack([base, floors]))[:, None, :]
+        fixed = np.pad(storeys.cumsum(axis=1).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
+        flexibility = fixed + soil[:, None, None]
         values, vectors = np.linalg.eigh(root * flexibility * root.transpose(0, 2, 1))
+        # On rigid soil the foundation's own mode, the last, has no finite frequency.
         values = np.maximum(values[:, ::-1], 1e-14 * values[:, -1:])
-        shapes = vectors.transpose(0, 2, 1)[:, ::-1] / root
-        ground = soil * (shapes @ mass[:, :, None]) / values[:, :, None]
-        return -np.log(2 * np.pi * np.sqrt(values)), np.concatenate([ground, shapes], axis=2)
+        return -np.log(2 * np.pi * np.sqrt(values)), vectors.transpose(0, 2, 1)[:, ::-1] / root
 
 
 class Observer:

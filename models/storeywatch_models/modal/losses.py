@@ -8,7 +8,7 @@ import numpy as np
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.family import Family, Observer
 from storeywatch_models.modal.fitting import Fit, fit_pairs
-from storeywatch_models.modal.modes import Layout, Mode, Reference
+from storeywatch_models.modal.modes import Foundation, Layout, Mode, Reference
 from storeywatch_models.modal.pairing import pair_and_fit
 from storeywatch_models.prior import Prior, drift_matrix
 
@@ -47,7 +47,7 @@ def fit_modes(
     prior: Prior, reference: Reference, layout: Layout, found: Sequence[Mode], groups: Groups
 ) -> ModalFit | None:
     """The losses that turn the healthy modes into those `found`; None if none can be paired."""
-    observer = Observer(_softened(prior, reference.soil, layout, groups), layout, reference)
+    observer = Observer(_softened(prior, reference.foundation, layout, groups), layout, reference)
     fit = pair_and_fit(observer, found, _SHIFTS)
     return fit and _indices(observer, fit, groups)
 
@@ -56,7 +56,7 @@ def reference_error(
     prior: Prior, reference: Reference, layout: Layout, groups: Groups
 ) -> FloatArray:
     """The covariance, (group, group), that the reference's own noise leaves in the indices."""
-    observer = Observer(_softened(prior, reference.soil, layout, groups), layout, reference)
+    observer = Observer(_softened(prior, reference.foundation, layout, groups), layout, reference)
     pairs = {row: reference.modes[number] for row, number in enumerate(observer.numbers)}
     # Against itself, the reference's noise is counted twice.
     return _indices(observer, fit_pairs(observer, pairs, observer.origin), groups).covariance / 2
@@ -67,11 +67,17 @@ def _membership(groups: Groups) -> FloatArray:
     return np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=1)
 
 
-def _softened(prior: Prior, soil: float, layout: Layout, groups: Groups) -> Family:
-    """The prior with each spring's share of the flexibility multiplied by exp(parameter)."""
+def _softened(
+    prior: Prior, foundation: Foundation | None, layout: Layout, groups: Groups
+) -> Family:
+    """The prior with each spring's share of the flexibility multiplied by exp(parameter).
+
+    Two more parameters change the foundation's flexibility and mass.
+    """
     count = len(prior.levels)
     drift = drift_matrix(count)
     storeys = drift @ np.linalg.solve(prior.stiffness, drift.T)
+    base = foundation or Foundation(0.0, prior.mass[0])
     members = _membership(groups)
     sizes = members.sum(axis=1)
     within = np.eye(count) - members.T / sizes @ members
@@ -84,18 +90,23 @@ def _softened(prior: Prior, soil: float, layout: Layout, groups: Groups) -> Fami
     def spread(parameters: FloatArray) -> FloatArray:
         # A group's loss may all lie in one of its springs.
         uneven = _UNEVENNESS + np.abs(members @ parameters[:count]) / sizes * np.sqrt(sizes - 1)
-        covariance = np.zeros((count + 1, count + 1))
+        covariance = np.zeros((count + 2, count + 2))
         covariance[:count, :count] = _SHARED_SPREAD**2 + _GROUP_SPREAD**2 * members.T @ members
         covariance[:count, :count] += within * (uneven**2 @ members)
         # Only a sensor on the ground tells the soil from the first storey.
-        covariance[count, count] = 1.0 if 0 in layout.levels else 1e-10
+        covariance[count:, count:] = np.eye(2) * (0.5**2 if 0 in layout.levels else 1e-10)
         return covariance
 
-    moves = np.vstack([loss * np.eye(count, count + 1) for loss in _LARGE_LOSSES])
+    moves = np.vstack(
+        [loss * np.eye(count + (0 in layout.levels), count + 2) for loss in _LARGE_LOSSES]
+    )
     return Family(
         prior.levels,
         matrices,
-        lambda parameters: soil + storeys[0, 0] * parameters[:, -1],
+        lambda parameters: (
+            base.flexibility + storeys[0, 0] * parameters[:, -2],
+            base.mass * np.exp(parameters[:, -1]),
+        ),
         spread,
         moves,
     )
@@ -107,7 +118,7 @@ def _indices(observer: Observer, fit: Fit, groups: Groups) -> ModalFit:
     before, after = both.diagonal(axis1=1, axis2=2)
     left = members @ before / (members @ after)
     slopes = members * after * (left / (members @ after))[:, None]
-    covariance = slopes @ fit.covariance[:-1, :-1] @ slopes.T
+    covariance = slopes @ fit.covariance[: family.springs, : family.springs] @ slopes.T
     covariance += np.diag((_SIZE_ERROR * (1 - left)) ** 2)
     if len(groups) < family.springs:
         covariance += (_LEAKAGE * np.ptp(left)) ** 2 * np.eye(len(groups))
@@ -115,6 +126,6 @@ def _indices(observer: Observer, fit: Fit, groups: Groups) -> ModalFit:
         indices=1 - left,
         covariance=covariance,
         modes={observer.numbers[row]: mode for row, mode in sorted(fit.pairs.items())},
-        frequencies=np.exp(family.modes(fit.parameters[None])[0][0]),
+        frequencies=np.exp(family.modes(fit.parameters[None])[0][0, :-1]),
         model_error=fit.model_error,
     )

@@ -49,6 +49,16 @@ class Mode:
 
 
 @dataclass(frozen=True)
+class Foundation:
+    """A mass that sways on the soil. The ground sensor stands on it."""
+
+    flexibility: float
+    """m/N."""
+    mass: float
+    """kg."""
+
+
+@dataclass(frozen=True)
 class Reference:
     """The healthy building's measured modes."""
 
@@ -56,8 +66,7 @@ class Reference:
     """By their place among the prior's modes, from 0."""
     others: tuple[float, ...] = ()
     """Hz: modes that the sensors see but that are not this sway, such as torsion."""
-    soil: float = 0.0
-    """Sway flexibility of the foundation, m/N."""
+    foundation: Foundation | None = None
 
     def select(self, channels: Sequence[int]) -> Self:
         return replace(self, modes={n: mode.select(channels) for n, mode in self.modes.items()})

@@ -21,8 +21,12 @@ _UNLIKE = 0.05
 _SHIFT_STEP = 0.02
 _SKIPPED = 0.5
 """What a pairing loses for each mode that it needs, below one that it uses, and nobody saw."""
-_FAR = 0.4
-"""What it loses for each unit of distance from the healthy building, in log flexibility."""
+_UNEVEN = 0.4
+"""What it loses for each unit of scatter among the springs' log flexibilities."""
+_MOVED, _NEAR = 0.5, 0.3
+"""What it loses, at most, as their mean goes further than `_NEAR` from where it was expected."""
+_OTHER = 0.9
+"""What a mode counts for that is known not to be sway: it has no shape to confirm it."""
 _MOST_ROUNDS = 4
 
 
@@ -60,7 +64,7 @@ class _Search:
         self._logs = np.log([mode.frequency for mode in found])
         self._shapes = np.array([mode.shape for mode in found])
         strengths = np.array([mode.strength for mode in found])
-        self._weights = (strengths / strengths.max()) ** 0.15
+        self._weights = (strengths / strengths.max()) ** 0.05
         self._shifts = np.arange(*shifts, _SHIFT_STEP)
         self._uniform = np.arange(len(observer.origin)) < observer.family.springs
         self._first = observer(observer.origin[None])[0][0, 0]
@@ -124,10 +128,9 @@ class _Search:
             # Torsion softens with sway, so the two cannot trade places unnoticed.
             others = self._others + (logs[:, :1] - self._first)
             gaps = (others[:, :, None] - self._logs) / _FREQUENCY_WIDTH
-            accounted = np.maximum(accounted, 0.5 * np.exp(-(gaps**2) / 2).max(axis=1))
+            accounted = np.maximum(accounted, _OTHER * np.exp(-(gaps**2) / 2).max(axis=1))
         springs = buildings[:, self._uniform]
-        distance = springs.std(axis=1)
-        if self._observer.reference:
-            distance += np.abs(springs.mean(axis=1))
+        distance = _UNEVEN * springs.std(axis=1)
+        distance += _MOVED * np.tanh(np.abs(springs.mean(axis=1)) / _NEAR)
         skipped = np.sum(needed - seen, axis=1)
-        return np.asarray(accounted @ self._weights - _SKIPPED * skipped - _FAR * distance)
+        return np.asarray(accounted @ self._weights - _SKIPPED * skipped - distance)

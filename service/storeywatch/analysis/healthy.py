@@ -10,7 +10,7 @@ from storeywatch.analysis.stored import Array, Stored
 from storeywatch.limits import MAX_STOREYS
 from storeywatch.structure import Direction, Positive, Ratio, Structure
 from storeywatch_models.arrays import FloatArray
-from storeywatch_models.modal.modes import Mode, Reference
+from storeywatch_models.modal.modes import Foundation, Mode, Reference
 from storeywatch_models.prior import Prior
 
 Source = Literal["design", "measured_input", "output_only"]
@@ -97,8 +97,8 @@ class HealthyDirection(Stored):
     """As measured; with none, the prior's own modes stand in."""
     other_frequencies: tuple[Positive, ...] = ()
     """Hz, of modes that are not this sway, such as torsion."""
-    soil: Annotated[float, Field(ge=0)] = 0.0
-    """Sway flexibility of the foundation, m/N."""
+    foundation: tuple[Annotated[float, Field(ge=0)], Positive] | None = None
+    """Its flexibility on the soil, m/N, and its mass, kg."""
     temperature: TemperatureEffect | None = None
 
     @model_validator(mode="after")
@@ -124,7 +124,8 @@ class HealthyDirection(Stored):
             )
             for mode in self.modes
         }
-        reference = Reference(modes, self.other_frequencies, self.soil)
+        foundation = Foundation(*self.foundation) if self.foundation else None
+        reference = Reference(modes, self.other_frequencies, foundation)
         return reference.select([self.channels.index(name) for name in channels])
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -23,10 +23,11 @@ from storeywatch.analysis.healthy import HealthyDirection, StoredMode, StoredPri
 from storeywatch.record import Record
 from storeywatch.structure import Direction, Structure
 from storeywatch_models.arrays import FloatArray
+from storeywatch_models.modal.frames import Sketch
 from storeywatch_models.modal.losses import reference_error
 from storeywatch_models.modal.modes import Layout, Mode, Reference, average
 from storeywatch_models.modal.subspace import layout_of, survey_modes
-from storeywatch_models.modal.updating import Sketch, prior_from_modes
+from storeywatch_models.modal.updating import prior_from_modes
 from storeywatch_models.pnode import identify_prior
 from storeywatch_models.prior import Prior
 
@@ -163,7 +164,7 @@ def _updated(sketch: Sketch, stretch: Stretch, found: Sequence[Mode]) -> Healthy
         channels=stretch.channels,
         modes=_stored(reference),
         other_frequencies=reference.others,
-        soil=reference.soil,
+        foundation=astuple(reference.foundation) if reference.foundation else None,
     )
 
 
