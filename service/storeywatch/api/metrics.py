@@ -1,40 +1,120 @@
 """Prometheus metrics, read from the store at each scrape, so that all API replicas agree."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import get_args
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from storeywatch.api.context import Service
-from storeywatch.api.status import status_of
-from storeywatch.results import storey_label
-from storeywatch.store import structures
+from storeywatch.api.status import StructureStatus, status_of
+from storeywatch.api.structure_metrics import structure_metrics
+from storeywatch.errors import UnavailableError
+from storeywatch.settings import WORKER_ROLES, Role
+from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.overview import read_overviews
 
 router = APIRouter(tags=["health"])
 
+DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 
-class StoreCollector(Collector):
-    def __init__(self, db: Database) -> None:
-        self._db = db
+_COUNTERS = {
+    "windows_skipped": "Routine windows that gave way to a newer one.",
+    "state_resets": "Restarts of a CSNN whose state had blown up.",
+    "structure_failures": "Unexpected failures in predicting or analysing a structure.",
+    "archive_failures": "Event records that could not be written to the archive.",
+    "mqtt_refusals": "MQTT messages that were not a usable frame.",
+}
+_SPLIT_COUNTERS = {
+    "refits": ("Windows analysed.", "status", ("assessed", "cannot_tell")),
+    "deliveries": (
+        "Attempts to deliver a webhook.",
+        "outcome",
+        ("delivered", "retrying", "abandoned"),
+    ),
+    "restarts": ("Processes that died and were restarted.", "process", (*get_args(Role), "store")),
+}
+"""Each value is exported from zero, or `increase` would miss its first count."""
+_BATCH = 50
+"""Structures read at once, so that the memory of a scrape is little more than its text."""
 
-    def collect(self) -> Iterator[Metric]:
-        labels = ["structure", "direction", "storey"]
-        family = GaugeMetricFamily("storeywatch_damage_index", "Stiffness lost.", labels=labels)
-        for overview in read_overviews(self._db, structures.list_structures(self._db)):
-            status = status_of(overview, time.time())
-            for index in status.damage.indices:
-                place = [status.id, index.direction, storey_label(index.storeys)]
-                family.add_metric(place, index.index)
+
+@dataclass(frozen=True)
+class _Collected(Collector):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+def _statuses(db: Database) -> Iterator[StructureStatus]:
+    ids = structures.list_structures(db)
+    for at in range(0, len(ids), _BATCH):
+        for overview in read_overviews(db, ids[at : at + _BATCH]):
+            yield status_of(overview, time.time())
+
+
+def _work(db: Database) -> Iterator[Metric]:
+    oldest = partitions.oldest_unread(db)
+    yield GaugeMetricFamily(
+        "storeywatch_lag_seconds",
+        "How long the oldest unread frame has waited for a predictor.",
+        max(time.time() - oldest, 0.0) if oldest else 0.0,
+    )
+    waiting = GaugeMetricFamily(
+        "storeywatch_queue_length",
+        "Structures with work in a queue, or notifications in the outbox.",
+        labels=["queue"],
+    )
+    for queue, length in queues.lengths(db).items():
+        waiting.add_metric([queue], length)
+    yield waiting
+    workers = GaugeMetricFamily("storeywatch_workers", "Live processes.", labels=["role"])
+    roles = [name.partition("/")[0] for name in processes.live_workers(db)]
+    for role in sorted({*WORKER_ROLES, *roles}):
+        workers.add_metric([role], roles.count(role))
+    yield workers
+    used, allowed = db.memory()
+    yield GaugeMetricFamily("storeywatch_store_used_bytes", "Memory of the fullest node.", used)
+    yield GaugeMetricFamily("storeywatch_store_limit_bytes", "Its limit; 0 for none.", allowed)
+
+
+def _counts(counts: Mapping[str, float]) -> Iterator[Metric]:
+    for name, meaning in _COUNTERS.items():
+        yield CounterMetricFamily(f"storeywatch_{name}", meaning, counts.get(name, 0.0))
+    for name, (meaning, label, values) in _SPLIT_COUNTERS.items():
+        family = CounterMetricFamily(f"storeywatch_{name}", meaning, labels=[label])
+        for value in values:
+            family.add_metric([value], counts.get(f"{name}:{value}", 0.0))
         yield family
+    buckets = [(str(b), counts.get(f"refit_seconds:{b}", 0.0)) for b in DURATION_BUCKETS]
+    yield HistogramMetricFamily(
+        "storeywatch_refit_duration_seconds",
+        "Time taken to analyse a window.",
+        [*buckets, ("+Inf", counts.get("refits", 0.0))],
+        counts.get("refit_seconds", 0.0),
+    )
 
 
 @router.get("/metrics", response_class=Response)
 def metrics(service: Service) -> Response:
-    return Response(
-        generate_latest(StoreCollector(service.db)), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    """Prometheus's text format. While the store is away, only `storeywatch_store_up 0`."""
+    db = service.db
+    try:
+        families = [*_work(db), *_counts(processes.read_counters(db))]
+        up, fleet = 1, structure_metrics(_statuses(db))
+    except UnavailableError:  # half a fleet must not pass for the whole
+        up, families, fleet = 0, [], ""
+    families.append(GaugeMetricFamily("storeywatch_store_up", "1 if Redis could be read.", up))
+    text = generate_latest(_Collected(families)) + fleet.encode()
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

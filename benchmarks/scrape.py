@@ -1,0 +1,87 @@
+"""The cost of one scrape of /metrics, for five-storey buildings with 12 channels each.
+
+python -m benchmarks.scrape
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from storeywatch.analysis.predictors import Status
+from storeywatch.analysis.stream.timeline import Heard, Timeline
+from storeywatch.analysis.stream.watch import Checkpoint, Reading
+from storeywatch.results import Assessment, RestoringCurve, StoreyIndex
+from storeywatch.store import findings, partitions, structures
+from storeywatch.store.database import Database
+from storeywatch.store.keys import structure_keys
+from storeywatch.structure import Structure
+from tests.service.harness import Service
+
+CHANNELS = [
+    {"name": f"{direction}{level}", "level": level, "direction": direction, "unit": "g"}
+    for direction in "xy"
+    for level in range(6)
+]
+
+
+def assessment(rng):
+    drift, force, healthy = rng.random((3, 21)).tolist()
+    fields = {"curve": RestoringCurve(drift=drift, force=force, healthy_force=healthy)}
+    fields |= dict(zip(("low", "index", "high"), sorted(rng.random(3)), strict=True))
+    return Assessment(
+        status="assessed",
+        end=time.time(),
+        common={direction: rng.random() for direction in "xy"},
+        frequencies={direction: rng.random(5).tolist() for direction in "xy"},
+        indices=[
+            StoreyIndex(storeys=[storey], direction=direction, damaged=False, **fields)
+            for direction in "xy"
+            for storey in range(1, 6)
+        ],
+    )
+
+
+def add_building(db, id, rng):
+    """Writes the state that a predictor would have left."""
+    structure = Structure(id=id, storeys=[{"height": 3}] * 5, channels=CHANNELS)
+    structures.put_structure(db, structure)
+    keys, now, found = structure_keys(id), time.time(), assessment(rng)
+    state = Checkpoint(
+        timeline=Timeline(now, {c["name"]: Heard(now, now, 0.0) for c in CHANNELS}, arrived=now),
+        readings={c["name"]: Reading(rng.random(), 1.0, Status.OK) for c in CHANNELS if c["level"]},
+    )
+    latest = findings.write_latest(keys, findings.Latest(found, found, now))
+    db.many([latest, partitions.write_checkpoint(keys, state.encode())])
+
+
+def scrape(service):
+    """The API's CPU seconds, and the text."""
+    before = sum(service.child("api").cpu_times()[:2])
+    text = service.http.get("/metrics").raise_for_status().text
+    return sum(service.child("api").cpu_times()[:2]) - before, text
+
+
+def main():
+    rng, added = np.random.default_rng(0), 0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Service(Path(folder), "--roles", "api") as service,
+    ):
+        db = Database(f"unix://{service.redis().get_connection_kwargs()['path']}")
+        for count in (10, 100, 1000):
+            for number in range(added, count):
+                add_building(db, f"building-{number}", rng)
+            added = count
+            seconds, texts = zip(*(scrape(service) for _ in range(5)), strict=True)
+            series = sum(not line.startswith("#") for line in texts[0].splitlines())
+            print(
+                f"{count:5} structures: {series:7} series, {len(texts[0]) / 1e6:4.1f} MB, "
+                f"{median(seconds):.2f} s of CPU (the scrape timeout is 15 s)"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""What Prometheus is told, and what it must not be led to believe."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from storeywatch.api import metrics
+from storeywatch.api.status import status_of
+from storeywatch.api.structure_metrics import structure_metrics
+from storeywatch.results import Assessment, StoreyIndex
+from storeywatch.store.findings import Latest
+from storeywatch.store.overview import Overview
+from storeywatch.store.structures import Config
+from storeywatch.structure import Structure
+from storeywatch.workers import refit
+from storeywatch_models.simulator import synthetic_earthquake
+from tests.buildings import shaken, shear_structure
+from tests.service.harness import Service, frames_of, wait_for
+
+NOW = 1_800_000_000.0
+START = 1_700_000_010.0
+CANNOT_TELL = Assessment(status="cannot_tell", reason="too quiet", start=60, end=120)
+
+
+def values(families, name, by, **labels):
+    """One metric's samples that carry `labels`, by their label `by`."""
+    return {
+        sample.labels.get(by): sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name == f"storeywatch_{name}" and labels.items() <= sample.labels.items()
+    }
+
+
+def scrape(service):
+    reply = service.http.get("/metrics")
+    assert reply.status_code == 200, reply.text
+    return list(text_string_to_metric_families(reply.text))
+
+
+def assessed(loss):
+    indices = [
+        StoreyIndex(storeys=s, direction="x", index=i, low=i - 0.01, high=i + 0.01, damaged=i > 0)
+        for s, i in (([1], 0.0), ([2, 3], loss))
+    ]
+    return Assessment(status="assessed", start=0, end=60, indices=indices, frequencies={"x": [3.0]})
+
+
+def gauges(latest, misfit=None):
+    overview = Overview(Config(shear_structure(), "1", "b", misfit), latest, None, [], [])
+    return list(text_string_to_metric_families(structure_metrics([status_of(overview, NOW)])))
+
+
+def current_status(found):
+    [status] = [s for s, value in values(found, "assessment_status", "status").items() if value]
+    return status
+
+
+def test_a_current_result_gives_every_index_with_its_interval():
+    found = gauges(Latest(assessed(0.25), assessed(0.25), NOW))
+    assert current_status(found) == "assessed"
+    assert values(found, "damage_index", "storey", direction="x") == {"1": 0.0, "2-3": 0.25}
+    assert values(found, "damage_index_low", "storey") == {"1": -0.01, "2-3": 0.24}
+    assert values(found, "damage_index_high", "storey") == {"1": 0.01, "2-3": 0.26}
+    assert values(found, "damaged", "storey") == {"1": 0, "2-3": 1}
+    assert values(found, "frequency_hertz", "mode") == {"1": 3.0}
+
+
+@pytest.mark.parametrize(("loss", "indices"), [(0.0, {}), (0.25, {"1": 0.0, "2-3": 0.25})])
+@pytest.mark.parametrize(
+    ("newest", "age", "misfit", "status"),
+    [
+        (CANNOT_TELL, 30, None, "cannot_tell"),
+        (CANNOT_TELL, 86_400, None, "cannot_tell"),
+        (None, 86_400, None, "stale"),
+        (None, 30, "a channel moved", "cannot_tell"),
+    ],
+)
+def test_without_a_current_result_health_is_withdrawn_and_a_loss_stays(
+    loss, indices, newest, age, misfit, status
+):
+    found = gauges(Latest(newest or assessed(loss), assessed(loss), NOW - age), misfit)
+    assert current_status(found) == status
+    assert values(found, "damage_index", "storey") == indices
+    assert values(found, "damaged", "storey").keys() == indices.keys()
+    assert values(found, "last_assessment_timestamp_seconds", "structure") == {"tower": NOW - age}
+    assert values(found, "condition", "condition")["no_change_seen"] == 0
+
+
+def test_a_structure_that_has_sent_nothing_has_states_and_no_figures():
+    found = gauges(Latest(None, None, None))
+    assert current_status(found) == "cannot_tell"
+    assert values(found, "sensor_state", "state") == {"waiting": 1}
+    names = {family.name.removeprefix("storeywatch_") for family in found if family.samples}
+    assert names == {"structure_info", "condition", "assessment_status", "sensor_state"}
+
+
+def test_names_come_back_as_they_were_typed(service):
+    name, channel = 'Tour "Ö" \\n\n{0} 1', 'roof\\"é"'
+    fields = shear_structure(id="metrics-names", name=name).model_dump()
+    fields["channels"][1]["name"] = channel
+    service.add(Structure(**fields))
+    found = scrape(service)
+    assert values(found, "structure_info", "name", structure="metrics-names") == {name: 1}
+    assert channel in values(found, "sensor_state", "channel", structure="metrics-names")
+
+
+def test_a_stream_shows_in_the_metrics_of_its_structure_and_of_the_service(service):
+    id, began = "metrics-stream", time.time()
+    ground = synthetic_earthquake(100, 40, 1.0, np.random.default_rng(3))
+    record = shaken([0, 0.25, 0], ground, noise=0.01, start=START)
+    service.add(shear_structure(id=id, monitor={"lateness": 1}))
+    service.send(id, frames_of(record))
+    damage = service.assessed(id, record.end)
+    wait_for(lambda: service.alerts(id, "damage"))
+
+    found = scrape(service)
+    indices = values(found, "damage_index", "storey", structure=id)
+    assert list(indices.values()) == [index["index"] for index in damage["indices"]]
+    assert values(found, "alerts_firing", "storeys", structure=id, kind="damage") == {"2": 1}
+    assert values(found, "last_heard_timestamp_seconds", "structure")[id] > began
+    newest = values(found, "last_sample_timestamp_seconds", "channel", structure=id)
+    assert newest == dict.fromkeys(record.channels, record.channels["f1"].time[-1])
+    assert values(found, "workers", "role") == {"notify": 1, "predict": 1, "refit": 1}
+    buckets = list(values(found, "refit_duration_seconds_bucket", "le").values())
+    assert buckets == sorted(buckets)
+    assert buckets[-2] > 0
+    assert buckets[-1] == sum(values(found, "refits_total", "status").values())
+    assert metrics.DURATION_BUCKETS == refit.DURATION_BUCKETS
+
+
+def test_a_missing_predictor_shows_as_lag_and_a_missing_store_hides_every_figure(tmp_path):
+    with Service(tmp_path, "--roles", "api") as service:
+        assert values(scrape(service), "lag_seconds", None) == {None: 0}
+        service.add(shear_structure())
+        wait_for(lambda: values(scrape(service), "lag_seconds", None)[None] > 0.5)
+        assert values(scrape(service), "workers", "role")["predict"] == 0
+
+        service.process.send_signal(signal.SIGSTOP)  # or it would restart the store
+        service.child("store").kill()
+        found = scrape(service)
+        service.process.send_signal(signal.SIGCONT)
+    assert [(s.name, s.value) for f in found for s in f.samples] == [("storeywatch_store_up", 0)]
