@@ -13,7 +13,17 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from storeywatch import limits
-from storeywatch.api import admin, alerts, baselines, events, health, metrics, samples, structures
+from storeywatch.api import (
+    admin,
+    alerts,
+    baselines,
+    console,
+    events,
+    health,
+    metrics,
+    samples,
+    structures,
+)
 from storeywatch.api.access import Access
 from storeywatch.api.context import Parts
 from storeywatch.api.errors import ErrorReply, handle_errors
@@ -48,12 +58,12 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.parts = Parts(settings, db, Archive(settings.archive_dir), access)
     app.add_middleware(Gate, access=access, max_connections=settings.max_connections)
     handle_errors(app)
-    for module in (samples, structures, baselines, alerts, events, admin, health, metrics):
+    for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 
     @app.get("/", include_in_schema=False)
-    async def console() -> FileResponse:
+    async def index() -> FileResponse:
         return FileResponse(_CONSOLE / "index.html")
 
     return app

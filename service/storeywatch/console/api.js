@@ -1,0 +1,70 @@
+// Calls the service, and keeps its clock.
+
+/** A read that takes longer counts as an outage: a hung service must not look like a quiet one. */
+const READ_TIMEOUT_MS = 15_000;
+const WRITE_TIMEOUT_MS = 120_000;
+
+/** `status` is 0 if there was no reply. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+let clockOffset = 0;
+let authenticate = null;
+
+/** Unix seconds by the service's clock, which stamps what the console shows the age of. */
+export const now = () => Date.now() / 1000 + clockOffset;
+
+/** A request that gets 401 waits for `signIn()` and is sent again. */
+export function whenUnauthorized(signIn) {
+  authenticate = signIn;
+}
+
+export const structurePath = (id) => `/v1/structures/${id}`;
+
+export function get(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
+  return request("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
+}
+
+/** `body` is a Blob, sent as it is, or anything else, sent as JSON. */
+export async function request(method, path, body, token) {
+  const json = body !== undefined && !(body instanceof Blob);
+  const headers = {
+    ...(json && { "content-type": "application/json" }),
+    ...(token && { authorization: `Bearer ${token}` }),
+  };
+  const reply = await exchange(path, { method, headers, body: json ? JSON.stringify(body) : body });
+  if (reply.status === 401 && !token) {
+    await authenticate();
+    return request(method, path, body);
+  }
+  if (reply.status < 300) return reply.content;
+  throw new ApiError(reply.status, reply.content?.error?.message ?? `the reply was HTTP ${reply.status}`);
+}
+
+async function exchange(path, options) {
+  const signal = AbortSignal.timeout(options.method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS);
+  try {
+    const reply = await fetch(path, { ...options, signal });
+    const date = Date.parse(reply.headers.get("date"));
+    // The header has whole seconds, so small differences are its own.
+    if (Math.abs(date / 1000 - now()) > 3) clockOffset = (date - Date.now()) / 1000;
+    const isJson = reply.status !== 204 && reply.headers.get("content-type")?.includes("json");
+    return { status: reply.status, content: isJson ? await reply.json() : null };
+  } catch {
+    throw new ApiError(0, "the service cannot be reached");
+  }
+}
+
+/** `recall(key, load)` loads again only when the key differs from the last. */
+export function remembered() {
+  let last = null;
+  return async (key, load) => {
+    if (last?.key !== key) last = { key, value: await load() };
+    return last.value;
+  };
+}

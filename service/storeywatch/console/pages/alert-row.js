@@ -1,0 +1,64 @@
+// One alert in a list, and what can be done about it.
+
+import { request, structurePath } from "../api.js";
+import { h } from "../dom.js";
+import { dateTime, remarkText, sentence } from "../format.js";
+import { mayOperate } from "../session.js";
+import { button, hint, linkButton } from "../ui/blocks.js";
+import { askToChange } from "../ui/change.js";
+import { badge } from "../ui/condition.js";
+import { signature } from "../ui/fields.js";
+import { buildingLink } from "./building.js";
+
+export const ALERT_KINDS = {
+  damage: "Stiffness loss",
+  drift: "Drift",
+  residual: "Residual",
+  sensor: "Sensor fault",
+  silence: "No samples",
+};
+
+export function alertLook({ state, severity }) {
+  if (state === "resolved") return "plain";
+  return severity === "critical" ? "inspect" : "warning";
+}
+
+export function alertTitle({ kind, state, severity, confirmed }) {
+  const standing = state === "resolved" ? state : confirmed ? severity : "unconfirmed";
+  return `${ALERT_KINDS[kind] ?? kind}, ${standing}`;
+}
+
+export function alertRow(alert) {
+  const { acknowledged, resolved, closed } = alert;
+  return h(
+    "li",
+    { "data-key": alert.id },
+    h(
+      "div",
+      h("p", sentence(alert.summary)),
+      h("small", badge(alertLook(alert), alertTitle(alert)), ` Since ${dateTime(alert.started)}`),
+      acknowledged && h("small", `Acknowledged by ${remarkText(acknowledged)}`),
+      resolved && h("small", closed ? `Resolved by ${remarkText(closed)}` : `Cleared by itself, ${dateTime(resolved)}`),
+    ),
+    h("div.tools", acknowledgeButton(alert), linkButton("Evidence", buildingLink(alert.structure, `/alerts/${alert.id}`))),
+  );
+}
+
+function askAbout(alert, verb, options, advice, noteLabel) {
+  const body = {};
+  const send = () => request("POST", `${structurePath(alert.structure)}/alerts/${alert.id}/${verb}`, body);
+  askToChange({ ...options, send }, h("p", sentence(alert.summary)), hint(advice), signature(body, noteLabel));
+}
+
+export function acknowledgeButton(alert) {
+  const options = { title: "Acknowledge the alert", action: "Acknowledge", done: "Acknowledged" };
+  const open = () => askAbout(alert, "acknowledge", options, "This tells others that you have taken it on. The alert stays open.");
+  return mayOperate() && alert.state === "firing" && !alert.acknowledged && button("Acknowledge", open, "primary");
+}
+
+export function resolveButton(alert) {
+  const options = { title: "Resolve the alert", action: "Resolve", done: "Resolving", grave: true };
+  const advice = "Do this after an inspection. If the cause is still seen, a new alert fires.";
+  const open = () => askAbout(alert, "resolve", options, advice, "What was found");
+  return mayOperate() && alert.state === "firing" && button("Resolve", open);
+}

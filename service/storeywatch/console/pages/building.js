@@ -1,0 +1,36 @@
+// What all the pages of one building share: its data, its name, its condition and the tabs.
+
+import { get, structurePath } from "../api.js";
+import { h } from "../dom.js";
+import { nameOf } from "../format.js";
+import { page } from "../ui/blocks.js";
+import { badge, headline } from "../ui/condition.js";
+
+const TABS = { Overview: "", Events: "/events", Alerts: "/alerts", Baselines: "/baselines", "Set-up": "/setup" };
+
+export const buildingLink = (id, rest = "") => `#/structures/${id}${rest}`;
+
+/** A page under `tab`, whose content comes from `content(structure, status)`. */
+export function buildingPage(id, tab, every, content) {
+  async function render() {
+    const [structure, status] = await Promise.all([get(structurePath(id)), get(`${structurePath(id)}/status`)]);
+    const link = ([name, rest]) =>
+      h(
+        "a",
+        { href: buildingLink(id, rest), "aria-current": name === tab && "page" },
+        name,
+        name === "Alerts" && status.alerts.length > 0 && h("span.count", status.alerts.length),
+      );
+    return page(
+      `${headline(status)} · ${nameOf(structure)}`,
+      h(
+        "header.title",
+        h("h1", nameOf(structure)),
+        tab !== "Overview" && h("span.now", "Now ", badge(status.condition, headline(status))),
+      ),
+      h("nav.tabs", { "aria-label": "Building" }, Object.entries(TABS).map(link)),
+      await content(structure, status),
+    );
+  }
+  return { render, every };
+}

@@ -1,0 +1,53 @@
+// Who hears of alerts, whether they did, and who may sign in.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { dateTime } from "../format.js";
+import { mayAdminister, session, signOut } from "../session.js";
+import { button, card, empty, page, table } from "../ui/blocks.js";
+import { ask } from "../ui/dialog.js";
+import { badge } from "../ui/condition.js";
+import { pager } from "../ui/pager.js";
+import { buildingLink } from "./building.js";
+import { receiversCard } from "./receivers.js";
+import { ROLES, tokensCard } from "./tokens.js";
+
+const OUTCOMES = {
+  delivered: ["no_change_seen", "Delivered"],
+  retrying: ["warning", "Retrying"],
+  abandoned: ["inspect", "Given up"],
+};
+
+export function settingsPage() {
+  const loadLog = pager("/v1/deliveries");
+  async function render() {
+    const secrets = mayAdminister() ? ["/v1/structures", "/v1/receivers", "/v1/tokens"] : [];
+    const [log, ...replies] = await Promise.all([loadLog(), ...secrets.map((path) => get(path))]);
+    const { structures, receivers, tokens } = Object.assign({}, ...replies);
+    const leave = () => ask({ title: "Sign out", action: "Sign out", submit: signOut }, h("p", "You will need a token to sign in again."));
+    return page(
+      "Settings",
+      h(
+        "header.title",
+        h("h1", "Settings"),
+        session.protected && h("span.now", `Signed in as ${session.name} (${ROLES[session.role].toLowerCase()}) `, button("Sign out", leave)),
+      ),
+      receivers && receiversCard(receivers, structures),
+      tokens && tokensCard(tokens, structures),
+      logCard(log),
+    );
+  }
+  return { render, every: 4 };
+}
+
+function logCard({ deliveries, turner }) {
+  const rows = deliveries.map((attempt) => [
+    dateTime(attempt.time),
+    [badge(...OUTCOMES[attempt.outcome]), h("small", `Attempt ${attempt.attempt}: ${attempt.detail}`)],
+    attempt.receiver,
+    h("a", { href: buildingLink(attempt.structure, "/alerts") }, attempt.structure),
+    attempt.type,
+  ]);
+  const nothing = empty("Nothing has been sent yet", "Send a test alert from a building's Alerts tab, and it shows here.");
+  return card("Delivery log", null, rows.length ? table(["Time", "Outcome", "Receiver", "Building", "Message"], rows) : nothing, turner);
+}

@@ -1,0 +1,97 @@
+// The first day: which channels arrive, what looks wrong, and how to send samples.
+
+import { get, now, structurePath } from "../api.js";
+import { h } from "../dom.js";
+import { faultList, sensorBadge } from "../figures/sensors.js";
+import { counted, dateTime, duration, NONE, placeOf, significant, siUnit } from "../format.js";
+import { mayAdminister, session } from "../session.js";
+import { button, card, copyable, hint, linkButton, notice, table } from "../ui/blocks.js";
+import { banner, staleness } from "../ui/condition.js";
+import { buildingLink, buildingPage } from "./building.js";
+import { sensorChangesCard } from "./sensor-changes.js";
+import { askForToken } from "./tokens.js";
+
+/** s by which live samples may trail the service's clock before the logger's clock is in doubt. */
+const CLOCK_DOUBT = 300;
+
+export function setupPage(id) {
+  return buildingPage(id, "Set-up", 4, async (structure, status) => {
+    const setup = await get(`${structurePath(id)}/setup`);
+    const lag = status.receiving ? now() - setup.end : 0;
+    return [
+      verdict(status, setup),
+      card(
+        "Channels",
+        mayAdminister() && linkButton("Edit the building", buildingLink(id, "/edit")),
+        lag > CLOCK_DOUBT && notice(`The newest samples are stamped ${duration(lag)} ago. Unless this is a replay, check the logger's clock.`),
+        arrivals(structure, status, setup),
+        setup.end !== null && hint(`Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`),
+      ),
+      sendingCard(structure, status),
+      sensorChangesCard(structure),
+    ];
+  });
+}
+
+function verdict(status, { channels, sensor_faults, end }) {
+  if (end === null) return banner("cannot_tell", "Waiting for samples", h("p", "Send some as shown below. This page updates by itself."));
+  if (!status.receiving) return banner("cannot_tell", "No samples are arriving", h("p", staleness(status)), faultList(sensor_faults));
+  const absent = channels.filter((channel) => !channel.samples).map((channel) => channel.name);
+  const doubtful = new Set([...absent, ...sensor_faults.map((fault) => fault.channel)]);
+  if (doubtful.size) {
+    return banner(
+      "warning",
+      `Check ${counted(doubtful.size, "channel")}`,
+      absent.length > 0 && h("p", `Nothing in the last minute from ${absent.join(", ")}.`),
+      faultList(sensor_faults.filter((fault) => !absent.includes(fault.channel))),
+    );
+  }
+  return banner(
+    "no_change_seen",
+    "Every channel is arriving",
+    h("p", "No fault was seen. Check below that the rates and sizes are what you expect."),
+    !status.baseline && h("div.tools", linkButton("Next: commission a baseline", buildingLink(status.id, "/baselines"), { class: "primary" })),
+  );
+}
+
+function arrivals(structure, status, setup) {
+  const faults = new Map(setup.sensor_faults.map((fault) => [fault.channel, fault.kind]));
+  const arrived = new Map(setup.channels.map((channel) => [channel.name, channel]));
+  const rows = structure.channels.map((channel) => {
+    const { samples, rate, offset, rms, peak } = arrived.get(channel.name) ?? {};
+    const size = (value) => (samples ? `${significant(value)} ${siUnit(channel.unit)}` : NONE);
+    const state = samples ? (faults.get(channel.name) ?? (status.receiving ? "ok" : "silent")) : "waiting";
+    return [h("strong", channel.name), sensorBadge(state), placeOf(channel), rate ? `${significant(rate, 4)} Hz` : NONE, size(offset), size(rms), size(peak)];
+  });
+  return table(["Channel", "State", "Place", "Rate", "Offset", "RMS", "Peak"], rows);
+}
+
+function sendingCard({ id, channels, rate = 100 }, { heard }) {
+  const values = `{${channels.slice(0, 2).map(({ name }) => `${JSON.stringify(name)}: [0.01, 0.02]`).join(", ")}}`;
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const python = [
+    "from storeywatch.client import Client",
+    "",
+    `with Client("${id}", url="${location.origin}", spool="spool") as client:`,
+    `    client.send(${values}, start=first_sample_time, rate=${rate})`,
+  ];
+  const curl = [
+    `curl ${quoted(`${location.origin}${structurePath(id)}/samples`)}`,
+    session.protected && '-H "Authorization: Bearer $STOREYWATCH_TOKEN"',
+    `-d '{"start": '"$(date +%s)"${quoted(`, "rate": ${rate}, "channels": ${values}}`)}`,
+  ];
+  const way = (title, code) => [h("h3", title), copyable(code)];
+  return card(
+    "Sending samples",
+    mayAdminister() && session.protected && button("Make a token for the logger", () => askForToken([{ id }], { role: "ingest", name: `${id} logger` })),
+    hint("Values are in each channel's own unit, and times in Unix seconds. ", session.protected && "Set STOREYWATCH_TOKEN to the logger's token."),
+    h(
+      "details",
+      { open: !heard },
+      h("summary", "Examples for this building"),
+      way("From a recorded file", `storeywatch replay record.csv --structure ${id} --url ${quoted(location.origin)}`),
+      way("From Python, buffered through outages", python.join("\n")),
+      way("Over HTTP", curl.filter(Boolean).join(" \\\n  ")),
+    ),
+  );
+}

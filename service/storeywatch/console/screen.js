@@ -1,0 +1,114 @@
+// Keeps the page current, and says so plainly when it is not.
+
+import { ApiError, get, now } from "./api.js";
+import { h, update } from "./dom.js";
+import { ago, dateTime, sentence } from "./format.js";
+import { openSession } from "./session.js";
+import { empty, linkButton } from "./ui/blocks.js";
+
+const RETRY_SECONDS = 3;
+const HIDDEN_SECONDS = 30;
+/** A page that has not been renewed for this long is marked, as after a phone has slept. */
+const OUTDATED_SECONDS = 20;
+const WORKER_CHECK_SECONDS = 15;
+const WITHOUT_WORKER = {
+  predict: "samples are not being watched",
+  refit: "no storey is being assessed",
+  notify: "alerts are not being sent",
+};
+
+const main = document.querySelector("main");
+let shown = null;
+let timer = 0;
+let turn = 0;
+let workerProblem = null;
+
+/**
+ * `page.render()` loads what it needs and returns an element, whose `data-title` names the tab.
+ * It runs again each `page.every` seconds; without `every`, only until it has worked once.
+ */
+export function show(page) {
+  shown = { page, drawnAt: null, problem: null };
+  document.querySelectorAll("dialog.ask").forEach((dialog) => dialog.close());
+  main.ariaBusy = "true";
+  refresh();
+}
+
+export async function refresh() {
+  const view = shown;
+  const mine = ++turn;
+  clearTimeout(timer);
+  const { content, problem } = await attempt(view.page);
+  if (mine !== turn) return;
+  view.problem = problem;
+  if (content) draw(view, content);
+  else if (!view.drawnAt) main.replaceChildren();
+  markOutage();
+  const wait = problem ? RETRY_SECONDS : view.page.every;
+  if (wait) timer = setTimeout(refresh, 1000 * (document.hidden ? HIDDEN_SECONDS : wait));
+}
+
+async function attempt(page) {
+  try {
+    await openSession();
+    return { content: await page.render() };
+  } catch (error) {
+    if (error.status === 404) return { content: notFound(sentence(error.message.split(";")[0])) };
+    if (!(error instanceof ApiError)) console.error(error);
+    return { problem: error.message };
+  }
+}
+
+function draw(view, content) {
+  if (view.drawnAt) {
+    update(main, [content]);
+  } else {
+    main.replaceChildren(content);
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  main.ariaBusy = null;
+  view.drawnAt = now();
+  view.title = content.dataset.title;
+}
+
+export const notFound = (reason) =>
+  h("div", { "data-title": "Not found" }, empty("Not found", reason, linkButton("Go to the fleet", "#/")));
+
+function markOutage() {
+  const { page, drawnAt, problem, title } = shown;
+  const allowed = OUTDATED_SECONDS + (document.hidden ? 3 * HIDDEN_SECONDS : 0);
+  const outdated = Boolean(problem || (page.every && drawnAt && now() - drawnAt > allowed));
+  const lines = [
+    outdated &&
+      h(
+        "p",
+        h("strong", "Not live. "),
+        sentence(problem ?? "waiting for the service"),
+        drawnAt && [" This page is from ", dateTime(drawnAt), h("span", { "aria-hidden": "true" }, `, ${ago(drawnAt)}`), "."],
+        " Trying again.",
+      ),
+    !outdated && workerProblem && h("p", h("strong", "The service is not whole. "), workerProblem),
+  ];
+  update(document.querySelector("#outage"), lines.filter(Boolean));
+  main.classList.toggle("outdated", outdated);
+  document.title = [outdated && "Not live", title, "storeywatch"].filter(Boolean).join(" · ");
+}
+
+async function checkWorkers() {
+  try {
+    const { workers } = await get("/readyz");
+    const absent = Object.keys(WITHOUT_WORKER).filter((role) => !workers[role]);
+    workerProblem = absent.map((role) => `No ${role} worker runs, so ${WITHOUT_WORKER[role]}.`).join(" ");
+  } catch (error) {
+    workerProblem = error.status === 503 ? sentence(error.message) : null;
+  }
+  setTimeout(checkWorkers, 1000 * WORKER_CHECK_SECONDS);
+}
+
+document.addEventListener("visibilitychange", () => {
+  markOutage();
+  if (!document.hidden && shown.page.every) refresh();
+});
+setInterval(markOutage, 1000);
+checkWorkers();
