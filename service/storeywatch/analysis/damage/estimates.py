@@ -1,7 +1,7 @@
 """One direction's damage indices, by the method that suits the excitation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
@@ -23,6 +23,8 @@ _LEAST_EXPLAINED = 0.4
 """Share of the response that a fit through the ODE must explain. Cheap sensors reach 0.55."""
 _MOST_MODEL_ERROR = 0.04
 """Of a frequency, relative, beyond which the measured modes are not the fitted building's."""
+_UNEXPLAINED_FALL = 0.04
+"""Of the first frequency: more than weather alone moves it against the other modes."""
 _LARGE_CHANGE = 0.1
 """An index that a single mode cannot prove: one peak in a new place may be anything."""
 
@@ -45,6 +47,8 @@ class Estimate:
     """The measured modes, whichever the method."""
     networks: PnodeFit | None = None
     notes: tuple[str, ...] = ()
+    doubt: str | None = None
+    """Why small indices would not mean that nothing has changed."""
 
     @property
     def errors(self) -> FloatArray:
@@ -116,10 +120,25 @@ def from_modes(stretch: Stretch, healthy: HealthyDirection) -> Estimate:
             f"the peaks at {peaks} Hz cannot be matched with the baseline's modes; "
             "the building or its sensors may have changed"
         )
-    estimate = Estimate("output_only", stretch.start, groups, fit.indices, fit.covariance, fit)
-    if healthy.modes:
-        return estimate
-    return replace(estimate, covariance=fit.covariance + _prior_error(prior, groups))
+    covariance = fit.covariance + (0 if healthy.modes else _prior_error(prior, groups))
+    doubt = _unexplained(fit, found, healthy)
+    return Estimate("output_only", stretch.start, groups, fit.indices, covariance, fit, doubt=doubt)
+
+
+def _unexplained(fit: ModalFit, found: Sequence[Mode], healthy: HealthyDirection) -> str | None:
+    """A fall of the first mode that the indices do not account for, in words."""
+    if first := fit.modes.get(0):
+        fall = 1 - first.frequency / fit.expected[0]
+        if fall > max(_UNEXPLAINED_FALL, 5 * np.sqrt(first.covariance[0, 0])):
+            return f"the first mode is {fall:.0%} lower than any change in the storeys explains"
+    elif healthy.modes and healthy.modes[0].number == 0:
+        known = np.array([healthy.modes[0].frequency, *healthy.other_frequencies]) * fit.pitch
+        strong = [mode for mode in found if mode.strength > healthy.modes[0].strength / 4]
+        if strong and strong[0].frequency < (1 - _UNEXPLAINED_FALL) * known.min():
+            return (
+                f"the first mode is missing, and there is a new one at {strong[0].frequency:.3g} Hz"
+            )
+    return None
 
 
 def _rests_on_one_peak(fit: ModalFit, healthy: HealthyDirection) -> bool:

@@ -51,6 +51,8 @@ def find(
 
     common, damaged = decide(found.indices, found.covariance, structure.monitor)
     margins = INTERVAL * found.errors
+    if not damaged.any() and found.doubt:
+        raise CannotTellError(f"{found.doubt}; have the building looked at")
     if not damaged.any() and np.median(margins) > _WIDEST:
         raise CannotTellError(
             f"too little signal: the indices are known only to ±{np.median(margins):.2f}"

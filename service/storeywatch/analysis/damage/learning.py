@@ -188,7 +188,7 @@ def _mean_modes(healthy: HealthyDirection, stretches: Sequence[Stretch]) -> dict
         with suppress(CannotTellError):
             fits.append(from_modes(stretch, healthy).modal)
     fits = [fit for fit in fits if fit]
-    pitches = np.array([np.exp(np.log(fit.frequencies).mean()) for fit in fits])
+    pitches = np.array([fit.pitch for fit in fits])
     sightings = defaultdict(list)
     for fit, pitch in zip(fits, pitches, strict=True):
         for number, mode in fit.modes.items():
