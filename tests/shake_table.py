@@ -35,7 +35,7 @@ def made_up(seed, seconds=32):
 
 
 def instrumented(storeys, sensors):
-    """A ground accelerometer, and each of `sensors`: its level, unit, and whether it is relative."""
+    """A ground accelerometer, and `sensors`: each a level, a unit, and whether it is relative."""
     channels = [
         {"name": f"s{number}", "level": level, "direction": "x", "unit": unit, "relative": relative}
         for number, (level, unit, relative) in enumerate([(0, "m/s2", False), *sensors])
@@ -134,11 +134,11 @@ def hardening(ground):
     """
     building = shear_building([0, 0, 0])
     peak = np.abs(simulate(building, FINE, ground).displacement[:, 0]).max()
-    for _ in range(6):
+    for _ in range(10):
         cubic = STIFFNESS / (2 * peak**2)
         shaking = Shaking.with_spring(building, ground, lambda d, k=cubic: d**3 * [k, 0, 0])
         reached = np.abs(shaking.response.displacement[:, 0]).max()
-        if abs(reached / peak - 1) < 0.05:
+        if abs(reached / peak - 1) < 0.015:
             break
         peak = np.sqrt(peak * reached)
     return shaking, cubic

@@ -7,6 +7,7 @@ import numpy as np
 
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import Motion
+from storeywatch_models.pnode.calibration import trust_sensors
 from storeywatch_models.pnode.family import (
     DAMPING,
     INDEX_RANGE,
@@ -83,7 +84,7 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     known = set(springs) <= set(range(len(prior.mass)))
     if not (springs and all(map(len, groups)) and known and len(set(springs)) == len(springs)):
         raise ValueError("groups must be separate, non-empty runs of the prior's springs")
-    trial = _train_linear_paths(prior, spectrum_for(prior, motion), groups)
+    trial, witness = trust_sensors(_train_linear_paths(prior, spectrum_for(prior, motion), groups))
     neurons = np.zeros((len(prior.mass), NEURONS, 5))
     weights, states, explained = trial.weights, trial.trajectory(), trial.explained
     allowed = WORTHWHILE * (1 - explained)
@@ -95,7 +96,7 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
         rolled = train_layers(prior, screened, storeys)
         if 1 - rolled.explained < allowed:
             weights, neurons[storeys], _ = rolled.course.split(rolled.unknowns)
-            trial, states, explained = screened, rolled.trajectory(), rolled.explained
+            witness, states, explained = screened, rolled.trajectory(), rolled.explained
     family = trial.problem.family
     paths = _linear_paths(prior, family)
     networks = Networks(paths @ weights, neurons)
@@ -105,12 +106,12 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     own, cubic = interpret(networks, inputs)
     indices, gradient = _in_series(own, inputs, groups)
     gradient = -paths[:, SHEAR].T @ gradient
-    # After a rollout the covariance is still the screening's: allow for how far the two differ.
-    moved = indices - _in_series(-paths[:, SHEAR] @ trial.weights, inputs, groups)[0]
+    # The covariance comes from a looser or an earlier fit: allow for how far the two differ.
+    moved = indices - _in_series(-paths[:, SHEAR] @ witness.weights, inputs, groups)[0]
     unseen = moved**2 + model_error(indices, explained) ** 2
     return PnodeFit(
         indices=indices,
-        covariance=covariance_of(trial, gradient) + np.diag(unseen),
+        covariance=covariance_of(witness, gradient) + np.diag(unseen),
         cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
         damping_change=_damping_change(prior, refitted, networks, states, groups),
         curves=tuple(_curve(networks, inputs, list(group)) for group in groups),

@@ -10,6 +10,7 @@ from scipy import linalg
 
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import Motion
+from storeywatch_models.pnode.calibration import trust_sensors
 from storeywatch_models.pnode.family import (
     MASS,
     STIFFNESS,
@@ -71,7 +72,8 @@ def identify_prior(
         spectrum = spectrum_for(shaped, strongest)
         groups = _groups(spectrum, len(mass))
         weights = _springs(shaped, groups) + _masses(shaped)
-        trial = train(spectrum, Family.around(shaped, weights), np.zeros(len(weights)))
+        family = Family.around(shaped, weights)
+        _, trial = trust_sensors(train(spectrum, family, np.zeros(len(weights))))
         if trial.explained < LEAST_EXPLAINED or trial.ground_error > MOST_GROUND_ERROR:
             return None
         prior = _building(shaped, trial)

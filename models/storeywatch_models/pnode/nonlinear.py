@@ -61,7 +61,7 @@ class Course:
         self._prepare_start(storeys)
 
     def _prepare_ground(self, prior: Prior) -> None:
-        """Takes the noise out of the ground's motion, and the ground's motion out of the floors'."""
+        """Takes the noise out of the ground's motion, and that motion out of the floors'."""
         spectrum, screened = self.spectrum, self.screened
         pairs = zip(spectrum.bands, screened.shares, strict=True)
         noise = np.concatenate([(1 - share) * band.ground for band, share in pairs])

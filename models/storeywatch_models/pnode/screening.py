@@ -12,7 +12,7 @@ from storeywatch_models.arrays import FloatArray
 from storeywatch_models.pnode.descent import descend, inverse
 from storeywatch_models.pnode.response import Forces
 from storeywatch_models.pnode.spectra import transform
-from storeywatch_models.pnode.training import Trial, reweighted
+from storeywatch_models.pnode.training import Trial, loosened, reweighted
 from storeywatch_models.prior import drift_matrix
 
 EVIDENT = 6.0
@@ -21,14 +21,23 @@ MINOR = 0.25
 """Of the strongest storey's evidence. Less may be that storey's own force, seen next door."""
 MOST_STOREYS = 3
 """With a tanh layer at work at once, to bound the work."""
+CLOSE = 0.98
+"""Of the variance. A linear fit that explains less may be too far off to give the drifts."""
 ROUNDS = 6
 """Of estimating the drifts and refitting."""
+STALLED = 0.9
+"""Of the unexplained variance. A round that leaves more than this is the last."""
 
 
 def screen(linear: Trial) -> tuple[Trial, list[int]]:
     """A fit with a cubic force in each storey that shows one, and those storeys, if any."""
     storeys = list(range(len(linear.problem.family.base[0])))
     trial = linear
+    if linear.explained < CLOSE:
+        trial = descend(_with_cubes(loosened(linear.problem, linear.weights), storeys), 4, 0.3)
+        problem = replace(trial.problem, sensor_spread=linear.problem.sensor_spread)
+        trial = reweighted(Trial(problem, trial.unknowns), afresh=True, frozen=True)
+    left = 1.0
     for number in range(ROUNDS):
         trial = _with_cubes(trial, storeys)
         evidence = _evidence(trial)
@@ -40,8 +49,11 @@ def screen(linear: Trial) -> tuple[Trial, list[int]]:
             return linear, []
         if len(kept) < len(storeys):
             storeys = kept
-            trial = _with_cubes(trial if number else linear, storeys)
+            trial = _with_cubes(trial, storeys)
         trial = descend(reweighted(descend(trial, 3, 1.0), afresh=True, frozen=True), 3, 1.0)
+        left, before = 1 - trial.explained, left
+        if number > 1 and left > STALLED * before:
+            break
     return trial, storeys
 
 

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from scipy import fft
-from scipy.special import chdtri
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.pnode import noise
 from storeywatch_models.pnode.descent import descend, inverse, stacked
 from storeywatch_models.pnode.family import Family
@@ -19,12 +18,12 @@ GAIN_SPREAD = 0.02
 """Of a sensor's gain: an ordinary calibration. Unmodelled, it would pass for a change of shape."""
 DELAY_SPREAD = 0.001
 """s, of a sensor's clock."""
-BY_CHANCE = 0.01
-"""Gains or delays that noise alone would give more often than this are taken to be nominal."""
-TRUSTED = 0.1
-"""Of those spreads, for such sensors. Leaving them free costs the indices half their precision."""
 SHARE_SPREAD = 1.0
 """About one, of the share of the ground channel that is motion: in effect, free."""
+MOST_ROUNDS = 6
+"""Of estimating the noise and then the unknowns."""
+SETTLED = 3.0
+"""Of the cost. A round that gains less has moved no unknown by two standard errors."""
 LOOSE_FORCES = 30.0
 """Times the power of the response. With so much unmeasured force allowed, the cost is close to
 that of a regression on the equation of motion, and has no narrow valleys at the resonances."""
@@ -94,7 +93,7 @@ class Trial:
     def moved(self, step: FloatArray) -> "Trial":
         return Trial(self.problem, self.unknowns + step)
 
-    def places(self, band: int, before: int) -> FloatArray:
+    def places(self, band: int, before: int) -> IntArray:
         """Where a band's own columns lie among `before` unknowns, the drives and all shares."""
         return np.r_[: before + self._shared, before + self._shared + band]
 
@@ -188,18 +187,25 @@ class Trial:
         return max(0.0, 1 - float(np.mean(np.abs(np.vstack(left)) ** 2)))
 
 
+def loosened(problem: Problem, weights: FloatArray) -> Trial:
+    """The trial of `weights` with fixed sensors, and with every misfit put down to forces."""
+    channels, storeys = len(problem.spectrum.dofs), len(problem.family.left)
+    unknowns = np.r_[weights, np.zeros(2 * channels)]
+    sources = np.vstack([response.to_noise() for response in problem.responses(unknowns)])
+    reach = np.mean(np.abs(sources) ** 2, axis=(0, 1))
+    forces = np.full(storeys, LOOSE_FORCES / reach[1:].sum())
+    levels = [np.r_[np.full(channels, LOOSE_NOISE), 1 / reach[0], forces]]
+    levels *= len(problem.spectrum.bands)
+    fixed = (1e-9, 1e-9)
+    return Trial(replace(problem, levels=levels, whiteners=None, sensor_spread=fixed), unknowns)
+
+
 def approach(spectrum: Spectrum, family: Family, starts: Sequence[FloatArray]) -> FloatArray:
     """Weights near the best, found from any of `starts`, each (weight,), however far off."""
-    count = len(family.left)
-    problem = replace(Problem.linear(spectrum, family), sensor_spread=(1e-9, 1e-9))
-    sensors = np.zeros(2 * len(spectrum.dofs))
-    responses = problem.responses(np.r_[starts[0], sensors])
-    reach = np.mean(np.abs(np.vstack([r.to_noise() for r in responses])) ** 2, axis=(0, 1))
-    levels = np.r_[np.full(len(spectrum.dofs), LOOSE_NOISE), 1 / reach]
-    levels[-count:] = LOOSE_FORCES / reach[1:].sum()
-    problem = replace(problem, levels=[levels] * len(responses))
-    trials = (descend(Trial(problem, np.r_[start, sensors]), 15, 0.3) for start in starts)
-    return min(trials, key=lambda trial: trial.cost).weights
+    first = loosened(Problem.linear(spectrum, family), starts[0])
+    sensors = first.unknowns[len(family.spread) :]
+    trials = [first, *(Trial(first.problem, np.r_[start, sensors]) for start in starts[1:])]
+    return min((descend(trial, 15, 0.3) for trial in trials), key=lambda end: end.cost).weights
 
 
 def unfitted(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
@@ -215,31 +221,15 @@ def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
     trial = unfitted(spectrum, family, weights)
     for _ in range(2):
         trial = descend(reweighted(trial, afresh=True, frozen=False), 6, 2.0)
-    return _trust_sensors(settle(trial))
+    return _settled(trial)
 
 
-def _trust_sensors(trial: Trial) -> Trial:
-    """The fit with gains, or delays, held close to nominal if the data show that they are."""
-    covariance = inverse(trial.equations[0])
-    spread = list(trial.problem.sensor_spread)
-    places = np.arange(len(trial.weights), len(trial.unknowns)).reshape(2, -1)
-    for kind, own in enumerate(places):
-        errors, block = trial.unknowns[own], covariance[np.ix_(own, own)]
-        nominal = errors @ inverse(block) @ errors < chdtri(len(own), BY_CHANCE)
-        # One mode alone cannot tell a gain from a change of shape. What all share does not matter.
-        visible = np.linalg.eigvalsh(block)[:-1].max(initial=0.0) < (spread[kind] / 2) ** 2
-        if nominal and visible:
-            spread[kind] *= TRUSTED
-    problem = replace(trial.problem, sensor_spread=(spread[0], spread[1]))
-    return descend(Trial(problem, trial.unknowns), 4, 0.3)
-
-
-def settle(trial: Trial, rounds: int = 6) -> Trial:
+def _settled(trial: Trial) -> Trial:
     """Estimates noise and unknowns in turn, until the unknowns gain no more from it."""
-    for number in range(rounds):
+    for number in range(MOST_ROUNDS):
         start = reweighted(trial, afresh=number == 0, frozen=True)
         trial = descend(start, 8, 0.3)
-        if number and start.cost - trial.cost < 3:
+        if number and start.cost - trial.cost < SETTLED:
             break
     return trial
 
