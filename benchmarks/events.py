@@ -48,12 +48,15 @@ def drift():
                 f"  {name:16} {f'{peak} g' if peak else 'full':6} gains ±{scatter:.0%}: "
                 f"{np.median(errors):.1%} / {max(errors):.1%}{target}"
             )
-    shortfalls = []
+    shortfalls, named = [], 0
     for storey in range(1, STOREYS + 1):
         quake = earthquake(recorded(DATA), yielding=(storey, 0.003), seed=storey)
-        [found] = [d.peak_ratio for d in quake.analysed(None).drifts if storey in d.storeys]
+        event = quake.analysed(None)
+        named += storey in event.storeys
+        [found] = [drift.peak_ratio for drift in event.drifts if storey in drift.storeys]
         shortfalls.append(1 - found / quake.drifts[storey - 1])
-    print(f"  a storey that yields reads {min(shortfalls):.0%} to {max(shortfalls):.0%} low")
+    print(f"  a storey that yields reads {min(shortfalls):.0%} to {max(shortfalls):.0%} low,")
+    print(f"  and is among those to inspect in {named} of {STOREYS} cases")
 
 
 def _cases(name, seed):
@@ -96,7 +99,7 @@ def verdicts():
 def _is_right(event, storey, alone):
     if storey is None:
         return event.verdict == "no_change_seen"
-    return event.storeys == [storey] if alone else storey in event.storeys
+    return event.storeys == [storey] if alone else event.verdict == "inspect"
 
 
 def berkeley():

@@ -38,6 +38,8 @@ class DriftHistory:
     """Hz; None if nothing was filtered."""
     error: float = 0.0
     """m: how much of the peak noise, a knock or a tilt of one sensor may have made."""
+    slip: float = 0.0
+    """m: the peak of the slow drift that the shear does not explain, as when a storey yields."""
     mismatched: bool = False
     """The two sensors differ in gain, sign or clock by more than can be trimmed."""
     backwards: bool = False
@@ -86,8 +88,9 @@ def recover_drift(
             elastic = flexibility * high_passed(shear, rate, min(0.1, frequency / 10))
     rest = difference - elastic
     corner, error = _corner(rest, rate, _HIGHEST_CORNER * frequency)
-    drift = elastic + high_passed(rest, rate, corner)
-    return DriftHistory(drift, corner, error, mismatched, backwards)
+    kept = high_passed(rest, rate, corner)
+    slip = float(np.abs(kept - high_passed(rest, rate, _HIGHEST_CORNER * frequency)).max())
+    return DriftHistory(elastic + kept, corner, error, slip, mismatched, backwards)
 
 
 def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:

@@ -24,7 +24,7 @@ class Drift(Result):
     complete: bool = True
     """False if part of the shaking went unmeasured, so that the true peak may be greater."""
     doubt: str | None = None
-    """Why the sensors are not believed."""
+    """Why the figure cannot be held against the limit."""
     corner: float | None = None
     """Hz. Slower motion was filtered out; null where displacement was measured directly."""
     channels: list[str] = []

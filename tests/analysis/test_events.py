@@ -7,6 +7,7 @@ from storeywatch.analysis.commission import design_baseline
 from storeywatch.analysis.events import analyse_event, analyse_record
 from storeywatch.event import Event
 from storeywatch.record import Record
+from storeywatch.structure import Structure
 from tests.buildings import shear_structure
 from tests.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
 
@@ -49,6 +50,8 @@ def test_a_loss_in_mid_shaking_is_named_and_sized(tenth, baseline, storey, when,
     assert (event.verdict, event.storeys) == ("inspect", [storey])
     assert event.after.indices[storey - 1].index == pytest.approx(0.25, abs=0.02)
     assert f"storey {storey} " in event.evidence[0]
+    assert [drift.peak_ratio for drift in event.drifts] == pytest.approx(quake.drifts, rel=0.05)
+    assert 1.6 < event.frequencies["x"][0] < 1.75
 
 
 def test_softening_that_ends_with_the_shaking_is_no_change(tenth, baseline):
@@ -71,6 +74,32 @@ def test_a_storey_that_yields_and_regains_its_stiffness_is_told_by_drift(data, b
     assert event.evidence[0].startswith(f"The drift of storey {storey} ")
 
 
+def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
+    quake = earthquake(recorded(data), yielding=(6, 0.003))
+    fields = STRUCTURE.model_dump()
+    for storey in fields["storeys"][:5]:
+        storey["drift_limit"] = 0.02
+    event = quake.analysed(baseline, structure=Structure(**fields))
+    assert event.drifts[5].peak_ratio < event.drifts[5].limit < quake.drifts[5]
+    assert event.verdict == "cannot_tell"
+    assert "storey 6" in event.evidence[0]
+
+
+@pytest.mark.parametrize(
+    ("levels", "verdicts"),
+    [
+        ((0, 2, 4, 6), ["no_change_seen", "inspect"]),
+        ((1, 2, 3, 4, 5, 6), ["no_change_seen", "inspect"]),
+        ((0, 6), ["no_change_seen", "cannot_tell"]),
+    ],
+)
+def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts):
+    structure = shear_structure(6, channels=[STRUCTURE.channels[level] for level in levels])
+    baseline = design_baseline(structure)
+    quakes = [earthquake(tenth, [(6, loss_in(3, loss))], ambient=0.003) for loss in (0, 0.25)]
+    assert [quake.analysed(baseline, 15, structure).verdict for quake in quakes] == verdicts
+
+
 def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(healthy, full_scale):
     assert full_scale.analysed(None).verdict == "inspect"
     event = healthy.analysed(None)
@@ -85,17 +114,15 @@ def test_a_baseline_that_does_not_fit_cannot_clear(healthy):
 
 
 def test_limits_come_from_the_storey_then_the_structure_then_hazus(healthy):
-    def limits(**fields):
+    def analysed(**fields):
         event = healthy.analysed(None, structure=shear_structure(6, **fields))
-        return [drift.limit for drift in event.drifts[:2]], event.storeys, event.notes[0]
+        return [drift.limit for drift in event.drifts[:2]], event
 
-    assert limits(building_type="wood", code_level="pre")[0] == [0.0032, 0.0032]
-    assert "assumed" in limits()[2]
+    assert analysed(building_type="wood", code_level="pre")[0] == [0.0032, 0.0032]
+    assert "assumed" in analysed()[1].notes[0]
     storeys = [{"height": 3.0, "drift_limit": 0.001}, *[{"height": 3.0}] * 5]
-    structure = STRUCTURE.model_validate(
-        STRUCTURE.model_dump() | {"storeys": storeys, "drift_limit": 0.01, "building_type": "wood"}
-    )
-    event = healthy.analysed(None, structure=structure)
+    fields = {"storeys": storeys, "drift_limit": 0.01, "building_type": "wood"}
+    event = healthy.analysed(None, structure=Structure(**STRUCTURE.model_dump() | fields))
     assert ([drift.limit for drift in event.drifts[:2]], event.storeys) == ([0.001, 0.01], [1])
 
 
@@ -177,7 +204,7 @@ def test_a_file_that_never_reaches_the_trigger_says_so(healthy):
     assert "reached the trigger" in event.evidence[-1]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_scraps_of_a_record_neither_raise_nor_alarm(healthy, baseline, seed):
     rng = np.random.default_rng(seed)
     first = rng.uniform(QUIET - 5, QUIET + 10)

@@ -75,7 +75,7 @@ def drift_chart(drifts: Sequence[Drift], storeys: int) -> Chart:
         style = "doubted" if drift.doubt else "over" if drift.exceeded else "bar"
         bars.append((style, f"M{LEFT} {low}H{reach}V{high}H{LEFT}Z"))
         limits.append(f"M{x(100 * drift.limit)} {y(foot - 0.5)}V{y(head + 0.5)}")
-    meanings = {"bar": "within limit", "over": "over limit", "doubted": "sensors in doubt"}
+    meanings = {"bar": "within limit", "over": "over limit", "doubted": "in doubt"}
     styles = {style for style, _ in bars}
     legend = [(style, meaning) for style, meaning in meanings.items() if style in styles]
     return Chart(

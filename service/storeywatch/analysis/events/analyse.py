@@ -20,7 +20,7 @@ from storeywatch.analysis.events.verdict import decide, unmeasured_storeys
 from storeywatch.analysis.sensors import check_sensors
 from storeywatch.event import Drift, Dropout, Event, Peak, name_storeys
 from storeywatch.record import NO_SAMPLES, Record, to_si
-from storeywatch.results import SensorFault
+from storeywatch.results import Assessment, SensorFault
 from storeywatch.structure import Direction, Structure
 
 _MARGIN = 20.0
@@ -60,11 +60,16 @@ def analyse_event(
 
     near = sound.between(start - _MARGIN, max(end, min(end + _MARGIN, shaking.horizon)))
     grid = Grid.over(near, near.start, near.end)
-    modes = {direction: lowest_modes(structure, near, grid, direction) for direction in SWAY}
+    modes = {
+        direction: lowest_modes(structure, near, grid, direction, shaking.eased)
+        for direction in SWAY
+    }
     drifts = []
     for direction in SWAY:
         frequency = _first_frequency(structure, baseline, direction, modes[direction])
-        drifts += Sway(structure, direction, frequency, grid, shaking).drifts(near)
+        drifts += Sway(structure, direction, min(frequency, grid.rate / 4), grid, shaking).drifts(
+            near
+        )
     ground = [peak.acceleration for peak in peaks if not peak.level and peak.direction in SWAY]
     event = Event(
         id=id,
@@ -98,13 +103,22 @@ def _with_assessments(
     directions: list[Direction],
 ) -> Event:
     # Clipping passes with the shaking. Other faults stay, and weak motion may hide them.
-    lasting = record.without([f.channel for f in event.sensor_faults if f.kind != "clipped"])
+    faults = [fault for fault in event.sensor_faults if fault.kind != "clipped"]
+    lasting = record.without([fault.channel for fault in faults])
+    during = stiffness.assess_during(structure, baseline, lasting, shaking)
+    after = stiffness.assess_after(structure, baseline, lasting, shaking, directions)
     assessments = {
         "before": stiffness.assess_before(structure, baseline, record, shaking),
-        "during": stiffness.assess_during(structure, baseline, lasting, shaking),
-        "after": stiffness.assess_after(structure, baseline, lasting, shaking, directions),
+        "during": _blaming(during, faults),
+        "after": after and _blaming(after, faults),
     }
     return event.model_copy(update=assessments)
+
+
+def _blaming(assessment: Assessment, faults: list[SensorFault]) -> Assessment:
+    """With the true faults of the channels that were withheld, which it took to be silent."""
+    named = {fault.channel: fault for fault in (*assessment.sensor_faults, *faults)}
+    return assessment.model_copy(update={"sensor_faults": list(named.values())})
 
 
 def _shaken_directions(structure: Structure, peaks: list[Peak]) -> list[Direction]:
@@ -125,8 +139,9 @@ def _first_frequency(
 ) -> float:
     """Hz. Too low is the safe side: a filter set by a higher mode would cut into the first."""
     prior = baseline.healthy.prior(direction) if baseline else None
+    stiffest = 20 / max(len(structure.storeys), 3)  # 0.05 s a storey, where 0.1 s is usual
     known = [*seen[:1], *(prior.frequencies[:1] if prior else ())]
-    return float(min(known, default=10 / max(len(structure.storeys), 3)))  # 0.1 s a storey
+    return float(min(stiffest, *known) if known else stiffest / 2)
 
 
 def _dropouts(structure: Structure, record: Record, start: float, end: float) -> list[Dropout]:

@@ -27,6 +27,9 @@ _TOLERABLE_ERROR = 0.3
 """Of the peak drift. A greater error matters if it could put the peak either side of the limit."""
 _ERROR_MARGIN = 1.5
 """The error is itself an estimate."""
+_HIDDEN_SLIP = 3.0
+"""Times the slip that is seen, which the filter may hide: it halves a step, and flattens a ramp."""
+_SLIPPED = "part of it looks permanent, as when a storey yields, and that part reads low"
 _DISTURBED = "noise, a knock or a tilt of one sensor could have made much of that"
 _MISMATCH = "its two sensors disagree in gain, sign or clock"
 _BACKWARDS = "it or its neighbour leans against its own shear, as when sensors are swapped"
@@ -171,9 +174,7 @@ class Sway:
         peak = int(np.nanargmax(sizes))
         ratio, limit = float(sizes[peak]) / height, drift_limit(self.structure, storeys)
         history = next(history for span, history in parts if span.start <= peak < span.stop)
-        error = history.error / height
-        if error > _TOLERABLE_ERROR * ratio and abs(ratio - limit) < _ERROR_MARGIN * error:
-            doubt = doubt or _DISTURBED
+        doubt = doubt or _doubt_near_limit(history, ratio * height, limit * height)
         whole = not (self._missed(sizes) or self.shaking.missed_start or self.shaking.missed_end)
         return Drift(
             storeys=storeys,
@@ -187,6 +188,18 @@ class Sway:
             corner=history.corner,
             channels=[channel.name for channel in (*lower.channels, *upper.channels)],
         )
+
+
+def _doubt_near_limit(history: DriftHistory, peak: float, limit: float) -> str | None:
+    """Why the true peak may lie on the other side of the limit; both in m."""
+    if (
+        history.error > _TOLERABLE_ERROR * peak
+        and abs(peak - limit) < _ERROR_MARGIN * history.error
+    ):
+        return _DISTURBED
+    if peak <= limit < peak + _HIDDEN_SLIP * history.slip:
+        return _SLIPPED
+    return None
 
 
 def _pairs(levels: list[_Level], ground: _Level | None, count: int) -> list[tuple[_Level, _Level]]:

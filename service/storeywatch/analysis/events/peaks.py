@@ -89,9 +89,9 @@ def ground_spectra(
 
 
 def lowest_modes(
-    structure: Structure, record: Record, grid: Grid, direction: Direction
+    structure: Structure, record: Record, grid: Grid, direction: Direction, eased: float
 ) -> list[float]:
-    """Hz, from the highest level's motion against the ground's."""
+    """Hz, from the highest level's motion against the ground's. The shaking `eased` then, in s."""
     channels = present(structure, record, direction)
     top = max((channel.level or 0 for channel in channels), default=0)
     if not top:
@@ -101,11 +101,18 @@ def lowest_modes(
     if base := [channel for channel in channels if not channel.level]:
         ground, _ = _level_acceleration(base, record, grid)
         roof = roof + relative * ground
-        if len(ground[span := _strongest_stretch(roof, grid)]):
-            return resonances(ground[span], roof[span], grid.rate, most)
-    elif len(roof := roof[_strongest_stretch(roof, grid)]):
+        whole = _resonances(ground, roof, grid, most)
+        # A mode whose frequency changed in mid-shaking shows only in what follows.
+        coda = _resonances(ground, np.where(grid.time > eased, roof, np.nan), grid, most)
+        return coda if coda and coda[0] < min(whole, default=np.inf) / 2 else whole
+    if len(roof := roof[_strongest_stretch(roof, grid)]):
         return spectral_peaks(roof, grid.rate, 1)  # higher peaks may be torsion, or the earthquake
     return []
+
+
+def _resonances(ground: FloatArray, roof: FloatArray, grid: Grid, most: int) -> list[float]:
+    span = _strongest_stretch(roof, grid)
+    return resonances(ground[span], roof[span], grid.rate, most) if span.stop else []
 
 
 def _is_accelerometer(channel: Channel) -> bool:

@@ -10,6 +10,8 @@ from storeywatch_models.arrays import FloatArray
 
 _STRONG = 0.1
 """Of the peak. What survived the peak is not damaged by a tenth of it."""
+_STRONG_ON_A_FLOOR = 0.3
+"""Of the peak. A floor rings on long after the ground has eased."""
 _CUT_SECONDS = 2.0
 """A record with strong motion this near its end, or an outage, may have missed more."""
 _ABOVE_REST = 4.0
@@ -43,7 +45,7 @@ def trace_shaking(structure: Structure, record: Record, start: float, end: float
     peak = peak_of(sizes, start, end)
     if not peak:
         return Shaking(start, end, end, end)
-    strong = _STRONG * peak
+    strong = (_STRONG_ON_A_FLOOR if sizes[0][0].level else _STRONG) * peak
     if triggers(sizes):
         strong = max(strong, min(structure.monitor.trigger, peak / 2))
     times = times_over(sizes, strong)

@@ -33,7 +33,11 @@ def decide(
     gaps = [
         *_gaps_in_record(event, shaking),
         *_gaps_in_drift(structure, event, directions),
-        *(() if settled else _gaps_in_stiffness(structure, event, shaking, directions)),
+        *(
+            _diluted(structure, event)
+            if settled
+            else _gaps_in_stiffness(structure, event, shaking, directions)
+        ),
     ]
     storeys = {n for drift in over for n in drift.storeys} | {n for i in losses for n in i.storeys}
     return event.model_copy(
@@ -96,7 +100,7 @@ def _gaps_in_drift(
     for drift in event.drifts:
         size = f"The drift of {_place(drift)} reads {drift_percent(drift.peak_ratio)}"
         if drift.doubt:
-            yield f"{size}, but {drift.doubt}: check {', '.join(drift.channels)}."
+            yield f"{size}, but {drift.doubt} (channels {', '.join(drift.channels)})."
         elif len(drift.storeys) > 1 and 1 / _UNSEEN_STOREY < drift.peak_ratio / drift.limit <= 1:
             yield f"{size} on average, so one of them may have passed its limit."
     for direction in directions:
@@ -144,6 +148,21 @@ def _gaps_in_stiffness(
         yield f"After the shaking, the stiffness of {name_storeys(vague)} is too uncertain."
 
 
+def _diluted(structure: Structure, event: Event) -> Iterator[str]:
+    """Where all storeys share one index, a loss in one of them passes for weather."""
+    indices = event.after.indices if event.after else []
+    earlier = event.before.indices if event.before else []
+    for index in indices:
+        alone = sum(other.direction == index.direction for other in indices) == 1
+        was = next((old.index for old in earlier if _place(old) == _place(index)), 0.0)
+        softer = index.low > was and index.index - was > structure.monitor.threshold / 2
+        if alone and len(index.storeys) > 1 and softer and not index.damaged:
+            yield (
+                f"The stiffness of {_place(index)} fell by {index.index - was:.0%} as a whole. "
+                "These sensors cannot tell a harmless change in all from a greater loss in one."
+            )
+
+
 def _unchanged(event: Event, settled: bool) -> Iterator[str]:
     sound = [drift for drift in event.drifts if not drift.doubt]
     if sound and not any(drift.exceeded for drift in sound):
@@ -154,6 +173,9 @@ def _unchanged(event: Event, settled: bool) -> Iterator[str]:
         )
     if event.after and settled and not stiffness.damaged(event.after):
         assessed = " or ".join(sorted({index.direction for index in event.after.indices}))
-        yield f"After the shaking, no storey showed a loss of stiffness in {assessed}."
+        yield f"After the shaking, no storey's stiffness in {assessed} showed damage."
+        if runs := [index for index in event.after.indices if len(index.storeys) > 1]:
+            places = ", ".join(map(_place, runs))
+            yield f"A loss in one storey shows less where several share an index: {places}."
         if softened := [n for index in stiffness.damaged(event.during) for n in index.storeys]:
             yield f"Stiffness that {name_storeys(softened)} lost during the shaking came back."
