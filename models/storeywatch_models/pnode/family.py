@@ -17,6 +17,8 @@ INDEX_SPREAD = 1.0
 INDEX_RANGE = (-3.0, 0.98)
 UNEVEN_SPREAD = 0.1
 """Of one storey's index about its group's. Damage seldom fills the run between two sensors."""
+SLIGHT_COUPLING = 0.003
+"""Of a storey's shear. A smaller force in its neighbours moves no index beyond the noise."""
 DAMPING_SPREAD = 1.0
 """Of the healthy damping: it doubles in an earthquake, and is hard to learn from ambient data."""
 TYPICAL_DAMPING = 0.02
@@ -86,10 +88,9 @@ def storey_diagonal(matrix: FloatArray) -> FloatArray:
     return np.diag(shear_matrix(shear_matrix(matrix).T)).copy()
 
 
-def changes(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
-    """All that a window may change: the groups' losses first, and the modes' damping last."""
-    stiffness = losses(prior, groups) + uneven_losses(prior, groups)
-    return stiffness + dashpots(prior, groups) + modal_dampers(prior)
+def storey_changes(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
+    """The weights of the networks' linear paths, with the groups' losses first."""
+    return losses(prior, groups) + uneven_losses(prior, groups) + dashpots(prior, groups)
 
 
 def losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:
@@ -105,6 +106,22 @@ def uneven_losses(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]
     """For each storey that shares its group, a loss of its own on top of the group's."""
     alone = [[storey] for group in groups if len(group) > 1 for storey in group]
     return [replace(weight, spread=UNEVEN_SPREAD) for weight in losses(prior, alone)]
+
+
+def joint_changes(prior: Prior, indices: FloatArray) -> list[Weight]:
+    """For each storey of a frame that stands out in `indices`, (storey,), its effect on the rest.
+
+    Softer columns also let the joints turn further, so a force in proportion to their shear
+    appears in the storeys around them. Unmodelled, it would be read as those storeys' own change.
+    """
+    drift, shear = drift_matrix(len(prior.mass)), shear_matrix(prior.stiffness)
+    coupling = shear_matrix(shear.T)
+    coupling = coupling / np.diag(coupling) - np.eye(len(coupling))
+    apart = np.abs(indices - np.median(indices))
+    return [
+        Weight([(STIFFNESS, -drift.T @ coupling[:, i], shear[i])], apart[i])
+        for i in np.flatnonzero(apart * np.abs(coupling).max(axis=0) > SLIGHT_COUPLING)
+    ]
 
 
 def dashpots(prior: Prior, groups: Sequence[Sequence[int]]) -> list[Weight]:

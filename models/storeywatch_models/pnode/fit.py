@@ -11,12 +11,13 @@ from storeywatch_models.pnode.calibration import trust_sensors
 from storeywatch_models.pnode.family import (
     DAMPING,
     INDEX_RANGE,
-    MOST_MODES,
     STIFFNESS,
     Family,
-    changes,
+    joint_changes,
     losses,
+    modal_dampers,
     shear_matrix,
+    storey_changes,
     storey_diagonal,
 )
 from storeywatch_models.pnode.networks import (
@@ -70,7 +71,7 @@ class PnodeFit:
     """The share of the response's variance that the fit explains, 0 to 1."""
     networks: Networks
     prior: Prior
-    """What `networks` act on: the given prior with its modes' damping refitted."""
+    """What `networks` act on: the given prior with its modes' damping and its joints refitted."""
 
 
 def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool = True) -> PnodeFit:
@@ -98,10 +99,14 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
             weights, neurons[storeys], _ = rolled.course.split(rolled.unknowns)
             witness, states, explained = screened, rolled.trajectory(), rolled.explained
     family = trial.problem.family
-    paths = _linear_paths(prior, family)
+    paths = _linear_paths(prior, family, groups)
     networks = Networks(paths @ weights, neurons)
-    modal = family.change(weights * ~paths.any(axis=(0, 1)))[DAMPING]
-    refitted = replace(prior, damping=prior.damping + modal)
+    beyond = family.change(weights * ~paths.any(axis=(0, 1)))
+    refitted = replace(
+        prior,
+        stiffness=prior.stiffness + beyond[STIFFNESS],
+        damping=prior.damping + beyond[DAMPING],
+    )
     inputs = np.tensordot(states, input_matrix(prior), (1, 2))
     own, cubic = interpret(networks, inputs)
     indices, gradient = _in_series(own, inputs, groups)
@@ -127,19 +132,23 @@ def _train_linear_paths(prior: Prior, spectrum: Spectrum, groups: Groups) -> Tri
     near = approach(
         spectrum, Family.around(prior, stiffness), [np.full(len(groups), loss) for loss in starts]
     )
-    family = Family.around(prior, changes(prior, groups))
+    by_storey = np.zeros(len(prior.mass))
+    for group, loss in zip(groups, near, strict=True):
+        by_storey[list(group)] = loss
+    beyond = joint_changes(prior, by_storey) + modal_dampers(prior)
+    family = Family.around(prior, storey_changes(prior, groups) + beyond)
     return train(spectrum, family, np.pad(near, (0, len(family.spread) - len(near))))
 
 
-def _linear_paths(prior: Prior, family: Family) -> FloatArray:
+def _linear_paths(prior: Prior, family: Family, groups: Groups) -> FloatArray:
     """(storey, input, weight): the networks' linear paths for a unit of each weight.
 
-    The last weights, which are the modes' damping, belong to no storey.
+    The last weights, for the joints and the modes' damping, belong to no storey.
     """
     units = np.eye(len(family.spread))
     paths = np.zeros((len(prior.mass), 3, len(units)))
     healthy = storey_diagonal(prior.stiffness)
-    for weight, unit in enumerate(units[: -min(len(prior.mass), MOST_MODES)]):
+    for weight, unit in enumerate(units[: len(storey_changes(prior, groups))]):
         change = family.change(unit)
         paths[:, SHEAR, weight] = storey_diagonal(change[STIFFNESS]) / healthy
         paths[:, RATE, weight] = storey_diagonal(change[DAMPING])

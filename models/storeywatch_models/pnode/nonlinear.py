@@ -70,8 +70,8 @@ class Course:
         self.substeps = math.ceil(turn / LONGEST_STEP)
         fine = signal.resample_poly(ground, 2 * self.substeps, 1, window=("kaiser", 7.0))
         self.ground = fine[: 2 * self.substeps * (len(ground) - 1) + 1]
-        pairs = zip(screened.responses, screened.drives, strict=True)
-        self.measured = np.vstack([response.without_ground(drives) for response, drives in pairs])
+        driven = zip(screened.responses, screened.drives, strict=True)
+        self.measured = np.vstack([response.without_ground(drives) for response, drives in driven])
         self.gain = np.vstack([response.gain for response in screened.responses])
         self.whitener = np.vstack(screened.whiteners)
 
@@ -119,7 +119,7 @@ class Course:
         """(line, channel, column): what the sensors would read."""
         series = self.roll(unknowns, self.rows, derivatives=derivatives)
         lines = transform(np.nan_to_num(series, copy=False).clip(-1e30, 1e30), self.spectrum.rate)
-        return lines[self.spectrum.lines] * self.gain[..., None]
+        return np.asarray(lines[self.spectrum.lines] * self.gain[..., None])
 
 
 class Rollout:

@@ -8,7 +8,7 @@ import numpy as np
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.motion import Motion
 from storeywatch_models.pnode.descent import inverse
-from storeywatch_models.pnode.family import Family, Weight, changes
+from storeywatch_models.pnode.family import Family, Weight, modal_dampers, storey_changes
 from storeywatch_models.pnode.fit import Groups, fit_pnode
 from storeywatch_models.pnode.spectra import Spectrum
 from storeywatch_models.pnode.training import Problem, Trial
@@ -29,7 +29,7 @@ def propagated(
 
     That earthquake may excite modes that the one which taught the prior left nearly at rest.
     """
-    refitted = changes(prior, groups)
+    refitted = storey_changes(prior, groups) + modal_dampers(prior)
     family = Family.around(prior, [*refitted, *weights])
     problem = replace(
         Problem.linear(learnt.problem.spectrum, family), sensor_spread=learnt.problem.sensor_spread

@@ -77,7 +77,7 @@ class BandResponse:
         """(line, channel, 2): what absolute sensors make of the ground's own Δv and Δx."""
         order, s = self._spectrum.order, self.band.s[:, None]
         travel = np.dstack([np.ones_like(s) * (order < ACCELERATION), s * (order == DISPLACEMENT)])
-        return -self._carried[..., None] * travel
+        return np.asarray(-self._carried[..., None] * travel)
 
     def without_ground(self, drives: FloatArray) -> ComplexArray:
         """(line, channel): the measurements, as if all were relative to the ground."""

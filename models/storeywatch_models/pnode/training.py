@@ -51,7 +51,7 @@ class Problem:
 
     @property
     def spread(self) -> FloatArray:
-        return np.r_[self.family.spread, np.repeat(self.sensor_spread, len(self.spectrum.dofs))]
+        return np.append(self.family.spread, np.repeat(self.sensor_spread, len(self.spectrum.dofs)))
 
     def responses(self, unknowns: FloatArray) -> list[BandResponse]:
         weights, sensors = np.split(unknowns, [len(self.family.spread)])
@@ -95,7 +95,7 @@ class Trial:
 
     def places(self, band: int, before: int) -> IntArray:
         """Where a band's own columns lie among `before` unknowns, the drives and all shares."""
-        return np.r_[: before + self._shared, before + self._shared + band]
+        return np.append(np.arange(before + self._shared), before + self._shared + band)
 
     def _best_drives(self, bases: list[ComplexArray]) -> FloatArray:
         pull = np.r_[np.zeros(self._shared), np.full(len(bases), SHARE_SPREAD**-2)]
@@ -106,7 +106,7 @@ class Trial:
             products, places = columns.T @ columns, self.places(band, 0)
             normal[np.ix_(places, places)] += products[:-1, :-1]
             pull[places] += products[:-1, -1]
-        return inverse(normal) @ pull
+        return np.asarray(inverse(normal) @ pull)
 
     def states(self, band: int, *, corrected: bool) -> ComplexArray:
         """As `BandResponse.states`; if `corrected`, drawn towards the measurements."""
@@ -120,7 +120,7 @@ class Trial:
     def trajectory(self) -> FloatArray:
         """[x; x'], (time, 2·dof), as the model and the measurements together have it."""
         spectrum, bands = self.problem.spectrum, range(len(self.responses))
-        lines = np.vstack([np.hstack(self.states(band, corrected=True)[:2]) for band in bands])
+        lines = np.vstack([np.hstack([*self.states(band, corrected=True)[:2]]) for band in bands])
         s = np.concatenate([band.s for band in spectrum.bands])[:, None]
         change = self.drives[0][-3 - lines.shape[1] : -3]
         # Without the ramp from its first value to its last, a state is periodic and does not ring.
