@@ -43,7 +43,7 @@ class Calibration(Stored):
 
 @dataclass(frozen=True)
 class Carried:
-    """The absolute channels of a span in which the ground is seen to carry the building."""
+    """A span in which the ground is seen to carry the building."""
 
     motion: Motion
     fit: RigidFit
@@ -52,6 +52,7 @@ class Carried:
         """Of the channels that are measured well, if they agree as healthy ones do."""
         fit = self.fit
         sure = (fit.log_gain.errors < SURE) & (np.abs(fit.log_gain.values) < 0.3) & (fit.sign > 0)
+        sure &= ~self.motion.relative
         if sure.sum() < 2:
             return {}
         gains = fit.log_gain.values[sure]
@@ -67,7 +68,8 @@ class Carried:
 
 def carried_by_ground(motion: Motion, first: Resonance | None) -> Carried | None:
     """None if wind or footfall drives the span, or the ground moves too little."""
-    motion = motion.without([channel.name for channel in motion.channels if channel.relative])
+    if 0 not in motion.levels:
+        motion = motion.without([channel.name for channel in motion.channels if channel.relative])
     if len(set(motion.levels)) < 2:
         return None
     if motion.levels[0] == 0:
@@ -105,15 +107,17 @@ def calibration_faults(
     gains = replace(fit.log_gain, values=fit.log_gain.values - [one.log_gain for one in healthy])
     delays = replace(fit.delay, values=fit.delay.values - [one.delay for one in healthy])
     tolerance = np.array([CALIBRATED_TOLERANCE if n in known else GAIN_TOLERANCE for n in names])
-    measured = gains.errors < MEASURED
-    if len(names) == 2 and gains.errors[0] > SURE:
+    # In slow motion a relative channel reads nothing, whatever its gain.
+    measured = (gains.errors < MEASURED) & ~carried.motion.relative
+    pair = np.count_nonzero(~carried.motion.relative) == 2
+    if measured.sum() < 2 or (pair and gains.errors[measured].max() > SURE):
         return [], set()
-    size, size_error = _departures(gains, measured, tolerance)
-    late, late_error = _departures(delays, measured, np.full(len(names), DELAY_TOLERANCE))
+    size, size_error = _departures(gains, measured, tolerance, pair)
+    late, late_error = _departures(delays, measured, np.full(len(names), DELAY_TOLERANCE), pair)
     beyond = np.abs(size) > (np.log(GROSS) if yielding else tolerance) + ERRORS * size_error
     skewed = (np.abs(late) > DELAY_TOLERANCE + ERRORS * late_error) & (not yielding)
     votes = fit.sign[measured].sum()
-    turned = fit.sign * votes < 0 if len(names) > 2 else np.full(2, votes == 0)
+    turned = fit.sign * votes < 0 if not pair else np.full(len(names), votes == 0)
 
     faults, right = [], set()
     for row in np.flatnonzero(measured):
@@ -125,11 +129,11 @@ def calibration_faults(
             faults.append(gain_fault(names[row], gain, _EVIDENCE))
         elif abs(size[row]) + 2 * size_error[row] < GAIN_TOLERANCE:
             right.add(names[row])
-    return either(faults) if len(names) == 2 else faults, right
+    return either(faults) if pair else faults, right
 
 
 def _departures(
-    estimate: Estimate, measured: BoolArray, tolerance: FloatArray
+    estimate: Estimate, measured: BoolArray, tolerance: FloatArray, pair: bool
 ) -> tuple[FloatArray, FloatArray]:
     """Each value less what most other channels agree on, and its error; NaN if they do not."""
     values, covariance, count = estimate.values, estimate.covariance, len(measured)
@@ -138,8 +142,8 @@ def _departures(
     variance = (own[:, None] + own - 2 * covariance).clip(0) + (tolerance[:, None] / 20) ** 2
     agree = (np.abs(apart) < 0.7 * tolerance + 2 * np.sqrt(variance)) & np.outer(measured, measured)
     majority = agree[np.argmax(agree.sum(axis=1) - 1e-3 * np.abs(apart * agree).sum(axis=1))]
-    if count == 2:
-        majority[:] = True
+    if pair:
+        majority = measured
     if majority.sum() < max(2, measured.sum() // 2 + 1):
         return np.full(count, np.nan), np.full(count, np.nan)
     weights = (majority & ~np.eye(count, dtype=bool)) / variance

@@ -23,7 +23,7 @@ MOST_SKEWED = 3
 
 def skew_faults(motion: Motion, resonances: list[Resonance]) -> list[SensorFault]:
     """Channels that one delay brings into step at every peak, while the others are in step."""
-    rows = [int(row) for row in np.flatnonzero(motion.levels > 0)]
+    rows = motion.rows(floors=True)
     if len(rows) < 2 or not resonances:
         return []
     shapes = np.array([peak.shape for peak in resonances])
@@ -40,7 +40,8 @@ def skew_faults(motion: Motion, resonances: list[Resonance]) -> list[SensorFault
         lag = _in_step(shapes, kept)[:, kept].imag
         return float(_cost(lag**2 / variance[:, kept]).sum())
 
-    before, count, faults = cost(rows), len(rows), []
+    before, count = cost(rows), len(rows)
+    faults: list[SensorFault] = []
     while before > MIN_EVIDENCE and len(faults) < min(MOST_SKEWED, max((count - 1) // 2, 1)):
         rests = sorted((cost([r for r in rows if r != row]), row) for row in rows)
         trials = []

@@ -146,8 +146,10 @@ def starts(modes: Modes, peaks: Peaks, first: float) -> list[float]:
     return found
 
 
-def explain(modes: Modes, peaks: Peaks, shift: float) -> Explanation:
-    """Matches peaks to modes and fits the storeys' stiffness, by turns, from a common `shift`."""
+def explain(modes: Modes, peaks: Peaks, shift: float, own: FloatArray | None = None) -> Explanation:
+    """Matches peaks to modes and fits the storeys' stiffness, by turns, from a common `shift`
+    and each storey's `own` change, of log stiffness.
+    """
     trust, storeys = modes.trust, len(modes.mass)
     count = peaks.shapes.shape[1]
     floor = (trust.shape * np.abs(peaks.shapes).max(axis=1))[:, None, None] ** 2 * np.eye(count)
@@ -156,7 +158,7 @@ def explain(modes: Modes, peaks: Peaks, shift: float) -> Explanation:
     strength = (measured**2).sum(axis=1)
     unmatched = _cost(np.minimum(UNMATCHED**2 * strength, 200 * FREEDOM), count)
     spread = np.hypot(peaks.widths[:, None], trust.frequency * modes.known**2)
-    own, best = np.zeros(storeys), None
+    own, best = np.zeros(storeys) if own is None else own, None
     for slack in (0.15, 0.08, 0.02, 0.0, 0.0, 0.0):
         frequencies, shapes, rising, turning = modes.changed(own + shift)
         model = np.swapaxes(whiten @ shapes.T, 1, 2)  # (peak, mode, channel)
@@ -202,6 +204,42 @@ def explain(modes: Modes, peaks: Peaks, shift: float) -> Explanation:
         )
     assert best is not None
     return best
+
+
+def one_storey_damaged(modes: Modes, peaks: Peaks, first: float) -> Explanation:
+    """Searches from the likeliest heavy losses, which a search from health may not reach."""
+    storeys = len(modes.mass)
+    trials = []
+    for storey in np.unique(np.linspace(0, storeys - 1, min(storeys, 12)).astype(int)):
+        for left in (0.55, 0.22):
+            own = np.log(left) * (np.arange(storeys) == storey)
+            frequencies, shapes = modes.changed(own)[:2]
+            shift = 2 * float(np.log(first) - frequencies[0])
+            dots = (peaks.shapes @ shapes.T)[:, None, :]
+            norms = (peaks.shapes**2).sum(axis=1, keepdims=True)
+            score = glance(dots, norms, shapes, frequencies + shift / 2, peaks, modes.trust)
+            trials.append((float(score[0]), shift, own))
+    trials.sort(key=lambda trial: trial[0])
+    return min((explain(modes, peaks, *trial[1:]) for trial in trials[:3]), key=lambda e: e.cost)
+
+
+def glance(
+    dots: FloatArray,
+    norms: FloatArray,
+    shapes: FloatArray,
+    frequencies: FloatArray,
+    peaks: Peaks,
+    trust: Trust,
+) -> FloatArray:
+    """A quick score, (version,), for versions of the peaks' shapes; lower is more like the modes.
+
+    `dots` is (peak, version, mode), their products with `shapes`; `norms` is (peak, version),
+    their squares. `frequencies` are the modes' logs.
+    """
+    unlike = 1 - dots**2 / (norms[:, :, None] * (shapes**2).sum(axis=1) + 1e-300)
+    off = (np.log(peaks.frequencies)[:, None] - frequencies) / (0.15 + trust.frequency)
+    nearest = (unlike.clip(0) + 0.01 * off[:, None, :] ** 4).min(axis=2).clip(max=0.4)
+    return np.asarray(np.log(nearest + 2 * trust.shape**2).sum(axis=0))
 
 
 def _cost(squared: FloatArray, count: int) -> FloatArray:

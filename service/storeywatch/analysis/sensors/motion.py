@@ -50,6 +50,11 @@ class Motion:
         return np.array([channel.level for channel in self.channels], dtype=np.int64)
 
     @cached_property
+    def relative(self) -> BoolArray:
+        """(channel,). In the spectra these are absolute too, if there is a ground channel."""
+        return np.array([channel.relative for channel in self.channels], dtype=bool)
+
+    @cached_property
     def energy(self) -> float:
         """Of a typical channel, m²/s³."""
         return float(np.median(self.values.var(axis=1)) * self.values.shape[1] / self.rate)
@@ -58,7 +63,7 @@ class Motion:
     def frequencies(self) -> FloatArray:
         """(bin,), Hz, from zero."""
         step = self.rate / self._length
-        return np.arange(int(self.highest / step) + 1) * step
+        return np.arange(int(self.highest / step) + 1, dtype=np.float64) * step
 
     @cached_property
     def spectrum(self) -> ComplexArray:
@@ -83,6 +88,8 @@ class Motion:
             # What a backward difference loses, in size and phase, against a derivative.
             cycles = self.frequencies / self.rate
             spectrum *= (np.exp(1j * np.pi * cycles) / np.sinc(cycles)) ** order[:, None]
+        if 0 in self.levels:
+            spectrum[self.relative] += spectrum[self.levels == 0].mean(axis=0)
         return np.ascontiguousarray(spectrum)
 
     def without(self, names: Collection[str]) -> "Motion":
@@ -91,6 +98,10 @@ class Motion:
             return self
         channels = tuple(self.channels[row] for row in kept)
         return replace(self, channels=channels, values=self.values[kept])
+
+    def rows(self, *, floors: bool) -> list[int]:
+        """Those of the floors' channels, or those of the ground's."""
+        return [row for row, level in enumerate(self.levels) if (level > 0) == floors]
 
     def floors(self) -> "Motion":
         return self.without([channel.name for channel in self.channels if not channel.level])
@@ -107,14 +118,6 @@ class Motion:
         long_enough = max(MIN_SECONDS * self.rate, MIN_SAMPLES) <= last - first
         return self.part(first, last) if long_enough else None
 
-    def parts(self) -> list["Motion"]:
-        """Shorter spans, of which one lies wholly inside a fault that begins or ends midway.
-
-        They are cut by energy, since that is what sways an assessment.
-        """
-        shares = [(0.55, 1.0), (0.78, 1.0), (0.92, 1.0), (0.0, 0.35)]
-        return [part for low, high in shares if (part := self.share(low, high))]
-
     @cached_property
     def elapsed(self) -> FloatArray:
         """(time,): the share of its energy that the average channel has shown so far."""
@@ -123,18 +126,18 @@ class Motion:
 
 
 def common_motion(channels: Sequence[Channel], record: Record) -> list[Motion]:
-    """The spans that two or more of the channels cover together, the liveliest first."""
+    """The spans that the channels cover together, the liveliest first."""
     present = [c for c in channels if len(record.channels.get(c.name, ())) >= MIN_SAMPLES]
     present.sort(key=lambda channel: channel.level or 0)
     series = [record.channels[channel.name] for channel in present]
-    if len(series) < 2:
+    if not series:
         return []
     steps = [float(np.median(np.diff(one.time))) for one in series]
     pace = int(np.argsort(steps)[(len(steps) - 1) // 2])
     covered = np.array([len(one) * step for one, step in zip(series, steps, strict=True)])
     usable = (covered >= MIN_COVERAGE * np.median(covered)) & (np.array(steps) <= MAX_GAP)
     rows = np.flatnonzero(usable)
-    if len(rows) < 2:
+    if not len(rows):
         return []
     pace = pace if usable[pace] else int(rows[0])
     shared = all(np.array_equal(series[row].time, series[pace].time) for row in rows)

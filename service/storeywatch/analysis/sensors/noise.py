@@ -3,20 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import fft
 
-from storeywatch.analysis.sensors.calibration import carried_by_ground
+from storeywatch.analysis.sensors.coherence import (
+    BLOCK,
+    UNRELATED,
+    best_delay,
+    block_power,
+    coherence,
+    correlation,
+    nearest,
+    slow_band,
+)
 from storeywatch.analysis.sensors.motion import ComplexArray, Motion
 from storeywatch.analysis.sensors.resonances import Resonance, lowest_mode
 from storeywatch.analysis.sensors.wording import skew_fault
+from storeywatch.analysis.sensors.yielding import is_brief, is_earthquake
 from storeywatch.results import SensorFault
-from storeywatch_models.arrays import FloatArray
 
-BLOCK = 8
-"""Bins over which power and coherence are taken. Unrelated channels reach 1/8 on average."""
-UNRELATED = 0.3
-RELATED = 0.75
-"""Coherence below which two channels share nothing, and above which they share a motion."""
 CLEAR = 20.0
 """Power over the noise floor at which no working sensor can miss a motion."""
 FLAT = 5.0
@@ -30,7 +33,7 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
 
     `trigger` is the ground acceleration, m/s², that no floor can sit out.
     """
-    floors = np.flatnonzero(motion.levels > 0)
+    floors = motion.rows(floors=True)
     if len(motion.channels) < 2 or len(motion.frequencies) < 4 * BLOCK:
         return []
     if len(floors) == 1:
@@ -41,7 +44,7 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
     doubted = _following_none(motion, resonances)
     if not doubted:
         return []
-    power = _power(motion.tapered)
+    power = block_power(motion.tapered)
     quiet = np.median(power, axis=1)
     at_peak = power[:, min(int(first.frequency / motion.frequencies[BLOCK]), power.shape[1] - 1)]
     flat = power.max(axis=1) < FLAT * quiet
@@ -64,6 +67,34 @@ def deaf_floors(motion: Motion, resonances: list[Resonance], trigger: float) -> 
     return faults
 
 
+def deaf_ground(motion: Motion, edge: float) -> list[SensorFault]:
+    """Ground channels that lack the motion that is known to carry the floors below `edge` Hz."""
+    band = slow_band(motion, edge)
+    if band is None:
+        return []
+    lowest = motion.tapered[motion.rows(floors=True)[0], band]
+    return [
+        _unrelated(motion, row)
+        for row in motion.rows(floors=False)
+        if coherence(lowest, motion.tapered[row, band]) < UNRELATED and _alone(motion, row)
+    ]
+
+
+def ground_sits_out(motion: Motion) -> list[SensorFault]:
+    """Ground channels that show plain noise throughout an earthquake."""
+    if len(motion.frequencies) < 4 * BLOCK:
+        return []
+    return [
+        _unrelated(motion, row)
+        for row in motion.rows(floors=False)
+        if _is_flat(motion.tapered[row])
+        and is_earthquake(motion)
+        and not is_brief(replace(motion, values=motion.values[[row]]))
+        # Relative channels take on the ground's noise when they are made absolute.
+        and (motion.relative.any() or _alone(motion, row))
+    ]
+
+
 def as_noise(fault: SensorFault, motion: Motion, resonances: list[Resonance]) -> SensorFault:
     """A channel that is out of proportion because it follows no peak at all reads only noise."""
     row = motion.names.index(fault.channel)
@@ -74,90 +105,36 @@ def as_noise(fault: SensorFault, motion: Motion, resonances: list[Resonance]) ->
 def _following_none(motion: Motion, resonances: list[Resonance]) -> list[int]:
     following = np.max([peak.significance for peak in resonances], axis=0)
     rows = np.flatnonzero((motion.levels > 0) & (following < CHANCE))
-    return [int(row) for row in rows if _alone(motion, row)]
-
-
-def deaf_ground(motion: Motion, edge: float, yielding: bool) -> list[SensorFault]:
-    """Ground channels that lack the motion that is known to carry the floors below `edge` Hz."""
-    band = (motion.frequencies > 0.1 * edge) & (motion.frequencies < 0.7 * edge)
-    spectrum = motion.tapered[:, band]
-    lowest = int(np.argmax(motion.levels > 0))
-    if band.sum() < 2 * BLOCK or _coherence(spectrum[lowest], spectrum[-1]) < RELATED:
-        return []
-    faults = []
-    for row in np.flatnonzero(motion.levels == 0):
-        match = _correlation(motion.tapered[row] * band, motion.tapered[lowest] * band)
-        delay = _delay(motion, match)
-        if match[0] < 0.7 * match.max() and _fits_when_advanced(motion, row, delay):
-            if not (yielding and -0.5 < delay * edge < 0):
-                faults.append(skew_fault(motion.names[row], delay))
-        elif _coherence(spectrum[lowest], spectrum[row]) < UNRELATED and _alone(motion, row):
-            faults.append(_unrelated(motion, row))
-    return faults
-
-
-def _fits_when_advanced(motion: Motion, row: int, delay: float) -> bool:
-    """A wave's real journey up the building is a delay too, but undoing it explains nothing."""
-    steps, values = round(delay * motion.rate), motion.values.copy()
-    values[row] = np.roll(values[row], -steps)
-    advanced = replace(motion, values=values).part(max(-steps, 0), values.shape[1] - max(steps, 0))
-    carried = carried_by_ground(advanced, None)
-    return carried is not None and abs(carried.fit.delay.values[0]) < 0.4 * abs(delay)
-
-
-def _alone(motion: Motion, row: int) -> bool:
-    """Whether none of the nearest channels explains this one's own power."""
-    nearest = [r for r in np.argsort(np.abs(motion.levels - motion.levels[row]))[:4] if r != row]
-    return all(
-        _coherence(motion.tapered[row], motion.tapered[r]) < 1.5 * UNRELATED for r in nearest
-    )
+    return [int(row) for row in rows if _alone(motion, int(row))]
 
 
 def _sits_out(motion: Motion, trigger: float) -> bool:
     """Whether the only floor channel shows plain noise while the ground shakes."""
     if {motion.channels[0].quantity, motion.channels[-1].quantity} != {"acceleration"}:
         return False
-    power = _power(motion.tapered[-1])
     return bool(
         motion.values[0].std() > trigger / 2
-        and power.max() < FLAT * np.median(power)
-        and _coherence(motion.tapered[0], motion.tapered[-1]) < UNRELATED
+        and _is_flat(motion.tapered[-1])
+        and coherence(motion.tapered[0], motion.tapered[-1]) < UNRELATED
     )
 
 
-def _blocks(spectrum: ComplexArray) -> ComplexArray:
-    count = spectrum.shape[-1] // BLOCK
-    return spectrum[..., : count * BLOCK].reshape(*spectrum.shape[:-1], count, BLOCK)
+def _is_flat(spectrum: ComplexArray) -> bool:
+    power = block_power(spectrum)
+    return bool(power.max() < FLAT * np.median(power))
 
 
-def _power(spectrum: ComplexArray) -> FloatArray:
-    return np.asarray((np.abs(_blocks(spectrum)) ** 2).sum(axis=-1) + np.finfo(float).tiny)
-
-
-def _coherence(leader: ComplexArray, follower: ComplexArray) -> float:
-    """The share of the leader's power that the follower explains, block by block."""
-    cross = (_blocks(leader) * _blocks(follower).conj()).sum(axis=-1)
-    return float((np.abs(cross) ** 2 / _power(follower)).sum() / _power(leader).sum())
+def _alone(motion: Motion, row: int) -> bool:
+    """Whether none of the nearest channels explains this one's own power."""
+    near = nearest(motion, row)[:3]
+    return all(coherence(motion.tapered[row], motion.tapered[r]) < 1.5 * UNRELATED for r in near)
 
 
 def _unrelated(motion: Motion, row: int) -> SensorFault:
     """Noise, unless the channel does follow its neighbour at some distance in time."""
-    others = np.delete(np.arange(len(motion.levels)), row)
-    neighbour = others[np.abs(motion.levels[others] - motion.levels[row]).argmin()]
-    whitened = np.exp(1j * np.angle(motion.tapered[[row, neighbour]]))
-    match = _correlation(*whitened)
+    whitened = np.exp(1j * np.angle(motion.tapered[[row, nearest(motion, row)[0]]]))
+    match = correlation(*whitened)
     if match.max() > 9 * np.sqrt(np.mean(match**2)) and match[0] < 0.3 * match.max():
-        return skew_fault(motion.names[row], _delay(motion, match))
+        return skew_fault(motion.names[row], best_delay(motion, match))
     detail = "It varies, but shows none of the motion that the other channels share."
     return SensorFault(channel=motion.names[row], kind="noise", detail=detail)
-
-
-def _correlation(own: ComplexArray, other: ComplexArray) -> FloatArray:
-    """Its size at each delay of `own`, in the order of a discrete Fourier transform."""
-    match = fft.irfft(own * other.conj())
-    sizes = np.linalg.norm(own) * np.linalg.norm(other) + np.finfo(float).tiny
-    return np.asarray(np.abs(match) * len(match) / (2 * sizes))
-
-
-def _delay(motion: Motion, correlation: FloatArray) -> float:
-    return float(fft.fftfreq(len(correlation), motion.frequencies[1])[correlation.argmax()])

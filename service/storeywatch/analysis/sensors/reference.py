@@ -61,7 +61,8 @@ def learn_reference(structure: Structure, records: Sequence[Record]) -> SensorRe
 
     None if there is nothing to learn from.
     """
-    directions, calibrations = {}, {}
+    directions = {}
+    calibrations: dict[str, Calibration] = {}
     for direction in SWAYING:
         channels = channels_of(structure, direction)
         motions = [m for record in records for m in common_motion(channels, record)[:MOST_SPANS]]

@@ -12,6 +12,10 @@ HALF_WIDTH = 0.025
 """Of a peak, as a share of its frequency: the damping ratio of an ordinary building."""
 MIN_PROMINENCE = 5.0
 """Power over that on either side. Noise, averaged over a peak's width, seldom gets so high."""
+SURELY_A_MODE = 12.0
+"""Prominence. The ground's own spectrum makes lesser peaks, whose shapes are no modes."""
+TWISTING = 1.9
+"""A building that only sways has its second frequency further than this factor above its first."""
 MIN_SHARE = 0.7
 """Of a peak's power that one shape must carry; less means two modes, or noise."""
 MOST_PEAKS = 8
@@ -43,7 +47,7 @@ def find_resonances(motion: Motion) -> list[Resonance]:
     """The clear peaks, lowest first."""
     if len(motion.channels) < 2:
         return []
-    spectrum = _absolute(motion)
+    spectrum = motion.tapered
     size = np.linalg.norm(spectrum, axis=1)
     floors = size[(motion.levels > 0) & (size > 0)]
     if not len(floors) or len(motion.frequencies) < 16:
@@ -61,18 +65,29 @@ def find_resonances(motion: Motion) -> list[Resonance]:
     return sorted(clearest, key=lambda peak: peak.frequency)
 
 
-def lowest_mode(resonances: list[Resonance]) -> Resonance | None:
-    """The lowest peak that is not a mere ripple beside the others."""
+def _clear_peaks(resonances: list[Resonance]) -> list[Resonance]:
+    """Those that are not mere ripples beside the others."""
     clear = min(0.15 * max((peak.prominence for peak in resonances), default=0), 20)
-    return next((peak for peak in resonances if peak.prominence >= clear), None)
+    return [peak for peak in resonances if peak.prominence >= clear]
 
 
-def _absolute(motion: Motion) -> ComplexArray:
-    relative = np.array([channel.relative for channel in motion.channels])
-    ground = motion.levels == 0
-    if not (relative.any() and ground.any()):
-        return motion.tapered
-    return np.asarray(motion.tapered + relative[:, None] * motion.tapered[ground].mean(axis=0))
+def lowest_mode(resonances: list[Resonance]) -> Resonance | None:
+    return next(iter(_clear_peaks(resonances)), None)
+
+
+def twists(motion: Motion, resonances: list[Resonance]) -> bool:
+    """Whether the lowest modes come in pairs, as no shear building's do."""
+    clear = [peak for peak in _clear_peaks(resonances) if peak.prominence >= SURELY_A_MODE]
+    if len(clear) > 1 and clear[1].frequency < TWISTING * clear[0].frequency:
+        return True
+    if len(resonances) < 2:
+        return False
+    first, second = resonances[:2]
+    # A faint twin will do if two sensors of one floor move in another proportion in it.
+    rows = np.flatnonzero((np.diff(motion.levels) == 0) & (motion.levels[1:] > 0))
+    a, b = (np.array([peak.shape[rows], peak.shape[rows + 1]]) for peak in (first, second))
+    parted = np.abs(a[0] * b[1] - a[1] * b[0]) > 0.4 * np.hypot(*abs(a)) * np.hypot(*abs(b))
+    return bool(second.frequency < TWISTING * first.frequency and parted.any())
 
 
 def _power(spectrum: ComplexArray) -> FloatArray:

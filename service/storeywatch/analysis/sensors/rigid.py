@@ -21,6 +21,8 @@ LOWEST_FREQUENCY = 0.08
 """Hz. Below it accelerometers read mostly their own drift."""
 MIN_BINS = 14
 """Twice as many equations as unknowns, and some to spare."""
+PRECISION = 1e-3
+"""Share of a signal to which no sensor is true. A clean tone fits any P exactly, yet fixes none."""
 STEP = 1.45
 """From the edge of one band that is tried to the next."""
 MAX_SAG = 1.7
@@ -148,4 +150,6 @@ def _regress(
     freedom = 3 * squared.sum(axis=2) ** 2 / ((squared**2).sum(axis=2) + np.finfo(float).tiny)
     shares *= (1 + 5 / np.maximum(freedom, 1))[:, :, None]
     unexplained = float(left[0] @ left[0] / (targets[0] @ targets[0]))
-    return terms[:TERMS], shares @ shares.swapaxes(1, 2), unexplained
+    least = np.outer((influence[:2] ** 2).sum(axis=1), PRECISION**2 * (targets**2).mean(axis=1))
+    covariance = shares @ shares.swapaxes(1, 2) + least[:, :, None] * np.eye(len(targets))
+    return terms[:TERMS], covariance, unexplained

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch.analysis.sensors.modes import Explanation, Modes, Peaks, explain, starts
+from storeywatch.analysis.sensors.modes import (
+    Explanation,
+    Modes,
+    Peaks,
+    explain,
+    glance,
+    one_storey_damaged,
+    starts,
+)
 from storeywatch.analysis.sensors.motion import Motion
 from storeywatch.analysis.sensors.resonances import Resonance
 from storeywatch.analysis.sensors.wording import either, gain_fault, with_caveat
 from storeywatch.results import SensorFault
-from storeywatch_models.arrays import FloatArray, IntArray
+from storeywatch_models.arrays import BoolArray, IntArray
 
 MIN_EVIDENCE = 12.0
 """Twice the log of the odds by which a fault must beat the likeliest damage."""
@@ -98,7 +106,10 @@ def shape_faults(
             break
         trials = [_fit(suspicion, shift, modes, peaks) for suspicion, shift in shortlist]
         trials = sorted((t for t in trials if _matters(t[0], modes)), key=lambda t: t[1].cost)
-        if not trials or (evidence := current.cost - trials[0][1].cost) < MIN_EVIDENCE:
+        if not trials or current.cost - trials[0][1].cost < MIN_EVIDENCE:
+            break
+        current = min(current, one_storey_damaged(modes, peaks, first), key=lambda e: e.cost)
+        if (evidence := current.cost - trials[0][1].cost) < MIN_EVIDENCE:
             break
         # Damage in mid-record splits each mode in two; a fault might merely choose other halves.
         if not np.isin(current.peaks[current.misfits < MAX_MISFIT], trials[0][1].peaks).all():
@@ -106,11 +117,20 @@ def shape_faults(
         suspicion, current = trials[0]
         faults += _faults(names, modes.levels, trials, evidence)
         peaks = suspicion.undo(peaks)
-        if first in peaks.frequencies[current.peaks] and np.median(current.misfits) < MAX_MISFIT:
+        if _holds(current, modes, peaks, first):
             sound = faults.copy()
         if 2 * (len(faults) + 1) > len(names):
             break
     return sound
+
+
+def _holds(explanation: Explanation, modes: Modes, peaks: Peaks, first: float) -> bool:
+    """Whether the corrected peaks are a building's modes. A lone one may be a machine's hum."""
+    if first not in peaks.frequencies[explanation.peaks]:
+        return False
+    unmoved = modes.trust.is_guess or abs(explanation.change.mean()) < 2 * modes.trust.weather
+    enough = len(explanation.peaks) > 1 or unmoved
+    return bool(enough and np.median(explanation.misfits) < MAX_MISFIT)
 
 
 def _matters(suspicion: _Suspicion, modes: Modes) -> bool:
@@ -137,7 +157,7 @@ def _fit(
 
 
 def _shortlist(
-    modes: Modes, peaks: Peaks, first: float, settled: FloatArray, named: set[int]
+    modes: Modes, peaks: Peaks, first: float, settled: BoolArray, named: set[int]
 ) -> list[tuple[_Suspicion, float]]:
     """The faults that bring the shapes nearest to the healthy ones, each with its best shift."""
     levels, shapes = modes.levels, peaks.shapes
@@ -168,14 +188,11 @@ def _shortlist(
     for rows, new in ((a, new_a), (b, new_b)):
         dots = dots + (new - shapes[:, rows])[:, :, None] * healthy.T[rows]
         norms = norms + new**2 - shapes[:, rows] ** 2
-    unlike = 1 - dots**2 / (norms[:, :, None] * (healthy**2).sum(axis=1) + 1e-300)
     shifts = starts(modes, peaks, first)
-    reach = 0.15 + modes.trust.frequency
-    scores = []
-    for shift in shifts:
-        off = (np.log(peaks.frequencies)[:, None] - frequencies - shift / 2) / reach
-        nearest = (unlike.clip(0) + 0.01 * off[:, None, :] ** 4).min(axis=2).clip(max=0.4)
-        scores.append(np.log(nearest + 2 * modes.trust.shape**2).sum(axis=0))
+    scores = [
+        glance(dots, norms, healthy, frequencies + shift / 2, peaks, modes.trust)
+        for shift in shifts
+    ]
     best = np.min(scores, axis=0)
     chosen: dict[tuple[int, ...], tuple[_Suspicion, float]] = {}
     for index in best.argsort():
@@ -226,7 +243,8 @@ def misplaced_faults(motion: Motion, first: Resonance) -> list[SensorFault]:
         partners = (levels == levels[row]) & (np.arange(len(levels)) != row)
         if not partners.any() or np.abs(size[partners] - size[row]).min() < 0.5:
             continue
-        for level in set(levels[np.abs(levels - levels[row]) >= max(2, levels.max() / 3)]):
+        # Torsion can still one edge of a floor, but no edge keeps up with a whole higher floor.
+        for level in set(levels[levels - levels[row] >= max(2, levels.max() / 3)]):
             far = np.flatnonzero(levels == level)
             together = len(far) > 1 and np.abs(size[far] - size[row]).max() < 0.25
             if together and _likeness(motion, row, far) > 0.9 > _likeness(

@@ -9,6 +9,7 @@ from storeywatch.record import Record, Series
 from storeywatch.results import SensorFault
 from storeywatch.structure import Channel, Structure
 from storeywatch.units import UNITS
+from storeywatch_models.arrays import FloatArray
 
 SILENT_SECONDS = 10.0
 SILENT_SHARE = 0.25
@@ -18,6 +19,8 @@ FLAT_SAMPLES = 20
 """A moving floor holds one value for neither so long nor so many samples."""
 LIVELY_STEPS = 10.0
 """A sensor should register motion that spans so many of its own smallest steps on its neighbour."""
+FEWEST_VALUES = 16
+"""With fewer distinct values, a signal is mostly its rounding."""
 MIN_CLIPPED = 6
 """Samples at one extreme value. Fewer may tie by chance in a coarsely rounded signal."""
 
@@ -52,19 +55,35 @@ def clipping(channel: Channel, series: Series) -> SensorFault | None:
             count = np.count_nonzero(np.abs(values) >= full_scale)
             detail = f"{count} of its samples reach its range of {channel.range:g} {channel.unit}."
             return SensorFault(channel=channel.name, kind="clipped", detail=detail)
-    for extreme in (high, low):
-        pinned = values == extreme
-        count = np.count_nonzero(pinned)
-        if count < MIN_CLIPPED or len(runs(pinned, 1)) < 2:
-            continue
-        # Rounding fills the values next to an extreme as much as the extreme; clipping does not.
-        counts = np.unique(values, return_counts=True)[1]
-        beside = counts[-4:-1] if extreme == high else counts[1:4]
-        if len(counts) > 16 and count > 1.5 * beside.sum():
+    # Clipping that begins midway is at no extreme of the whole, but its values repeat.
+    repeated, counts = np.unique(values[1:][values[1:] == values[:-1]], return_counts=True)
+    for extreme in (high, low, *repeated[counts.argsort()[-2:]]):
+        if pinned := _pinned(values, extreme):
             size = extreme / UNITS[channel.unit][1]
-            detail = f"{count} of its samples are cut off at {size:.4g} {channel.unit}."
+            detail = f"{pinned} of its samples are cut off at {size:.4g} {channel.unit}."
             return SensorFault(channel=channel.name, kind="clipped", detail=detail)
     return None
+
+
+def _pinned(values: FloatArray, extreme: float) -> int:
+    """How many samples pile up at `extreme`, with none beyond it meanwhile; 0 if they do not."""
+    rows = np.flatnonzero(values == extreme)
+    if len(rows) < MIN_CLIPPED or rows[-1] - rows[0] < len(rows):
+        return 0
+    offsets = values[rows[0] : rows[-1]] - extreme
+    if offsets.min() < 0 < offsets.max():
+        return 0
+    # Rounding fills the values next to an extreme as much as the extreme; clipping does not.
+    depths = np.abs(offsets) / np.abs(offsets).max()
+    counts = np.unique(depths.round(7), return_counts=True)[1]
+    return len(rows) if len(counts) >= FEWEST_VALUES and len(rows) > 1.5 * counts[1:4].sum() else 0
+
+
+def is_coarse(series: Series) -> bool:
+    """Whether rounding leaves too little of a channel's motion to compare it with another's."""
+    values = series.values
+    repeats = int(np.count_nonzero(values[1:] == values[:-1]))
+    return repeats > len(values) / 2 and len(np.unique(values)) < FEWEST_VALUES
 
 
 def flat_spells(series: Series) -> Iterator[Series]:

@@ -33,16 +33,25 @@ def may_be_yielding(motion: Motion, carried: Carried | None, trigger: float) -> 
         return _nonlinear_share(carried) > NONLINEAR
     if ground.any():
         return bool(peaks[ground].max() > max(trigger, 0.1 * np.median(peaks)))
-    return bool(floors.any()) and _is_brief(motion)
+    return bool(floors.any()) and is_brief(motion)
+
+
+def is_earthquake(motion: Motion) -> bool:
+    """Whether the floors alone show one: strong and brief, but building up as no blow does."""
+    floors = motion.floors()
+    if not floors.channels or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
+        return False
+    begun, early, late = floors.elapsed.searchsorted(np.array([0.01, 0.25, 0.75]))
+    return is_brief(floors) and early - begun > 0.35 * (late - early)
 
 
 def still_strong(part: Motion, whole: Motion) -> bool:
     """Whether a part of an earthquake shakes nearly as hard as the whole of it."""
     ratios = np.ptp(part.values, axis=1) / (np.ptp(whole.values, axis=1) + np.finfo(float).tiny)
-    return _is_brief(whole) and bool(np.median(ratios) > CALMER)
+    return is_brief(whole) and bool(np.median(ratios) > CALMER)
 
 
-def _is_brief(motion: Motion) -> bool:
+def is_brief(motion: Motion) -> bool:
     early, late = motion.elapsed.searchsorted(np.array([0.25, 0.75]))
     return bool(late - early < BRIEF * len(motion.elapsed))
 
