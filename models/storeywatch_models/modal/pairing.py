@@ -116,7 +116,8 @@ class _Search:
     def _likeness(self, logs: FloatArray, shapes: FloatArray) -> FloatArray:
         """(building, mode, found), for buildings that share their `shapes`."""
         cost = (1 - (shapes @ self._shapes.T) ** 2) / _SHAPE_WIDTH + self._damping_cost
-        return np.exp(-(cost + ((logs[:, :, None] - self._logs) / _FREQUENCY_WIDTH) ** 2) / 2)
+        gaps = (logs[:, :, None] - self._logs) / _FREQUENCY_WIDTH
+        return np.asarray(np.exp(-(cost + gaps**2) / 2))
 
     def _scores(self, buildings: FloatArray, logs: FloatArray, shapes: FloatArray) -> FloatArray:
         """(building,): about the number of found modes that each accounts for."""

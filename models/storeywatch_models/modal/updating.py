@@ -54,7 +54,7 @@ def prior_from_modes(
         foundation=Foundation(max(float(soil[0]), 0.0), float(base[0])),
     )
     prior = _prior(family, fit, reference)
-    return prior and (prior, reference)
+    return (prior, reference) if prior else None
 
 
 def _likely_first(sketch: Sketch, found: Sequence[Mode]) -> float:

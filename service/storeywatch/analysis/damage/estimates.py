@@ -25,6 +25,8 @@ _MOST_MODEL_ERROR = 0.04
 """Of a frequency, relative, beyond which the measured modes are not the fitted building's."""
 _UNEXPLAINED_FALL = 0.04
 """Of the first frequency: more than weather alone moves it against the other modes."""
+_SHAKEN_MODES = 6
+"""An earthquake excites about this many. Unless half are sampled, their aliases mislead the fit."""
 _LARGE_CHANGE = 0.1
 """An index that a single mode cannot prove: one peak in a new place may be anything."""
 
@@ -84,6 +86,11 @@ def from_ground(stretch: Stretch, motion: Motion, healthy: HealthyDirection) -> 
     """Trains the storey networks through the ODE on the `motion` that the ground drives."""
     prior = healthy.prior.load()
     groups = spring_groups(prior, motion.levels.tolist())
+    needed = prior.frequencies[(min(len(prior.levels), _SHAKEN_MODES) - 1) // 2]
+    if motion.rate < 2 * needed:
+        raise CannotTellError(
+            f"{motion.rate:.3g} samples a second are too few for the mode at {needed:.3g} Hz"
+        )
     try:
         fit = fit_pnode(prior, motion, groups)
     except ValueError as error:

@@ -44,7 +44,10 @@ def find(
     if stretch is None:
         raise CannotTellError("no working sensor above the ground has enough samples")
     prior = healthy.prior.load()
-    found = estimate(stretch, start, healthy)
+    try:
+        found = estimate(stretch, start, healthy)
+    except np.linalg.LinAlgError as error:
+        raise CannotTellError("the samples are too degenerate to be fitted") from error
     frequencies, damping, notes = _tracked(found, prior)
     if healthy.temperature:
         found = remove_effect(found, healthy.temperature, record, stretch.end)

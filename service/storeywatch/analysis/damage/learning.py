@@ -44,6 +44,8 @@ _USEFUL_ERROR = 0.015
 """Of an index. Modes this well measured serve ambient windows better than the prior's own."""
 _UNSEEN_ERROR = 0.005
 """Of each index in an earthquake, from what ambient modes leave unknown of K0 and C0."""
+_SHAKING_SOFTENS = 0.3
+"""The most that harmless shaking lowers the logarithm of the first frequency."""
 _NOMINAL_MASS = 1000.0
 """kg, of every floor where none is given. No index depends on it."""
 
@@ -56,9 +58,8 @@ class _Piece:
 
 def sketch_of(structure: Structure, direction: Direction) -> Sketch:
     storeys = structure.storeys
-    stiffness = [
-        storey.stiffness[direction] for storey in storeys if direction in (storey.stiffness or ())
-    ]
+    given = [storey.stiffness or {} for storey in storeys]
+    stiffness = [by_direction[direction] for by_direction in given if direction in by_direction]
     return Sketch(
         heights=np.array([storey.height for storey in storeys]),
         mass=np.array([storey.mass or _NOMINAL_MASS for storey in storeys]),
@@ -88,8 +89,11 @@ def learn_direction(
     driven = sorted(driven, key=lambda motion: -motion.measured.var())[:_MOST_DRIVEN]
 
     modal = _from_modes(sketch, steady or calm)
-    start = modal.prior.load() if modal else design_prior(structure, direction)
-    if driven and (fit := identify_prior(driven, sketch.mass, start)):
+    measured = modal.prior.load() if modal else None
+    design = design_prior(structure, direction)
+    start = (measured or design) if steady else (design or measured)
+    fit = identify_prior(driven, start.mass if steady and start else sketch.mass, start)
+    if fit and not (steady and measured and _misplaced(fit[0], measured)):
         prior = StoredPrior(**vars(fit[0]))
         healthy = HealthyDirection(source="measured_input", prior=prior, explained=fit[1])
         return _with_temperature(structure, _with_useful_modes(healthy, steady), pieces)
@@ -104,6 +108,11 @@ def learn_direction(
             "building moves more"
         )
     return _with_temperature(structure, modal, pieces)
+
+
+def _misplaced(shaken: Prior, ambient: Prior) -> bool:
+    """Whether a fit to the ground motion has put its first mode where the building has none."""
+    return bool(abs(np.log(shaken.frequencies[0] / ambient.frequencies[0])) > _SHAKING_SOFTENS)
 
 
 def _pieces(structure: Structure, records: Sequence[Record], direction: Direction) -> list[_Piece]:
@@ -186,8 +195,8 @@ def _mean_modes(healthy: HealthyDirection, stretches: Sequence[Stretch]) -> dict
     fits = []
     for stretch in stretches:
         with suppress(CannotTellError):
-            fits.append(from_modes(stretch, healthy).modal)
-    fits = [fit for fit in fits if fit]
+            if fit := from_modes(stretch, healthy).modal:
+                fits.append(fit)
     pitches = np.array([fit.pitch for fit in fits])
     sightings = defaultdict(list)
     for fit, pitch in zip(fits, pitches, strict=True):

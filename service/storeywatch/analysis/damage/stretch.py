@@ -131,5 +131,8 @@ def _strongest(motion: Motion) -> Motion:
         return motion
     top = motion.measured[:, np.argmax(motion.levels)]
     energy = np.cumsum((top - top.mean()) ** 2)
-    first = int(np.argmax(energy[length:] - energy[:-length]))
+    held = energy[length:] - energy[:-length]
+    # Many places hold all of a short earthquake: take one that leaves it clear of both ends.
+    best = np.flatnonzero(held >= 0.999 * held.max())
+    first = int(best[len(best) // 2])
     return _cut(motion, first, first + length)
