@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from storeywatch.api import metrics
 from storeywatch.api.status import status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.results import Assessment, StoreyIndex
@@ -15,7 +14,6 @@ from storeywatch.store.findings import Latest
 from storeywatch.store.overview import Overview
 from storeywatch.store.structures import Config
 from storeywatch.structure import Structure
-from storeywatch.workers import refit
 from storeywatch_models.simulator import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.service.harness import Service, frames_of, wait_for
@@ -129,18 +127,20 @@ def test_a_stream_shows_in_the_metrics_of_its_structure_and_of_the_service(servi
     assert buckets == sorted(buckets)
     assert buckets[-2] > 0
     assert buckets[-1] == sum(values(found, "refits_total", "status").values())
-    assert metrics.DURATION_BUCKETS == refit.DURATION_BUCKETS
 
 
 def test_a_missing_predictor_shows_as_lag_and_a_missing_store_hides_every_figure(tmp_path):
     with Service(tmp_path, "--roles", "api") as service:
         assert values(scrape(service), "lag_seconds", None) == {None: 0}
         service.add(shear_structure())
+        issued = service.http.post("/v1/tokens", json={"name": "prometheus", "role": "read"})
+        service.http.headers["Authorization"] = f"Bearer {issued.json()['token']}"
         wait_for(lambda: values(scrape(service), "lag_seconds", None)[None] > 0.5)
         assert values(scrape(service), "workers", "role")["predict"] == 0
 
         service.process.send_signal(signal.SIGSTOP)  # or it would restart the store
         service.child("store").kill()
+        time.sleep(1.1)  # until the token is due to be looked up again
         found = scrape(service)
         service.process.send_signal(signal.SIGCONT)
     assert [(s.name, s.value) for f in found for s in f.samples] == [("storeywatch_store_up", 0)]

@@ -23,10 +23,9 @@ from storeywatch.settings import WORKER_ROLES, Role
 from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.overview import read_overviews
+from storeywatch.store.processes import DURATION_BUCKETS
 
 router = APIRouter(tags=["health"])
-
-DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 
 _COUNTERS = {
     "windows_skipped": "Routine windows that gave way to a newer one.",
