@@ -8,7 +8,8 @@ from storeywatch.analysis.assess import assess, assess_window
 from storeywatch.analysis.commission import commission, design_baseline
 from storeywatch.record import Record, Series
 from storeywatch.results import Assessment
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulator import simulate, synthetic_earthquake
+from tests.shake_table import moment_frame
 from tests.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
 
 SIX = Site.uniform(6)
@@ -67,6 +68,19 @@ def test_ambient_vibration_locates_and_sizes_a_loss(losses, rng):
     assert found.method == "output_only"
     assert indices_of(found) == pytest.approx(losses, abs=0.015)
     assert damaged_in(found) == [[storey + 1] for storey in np.flatnonzero(losses)]
+
+
+@pytest.mark.usefixtures("without_csnns")
+def test_softer_columns_in_a_frame_do_not_condemn_the_next_storey(rng):
+    site = Site(moment_frame([0] * 6).mass, np.ones(6))
+
+    def in_wind(losses):
+        forces = site.wind(400, rng)
+        still = np.zeros(len(forces))
+        return site.measure(simulate(moment_frame(losses), site.rate, still, forces), still, rng)
+
+    baseline = commission(site.structure(), [in_wind([0] * 6)])
+    assert damaged_in(assess(site.structure(), baseline, in_wind([0.5, 0, 0, 0, 0, 0]))) == [[1]]
 
 
 def test_modes_are_tracked_with_every_assessment(rng):

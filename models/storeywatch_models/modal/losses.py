@@ -17,6 +17,8 @@ _SHIFTS = (-1.2, 0.5)
 """Logarithms of the factor on all frequencies: from 91% lost, to 2.7 times as stiff as designed."""
 _SIZE_ERROR = 0.01
 """Share of an index. Damage also changes damping, and never softens a storey quite evenly."""
+_SPILL = 0.25
+"""Of a local loss times the coupling. Softer columns in a frame also show in their neighbours."""
 _LEAKAGE = 0.08
 """Share of a local loss that may land in the wrong group, as unsensed floors are guessed."""
 
@@ -47,6 +49,8 @@ def fit_modes(
         return None
     indices, slopes = softening.indices(fit.parameters)
     covariance = slopes @ fit.covariance @ slopes.T + np.diag((_SIZE_ERROR * indices) ** 2)
+    spilt = _SPILL * softening.coupling @ np.abs(indices - np.median(indices))
+    covariance += np.diag(spilt**2)
     if len(groups) < len(prior.levels):
         covariance += (_LEAKAGE * np.ptp(indices)) ** 2 * np.eye(len(groups))
     expected = np.exp(observer(fit.parameters[None])[0][0])

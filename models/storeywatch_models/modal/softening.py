@@ -73,6 +73,13 @@ class Softening:
         slopes = self._members @ (after[:, None] * np.eye(*bending.shape) + bending)
         return 1 - left, slopes * (left / (self._members @ after))[:, None]
 
+    @property
+    def coupling(self) -> FloatArray:
+        """(group, group): how far one's shear drifts another through the joints, from 0 to 1."""
+        between = self._members @ self._local @ self._members.T
+        root = np.sqrt(between.diagonal())
+        return np.asarray(np.abs(between / np.outer(root, root) - np.eye(len(root))))
+
     def _matrices(self, parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
         factors = np.exp(parameters[:, : self._count] / 2)
         bending = np.exp(parameters[:, self._count : -2] / 2)
