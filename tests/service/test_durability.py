@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from storeywatch.frames import Frame
 from storeywatch.store.keys import structure_keys
 from tests.buildings import shear_structure
+from tests.conftest import missing
 from tests.service.crashes import crash_run
 from tests.service.harness import Service, wait_for
 
@@ -81,6 +83,19 @@ def test_a_deleted_structure_leaves_nothing_to_its_successor(running):
     running.send("mistake", [second(-50)])
     running.followed("mistake", 1.7e9 - 50)
     assert running.get("mistake", "/status")["clock"] < 1.7e9
+
+
+def test_a_snapshot_taken_while_running_restores_as_the_docs_say(running, tmp_path):
+    if not shutil.which("redis-cli"):
+        missing("redis-cli is not installed")
+    running.add(shear_structure(id="saved"))
+    running.send("saved", [second(0)])
+    (tmp_path / "data/store").mkdir(parents=True)
+    address = running.redis().get_connection_kwargs()["path"]
+    snapshot = tmp_path / "data/store/appendonly.aof"
+    subprocess.run(["redis-cli", "-s", address, "--rdb", snapshot], check=True, capture_output=True)
+    with Service(tmp_path, "--roles", "api") as restored:
+        assert len(restored.series("saved", "f1")[0]) == 10
 
 
 def test_a_second_service_on_the_same_directory_is_refused(running):

@@ -120,6 +120,15 @@ def test_series_are_in_si_and_follow_a_dated_change_of_scale(service, id):
     assert service.get(id, "/channels/roof/2/series", end=START + 2)["measured"] == [1, -2]
 
 
+def test_values_beyond_the_range_are_stored_and_flagged(service, id):
+    structure = shear_structure(id=id).model_dump(mode="json")
+    structure["channels"][1] |= {"unit": "g", "range": 2}
+    assert service.http.put(f"/v1/structures/{id}", content=json.dumps(structure)).is_success
+    post(service, id, start=START, rate=1, channels={"f1": [1.9, -2.1, 0]})
+    found = service.get(id, "/channels/f1/series")
+    assert (len(found["measured"]), found["over_range"]) == (3, [1])
+
+
 def test_an_unknown_structure_or_channel_is_not_found(service, id):
     assert post(service, "nowhere", time=[], channels={}).status_code == 404
     reply = service.http.get(f"/v1/structures/{id}/channels/f9/series")

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -11,14 +12,15 @@ from paho.mqtt.enums import CallbackAPIVersion
 from storeywatch.frames import Frame
 from tests.buildings import shear_structure
 from tests.conftest import missing
+from tests.manual import examples
 from tests.service.harness import Service, free_port, wait_for
 
 
 @contextmanager
 def mosquitto(folder, port):
     program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-    if not program:
-        missing("mosquitto is not installed")
+    if not program or not shutil.which("mosquitto_pub"):
+        missing("mosquitto and its clients are not installed")
     config = folder / "mosquitto.conf"
     config.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
     broker = subprocess.Popen([program, "-c", config], stderr=subprocess.DEVNULL)
@@ -75,5 +77,11 @@ def test_a_stream_arrives_whole_through_restarts_of_the_service_and_the_broker(t
             wait_for(service.is_ready)
             publish(client, range(300, 310))
             wait_for(lambda: has_all(310))
+
+            service.add(shear_structure(id="tower-a"))
+            [example] = [text for language, text in examples("service.md") if language == "sh"]
+            broker = os.environ | {"BROKER": "127.0.0.1", "BROKER_PORT": str(port)}
+            subprocess.run(["sh", "-ec", example], env=broker, check=True)
+            wait_for(lambda: service.series("tower-a", "f1")[1].tolist() == [0.1, 0.2, 0.3])
     finally:
         service.stop()

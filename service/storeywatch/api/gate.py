@@ -42,6 +42,7 @@ class Gate:
             await error_response(error)(scope, receive, send)
             return
         if scope["type"] == "http":
+            MutableHeaders(scope=scope)["content-type"] = "application/json"  # curl says otherwise
             receive, send = _counted(receive, most_bytes), _hardened(send)
         self._open += 1
         try:

@@ -19,6 +19,7 @@ from storeywatch.record import si_factor
 from storeywatch.store import blocks
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake, Receipt
+from storeywatch.units import UNITS
 
 router = APIRouter(prefix=STRUCTURE, tags=["samples"])
 
@@ -115,6 +116,8 @@ class SeriesPage(BaseModel):
     time: list[float]
     measured: list[float]
     predicted: list[float | None]
+    over_range: list[int]
+    """The rows beyond the sensor's `range`."""
     next: str | None
 
 
@@ -138,11 +141,13 @@ def get_series(
     following = float(found.time[limit]) if len(found) > limit else None
     page = found.between(-math.inf, math.inf if following is None else following)
     measured = page.values * si_factor(channel, page.time)
+    full_scale = (channel.range or math.inf) * UNITS[channel.unit][1]
     body = {
         "time": np.ascontiguousarray(page.time),
         "measured": measured,
         "predicted": measured
         - blocks.read_residuals(building.db, building.keys, name, page).values,
+        "over_range": np.flatnonzero(np.abs(measured) > full_scale),
         "next": None if following is None else repr(following),
     }
     return Response(

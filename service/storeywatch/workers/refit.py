@@ -37,9 +37,19 @@ _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job], list[Job], int]:
     """Of one structure's jobs: those to run now, those to drop, and how many windows that loses."""
     events = sorted((j for j in jobs if isinstance(j, EventJob)), key=lambda job: job.revision)
-    if events:
-        *older, newest = (job for job in events if job.id == events[0].id)
+    if not events:
+        return _choose_windows(jobs, monitor, now)
+    *older, newest = (job for job in events if job.id == events[0].id)
+    if not newest.ongoing:
         return [newest], [*older], 0
+    # Shaking that goes on brings ever more analyses, which must not keep its windows waiting.
+    windows, dropped, shed = _choose_windows(jobs, monitor, now)
+    return [newest, *windows], [*older, *dropped], shed
+
+
+def _choose_windows(
+    jobs: Sequence[Job], monitor: Monitor, now: float
+) -> tuple[list[Job], list[Job], int]:
     windows = sorted((j for j in jobs if isinstance(j, WindowJob)), key=lambda job: job.queued)
     distinct = sorted({job.end: job for job in windows}.values(), key=lambda job: job.end)
     live = [job for job in distinct if not job.backfill]
