@@ -6,9 +6,11 @@ python -m benchmarks.residual
 import argparse
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
+from benchmarks.csnn import DATA
 from storeywatch.analysis.healthy import HealthyState
 from storeywatch.analysis.predictors import Status, fit_predictors
 from storeywatch.record import Record
@@ -68,17 +70,50 @@ class Stream:
         return np.array([prediction.status for prediction in found])
 
 
-def delay(stream, storey, shift, during):
-    """Seconds to an alert after a 20% loss, which comes `during` shaking or before it begins."""
-    rng, onset = stream.rng, round(10 * RATE)
-    ground, healthy = earthquake(rng.uniform(0.7, 2.5), rng), np.zeros(stream.storeys)
-    at = onset + round(6 * RATE) if during else onset
+def delay(stream, ground, storey, shift, during):
+    """Seconds to an alert after a 20% loss `during` shaking, at its peak, or before it.
+
+    After an earlier loss, they count from when the ground reaches the default event trigger.
+    """
+    healthy, size = np.zeros(stream.storeys), np.abs(ground)
+    at = size.argmax() if during else 1
     before = simulate(weathered(healthy, shift), RATE, ground[: at + 1])
     damaged = weathered(0.2 * (np.arange(stream.storeys) == storey), shift)
     after = simulate(damaged, RATE, ground[at:], state=before.final_state)
     floors = np.vstack([before.acceleration[:-1], after.acceleration])
-    alerts = stream.statuses(record_of(ground, floors, rng, 0, stream.share)) == Status.EXCEEDED
-    return (alerts.any(axis=0).argmax() - at) / RATE if alerts.any() else np.inf
+    statuses = stream.statuses(record_of(ground, floors, stream.rng, 0, stream.share))
+    alerts, start = (
+        (statuses == Status.EXCEEDED).any(axis=0),
+        at if during else (size > 0.1).argmax(),
+    )
+    return (alerts.argmax() - start) / RATE if alerts.any() else np.inf
+
+
+def report_delays(storeys, share, seeds, recorded):
+    streams = [Stream(storeys, share, np.random.default_rng(seed)) for seed in range(seeds)]
+    for during, when in ((True, "at the peak"), (False, "before the shaking")):
+        delays = np.array(
+            [
+                delay(stream, ground, storey, shift, during)
+                for stream, motion in zip(streams, cycle(recorded))
+                for ground in (earthquake(stream.rng.uniform(0.7, 2.5), stream.rng), motion)
+                for storey in range(storeys)
+                for shift in (-WEATHER, 0, WEATHER)
+            ]
+        )
+        print(
+            f"  {storeys} storeys, {share:.0%} noise, loss {when}: median {np.median(delays):.1f}, "
+            f"{np.sum((delays >= 0) & (delays <= 10))} of {len(delays)} in time, "
+            f"{np.isinf(delays).sum()} never"
+        )
+
+
+def recorded_motions():
+    """The first 40 s of each, scaled to a peak of 1.5 m/s²."""
+    for path in sorted((DATA / "ground-motions").glob("*.csv")):
+        time, ground = np.loadtxt(path, delimiter=",", skiprows=1).T
+        ground = np.interp(np.arange(40 * RATE) / RATE, time, ground, right=0)
+        yield np.pad(1.5 * ground / np.abs(ground).max(), round(10 * RATE))
 
 
 def healthy_day(stream, hours):
@@ -111,21 +146,8 @@ def main():
     parser.add_argument("--seeds", type=int, default=4)
     seeds = parser.parse_args().seeds
     print("Seconds from a 20% loss in one storey to an alert (target: 10)")
-    for storeys, share in ((3, 0.0), (3, 0.05), (3, 0.1), (6, 0.0), (6, 0.05)):
-        streams = [Stream(storeys, share, np.random.default_rng(seed)) for seed in range(seeds)]
-        for during, when in ((True, "during shaking"), (False, "before it, from its onset")):
-            delays = np.array(
-                [
-                    [delay(stream, storey, shift, during) for storey in range(storeys)]
-                    for stream in streams
-                    for shift in (-WEATHER, 0, WEATHER)
-                ]
-            )
-            timely = ((delays >= 0) & (delays <= 10)).sum(axis=0)
-            print(
-                f"  {storeys} storeys, {share:.0%} noise, {when}: median {np.median(delays):.1f}, "
-                f"worst {delays.max():.1f}; in time, of {len(delays)} by storey: {timely}"
-            )
+    for storeys, share in ((3, 0.0), (3, 0.1), (6, 0.0), (6, 0.05)):
+        report_delays(storeys, share, seeds, list(recorded_motions()))
     print("24 healthy hours of quiet, wind, earthquakes and weather (target: no alert)")
     for storeys in (3, 6):
         for seed in range(seeds):

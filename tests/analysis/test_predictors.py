@@ -131,8 +131,20 @@ def test_an_earthquake_in_rising_wind_raises_no_alert(predictors, peak):
     assert Status.EXCEEDED not in statuses(predictors, record)
 
 
+@pytest.mark.parametrize("lossy", [["ground"], ["ground", "f1", "f2", "f3"]])
+@pytest.mark.parametrize("packet", [1, 5, 20])
+def test_lost_samples_in_shaking_raise_no_alert(predictors, lossy, packet):
+    rng = np.random.default_rng(packet)
+    for ground in (earthquake(12), 0.4 * rng.normal(size=3000)):
+        channels = dict(shaken(HEALTHY, ground, noise=0.01, start=EPOCH).channels)
+        kept = np.repeat(rng.random(3000 // packet) > 0.1, packet)
+        for name in lossy:
+            channels[name] = Series(channels[name].time[kept], channels[name].values[kept])
+        assert Status.EXCEEDED not in statuses(predictors, Record(channels))
+
+
 def test_far_stronger_shaking_is_extrapolation(predictors):
-    found = statuses(predictors, shaken(HEALTHY, earthquake(7, peak=15)))
+    found = statuses(predictors, shaken(HEALTHY, earthquake(7, peak=30)))
     assert (found[:, 600:1000] == Status.EXTRAPOLATING).all()
 
 
@@ -193,6 +205,25 @@ def test_channels_without_usable_records_get_a_note():
     assert note.startswith("No predictions for f1, f2")
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_any_valid_structure_gives_predictors_that_run_or_a_note(seed):
+    rng = np.random.default_rng(seed)
+    mass, stiffness, trigger = 10 ** rng.uniform(-9, 9, 3)
+    channels = [
+        {"name": f"c{n}", "level": n % 4, "direction": "x", "unit": rng.choice(["g", "m/s", "mm"])}
+        for n in range(rng.integers(2, 8))
+    ]
+    storey = {"height": 3, "mass": mass, "stiffness": {"x": stiffness}}
+    monitor = {"trigger": trigger if seed else 5e-324}
+    structure = Structure(id="s", storeys=[storey] * 3, channels=channels, monitor=monitor)
+    baseline = design_baseline(structure)
+    assert "c1" in " ".join(baseline.notes)
+    for predictor in baseline.predictors:
+        inputs = rng.normal(size=(200, len(predictor.inputs)))
+        found = predictor.advance(predictor.start(), np.arange(200) / 100, inputs, inputs[:, 0])
+        assert np.isfinite([found.level, found.threshold]).all()
+
+
 def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):
     def record(number):
         table = np.loadtxt(data / f"hotel/case{number:02}.csv", delimiter=",", skiprows=1)
@@ -217,7 +248,7 @@ def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):
         lambda stored: stored["weights"].update(max_step=1e-12),
         lambda stored: stored.update(inputs=["ground", "f1"]),
         lambda stored: stored.update(input_scale=[]),
-        lambda stored: stored.update(limits=[float("nan")] * 10),
+        lambda stored: stored.update(limits=[float("nan")] * 11),
     ],
 )
 def test_a_damaged_predictor_never_reaches_the_kernel(roof, damage):

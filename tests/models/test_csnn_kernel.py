@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from storeywatch_models.csnn import CSNN, Calculator, Network, tangent
-from storeywatch_models.csnn.modes import prior_modes
+from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.module import TorchCSNN
 from storeywatch_models.csnn.stability import is_bounded, is_stable
 from storeywatch_models.simulator import simulate, synthetic_earthquake
@@ -59,7 +59,7 @@ def test_halving_the_step_divides_the_error_by_sixteen():
     building, rate = shear_building([0, 0]), 50.0
     ground = np.random.default_rng(0).normal(size=200)
     exact = simulate(building, rate, ground).displacement[:, 1]
-    network = prior_modes(building, 0, 2, (2, 0), True, highest=rate).network()
+    network = Superstructure(building, 0).modes(2, (2, 0), True, highest=rate).network()
     errors = [
         np.abs(
             replace(network, max_step=1 / rate / n).predict(np.arange(200) / rate, ground) - exact
@@ -118,7 +118,9 @@ def test_the_prior_gives_the_response_between_any_two_quantities(source, result,
     response = simulate(building, rate, ground[2])
     moved = [response.displacement, response.velocity, response.acceleration - ground[2][:, None]]
     expected = moved[result][:, 1] + (0 if relative else ground[result])
-    network = prior_modes(building, 0, 2, (source, result), relative, highest=100).network()
+    network = (
+        Superstructure(building, 0).modes(2, (source, result), relative, highest=100).network()
+    )
     assert np.std(network.predict(time, ground[source]) - expected) < 0.005 * expected.std()
 
 
@@ -126,7 +128,7 @@ def test_the_prior_gives_the_response_to_a_lower_floor():
     building, rate = shear_building([0, 0, 0, 0]), 1000.0
     ground = synthetic_earthquake(rate, 10, 1.0, np.random.default_rng(0))
     floors = simulate(building, rate, ground).acceleration
-    network = prior_modes(building, 1, 4, (2, 2), False, highest=100).network()
+    network = Superstructure(building, 1).modes(4, (2, 2), False, highest=100).network()
     predicted = network.predict(np.arange(len(ground)) / rate, floors[:, 0])
     assert np.corrcoef(predicted, floors[:, 3])[0, 1] > 0.99
 

@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from storeywatch_models.arrays import BoolArray, FloatArray
-from storeywatch_models.csnn.monitor import TRACED, Limits, Monitor, Status, without_offsets
+from storeywatch_models.csnn.monitor import TRACED, Monitor, without_offsets
 from storeywatch_models.csnn.network import Network
+from storeywatch_models.csnn.stability import is_bounded
 from storeywatch_models.csnn.training import Samples
+from storeywatch_models.csnn.verdict import Limits, Status
 
 LEAST_TOLERANCE = 0.15
 """However well healthy data were predicted: real buildings differ this much between events."""
 MARGIN = 1.5
 """On the largest normalised residual that healthy shaking left."""
-REACH = {True: 4.0, False: 2.0}
+REACH = {True: 6.0, False: 2.0}
 """Of a linear and a nonlinear network: times the strongest healthy input that it is trusted."""
 _LEAST_EVIDENCE_SECONDS = 3.0
 """Of explained shaking. With less there is nothing to learn a tolerance from."""
@@ -41,11 +43,24 @@ def calibrated(
     below which an input is never taken to drive the response; `Limits` explains the rest.
     If the records hold no explained shaking, all shaking will count as extrapolation.
     """
+    if not is_bounded(network):
+        raise ValueError("the network is not stable")
     period, decay = _time_scales(network, records)
     swing = max((float(np.ptp(record.outputs)) for record in records), default=0.0)
+    interval = max((float(np.median(np.diff(r.time))) for r in records), default=max_gap)
     ceiling = _BLOW_UP * max(swing, float(felt.max()))
     limits = Limits(
-        _UNLIMITED, 0.0, 1.0, _UNLIMITED, ceiling, period, decay, band, gain_power, max_gap
+        _UNLIMITED,
+        0.0,
+        1.0,
+        _UNLIMITED,
+        ceiling,
+        period,
+        decay,
+        band,
+        gain_power,
+        interval,
+        max_gap,
     )
     monitor = Monitor(network, felt, limits)
     (excitation, measured, _, residual, _), _, _ = _streamed(monitor, records)

@@ -11,6 +11,8 @@ from storeywatch_models.prior import Prior
 
 ComplexArray = np.ndarray[tuple[int, ...], np.dtype[np.complex128]]
 
+_MOST_POLES = 32
+"""Sixteen modes: a stream's cost grows with the square of the states."""
 _INTEGRATOR_CORNER = 0.05
 """rad/s. An integral must forget, or it drifts; this is far below any building's modes."""
 
@@ -42,38 +44,42 @@ class Modes:
         return np.ascontiguousarray(w).view(float)[..., used]
 
 
-def prior_modes(
-    prior: Prior, base: int, level: int, orders: tuple[int, int], relative: bool, highest: float
-) -> Modes | None:
-    """How `level` of a building answers the absolute motion of the lower level `base`.
+class Superstructure:
+    """The part of a building above the level `base`, driven by that level's absolute motion."""
 
-    `orders` are those of the input and the output: 0 for displacement, 1 for velocity and 2 for
-    acceleration. Modes above `highest` Hz count as static. None if the prior cannot say, or if
-    the output would need the input's derivative.
-    """
-    above = np.flatnonzero(np.array(prior.levels) > base)
-    power = orders[1] - orders[0] + 2
-    if level <= base or level not in prior.levels or (relative and base):
-        return None
-    if power > (2 if relative else 3):
-        return None
-    count, part = len(above), np.ix_(above, above)
-    restoring = -np.hstack([prior.stiffness[part], prior.damping[part]]) / prior.mass[above, None]
-    poles, shapes = linalg.eig(np.vstack([np.eye(count, 2 * count, k=count), restoring]))
-    if poles.real.max() >= 0:
-        return None
-    # Relative displacement over base acceleration is Σ r / (s − λ), with Σ r = 0, Σ r λ = −1.
-    loads = linalg.solve(shapes, np.repeat([0.0, -1.0], count))
-    r = shapes[prior.levels.index(level) - above[0]] * loads
-    residues = r * poles**power
-    direct = np.sum(r * poles ** (power - 1)).real if relative == (power == 2) and power > 1 else 0
+    def __init__(self, prior: Prior, base: int) -> None:
+        above = np.flatnonzero(np.array(prior.levels) > base)
+        count, part = len(above), np.ix_(above, above)
+        restoring = -np.hstack([prior.stiffness[part], prior.damping[part]])
+        system = np.vstack([np.eye(count, 2 * count, k=count), restoring / prior.mass[above, None]])
+        poles, shapes = np.linalg.eig(system)
+        loads = np.linalg.solve(shapes, np.repeat([0.0, -1.0], count))
+        self.base, self.poles = base, poles.astype(complex)
+        # Relative displacement over base acceleration is Σ r / (s − λ); Σ r = 0 and Σ r λ = −1.
+        self._residues = {prior.levels[dof]: shapes[k] * loads for k, dof in enumerate(above)}
 
-    kept = np.abs(poles) <= max(2 * np.pi * highest, np.abs(poles).min() * 1.001)
-    direct -= np.sum(residues[~kept] / poles[~kept]).real
-    kept &= poles.imag >= 0
-    poles, residues = poles[kept], (residues * np.where(poles.imag > 0, 2, 1))[kept]
-    if not relative and power < 2:  # add the base's own motion, integrated once or twice
-        pole = _INTEGRATOR_CORNER * (-1 if power else -1 + 1j)
-        poles = np.append(poles, pole)
-        residues = np.append(residues, 1 if power else -1j / _INTEGRATOR_CORNER)
-    return Modes(poles, residues[:, None], np.array([direct], float))
+    def modes(
+        self, level: int, orders: tuple[int, int], relative: bool, highest: float
+    ) -> Modes | None:
+        """How `level` answers; None if the prior cannot say, or it takes the input's derivative.
+
+        `orders` are those of the input and the output: 0 for displacement, 1 for velocity and
+        2 for acceleration. Modes above `highest` Hz, or beyond `_MOST_POLES`, count as static.
+        """
+        power, poles = orders[1] - orders[0] + 2, self.poles
+        if level not in self._residues or poles.real.max() >= 0:
+            return None
+        if power > (2 if relative else 3) or (relative and self.base):
+            return None
+        residues = self._residues[level] * poles**power
+        direct = np.sum(residues / poles).real if power == (2 if relative else 3) else 0.0
+
+        sizes = np.sort(np.abs(poles))[:_MOST_POLES]
+        kept = np.abs(poles) <= np.clip(2 * np.pi * highest, sizes[0], sizes[-1])
+        direct -= np.sum(residues[~kept] / poles[~kept]).real
+        kept &= poles.imag >= 0
+        poles, residues = poles[kept], (residues * np.where(poles.imag > 0, 2, 1))[kept]
+        if not relative and power < 2:  # add the base's own motion, integrated once or twice
+            poles = np.append(poles, _INTEGRATOR_CORNER * (-1 if power else -1 + 1j))
+            residues = np.append(residues, 1 if power else -1j / _INTEGRATOR_CORNER)
+        return Modes(poles, residues[:, None], np.array([direct]))

@@ -44,7 +44,7 @@ class Options:
     seed: int = 0
     effort: float = 1.0
     """Multiplies the work spent on nonlinear layers."""
-    tolerance: float = 1e-4
+    tolerance: float = 0.003
     """A normalised RMS error that is good enough."""
     max_samples: int = 100_000
     """For two inputs; fewer for more. Of longer records, the parts that move most are used."""
@@ -194,7 +194,7 @@ def _refitted(winner: Descent, options: Options) -> Network:
 def _stepped(training: Training, fit: LinearFit, options: Options) -> Network:
     """The fit was solved exactly: its network gets the longest RK4 step that loses little."""
     network, initial = fit.modes.network(STEP_ANGLE), fit.modes.as_states(fit.initial)
-    allowed = 1.02 * fit.train_error + max(options.tolerance, 1e-3)
+    allowed = 1.02 * fit.train_error + options.tolerance / 2
     for _ in range(2):
         if Candidate.scored(training, network, initial).train_error <= allowed:
             break

@@ -1,6 +1,8 @@
 """What a channel's CSNN learns from: its samples beside its inputs, as the stream sees them."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -43,29 +45,31 @@ def rate_of(runs: Sequence[Samples]) -> float:
     return max((len(run.time) - 1) / float(np.ptp(run.time)) for run in runs)
 
 
-def driven_pieces(runs: Sequence[Samples], felt: FloatArray) -> tuple[list[Samples], float]:
-    """The pieces to train on, without offsets, and the strongest input over `felt`, (input,).
+def driven_spans(runs: Sequence[Samples], felt: FloatArray) -> tuple[list[Samples], float]:
+    """The spans to train on, without offsets, and the strongest input over `felt`, (input,).
 
     Where the input is only sensor noise, a fit learns that the building does not answer it. So
     pieces count only if their input is like the strongest, or is an event within its own run.
     """
-    found = []
+    cut = []
     for run in runs:
         table = without_offsets(run.time, np.column_stack([run.inputs, run.outputs]))
         rate = rate_of([run])
         length = max(round(_PIECE_SECONDS * rate), 4 * MIN_SAMPLES)
         parts = pieces(Samples(run.time, table[:, :-1], table[:, -1]), length)
         powers = [_power_by_second(part.inputs / felt, round(rate)) for part in parts]
-        quiet = np.quantile(np.concatenate(powers), 0.1)
-        found += [(part, power.max(), quiet) for part, power in zip(parts, powers, strict=True)]
-    strongest = max(peak for _, peak, _ in found)
-    kept = [
-        part
-        for part, peak, quiet in found
-        if peak >= _LIKE_THE_STRONGEST * strongest
-        or peak >= max(_STANDS_OUT * quiet, _FAINTEST * strongest)
-    ]
-    return kept, float(np.sqrt(strongest))
+        quiet = float(np.quantile(np.concatenate(powers), 0.1))
+        cut.append((parts, np.array([power.max() for power in powers]), quiet))
+    strongest, spans = max(float(peaks.max()) for _, peaks, _ in cut), []
+    for parts, peaks, quiet in cut:
+        event = max(_STANDS_OUT * quiet, _FAINTEST * strongest)
+        kept = peaks >= min(event, _LIKE_THE_STRONGEST * strongest)
+        kept[1:] |= kept[:-1]  # the ring-down shows the damping
+        for keep, group in groupby(zip(kept, parts, strict=True), itemgetter(0)):
+            if keep:
+                columns = zip(*(part for _, part in group), strict=True)
+                spans.append(Samples(*map(np.concatenate, columns)))
+    return spans, float(np.sqrt(strongest))
 
 
 def _power_by_second(inputs: FloatArray, rate: int) -> FloatArray:

@@ -1,6 +1,6 @@
 """Learns one channel's CSNN, from its records or from the physical prior, and its limits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,20 +8,19 @@ import numpy as np
 from storeywatch.analysis.alignment import MAX_GAP
 from storeywatch.analysis.predictor_data import (
     SHORTEST_RUN,
-    driven_pieces,
+    driven_spans,
     rate_of,
     unbroken_runs,
 )
 from storeywatch.record import Record
-from storeywatch.structure import Channel, Structure
+from storeywatch.structure import Channel, Direction, Structure
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.calibration import calibrated
 from storeywatch_models.csnn.model import MAX_INPUTS
-from storeywatch_models.csnn.modes import prior_modes
+from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.monitor import Monitor
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.csnn.search import Options, search
-from storeywatch_models.prior import Prior
 
 _ORDERS = {"displacement": 0, "velocity": 1, "acceleration": 2}
 _GROUND_FELT = 0.2
@@ -37,38 +36,42 @@ _GOOD_ENOUGH = 0.02
 _ASSUMED_RATE = 100.0
 """Hz, with neither records nor `rate`."""
 
-
-class NoPredictorError(Exception):
-    """Why a channel gets no CSNN."""
+Above = Callable[[Direction, int], Superstructure | None]
+"""The prior of a direction above a level, if there is one."""
 
 
 def learn_monitor(
     structure: Structure,
     channel: Channel,
     records: Sequence[Record],
-    prior: Prior | None,
+    above: Above,
     effort: float,
 ) -> tuple[Monitor, str | None]:
-    """The channel's monitor from healthy records in SI, and what its user should know of it."""
+    """The channel's monitor from healthy records in SI, and why it gives no alerts, if so.
+
+    ValueError says why there can be none.
+    """
     names = structure.inputs_of(channel)
     if len(names) > MAX_INPUTS:
-        raise NoPredictorError(f"a CSNN takes at most {MAX_INPUTS} inputs; name them in `inputs`")
+        raise ValueError(f"a CSNN takes at most {MAX_INPUTS} inputs; name them in `inputs`")
     inputs = [structure.channel(name) for name in names]
     felt = np.array([_felt(structure, source) for source in inputs])
     runs = unbroken_runs(records, channel.name, names)
     runs = [run for run in runs if np.ptp(run.outputs) and np.ptp(run.inputs, axis=0).any()]
     rate = rate_of(runs) if runs else structure.rate or _ASSUMED_RATE
-    network, note = _from_prior(prior, channel, inputs, rate), None
+    network, note = _from_prior(above, channel, inputs, rate), None
     if runs:
-        pieces, strength = driven_pieces(runs, felt)
+        spans, strength = driven_spans(runs, felt)
         options = Options(effort=effort, tolerance=_GOOD_ENOUGH, max_samples=60_000, refit=False)
-        found = search(pieces, options, lambda done: None)
+        found = search(spans, options, lambda done: None)
         if network is None or found.error < (_USEFUL_ERROR if strength > 1 else _AMBIENT_ERROR):
             network = found.network
             if found.error >= _USEFUL_ERROR:
                 note = "the inputs explain little of the response, so predictions are poor too"
+    elif network is None and not records:
+        raise ValueError("the prior cannot predict such a channel, and there are no records")
     elif network is None:
-        raise NoPredictorError(
+        raise ValueError(
             f"no record has the response and its inputs moving for {SHORTEST_RUN:g} s without a gap"
         )
     monitor = calibrated(
@@ -99,17 +102,16 @@ def _gain_power(channel: Channel, source: Channel) -> float:
 
 
 def _from_prior(
-    prior: Prior | None, channel: Channel, inputs: Sequence[Channel], rate: float
+    above: Above, channel: Channel, inputs: Sequence[Channel], rate: float
 ) -> Network | None:
     """Driven by the mean of the lowest absolute inputs in the channel's own direction."""
     usable = [c for c in inputs if c.direction == channel.direction and not c.relative]
-    if prior is None or not usable:
+    if not (usable and channel.direction and channel.level):
         return None
     base = min(usable, key=lambda c: (c.level or 0, -_ORDERS[c.quantity]))
     orders = (_ORDERS[base.quantity], _ORDERS[channel.quantity])
-    modes = prior_modes(
-        prior, base.level or 0, channel.level or 0, orders, channel.relative, highest=rate / 2
-    )
+    building = above(channel.direction, base.level or 0)
+    modes = building and building.modes(channel.level, orders, channel.relative, rate / 2)
     if modes is None:
         return None
     shares: FloatArray = np.array(

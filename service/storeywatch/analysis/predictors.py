@@ -2,20 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 from pydantic import model_validator
 
 from storeywatch.analysis.healthy import HealthyState
-from storeywatch.analysis.predictor_fit import NoPredictorError, learn_monitor
+from storeywatch.analysis.predictor_fit import learn_monitor
 from storeywatch.analysis.progress import Progress, unreported
 from storeywatch.analysis.stored import Array, Stored
 from storeywatch.analysis.stored_network import StoredNetwork
 from storeywatch.record import Record
-from storeywatch.structure import Structure
+from storeywatch.structure import Direction, Structure
 from storeywatch_models.arrays import FloatArray
-from storeywatch_models.csnn.monitor import Limits, Monitor, Prediction, Status
+from storeywatch_models.csnn.modes import Superstructure
+from storeywatch_models.csnn.monitor import Monitor, Prediction
+from storeywatch_models.csnn.verdict import Limits, Status
 
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
 
@@ -30,6 +32,17 @@ class Predictor(Stored):
     weights: StoredNetwork
     input_scale: Array
     limits: Limits
+
+    @classmethod
+    def of(cls, channel: str, inputs: tuple[str, ...], monitor: Monitor) -> Self:
+        weights, scale = StoredNetwork.of(monitor.network), monitor.input_scale
+        return cls(
+            channel=channel,
+            inputs=inputs,
+            weights=weights,
+            input_scale=scale,
+            limits=monitor.limits,
+        )
 
     @cached_property
     def monitor(self) -> Monitor:
@@ -64,25 +77,23 @@ def fit_predictors(
 ) -> tuple[tuple[Predictor, ...], list[str]]:
     """A predictor for each channel that has inputs, from healthy records in SI, and notes."""
     channels = [channel for channel in structure.motion_channels if structure.inputs_of(channel)]
-    predictors, remarks = [], defaultdict[str, list[str]](list)
+    predictors, remarks = [], defaultdict[tuple[str, str], list[str]](list)
+
+    @cache
+    def above(direction: Direction, level: int) -> Superstructure | None:
+        prior = healthy.prior(direction)
+        return Superstructure(prior, level) if prior else None
+
     for number, channel in enumerate(channels):
         progress(f"Fitting the CSNN of {channel.name}", number / len(channels))
-        prior = healthy.prior(channel.direction) if channel.direction else None
         effort = min(_CHANNEL_EFFORT, _TOTAL_EFFORT / len(channels))
         try:
-            monitor, note = learn_monitor(structure, channel, records, prior, effort)
-        except NoPredictorError as error:
-            remarks[f"No predictions for {{}}: {error}."].append(channel.name)
-            continue
-        if note:
-            remarks[f"No residual alerts for {{}}: {note}."].append(channel.name)
-        predictors.append(
-            Predictor(
-                channel=channel.name,
-                inputs=structure.inputs_of(channel),
-                weights=StoredNetwork.of(monitor.network),
-                input_scale=monitor.input_scale,
-                limits=monitor.limits,
-            )
-        )
-    return tuple(predictors), [text.format(", ".join(names)) for text, names in remarks.items()]
+            monitor, note = learn_monitor(structure, channel, records, above, effort)
+            predictors.append(Predictor.of(channel.name, structure.inputs_of(channel), monitor))
+        except ValueError as error:  # also the library's word for numbers that it cannot work with
+            remarks["predictions", str(error)].append(channel.name)
+        else:
+            if note:
+                remarks["residual alerts", note].append(channel.name)
+    notes = [f"No {what} for {', '.join(names)}: {why}." for (what, why), names in remarks.items()]
+    return tuple(predictors), notes

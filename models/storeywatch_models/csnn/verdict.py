@@ -1,0 +1,172 @@
+"""Judges a channel's running residual, sample by sample. Parts of the monitor's kernel.
+
+`now` is a record of `NOW`, and `limits` one of `LIMITS`.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from storeywatch_models.csnn.kernel import inner
+
+WARM_UP_SECONDS = (1.0, 8.0)
+"""The shortest, for a start at rest, and the longest, for a start in motion."""
+PERSISTENCE_SECONDS = 2.5
+"""The residual must stay above its threshold this long."""
+BACKGROUND_SECONDS = 60.0
+"""How long motion that the inputs did not explain is expected to go on: gusts come and go."""
+GUST_MARGIN = 4.0
+"""On the power of that motion: the wind may double during an earthquake."""
+NOISE_MARGIN = 2.0
+"""On the power of sensor noise and of free vibration."""
+PEAK_SECONDS = 20.0
+"""Memory of the strongest motion. Damage shows there; what shows only in the coda is wind."""
+COMPARABLE = 4.0
+"""Lost stiffness changes the phase of a response, but seldom its power by more than this."""
+SETTLED = 0.1
+"""Share of the measured power under which free vibration no longer spoils a prediction."""
+LATE = 1.6
+"""An input that goes this many usual intervals without a new sample has lost one."""
+_LOSS_MARGIN = 4.0
+"""A bridged input errs by up to twice the true one's power, and power is twice an amplitude."""
+_TINY = 1e-150
+"""Keeps a decaying power clear of slow subnormal numbers."""
+
+
+class Status(IntEnum):
+    WARMING = 0
+    """No prediction: the stream has just begun or resumed, or an input is missing."""
+    OK = 1
+    UNEXPLAINED = 2
+    """The inputs do not drive the response (quiet, wind, footfall, noise): no verdict."""
+    EXTRAPOLATING = 3
+    """Much stronger shaking than any in training: no verdict."""
+    EXCEEDED = 4
+    """The residual has stayed above its threshold for `PERSISTENCE_SECONDS`."""
+
+
+class Limits(NamedTuple):
+    """What healthy data taught. Excitation is the running mean of (u / input_scale)²."""
+
+    tolerance: float
+    """Normalised residual that shaking may leave."""
+    noise: float
+    """Power of the residual that is always there, in the output's unit squared."""
+    shaking: float
+    """Least excitation at which the inputs drive the response."""
+    strongest: float
+    """Excitation beyond which the network extrapolates."""
+    ceiling: float
+    """A larger output, in its unit, is a blow-up."""
+    period: float
+    """s, of the slowest mode that matters."""
+    decay: float
+    """1/s, of the amplitude of free vibration."""
+    band: float
+    """Share by which all frequencies may move together."""
+    gain_power: float
+    """A shift multiplies the output by (1 + shift) to this power: −2 for m from m/s²."""
+    interval: float
+    """s, usual between samples."""
+    max_gap: float
+    """s. After a longer interval the channel starts again."""
+
+
+def numbers(*names: str) -> np.dtype[np.void]:
+    """A record type through which a kernel reads part of a float64 vector by name."""
+    return np.dtype([(name, np.float64) for name in names])
+
+
+LIMITS = numbers(*Limits._fields)
+NOW = numbers(
+    *("count", "time", "age", "warm", "offset", "shift", "variance", "over"),
+    # Powers: running means; then what may explain a residual, and the strongest recent motion.
+    *("excitation", "measured", "predicted", "residual", "white"),
+    *("background", "transient", "allowance", "peak"),
+    *("last", "last_change", "last_curve"),
+)
+
+
+@inner
+def _memory(limits: Any) -> float:
+    """s, of the running powers: two periods, but short enough to alert within 10 s."""
+    return float(min(max(2 * limits.period, 1.5), 4.0))
+
+
+@inner
+def accumulate(
+    now: Any, limits: Any, interval: float, excitation: float, measured: float, predicted: float
+) -> None:
+    """Updates the running powers from one sample."""
+    gain, error = max(1 / now.count, interval / _memory(limits)), measured - predicted
+    # A third difference keeps little of a building's motion, and 20 times white noise's power.
+    change = error - now.last
+    curve = change - now.last_change
+    white = (curve - now.last_curve) ** 2 / 20
+    now.last, now.last_change, now.last_curve = error, change, curve
+    now.excitation += gain * (excitation + _TINY - now.excitation)
+    now.measured += gain * (measured**2 + _TINY - now.measured)
+    now.predicted += gain * (predicted**2 + _TINY - now.predicted)
+    now.residual += gain * (error**2 + _TINY - now.residual)
+    now.white += gain * (white + _TINY - now.white)
+    now.peak = max(now.measured, now.peak * (1 - interval / PEAK_SECONDS))
+
+
+@inner
+def allow_for_lost_input(now: Any, limits: Any, seconds: float, jump: float) -> None:
+    """A straight line stood in for an input, and missed part of what drove the building.
+
+    `jump` is the square of the line's rise, as an excitation. Little is missed if the line is
+    short against both the input's own swings and the building's period.
+    """
+    rough = jump / (2 * now.excitation + _TINY)
+    missed = max(min(rough, 1.0) * rough, min(4 * seconds / limits.period, 1.0) ** 4)
+    renewal = max(limits.decay, 1 / _memory(limits)) * (seconds - limits.interval)
+    power = max(now.predicted, now.measured)
+    now.transient += min(_LOSS_MARGIN * missed * renewal, 1.0) * power
+
+
+@inner
+def update_allowance(now: Any, limits: Any, interval: float) -> None:
+    """The residual power that free vibration, wind and noise account for."""
+    # What the first period leaves is free vibration from before the start, which dies away.
+    if now.age <= min(max(limits.period, 0.25), WARM_UP_SECONDS[1] / 2):
+        now.transient = now.residual
+    else:
+        rate = min(2 * limits.decay, 0.7 / _memory(limits))
+        now.transient += _TINY - now.transient * interval * rate
+    now.background += _TINY - now.background * interval / BACKGROUND_SECONDS
+    driven = limits.shaking <= now.excitation <= limits.strongest
+    foreign = now.age > WARM_UP_SECONDS[0] and now.residual > 2 * COMPARABLE * now.predicted
+    if foreign or not driven:
+        now.background = max(now.background, now.residual - now.white)
+    steady = max(GUST_MARGIN * now.background, NOISE_MARGIN * max(now.white, limits.noise))
+    now.allowance = steady + NOISE_MARGIN * now.transient
+
+
+@inner
+def allowed_power(now: Any, limits: Any) -> float:
+    return float(limits.tolerance**2 * now.peak + now.allowance)
+
+
+@inner
+def judge(now: Any, limits: Any, interval: float) -> int:
+    if not now.warm:
+        settled = now.transient < SETTLED * now.measured or now.measured < 1e3 * _TINY
+        now.warm = now.age >= WARM_UP_SECONDS[0 if settled else 1]
+    explained = (
+        now.excitation >= limits.shaking
+        and now.predicted > now.allowance
+        and now.predicted / COMPARABLE < now.measured - now.white < now.predicted * COMPARABLE
+    )
+    beyond = now.excitation > limits.strongest
+    high = explained and not beyond and now.residual > allowed_power(now, limits)
+    now.over = min(max(now.over + (interval if high else -interval), 0.0), 2 * PERSISTENCE_SECONDS)
+    if not now.warm:
+        return Status.WARMING.value
+    if beyond:
+        return Status.EXTRAPOLATING.value
+    if not explained:
+        return Status.UNEXPLAINED.value
+    return Status.EXCEEDED.value if now.over >= PERSISTENCE_SECONDS else Status.OK.value
