@@ -23,7 +23,7 @@ _LEAST_EVIDENCE_SECONDS = 3.0
 _BLOW_UP = 1e6
 """Times the largest healthy output: an earthquake is less than this above ambient motion."""
 _SIGNIFICANT = 0.02
-"""Share of the strongest mode's energy from which a mode's free vibration matters."""
+"""Share of the strongest mode's energy, or the output's, from which a mode matters."""
 _ENOUGH_SAMPLES = 200_000
 _UNLIMITED = 1e100
 
@@ -112,9 +112,10 @@ def _time_scales(network: Network, records: Sequence[Samples]) -> tuple[float, f
         z = np.hstack([network.path(time, inputs), inputs]).T
         size, speed = (np.linalg.norm(to_modes @ part, axis=1) for part in (z[:count], state @ z))
         reached = np.minimum(size, speed / np.abs(poles))  # a mode that only follows cannot ring
+        whole = np.sum((network.output.at_rest @ z) ** 2)  # less than modes that cancel
     else:  # as white noise would drive them
         reached = np.linalg.norm(to_modes @ state[:, count:], axis=1)
-        reached /= np.sqrt(-poles.real)
+        reached, whole = reached / np.sqrt(-poles.real), np.inf
     energy = (seen * reached) ** 2
-    poles = poles[energy >= _SIGNIFICANT * energy.max()]
+    poles = poles[energy >= _SIGNIFICANT * min(energy.max(), whole)]
     return float(2 * np.pi / np.abs(poles).min()), float(-poles.real.max())

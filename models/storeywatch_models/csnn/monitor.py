@@ -59,6 +59,11 @@ class Monitor:
         if self.limits.max_gap > MAX_STEPS_PER_SAMPLE * self.network.max_step:
             raise ValueError("the network's step is too short for a live stream")
 
+    @property
+    def can_alert(self) -> bool:
+        """False if all shaking counts as extrapolation."""
+        return self.limits.strongest > self.limits.shaking
+
     def start(self) -> FloatArray:
         """The whole state of a stream that has not begun, as one vector."""
         return np.zeros(

@@ -47,7 +47,7 @@ def learn_monitor(
     above: Above,
     effort: float,
 ) -> tuple[Monitor, str | None]:
-    """The channel's monitor from healthy records in SI, and why it gives no alerts, if so.
+    """The channel's monitor from healthy records in SI, and why its alerts are weak, if so.
 
     ValueError says why there can be none.
     """
@@ -82,7 +82,7 @@ def learn_monitor(
         gain_power=_gain_power(channel, inputs[0]),
         max_gap=min(MAX_GAP, 1000 * network.max_step),
     )
-    if monitor.limits.strongest <= monitor.limits.shaking:
+    if not monitor.can_alert:
         note = note or "commissioning saw no shaking that the inputs explain"
     elif monitor.limits.tolerance >= 1:
         note = note or "healthy shaking left a residual nearly as large as the signal"
@@ -111,7 +111,7 @@ def _from_prior(
     base = min(usable, key=lambda c: (c.level or 0, -_ORDERS[c.quantity]))
     orders = (_ORDERS[base.quantity], _ORDERS[channel.quantity])
     building = above(channel.direction, base.level or 0)
-    modes = building and building.modes(channel.level, orders, channel.relative, rate / 2)
+    modes = building.modes(channel.level, orders, channel.relative, rate / 2) if building else None
     if modes is None:
         return None
     shares: FloatArray = np.array(

@@ -91,9 +91,10 @@ def fit_predictors(
             monitor, note = learn_monitor(structure, channel, records, above, effort)
             predictors.append(Predictor.of(channel.name, structure.inputs_of(channel), monitor))
         except ValueError as error:  # also the library's word for numbers that it cannot work with
-            remarks["predictions", str(error)].append(channel.name)
+            remarks["No predictions", str(error)].append(channel.name)
         else:
             if note:
-                remarks["residual alerts", note].append(channel.name)
-    notes = [f"No {what} for {', '.join(names)}: {why}." for (what, why), names in remarks.items()]
+                extent = "Insensitive" if monitor.can_alert else "No"
+                remarks[f"{extent} residual alerts", note].append(channel.name)
+    notes = [f"{what} for {', '.join(names)}: {why}." for (what, why), names in remarks.items()]
     return tuple(predictors), notes
