@@ -43,7 +43,10 @@ export async function request(method, path, body, token) {
     return request(method, path, body);
   }
   if (reply.status < 300) return reply.content;
-  throw new ApiError(reply.status, reply.content?.error?.message ?? `the reply was HTTP ${reply.status}`);
+  throw new ApiError(
+    reply.status,
+    reply.content?.error?.message ?? `the reply was HTTP ${reply.status}`,
+  );
 }
 
 async function exchange(path, options) {

@@ -13,7 +13,8 @@ export function h(selector, ...children) {
     if (isAbsent(value)) continue;
     if (name.startsWith("on")) node[name] = node.handlers[name] = value;
     else if (name === "class") classes.push(value);
-    else if (name === "style") Object.entries(value).forEach((rule) => node.style.setProperty(...rule));
+    else if (name === "style")
+      Object.entries(value).forEach((rule) => node.style.setProperty(...rule));
     else node.setAttribute(name, value === true ? "" : value);
   }
   if (classes.length) node.setAttribute("class", classes.join(" "));
@@ -52,6 +53,7 @@ function patchAttributes(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  for (const name in { ...old.handlers, ...fresh.handlers }) old[name] = fresh.handlers[name] ?? null;
+  for (const name in { ...old.handlers, ...fresh.handlers })
+    old[name] = fresh.handlers[name] ?? null;
   old.handlers = fresh.handlers;
 }

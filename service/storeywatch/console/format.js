@@ -29,7 +29,8 @@ export function duration(seconds) {
   return `${Math.round(seconds / (365.25 * 86_400))} years`;
 }
 
-export const ago = (seconds) => (now() - seconds < 5 ? "just now" : `${duration(now() - seconds)} ago`);
+export const ago = (seconds) =>
+  now() - seconds < 5 ? "just now" : `${duration(now() - seconds)} ago`;
 
 const withMinus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
 
@@ -39,7 +40,9 @@ export const percent = (share, decimals = 1) => `${fixed(100 * share, decimals)}
 export function significant(value, digits = 3) {
   if (value === null || value === undefined) return NONE;
   const ordinary = value === 0 || (Math.abs(value) >= 1e-5 && Math.abs(value) < 1e6);
-  return withMinus(ordinary ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1));
+  return withMinus(
+    ordinary ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1),
+  );
 }
 
 export const inG = (acceleration) => `${significant(acceleration / GRAVITY, 2)} g`;
@@ -69,4 +72,5 @@ export function placeOf({ level, direction }) {
   return [level === 0 ? "Ground" : `Level ${level}`, direction].filter(Boolean).join(", ");
 }
 
-export const remarkText = ({ by, time, note }) => `${by}, ${dateTime(time)}${note ? `: “${note}”` : ""}`;
+export const remarkText = ({ by, time, note }) =>
+  `${by}, ${dateTime(time)}${note ? `: “${note}”` : ""}`;

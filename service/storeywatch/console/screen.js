@@ -30,7 +30,7 @@ let workerProblem = null;
 export function show(page) {
   shown = { page, drawnAt: null, problem: null };
   document.querySelectorAll("dialog.ask").forEach((dialog) => dialog.close());
-  main.ariaBusy = "true";
+  main.inert = true; // the last page stays until this one has loaded, but takes no clicks
   refresh();
 }
 
@@ -64,16 +64,20 @@ function draw(view, content) {
     update(main, [content]);
   } else {
     main.replaceChildren(content);
+    main.inert = false;
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  main.ariaBusy = null;
   view.drawnAt = now();
   view.title = content.dataset.title;
 }
 
 export const notFound = (reason) =>
-  h("div", { "data-title": "Not found" }, empty("Not found", reason, linkButton("Go to the fleet", "#/")));
+  h(
+    "div",
+    { "data-title": "Not found" },
+    empty("Not found", reason, linkButton("Go to the fleet", "#/")),
+  );
 
 function markOutage() {
   const { page, drawnAt, problem, title } = shown;
@@ -85,7 +89,12 @@ function markOutage() {
         "p",
         h("strong", "Not live. "),
         sentence(problem ?? "waiting for the service"),
-        drawnAt && [" This page is from ", dateTime(drawnAt), h("span", { "aria-hidden": "true" }, `, ${ago(drawnAt)}`), "."],
+        drawnAt && [
+          " This page is from ",
+          dateTime(drawnAt),
+          h("span", { "aria-hidden": "true" }, `, ${ago(drawnAt)}`),
+          ".",
+        ],
         " Trying again.",
       ),
     !outdated && workerProblem && h("p", h("strong", "The service is not whole. "), workerProblem),
@@ -99,7 +108,9 @@ async function checkWorkers() {
   try {
     const { workers } = await get("/readyz");
     const absent = Object.keys(WITHOUT_WORKER).filter((role) => !workers[role]);
-    workerProblem = absent.map((role) => `No ${role} worker runs, so ${WITHOUT_WORKER[role]}.`).join(" ");
+    workerProblem = absent
+      .map((role) => `No ${role} worker runs, so ${WITHOUT_WORKER[role]}.`)
+      .join(" ");
   } catch (error) {
     workerProblem = error.status === 503 ? sentence(error.message) : null;
   }

@@ -50,7 +50,16 @@ function signInForm(done) {
   };
   return form(
     { action: "Sign in", submit },
-    h("h1.brand", h("img", { src: "/static/icon.svg", alt: "", width: 32, height: 32 }), "storeywatch"),
-    field("Token", input, "The service's STOREYWATCH_TOKEN, or one that its administrator gave you."),
+    h(
+      "h1.brand",
+      h("img", { src: "/static/icon.svg", alt: "", width: 32, height: 32 }),
+      "storeywatch",
+    ),
+    h("input", { hidden: true, autocomplete: "username", value: "storeywatch" }), // for password managers
+    field(
+      "Token",
+      input,
+      "The service's STOREYWATCH_TOKEN, or one that its administrator gave you.",
+    ),
   );
 }

@@ -14,10 +14,21 @@ const TYPES = [
   ["infill", "Frame with infill"],
   ["unreinforced_masonry", "Unreinforced masonry"],
 ];
-const CODE_LEVELS = [[undefined, "Not given"], ["high", "High"], ["moderate", "Moderate"], ["low", "Low"], ["pre", "Before any code"]];
+const CODE_LEVELS = [
+  [undefined, "Not given"],
+  ["high", "High"],
+  ["moderate", "Moderate"],
+  ["low", "Low"],
+  ["pre", "Before any code"],
+];
 /** Key, label, default and meaning. */
 const MONITOR = [
-  ["threshold", "Damage threshold, %", 5, "The loss of a storey's stiffness that counts as damage."],
+  [
+    "threshold",
+    "Damage threshold, %",
+    5,
+    "The loss of a storey's stiffness that counts as damage.",
+  ],
   ["environmental_band", "Weather band, %", 10, "How far weather may move all storeys together."],
   ["trigger", "Event trigger, m/s²", 0.1, "The acceleration that opens an event."],
   ["silence", "Silence, s", 60, "A channel that sends nothing for this long raises an alert."],
@@ -28,10 +39,21 @@ const MONITOR = [
 ];
 
 const slug = (name) =>
-  name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, "").slice(0, 64);
+  name
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-|-$/g, "")
+    .slice(0, 64);
 
 export function identityCard(draft, isNew) {
-  const id = textInput(draft, "id", { required: true, readonly: !isNew, autocapitalize: "off", ...ID_RULE });
+  const id = textInput(draft, "id", {
+    required: true,
+    readonly: !isNew,
+    autocapitalize: "off",
+    ...ID_RULE,
+  });
   const name = textInput(draft, "name", { maxlength: 200 });
   let suggested = "";
   name.addEventListener("input", () => {
@@ -43,11 +65,23 @@ export function identityCard(draft, isNew) {
     h(
       "div.fields",
       field("Name", name),
-      field("ID", id, "Loggers send to it, and it cannot change. Letters, digits, - and _."),
-      field("Drift limit, %", numberInput(draft, "drift_limit", { percent: true }), "Optional. Drift over height that calls for an inspection."),
-      field("Type", selectInput(draft, "building_type", TYPES), "Gives the HAZUS drift limit where you set none."),
+      field("ID", id, "Letters, digits, - and _. It cannot change later."),
+      field(
+        "Drift limit, %",
+        numberInput(draft, "drift_limit", { percent: true }),
+        "Optional. Drift over height that calls for an inspection.",
+      ),
+      field(
+        "Type",
+        selectInput(draft, "building_type", TYPES),
+        "Gives the HAZUS drift limit where you set none.",
+      ),
       field("Seismic code level", selectInput(draft, "code_level", CODE_LEVELS)),
-      field("Sample rate, Hz", numberInput(draft, "rate"), "Optional. For files that have no time column."),
+      field(
+        "Sample rate, Hz",
+        numberInput(draft, "rate"),
+        "Optional. For files that have no time column.",
+      ),
     ),
   );
 }
@@ -57,7 +91,11 @@ export function monitorCard(monitor) {
     field(label, numberInput(monitor, key, { placeholder, percent: label.endsWith("%") }), help),
   );
   // A browser cannot point at a refused value that is folded away.
-  const details = h("details", h("summary", "Thresholds and timing: the defaults suit most buildings"), h("div.fields", fields));
+  const details = h(
+    "details",
+    h("summary", "Thresholds and timing: the defaults suit most buildings"),
+    h("div.fields", fields),
+  );
   details.addEventListener("invalid", () => (details.open = true), { capture: true });
   return card("Monitoring", null, details);
 }

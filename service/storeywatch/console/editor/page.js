@@ -15,7 +15,14 @@ import { storeysCard } from "./storeys.js";
 /** Without `id`, a new building. */
 export function editorPage(id) {
   async function render() {
-    if (!mayAdminister()) return page("Not allowed", empty("Only an administrator can change buildings", "Sign out under Settings to use another token."));
+    if (!mayAdminister())
+      return page(
+        "Not allowed",
+        empty(
+          "Only an administrator can change buildings",
+          "Sign out under Settings to use another token.",
+        ),
+      );
     const stored = id && (await get(structurePath(id)));
     const { active } = id ? await get(`${structurePath(id)}/baselines`) : {};
     const title = id ? `Edit ${nameOf(stored)}` : "Add a building";
@@ -24,7 +31,11 @@ export function editorPage(id) {
     fill(stored ? structuredClone(stored) : { storeys: [{}], channels: [], monitor: {} });
     return page(
       title,
-      h("header.title", h("h1", title), button("Fill in from a structure file", () => askForFile(fill))),
+      h(
+        "header.title",
+        h("h1", title),
+        button("Fill in from a structure file", () => askForFile(fill)),
+      ),
       active &&
         notice(
           h("strong", "Changing storeys or sensors needs a new baseline. "),
@@ -52,12 +63,20 @@ function editorForm(draft, stored) {
 async function save(draft, stored) {
   if (!draft.channels.length) throw new Error("add at least one sensor");
   const present = (await get("/v1/structures")).structures.find((each) => each.id === draft.id);
-  if (present && !stored) throw new Error(`there is a building with the ID ${draft.id} already; choose another, or edit that one`);
+  if (present && !stored)
+    throw new Error(
+      `there is a building with the ID ${draft.id} already; choose another, or edit that one`,
+    );
   if (stored && JSON.stringify(present) !== JSON.stringify(stored)) {
-    throw new Error("someone has changed this building since you opened it; reload the page to see their version");
+    throw new Error(
+      "someone has changed this building since you opened it; reload the page to see their version",
+    );
   }
   try {
-    await request("PUT", structurePath(draft.id), { ...draft, storeys: draft.storeys.map(withoutEmptyStiffness) });
+    await request("PUT", structurePath(draft.id), {
+      ...draft,
+      storeys: draft.storeys.map(withoutEmptyStiffness),
+    });
   } catch (error) {
     throw new Error(inFormTerms(error.message, draft));
   }
@@ -67,7 +86,9 @@ async function save(draft, stored) {
 
 /** To a baseline, an empty `stiffness` differs from none. */
 const withoutEmptyStiffness = (storey) =>
-  Object.values(storey.stiffness).some((value) => value !== undefined) ? storey : { ...storey, stiffness: undefined };
+  Object.values(storey.stiffness).some((value) => value !== undefined)
+    ? storey
+    : { ...storey, stiffness: undefined };
 
 /** The service counts storeys and channels from 0. */
 const inFormTerms = (message, draft) =>
@@ -88,7 +109,11 @@ function askForFile(fill) {
   ask(
     { title: "Fill in from a structure file", action: "Fill in the form", submit },
     field("YAML or JSON file", file),
-    field("Or paste its text", text, "It replaces what is in the form. Nothing is stored until you save."),
+    field(
+      "Or paste its text",
+      text,
+      "It replaces what is in the form. Nothing is stored until you save.",
+    ),
   );
 }
 
@@ -101,7 +126,15 @@ function removalCard({ id }) {
       toast("Deleted");
       location.hash = "#/";
     }
-    ask({ title: "Delete the building", action: "Delete", submit, grave: true }, h("p", "This cannot be undone."), field(`Type ${id} to confirm`, typed));
+    ask(
+      { title: "Delete the building", action: "Delete", submit, grave: true },
+      h("p", "This cannot be undone."),
+      field(`Type ${id} to confirm`, typed),
+    );
   }
-  return card("Delete", button("Delete the building", confirm), hint("For a building added by mistake. Its samples, baselines, events and alerts go with it."));
+  return card(
+    "Delete",
+    button("Delete the building", confirm),
+    hint("For a building added by mistake. Its samples, results and baselines go with it."),
+  );
 }

@@ -5,7 +5,14 @@ import { button, card, hint, table } from "../ui/blocks.js";
 import { field, numberInput } from "../ui/fields.js";
 
 const MOST_STOREYS = 200;
-const HEADINGS = ["Storey", "Height, m", "Floor mass, kg", "Stiffness x, N/m", "Stiffness y, N/m", "Drift limit, %"];
+const HEADINGS = [
+  "Storey",
+  "Height, m",
+  "Floor mass, kg",
+  "Stiffness x, N/m",
+  "Stiffness y, N/m",
+  "Drift limit, %",
+];
 
 export function storeysCard(draft) {
   // Storeys beyond the count are kept, because typing 12 passes through 1.
@@ -24,12 +31,25 @@ export function storeysCard(draft) {
     draw();
   }
   draw();
-  const count = h("input", { type: "number", min: 1, max: MOST_STOREYS, required: true, value: known.length, oninput: resize });
+  const count = h("input", {
+    type: "number",
+    min: 1,
+    max: MOST_STOREYS,
+    required: true,
+    value: known.length,
+    oninput: resize,
+  });
   return card(
     "Storeys",
     null,
-    hint("Storey 1 stands on the ground. Only heights are needed: commissioning learns the rest. Give masses if floors differ in weight."),
-    h("div.inline-fields", field("Number of storeys", count), button("Copy storey 1 to all", copyFirst)),
+    hint(
+      "Storey 1 stands on the ground. Only heights are needed: commissioning learns the rest. Give masses if floors differ in weight.",
+    ),
+    h(
+      "div.inline-fields",
+      field("Number of storeys", count),
+      button("Copy storey 1 to all", copyFirst),
+    ),
     holder,
   );
 }
@@ -37,7 +57,10 @@ export function storeysCard(draft) {
 function row(storey, place) {
   storey.stiffness ??= {};
   const input = (column, object, key, options) =>
-    numberInput(object, key, { "aria-label": `Storey ${place + 1}: ${HEADINGS[column]}`, ...options });
+    numberInput(object, key, {
+      "aria-label": `Storey ${place + 1}: ${HEADINGS[column]}`,
+      ...options,
+    });
   return [
     h("strong", `Storey ${place + 1}`),
     input(1, storey, "height", { required: true }),

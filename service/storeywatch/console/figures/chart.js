@@ -16,17 +16,25 @@ addEventListener("scroll", hideReadout);
  * x with no result, and `describe(x)` gives the lines of text shown under the pointer.
  */
 export function chart({ label, x, y, lines, height, blanks = [], describe, unlabelledX = false }) {
-  const place = (along, up) => `${(10 * x.at(along)).toFixed(1)} ${(1000 - 10 * y.at(up)).toFixed(1)}`;
+  const place = (along, up) =>
+    `${(10 * x.at(along)).toFixed(1)} ${(1000 - 10 * y.at(up)).toFixed(1)}`;
   const grid = [
     ...y.ticks.map((tick) => `M${place(x.low, tick)}H1000`),
     ...x.ticks.map((tick) => `M${place(tick, y.low)}V0`),
   ];
-  const blank = ([from, to]) => h("i.blank", { style: { left: `${x.at(from)}%`, right: `${100 - x.at(to)}%` } });
-  const pointer = describe && { onpointermove: (event) => showReadout(event, x, describe), onpointerleave: hideReadout };
+  const blank = ([from, to]) =>
+    h("i.blank", { style: { left: `${x.at(from)}%`, right: `${100 - x.at(to)}%` } });
+  const pointer = describe && {
+    onpointermove: (event) => showReadout(event, x, describe),
+    onpointerleave: hideReadout,
+  };
   return h(
     "div.chart",
     { role: "img", "aria-label": label },
-    h("div.y-labels", y.ticks.map((tick) => h("span", { style: { bottom: `${y.at(tick)}%` } }, y.label(tick)))),
+    h(
+      "div.y-labels",
+      y.ticks.map((tick) => h("span", { style: { bottom: `${y.at(tick)}%` } }, y.label(tick))),
+    ),
     h(
       "div.plot",
       { style: { height: `${height}px` }, ...pointer },
@@ -54,9 +62,14 @@ function paths({ look, points, marked = false }, place) {
   const drawn = pieces.filter((piece) => piece.length);
   const along = (piece, column) => piece.map((point) => place(point[0], point[column])).join("L");
   const ranged = drawn.filter((piece) => piece[0].length > 2);
-  const dots = drawn.filter((piece) => piece.length === 1 || (marked && points.length < MARKED_POINTS)).flat();
+  const dots = drawn
+    .filter((piece) => piece.length === 1 || (marked && points.length < MARKED_POINTS))
+    .flat();
   return [
-    h("path.range", { class: look, d: ranged.map((piece) => `M${along(piece, 2)}L${along(piece.toReversed(), 3)}Z`).join("") }),
+    h("path.range", {
+      class: look,
+      d: ranged.map((piece) => `M${along(piece, 2)}L${along(piece.toReversed(), 3)}Z`).join(""),
+    }),
     h("path.line", { class: look, d: drawn.map((piece) => `M${along(piece, 1)}`).join("") }),
     h("path.dots", { class: look, d: dots.map((point) => `M${place(...point)}h0`).join("") }),
   ];
@@ -73,4 +86,7 @@ function showReadout(event, x, describe) {
 
 /** `entries` pair a look with its meaning. */
 export const legend = (entries) =>
-  h("p.legend", entries.filter(Boolean).map(([look, meaning]) => h("span", h("i", { class: look }), meaning)));
+  h(
+    "p.legend",
+    entries.filter(Boolean).map(([look, meaning]) => h("span", h("i", { class: look }), meaning)),
+  );

@@ -1,7 +1,7 @@
 // Each storey's restoring force against its drift, beside the healthy one.
 
 import { h } from "../dom.js";
-import { capitalised, dateTime, nameStoreys } from "../format.js";
+import { capitalised, dateTime, duration, nameStoreys } from "../format.js";
 import { card, empty, hint } from "../ui/blocks.js";
 import { badge } from "../ui/condition.js";
 import { chart, legend } from "./chart.js";
@@ -13,30 +13,42 @@ export const hasCurves = (assessment) => Boolean(assessment?.indices.some((index
 
 export function curvesCard(structure, assessment) {
   if (!hasCurves(assessment)) {
-    const advice = "Curves come from shaking that a ground sensor measured. Ambient vibration is too small to trace them.";
+    const advice =
+      "Curves come from shaking that a ground sensor measured. Ambient vibration is too small to trace them.";
     return card(TITLE, null, empty("No curves yet", advice));
   }
   const weighed = "mass" in structure.storeys[0];
   return card(
     TITLE,
     null,
-    h("div.multiples", assessment.indices.filter((index) => index.curve).map((index) => figure(index, weighed))),
-    legend([["main", "As measured"], ["healthy", "Healthy"]]),
+    h(
+      "div.multiples",
+      assessment.indices.filter((index) => index.curve).map((index) => figure(index, weighed)),
+    ),
+    legend([
+      ["main", "As measured"],
+      ["healthy", "Healthy"],
+    ]),
     hint(
       `Force in ${weighed ? "kN" : "shares of the greatest healthy force"} against drift in mm, `,
-      `from the window to ${dateTime(assessment.end)}. A flatter line is a softer storey.`,
+      `over the ${duration(assessment.end - assessment.start)} of shaking to ${dateTime(assessment.end)}. A flatter line is a softer storey.`,
     ),
   );
 }
 
 function figure({ storeys, direction, damaged, curve }, weighed) {
   const unit = weighed ? 1000 : extent(curve.healthy_force.map(Math.abs))[1] || 1;
-  const pointsOf = (forces) => forces.map((force, place) => [1000 * curve.drift[place], force / unit]);
+  const pointsOf = (forces) =>
+    forces.map((force, place) => [1000 * curve.drift[place], force / unit]);
   const lines = [
     { look: damaged ? "main damaged" : "main", points: pointsOf(curve.force) },
     { look: "healthy", points: pointsOf(curve.healthy_force) },
   ];
-  const axis = (column) => numberAxis(lines.flatMap(({ points }) => points.map((point) => point[column])), { count: 3 });
+  const axis = (column) =>
+    numberAxis(
+      lines.flatMap(({ points }) => points.map((point) => point[column])),
+      { count: 2 },
+    );
   const label = `${capitalised(nameStoreys(storeys))}, ${direction}`;
   return h(
     "figure",

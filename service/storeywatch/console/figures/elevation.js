@@ -1,8 +1,17 @@
 // The building from the side, with each storey's damage index and its interval.
 
 import { h } from "../dom.js";
-import { capitalised, dateTime, fixed, nameStoreys, percent, runLabel, runsOf, sentence } from "../format.js";
-import { hint, list } from "../ui/blocks.js";
+import {
+  capitalised,
+  dateTime,
+  fixed,
+  nameStoreys,
+  percent,
+  runLabel,
+  runsOf,
+  sentence,
+} from "../format.js";
+import { columns, hint, list } from "../ui/blocks.js";
 import { axisLabels, legend } from "./chart.js";
 import { numberAxis } from "./scale.js";
 
@@ -17,19 +26,29 @@ const METHODS = {
 
 const storeyNumbers = (structure) => structure.storeys.map((_, place) => place + 1);
 
-/** One drawing for each horizontal direction that has sensors or indices. */
+export const directionsOf = ({ channels }) =>
+  ["x", "y"].filter((direction) => channels.some((channel) => channel.direction === direction));
+
+/** One drawing for each horizontal direction that has sensors. */
 export function elevations(structure, assessment, { old = false, faulty = [] } = {}) {
-  const named = new Set([...structure.channels, ...assessment.indices].map((each) => each.direction));
-  const directions = ["x", "y"].filter((direction) => named.has(direction));
   const reach = assessment.indices.flatMap((index) => [index.low, index.high]);
-  const limits = [-0.05, 3 * structure.monitor.threshold, ...reach].map((share) => Math.min(Math.max(share, -0.5), 1));
-  const axis = numberAxis(limits.map((share) => 100 * share), { count: 3, suffix: "%" });
+  const limits = [-0.05, 3 * structure.monitor.threshold, ...reach].map((share) =>
+    Math.min(Math.max(share, -0.5), 1),
+  );
+  const axis = numberAxis(
+    limits.map((share) => 100 * share),
+    { suffix: "%" },
+  );
   const broken = new Set([...faulty, ...assessment.sensor_faults.map((fault) => fault.channel)]);
   const assessed = assessment.status === "assessed";
   return h(
     "div.elevations",
     { class: old && "old" },
-    directions.map((direction) => elevation(structure, assessment, direction, axis, broken)),
+    columns(
+      directionsOf(structure).map((direction) =>
+        elevation(structure, assessment, direction, axis, broken),
+      ),
+    ),
     legend([
       assessed && ["interval", "Index and 95% interval"],
       assessed && ["threshold", "Threshold"],
@@ -45,7 +64,9 @@ function elevation(structure, assessment, direction, axis, broken) {
   const indices = assessment.indices.filter((index) => index.direction === direction);
   const covered = new Set(indices.flatMap((index) => index.storeys));
   const unknown = runsOf(storeyNumbers(structure).filter((number) => !covered.has(number)));
-  const runs = [...indices, ...unknown.map((storeys) => ({ storeys }))].sort((a, b) => b.storeys[0] - a.storeys[0]);
+  const runs = [...indices, ...unknown.map((storeys) => ({ storeys }))].sort(
+    (a, b) => b.storeys[0] - a.storeys[0],
+  );
   const common = assessment.common[direction] ?? 0;
   const threshold = common + structure.monitor.threshold * (1 - common);
   const sensors = structure.channels.filter((channel) => channel.direction === direction);
@@ -53,9 +74,14 @@ function elevation(structure, assessment, direction, axis, broken) {
   const row = (run) =>
     h(
       "li.run",
-      { class: lookOf(run, threshold), style: { "--storeys": run.storeys.length, "--height": `${height}px` } },
+      {
+        class: lookOf(run, threshold),
+        style: { "--storeys": run.storeys.length, "--height": `${height}px` },
+      },
       block(run.storeys, sensors, broken),
-      "index" in run ? reading(run, axis, threshold) : h("div.no-reading", h("span", "Cannot tell")),
+      "index" in run
+        ? reading(run, axis, threshold)
+        : h("div.no-reading", h("span", "Cannot tell")),
     );
   return h(
     "figure.elevation",
@@ -75,12 +101,18 @@ function lookOf(run, threshold) {
 function block(storeys, sensors, broken) {
   const base = storeys[0] - 1;
   const mark = (level) => {
-    const names = sensors.filter((channel) => channel.level === level).map((channel) => channel.name);
+    const names = sensors
+      .filter((channel) => channel.level === level)
+      .map((channel) => channel.name);
     const style = { bottom: `${(100 * (level - base)) / storeys.length}%` };
     const look = names.some((name) => broken.has(name)) && "faulty";
     return names.length > 0 && h("i.sensor", { class: look, style, title: names.join(", ") });
   };
-  const label = h("b", { role: "img", "aria-label": capitalised(nameStoreys(storeys)) }, runLabel(storeys));
+  const label = h(
+    "b",
+    { role: "img", "aria-label": capitalised(nameStoreys(storeys)) },
+    runLabel(storeys),
+  );
   return h("div.block", label, (base === 0 ? [0, ...storeys] : storeys).map(mark));
 }
 
@@ -92,7 +124,12 @@ function reading(run, axis, threshold) {
       "div.track",
       h("i.zero", { style: { left: `${at(0)}%` } }),
       h("i.limit", { style: { left: `${at(threshold)}%` } }),
-      h("i.bar", { style: { left: `${at(Math.min(run.index, 0))}%`, right: `${100 - at(Math.max(run.index, 0))}%` } }),
+      h("i.bar", {
+        style: {
+          left: `${at(Math.min(run.index, 0))}%`,
+          right: `${100 - at(Math.max(run.index, 0))}%`,
+        },
+      }),
       h("i.whisker", { style: { left: `${at(run.low)}%`, right: `${100 - at(run.high)}%` } }),
       h("i.point", { style: { left: `${at(run.index)}%` } }),
     ),
@@ -106,7 +143,9 @@ function reading(run, axis, threshold) {
 }
 
 function provenance({ method, start, end, common }) {
-  const shared = Object.entries(common).map(([direction, share]) => `${percent(share)} in ${direction}`);
+  const shared = Object.entries(common).map(
+    ([direction, share]) => `${percent(share)} in ${direction}`,
+  );
   return hint(
     `From ${METHODS[method] ?? method}, over the ${Math.round(end - start)} s to ${dateTime(end)}. `,
     `Shared by all storeys, as weather can be: ${shared.join(", ")}.`,
@@ -119,7 +158,12 @@ export function silhouette(structure, status, isCurrent) {
   const accused = [...indices.filter((index) => index.damaged), ...status.alerts];
   const damaged = new Set(accused.flatMap((each) => each.storeys));
   const assessed = new Set(isCurrent ? indices.flatMap((index) => index.storeys) : []);
-  const look = (number) => (damaged.has(number) ? "damaged" : assessed.has(number) ? "unchanged" : "unknown");
+  const look = (number) =>
+    damaged.has(number) ? "damaged" : assessed.has(number) ? "unchanged" : "unknown";
   const storeys = storeyNumbers(structure).map((number) => h("i", { class: look(number) }));
-  return h("div.silhouette", { "aria-hidden": "true", class: storeys.length > 12 && "tall" }, storeys);
+  return h(
+    "div.silhouette",
+    { "aria-hidden": "true", class: storeys.length > 12 && "tall" },
+    storeys,
+  );
 }

@@ -2,7 +2,7 @@
 
 import { get, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
-import { capitalised, dateTime, nameStoreys, percent, significant } from "../format.js";
+import { capitalised, dateTime, nameStoreys, percent } from "../format.js";
 import { refresh } from "../screen.js";
 import { card, empty } from "../ui/blocks.js";
 import { select } from "../ui/fields.js";
@@ -35,8 +35,15 @@ export function historyCards(id) {
   };
   return async (structure, { damage, assessed_at }) => {
     const { span } = view;
-    const points = await recall(`${span.label} ${damage.end} ${assessed_at}`, () => load(id, span, damage.end));
-    const spans = chooser("span", "Span", SPANS.map((each) => [each, each.label]), span);
+    const points = await recall(`${span.label} ${damage.end} ${assessed_at}`, () =>
+      load(id, span, damage.end),
+    );
+    const spans = chooser(
+      "span",
+      "Span",
+      SPANS.map((each) => [each, each.label]),
+      span,
+    );
     const latest = points.findLast((point) => point.indices.length);
     if (!latest) {
       const advice = "Each assessed window adds a point. Older results may lie in a longer span.";
@@ -44,7 +51,12 @@ export function historyCards(id) {
     }
     const keys = [...new Set(points.flatMap((point) => point.indices.map(keyOf)))];
     const chosen = keys.includes(view.storey) ? view.storey : keyOf(mostTelling(latest.indices));
-    const storeys = chooser("storey", "Storey", keys.map((key) => [key, key]), chosen);
+    const storeys = chooser(
+      "storey",
+      "Storey",
+      keys.map((key) => [key, key]),
+      chosen,
+    );
     const series = timeline(points, span.by ? 0 : structure.monitor.every);
     return {
       indices: card("Index history", [storeys, spans], indexChart(series, keys, chosen, span)),
@@ -84,8 +96,13 @@ function timeline(points, pause) {
       return [...(follows ? [] : [null]), values ? [point.end, ...values] : null];
     });
   const describe = (textOf) => (time) => {
-    const point = points.reduce((a, b) => (Math.abs(b.end - time) < Math.abs(a.end - time) ? b : a));
-    return [dateTime(point.end), textOf(point) ?? `Cannot tell${point.reason ? `: ${point.reason}` : ""}`];
+    const point = points.reduce((a, b) =>
+      Math.abs(b.end - time) < Math.abs(a.end - time) ? b : a,
+    );
+    return [
+      dateTime(point.end),
+      textOf(point) ?? `Cannot tell${point.reason ? `: ${point.reason}` : ""}`,
+    ];
   };
   return { x: timeAxis(first - margin, last + margin), blanks, line, describe };
 }
@@ -95,15 +112,32 @@ function indexChart({ x, blanks, line, describe }, keys, chosen, span) {
   const percents = (index, ...names) => index && names.map((name) => 100 * index[name]);
   const others = keys.filter((key) => key !== chosen);
   const lines = [
-    ...others.map((key) => ({ look: "faint", points: line((point) => percents(find(point, key), "index")) })),
-    { look: "main", marked: true, points: line((point) => percents(find(point, chosen), "index", "low", "high")) },
+    ...others.map((key) => ({
+      look: "faint",
+      points: line((point) => percents(find(point, key), "index")),
+    })),
+    {
+      look: "main",
+      marked: true,
+      points: line((point) => percents(find(point, chosen), "index", "low", "high")),
+    },
   ];
-  const values = lines.flatMap(({ points }) => points.map((point) => point?.[1]));
-  const y = numberAxis([-5, 10, ...values], { suffix: "%" });
-  const text = (index) => index && `${chosen}: ${percent(index.index)} (${percent(index.low)} to ${percent(index.high)})`;
+  const values = lines.flatMap(({ points }) => points.flatMap((point) => point?.slice(1)));
+  const [least, greatest] = extent([-5, 10, ...values]);
+  const y = numberAxis([Math.max(least, -50), Math.min(greatest, 100)], { suffix: "%" });
+  const text = (index) =>
+    index && `${chosen}: ${percent(index.index)} (${percent(index.low)} to ${percent(index.high)})`;
   const label = `Stiffness lost over time: ${chosen}`;
   return [
-    chart({ label, x, y, lines, blanks, height: 190, describe: describe((point) => text(find(point, chosen))) }),
+    chart({
+      label,
+      x,
+      y,
+      lines,
+      blanks,
+      height: 310,
+      describe: describe((point) => text(find(point, chosen))),
+    }),
     legend([
       ["main", `${chosen}, with its ${span.by ? "range" : "interval"}`],
       others.length > 0 && ["faint", "Others"],
@@ -116,15 +150,26 @@ function frequencyCharts({ x, blanks, line, describe }, latest) {
   const figure = (direction, frequency, mode, shown) => {
     const of = (point) => point.frequencies[direction]?.[mode];
     const points = line((point) => of(point) && [of(point)]);
-    const least = [1 - LEAST_FREQUENCY_RANGE, 1 + LEAST_FREQUENCY_RANGE].map((share) => share * frequency);
+    const least = [1 - LEAST_FREQUENCY_RANGE, 1 + LEAST_FREQUENCY_RANGE].map(
+      (share) => share * frequency,
+    );
     const y = numberAxis([...least, ...points.map((point) => point?.[1])], { count: 2 });
     const label = `Mode ${mode + 1} in ${direction}`;
-    const text = describe((point) => of(point) && `${label}: ${significant(of(point), 4)} Hz`);
+    const text = describe((point) => of(point) && `${label}: ${of(point).toPrecision(4)} Hz`);
     const lines = [{ look: "main", marked: true, points }];
     return h(
       "figure",
-      h("figcaption", label, h("b", `${significant(frequency)} Hz`)),
-      chart({ label, x, y, lines, blanks, height: 56, describe: text, unlabelledX: mode < shown.length - 1 }),
+      h("figcaption", label, h("b", `${frequency.toPrecision(3)} Hz`)),
+      chart({
+        label,
+        x,
+        y,
+        lines,
+        blanks,
+        height: 64,
+        describe: text,
+        unlabelledX: mode < shown.length - 1,
+      }),
     );
   };
   return Object.entries(latest).map(([direction, found]) =>

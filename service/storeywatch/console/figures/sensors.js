@@ -26,7 +26,8 @@ export const PREDICTIONS = {
   },
   extrapolating: {
     label: "Too strong to judge",
-    meaning: "The shaking is much stronger than any in the baseline, so a difference proves nothing.",
+    meaning:
+      "The shaking is much stronger than any in the baseline, so a difference proves nothing.",
   },
   exceeded: { label: "Departs", meaning: "The response departs from the healthy prediction." },
 };
@@ -34,15 +35,27 @@ export const PREDICTIONS = {
 /** `state` is `ok`, `waiting` or the kind of a fault. */
 export function sensorBadge(state) {
   if (state === "ok") return badge("no_change_seen", "Sending");
-  return state === "waiting" ? badge("cannot_tell", "No samples") : badge("warning", FAULTS[state] ?? state);
+  return state === "waiting"
+    ? badge("cannot_tell", "No samples")
+    : badge("warning", FAULTS[state] ?? state);
 }
 
 export const faultList = (faults) =>
-  list(faults.map(({ channel, kind, detail }) => [h("strong", channel), ": ", sentence(FAULTS[kind] ?? kind), " ", detail && sentence(detail)]));
+  list(
+    faults.map(({ channel, kind, detail }) => [
+      h("strong", channel),
+      ": ",
+      sentence(FAULTS[kind] ?? kind),
+      " ",
+      detail && sentence(detail),
+    ]),
+  );
 
 export function sensorTable(structure, status) {
   const described = new Map(structure.channels.map((channel) => [channel.name, channel]));
-  const suspected = new Map(status.damage.sensor_faults.map((fault) => [fault.channel, fault.kind]));
+  const suspected = new Map(
+    status.damage.sensor_faults.map((fault) => [fault.channel, fault.kind]),
+  );
   const stateOf = ({ name, state }) => (state === "ok" && suspected.get(name)) || state;
   const rows = status.channels
     .toSorted((a, b) => (stateOf(a) === "ok") - (stateOf(b) === "ok"))
@@ -53,14 +66,17 @@ export function sensorTable(structure, status) {
       channel.heard ? ago(channel.heard) : "Never",
       prediction(channel),
     ]);
-  return [table(["Channel", "State", "Place", "Last heard", "Prediction"], rows), faultList(status.damage.sensor_faults)];
+  return [
+    table(["Channel", "State", "Place", "Last heard", "Prediction"], rows),
+    faultList(status.damage.sensor_faults),
+  ];
 }
 
 function prediction({ prediction: state, residual, residual_threshold }) {
   const label = PREDICTIONS[state]?.label ?? state ?? NONE;
-  const judged = state === "ok" || state === "exceeded";
+  if (state !== "ok" && state !== "exceeded") return label;
   return [
     state === "exceeded" ? badge("warning", label) : label,
-    judged && h("small", `residual ${significant(residual, 2)}, limit ${significant(residual_threshold, 2)}`),
+    h("small", `residual ${significant(residual, 2)}, limit ${significant(residual_threshold, 2)}`),
   ];
 }

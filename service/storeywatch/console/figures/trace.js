@@ -24,18 +24,27 @@ export function trace(channel, series, start, end) {
   const measured = pointsOf(series.time, series.measured);
   const predicted = pointsOf(series.time, series.predicted);
   const y = numberAxis([...measured, ...predicted].map((point) => point?.[1]));
-  const lines = [{ look: "measured", points: measured }, { look: "predicted", points: predicted }];
+  const lines = [
+    { look: "measured", points: measured },
+    { look: "predicted", points: predicted },
+  ];
   const label = `${channel.name}, measured and predicted`;
   return h(
     "figure",
     h("figcaption", `${channel.name}, ${siUnit(channel.unit)}`, h("span", `to ${dateTime(end)}`)),
-    chart({ label, x: timeAxis(start, end), y, lines, height: 180 }),
-    legend([["measured", "Measured"], predicted.some(Boolean) && ["predicted", "Predicted for the healthy building"]]),
+    chart({ label, x: timeAxis(start, end), y, lines, height: 200 }),
+    legend([
+      ["measured", "Measured"],
+      predicted.some(Boolean) && ["predicted", "Predicted for the healthy building"],
+    ]),
   );
 }
 
 function pointsOf(time, values) {
-  const steps = time.slice(1).map((each, place) => each - time[place]).sort((a, b) => a - b);
+  const steps = time
+    .slice(1)
+    .map((each, place) => each - time[place])
+    .sort((a, b) => a - b);
   const gap = GAP_STEPS * steps[steps.length >> 1];
   const size = Math.ceil(time.length / SLICES);
   const points = [];
@@ -70,18 +79,35 @@ export function liveCard(id) {
     const state = status.channels.find((each) => each.name === channel.name);
     const end = view.heldAt ?? state?.newest_sample ?? null;
     const options = channels.map((each) => [each.name, `${each.name} (${placeOf(each)})`]);
-    const picker = select(options, channel.name, (name) => change({ name }), { "aria-label": "Channel" });
+    const picker = select(options, channel.name, (name) => change({ name }), {
+      "aria-label": "Channel",
+    });
     const title = "Measured against predicted";
-    if (end === null) return card(title, picker, empty("No samples from this channel", "The Set-up tab shows how to send them."));
-    const series = await recall(`${end} ${channel.name}`, () => loadSeries(id, channel.name, end - LIVE_SECONDS, end + 1e-3));
+    if (end === null)
+      return card(
+        title,
+        picker,
+        empty("No samples from this channel", "The Set-up tab shows how to send them."),
+      );
+    const series = await recall(`${end} ${channel.name}`, () =>
+      loadSeries(id, channel.name, end - LIVE_SECONDS, end + 1e-3),
+    );
     const paused = view.heldAt !== null;
     return card(
       title,
       [picker, button(paused ? "Resume" : "Pause", () => change({ heldAt: paused ? null : end }))],
       (paused || !status.receiving || state.state === "silent") &&
-        notice(h("strong", "Not live. "), paused ? "Paused." : (staleness(status) ?? "This channel is silent.")),
+        notice(
+          h("strong", "Not live. "),
+          paused ? "Paused." : (staleness(status) ?? "This channel is silent."),
+        ),
       trace(channel, series, end - LIVE_SECONDS, end),
-      hint(PREDICTIONS[state?.prediction]?.meaning ?? "No prediction: this channel is an input, or no baseline covers it."),
+      !paused &&
+        state.state !== "silent" &&
+        hint(
+          PREDICTIONS[state.prediction]?.meaning ??
+            "No prediction: this channel is an input, or no baseline covers it.",
+        ),
     );
   };
 }

@@ -38,22 +38,47 @@ export function alertRow(alert) {
       h("p", sentence(alert.summary)),
       h("small", badge(alertLook(alert), alertTitle(alert)), ` Since ${dateTime(alert.started)}`),
       acknowledged && h("small", `Acknowledged by ${remarkText(acknowledged)}`),
-      resolved && h("small", closed ? `Resolved by ${remarkText(closed)}` : `Cleared by itself, ${dateTime(resolved)}`),
+      resolved &&
+        h(
+          "small",
+          closed ? `Resolved by ${remarkText(closed)}` : `Cleared by itself, ${dateTime(resolved)}`,
+        ),
     ),
-    h("div.tools", acknowledgeButton(alert), linkButton("Evidence", buildingLink(alert.structure, `/alerts/${alert.id}`))),
+    h(
+      "div.tools",
+      acknowledged ? resolveButton(alert) : acknowledgeButton(alert),
+      linkButton("Evidence", buildingLink(alert.structure, `/alerts/${alert.id}`)),
+    ),
   );
 }
 
 function askAbout(alert, verb, options, advice, noteLabel) {
   const body = {};
-  const send = () => request("POST", `${structurePath(alert.structure)}/alerts/${alert.id}/${verb}`, body);
-  askToChange({ ...options, send }, h("p", sentence(alert.summary)), hint(advice), signature(body, noteLabel));
+  const send = () =>
+    request("POST", `${structurePath(alert.structure)}/alerts/${alert.id}/${verb}`, body);
+  askToChange(
+    { ...options, send },
+    h("p", sentence(alert.summary)),
+    hint(advice),
+    signature(body, noteLabel),
+  );
 }
 
 export function acknowledgeButton(alert) {
   const options = { title: "Acknowledge the alert", action: "Acknowledge", done: "Acknowledged" };
-  const open = () => askAbout(alert, "acknowledge", options, "This tells others that you have taken it on. The alert stays open.");
-  return mayOperate() && alert.state === "firing" && !alert.acknowledged && button("Acknowledge", open, "primary");
+  const open = () =>
+    askAbout(
+      alert,
+      "acknowledge",
+      options,
+      "This tells others that you have taken it on. The alert stays open.",
+    );
+  return (
+    mayOperate() &&
+    alert.state === "firing" &&
+    !alert.acknowledged &&
+    button("Acknowledge", open, "primary")
+  );
 }
 
 export function resolveButton(alert) {

@@ -3,8 +3,8 @@
 import { get, request, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, remarkText } from "../format.js";
-import { mayOperate } from "../session.js";
-import { button, card, empty, hint } from "../ui/blocks.js";
+import { mayAdminister, mayOperate } from "../session.js";
+import { button, card, empty, hint, notice } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
 import { worstFirst } from "../ui/condition.js";
 import { checkboxes, field, selectInput, signature } from "../ui/fields.js";
@@ -12,15 +12,26 @@ import { pager } from "../ui/pager.js";
 import { ALERT_KINDS, alertRow } from "./alert-row.js";
 import { buildingPage } from "./building.js";
 
-const DURATIONS = [[3600, "1 hour"], [14_400, "4 hours"], [43_200, "12 hours"], [86_400, "1 day"], [604_800, "1 week"]];
+const DURATIONS = [
+  [3600, "1 hour"],
+  [14_400, "4 hours"],
+  [43_200, "12 hours"],
+  [86_400, "1 day"],
+  [604_800, "1 week"],
+];
 
 export function alertsPage(id) {
   const path = structurePath(id);
   const loadPage = pager(`${path}/alerts`);
   return buildingPage(id, "Alerts", 3, async (_, status) => {
-    const [{ alerts, turner }, { silences }] = await Promise.all([loadPage(), get(`${path}/silences`)]);
+    const [{ alerts, turner }, { silences }, warning] = await Promise.all([
+      loadPage(),
+      get(`${path}/silences`),
+      unheardWarning(id),
+    ]);
     const past = alerts.filter((alert) => alert.state === "resolved");
     return [
+      warning,
       card(
         "Firing",
         mayOperate() && button("Send a test alert", () => askToTest(path)),
@@ -32,19 +43,50 @@ export function alertsPage(id) {
         "Silences",
         mayOperate() && button("Silence", () => askToSilence(path)),
         silences.length
-          ? h("ul.rows", silences.map((silence) => silenceRow(path, silence)))
+          ? h(
+              "ul.rows",
+              silences.map((silence) => silenceRow(path, silence)),
+            )
           : hint("None. Set one before work on the sensors, so that nobody is woken by it."),
       ),
-      card("Resolved", null, past.length ? h("ul.rows", past.map(alertRow)) : hint(turner ? "None on this page." : "None yet."), turner),
+      card(
+        "Resolved",
+        null,
+        past.length
+          ? h("ul.rows", past.map(alertRow))
+          : hint(turner ? "None on this page." : "None yet."),
+        turner,
+      ),
     ];
   });
+}
+
+/** Only an administrator may see the receivers. */
+async function unheardWarning(id) {
+  if (!mayAdminister()) return null;
+  const { receivers } = await get("/v1/receivers");
+  if (receivers.some(({ structures }) => !structures.length || structures.includes(id)))
+    return null;
+  return notice(
+    h("strong", "Nobody is told of this building's alerts. "),
+    h("a", { href: "#/settings" }, "Add a receiver"),
+    ".",
+  );
 }
 
 function askToTest(path) {
   const send = () => request("POST", `${path}/alerts/test`);
   askToChange(
-    { title: "Send a test alert", action: "Send", send, done: "Queued. The delivery log in Settings shows who got it." },
-    h("p", "It goes to every receiver of this building, marked as a test, and may page whoever is on call."),
+    {
+      title: "Send a test alert",
+      action: "Send",
+      send,
+      done: "Queued. The delivery log in Settings shows who got it.",
+    },
+    h(
+      "p",
+      "It goes to every receiver of this building, marked as a test, and may page whoever is on call.",
+    ),
   );
 }
 
@@ -57,7 +99,9 @@ function askToSilence(path) {
   };
   askToChange(
     { title: "Silence notifications", action: "Silence", send, done: "Silenced" },
-    hint("Alerts are still raised and shown here. One that is still firing at the end is sent then."),
+    hint(
+      "Alerts are still raised and shown here. One that is still firing at the end is sent then.",
+    ),
     field("For", selectInput(body, "seconds", DURATIONS)),
     checkboxes("Kinds", body, "kinds", Object.entries(ALERT_KINDS)),
     signature(body, "Why"),
@@ -67,12 +111,18 @@ function askToSilence(path) {
 function silenceRow(path, { id, until, kinds, created }) {
   const send = () => request("DELETE", `${path}/silences/${id}`);
   const end = () =>
-    askToChange({ title: "End the silence", action: "End now", send, done: "Ended" }, h("p", "Alerts that it holds back will be sent."));
+    askToChange(
+      { title: "End the silence", action: "End now", send, done: "Ended" },
+      h("p", "Alerts that it holds back will be sent."),
+    );
   return h(
     "li",
     h(
       "div",
-      h("p", `Until ${dateTime(until)}: ${kinds.map((kind) => ALERT_KINDS[kind].toLowerCase()).join(", ")}`),
+      h(
+        "p",
+        `Until ${dateTime(until)}: ${kinds.map((kind) => ALERT_KINDS[kind].toLowerCase()).join(", ")}`,
+      ),
       h("small", `Set by ${remarkText(created)}`),
     ),
     h("div.tools", mayOperate() && button("End", end)),

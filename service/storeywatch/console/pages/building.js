@@ -6,14 +6,23 @@ import { nameOf } from "../format.js";
 import { page } from "../ui/blocks.js";
 import { badge, headline } from "../ui/condition.js";
 
-const TABS = { Overview: "", Events: "/events", Alerts: "/alerts", Baselines: "/baselines", "Set-up": "/setup" };
+const TABS = {
+  Overview: "",
+  Events: "/events",
+  Alerts: "/alerts",
+  Baselines: "/baselines",
+  "Set-up": "/setup",
+};
 
 export const buildingLink = (id, rest = "") => `#/structures/${id}${rest}`;
 
 /** A page under `tab`, whose content comes from `content(structure, status)`. */
 export function buildingPage(id, tab, every, content) {
   async function render() {
-    const [structure, status] = await Promise.all([get(structurePath(id)), get(`${structurePath(id)}/status`)]);
+    const [structure, status] = await Promise.all([
+      get(structurePath(id)),
+      get(`${structurePath(id)}/status`),
+    ]);
     const link = ([name, rest]) =>
       h(
         "a",

@@ -14,31 +14,55 @@ const MOST_EVENTS = 20;
 const MOST_MINUTES = 120;
 const USUAL_MINUTES = 10;
 
-export const isUnderway = (commission) => ["queued", "recording", "running"].includes(commission?.state);
+export const isUnderway = (commission) =>
+  ["queued", "recording", "running"].includes(commission?.state);
 
 export const absorptionWarning = ({ condition }) =>
   condition === "inspect" &&
-  notice(h("strong", "This building is marked for inspection. "), "A baseline learnt from a damaged building treats that damage as healthy.");
+  notice(
+    h("strong", "This building is marked for inspection. "),
+    "A baseline learnt from a damaged building treats that damage as healthy.",
+  );
 
 export async function askToCommission(structure, status) {
   const path = structurePath(structure.id);
-  const { events } = await get(`${path}/events`, { limit: MOST_EVENTS });
+  const { events } = await get(`${path}/events`, { limit: MOST_EVENTS }).catch(() => ({
+    events: [],
+  }));
   const { retention } = structure.monitor;
-  const choice = { source: "recent", minutes: Math.min(USUAL_MINUTES, Math.ceil(retention / 60)), events: [] };
+  const choice = {
+    source: "recent",
+    minutes: Math.min(USUAL_MINUTES, Math.ceil(retention / 60)),
+    events: [],
+  };
   const signed = {};
-  const sources = [["recent", "The most recent samples"], ["record", "Samples from now on"], ...(events.length ? [["events", "Stored events"]] : [])];
-  const minutes = field("Minutes", numberInput(choice, "minutes"), `Longer gives narrower intervals. The last ${duration(retention)} of samples are kept.`);
-  const options = events.map((event) => [event.id, `${dateTime(event.start)} (${CONDITIONS[event.verdict].toLowerCase()})`]);
+  const sources = [
+    ["recent", "The most recent samples"],
+    ["record", "Samples from now on"],
+    ...(events.length ? [["events", "Stored events"]] : []),
+  ];
+  const minutes = field(
+    "Minutes",
+    numberInput(choice, "minutes"),
+    `Longer gives narrower intervals. The last ${duration(retention)} of samples are kept.`,
+  );
+  const options = events.map((event) => [
+    event.id,
+    `${dateTime(event.start)} (${CONDITIONS[event.verdict].toLowerCase()})`,
+  ]);
   const picks = checkboxes("Events", choice, "events", options);
   const choose = (source) => {
     choice.source = source;
     [minutes.hidden, picks.hidden] = [source === "events", source !== "events"];
   };
   choose(choice.source);
-  const send = async () => request("POST", `${path}/commissions`, { ...signed, [choice.source]: amountOf(choice) });
+  const send = async () =>
+    request("POST", `${path}/commissions`, { ...signed, [choice.source]: amountOf(choice) });
   askToChange(
     { title: "Commission a baseline", action: "Start", send },
-    hint("What it learns counts as healthy. Nothing changes until you review and activate the result."),
+    hint(
+      "What it learns counts as healthy. Nothing changes until you review and activate the result.",
+    ),
     absorptionWarning(status),
     field("Learn from", select(sources, choice.source, choose)),
     minutes,
@@ -50,16 +74,22 @@ export async function askToCommission(structure, status) {
 function amountOf({ source, minutes, events }) {
   if (source === "events" && !events.length) throw new Error("tick at least one event");
   if (source === "events") return events;
-  if (!(minutes >= 0.5 && minutes <= MOST_MINUTES)) throw new Error(`give from 0.5 to ${MOST_MINUTES} minutes`);
+  if (!(minutes >= 0.5 && minutes <= MOST_MINUTES))
+    throw new Error(`give from 0.5 to ${MOST_MINUTES} minutes`);
   return 60 * minutes;
 }
 
 export function commissionProgress(path, commission) {
   const { id, state, stage, progress, source, requested, error } = commission;
-  if (state === "failed") return h("p.problem", h("strong", "The last commissioning failed. "), sentence(error));
+  if (state === "failed")
+    return h("p.problem", h("strong", "The last commissioning failed. "), sentence(error));
   if (!isUnderway(commission)) return null;
   const send = () => request("DELETE", `${path}/commissions/${id}`);
-  const stop = () => askToChange({ title: "Stop commissioning", action: "Stop", send, grave: true }, h("p", "No baseline will be made."));
+  const stop = () =>
+    askToChange(
+      { title: "Stop commissioning", action: "Stop", send, grave: true },
+      h("p", "No baseline will be made."),
+    );
   return h(
     "div.underway",
     h("p", h("strong", stage || "Waiting for a worker"), ` ${percent(progress, 0)}`),

@@ -16,12 +16,24 @@ export function eventsPage(id) {
     const advice = `Shaking over ${inG(structure.monitor.trigger)} opens an event, with a verdict and a report. It needs no baseline.`;
     const rows = events.map((event) => [
       h("a", { href: buildingLink(id, `/events/${event.id}`) }, dateTime(event.start)),
-      [badge(event.verdict, verdictTitle(event.verdict, event.storeys)), event.ongoing && h("small", "Still shaking")],
+      [
+        badge(event.verdict, verdictTitle(event.verdict, event.storeys)),
+        event.ongoing && h("small", "Still shaking"),
+      ],
       peakGround(event),
       greatestDrift(event) ?? NONE,
-      h("div.tools", linkButton("Details", buildingLink(id, `/events/${event.id}`)), reportLink(id, event, "Report")),
+      h(
+        "div.tools",
+        linkButton("Details", buildingLink(id, `/events/${event.id}`)),
+        reportLink(id, event, "Report"),
+      ),
     ]);
     const headings = ["Start", "Verdict", "Peak ground", "Greatest drift", ""];
-    return card("Events", null, rows.length ? table(headings, rows) : empty("No events yet", advice), turner);
+    return card(
+      "Events",
+      null,
+      rows.length ? table(headings, rows) : empty("No events yet", advice),
+      turner,
+    );
   });
 }

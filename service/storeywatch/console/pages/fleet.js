@@ -15,16 +15,26 @@ export function fleetPage() {
     const ids = fleet.map((status) => status.id).sort();
     const { structures } = await recall(ids.join(), () => get("/v1/structures"));
     const described = new Map(structures.map((structure) => [structure.id, structure]));
-    const add = mayAdminister() && linkButton("Add a building", "#/add", { class: !fleet.length && "primary" });
+    const add =
+      mayAdminister() &&
+      linkButton("Add a building", "#/add", { class: !fleet.length && "primary" });
     if (!fleet.length) {
-      const advice = add ? "Describe a building and its sensors, then send samples." : "An administrator can add one.";
+      const advice = add
+        ? "Describe a building and its sensors, then send samples."
+        : "An administrator can add one.";
       return page("Fleet", h("h1", "Fleet"), empty("No buildings yet", advice, add));
     }
     return page(
       `${CONDITIONS[fleet[0].condition]} · Fleet`,
       h("header.title", h("h1", "Fleet"), add),
-      h("p.tally", Object.keys(CONDITIONS).map((condition) => tally(fleet, condition))),
-      h("ol.fleet", fleet.map((status) => row(described.get(status.id), status))),
+      h(
+        "p.tally",
+        Object.keys(CONDITIONS).map((condition) => tally(fleet, condition)),
+      ),
+      h(
+        "ol.fleet",
+        fleet.map((status) => row(described.get(status.id), status)),
+      ),
     );
   }
   return { render, every: 3 };
@@ -47,13 +57,22 @@ function row(structure, status) {
       h(
         "div.what",
         h("h2", nameOf(status)),
-        h("p", worst ? sentence(worst.summary) : finding(status), others.length > 0 && ` And ${counted(others.length, "more alert")}.`),
+        h(
+          "p",
+          worst ? sentence(worst.summary) : finding(status),
+          others.length > 0 && ` And ${counted(others.length, "more alert")}.`,
+        ),
       ),
       h(
         "div.state",
         badge(status.condition, headline(status)),
         worst && h("small", unseen ? `${counted(unseen, "alert")} to acknowledge` : "Acknowledged"),
-        status.heard && h("small", { class: !status.receiving && "late" }, `${status.receiving ? "Samples" : "Silent: last samples"} ${ago(status.heard)}`),
+        status.heard &&
+          h(
+            "small",
+            { class: !status.receiving && "late" },
+            `${status.receiving ? "Samples" : "Silent: last samples"} ${ago(status.heard)}`,
+          ),
       ),
     ),
   );

@@ -9,7 +9,9 @@ import { askToChange } from "../ui/change.js";
 import { field, noteField, numberInput, selectInput, textInput } from "../ui/fields.js";
 
 export function sensorChangesCard(structure) {
-  const changes = structure.channels.flatMap(({ name, changes }) => changes.map((change) => ({ name, ...change })));
+  const changes = structure.channels.flatMap(({ name, changes }) =>
+    changes.map((change) => ({ name, ...change })),
+  );
   const rows = changes
     .sort((a, b) => b.time - a.time)
     .map((change) => [
@@ -23,7 +25,9 @@ export function sensorChangesCard(structure) {
     "Sensor changes",
     mayAdminister() && button("Record a change", () => askToRecord(structure)),
     rows.length > 0 && table(["Channel", "From", "Scale", "Note", ""], rows),
-    hint("When a sensor is replaced, turned round or recalibrated, record its new scale and the time. The baseline stays valid."),
+    hint(
+      "When a sensor is replaced, turned round or recalibrated, record its new scale and the time. The baseline stays valid.",
+    ),
   );
 }
 
@@ -38,24 +42,40 @@ async function rewrite(id, name, edit) {
 function askToRecord({ id, channels }) {
   const local = new Date(1000 * now() - 60_000 * new Date().getTimezoneOffset());
   const change = { name: channels[0].name, from: local.toISOString().slice(0, 19) };
-  const scaleOf = ({ scale, changes }) => changes.toSorted((a, b) => b.time - a.time)[0]?.scale ?? scale;
-  const options = channels.map((channel) => [channel.name, `${channel.name} (scale now ${scaleOf(channel)})`]);
+  const scaleOf = ({ scale, changes }) =>
+    changes.toSorted((a, b) => b.time - a.time)[0]?.scale ?? scale;
+  const options = channels.map((channel) => [
+    channel.name,
+    `${channel.name} (scale now ${scaleOf(channel)})`,
+  ]);
   const send = () => {
     const time = new Date(change.from).getTime() / 1000;
     const others = (changes) => changes.filter((each) => each.time !== time);
-    return rewrite(id, change.name, (changes) => [...others(changes), { time, scale: change.scale, note: change.note }]);
+    return rewrite(id, change.name, (changes) => [
+      ...others(changes),
+      { time, scale: change.scale, note: change.note },
+    ]);
   };
   askToChange(
     { title: "Record a sensor change", action: "Record", send, done: "Recorded" },
     field("Channel", selectInput(change, "name", options)),
-    field("From", textInput(change, "from", { type: "datetime-local", step: 1, required: true }), `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`),
-    field("New scale", numberInput(change, "scale", { required: true }), "It replaces the old one. Change its sign for a sensor that now points the other way."),
+    field(
+      "From",
+      textInput(change, "from", { type: "datetime-local", step: 1, required: true }),
+      `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`,
+    ),
+    field(
+      "New scale",
+      numberInput(change, "scale", { required: true }),
+      "It replaces the old one. Change its sign for a sensor that now points the other way.",
+    ),
     noteField(change, "What was done", 1000),
   );
 }
 
 function askToRemove(id, { name, time }) {
-  const send = () => rewrite(id, name, (changes) => changes.filter((change) => change.time !== time));
+  const send = () =>
+    rewrite(id, name, (changes) => changes.filter((change) => change.time !== time));
   askToChange(
     { title: "Remove the sensor change", action: "Remove", send, done: "Removed", grave: true },
     h("p", `Samples of ${name} from ${dateTime(time)} on will take the scale before it.`),

@@ -24,13 +24,22 @@ export function settingsPage() {
     const secrets = mayAdminister() ? ["/v1/structures", "/v1/receivers", "/v1/tokens"] : [];
     const [log, ...replies] = await Promise.all([loadLog(), ...secrets.map((path) => get(path))]);
     const { structures, receivers, tokens } = Object.assign({}, ...replies);
-    const leave = () => ask({ title: "Sign out", action: "Sign out", submit: signOut }, h("p", "You will need a token to sign in again."));
+    const leave = () =>
+      ask(
+        { title: "Sign out", action: "Sign out", submit: signOut },
+        h("p", "You will need a token to sign in again."),
+      );
     return page(
       "Settings",
       h(
         "header.title",
         h("h1", "Settings"),
-        session.protected && h("span.now", `Signed in as ${session.name} (${ROLES[session.role].toLowerCase()}) `, button("Sign out", leave)),
+        session.protected &&
+          h(
+            "span.now",
+            mayAdminister() ? ROLES.admin : `${ROLES[session.role]}: ${session.name}`,
+            button("Sign out", leave),
+          ),
       ),
       receivers && receiversCard(receivers, structures),
       tokens && tokensCard(tokens, structures),
@@ -43,11 +52,22 @@ export function settingsPage() {
 function logCard({ deliveries, turner }) {
   const rows = deliveries.map((attempt) => [
     dateTime(attempt.time),
-    [badge(...OUTCOMES[attempt.outcome]), h("small", `Attempt ${attempt.attempt}: ${attempt.detail}`)],
+    [
+      badge(...OUTCOMES[attempt.outcome]),
+      h("small", `Attempt ${attempt.attempt}: ${attempt.detail}`),
+    ],
     attempt.receiver,
     h("a", { href: buildingLink(attempt.structure, "/alerts") }, attempt.structure),
     attempt.type,
   ]);
-  const nothing = empty("Nothing has been sent yet", "Send a test alert from a building's Alerts tab, and it shows here.");
-  return card("Delivery log", null, rows.length ? table(["Time", "Outcome", "Receiver", "Building", "Message"], rows) : nothing, turner);
+  const nothing = empty(
+    "Nothing has been sent yet",
+    "Send a test alert from a building's Alerts tab, and it shows here.",
+  );
+  return card(
+    "Delivery log",
+    null,
+    rows.length ? table(["Time", "Outcome", "Receiver", "Building", "Message"], rows) : nothing,
+    turner,
+  );
 }

@@ -1,31 +1,33 @@
 // The first day: which channels arrive, what looks wrong, and how to send samples.
 
-import { get, now, structurePath } from "../api.js";
+import { get, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { faultList, sensorBadge } from "../figures/sensors.js";
-import { counted, dateTime, duration, NONE, placeOf, significant, siUnit } from "../format.js";
+import { ago, counted, dateTime, NONE, placeOf, significant, siUnit } from "../format.js";
 import { mayAdminister, session } from "../session.js";
 import { button, card, copyable, hint, linkButton, notice, table } from "../ui/blocks.js";
-import { banner, staleness } from "../ui/condition.js";
+import { banner, isBehind } from "../ui/condition.js";
 import { buildingLink, buildingPage } from "./building.js";
 import { sensorChangesCard } from "./sensor-changes.js";
 import { askForToken } from "./tokens.js";
 
-/** s by which live samples may trail the service's clock before the logger's clock is in doubt. */
-const CLOCK_DOUBT = 300;
-
 export function setupPage(id) {
   return buildingPage(id, "Set-up", 4, async (structure, status) => {
     const setup = await get(`${structurePath(id)}/setup`);
-    const lag = status.receiving ? now() - setup.end : 0;
     return [
       verdict(status, setup),
       card(
         "Channels",
         mayAdminister() && linkButton("Edit the building", buildingLink(id, "/edit")),
-        lag > CLOCK_DOUBT && notice(`The newest samples are stamped ${duration(lag)} ago. Unless this is a replay, check the logger's clock.`),
+        isBehind(status) &&
+          notice(
+            `The newest samples are stamped ${ago(status.clock)}. Unless this is a replay, check the logger's clock.`,
+          ),
         arrivals(structure, status, setup),
-        setup.end !== null && hint(`Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`),
+        setup.end !== null &&
+          hint(
+            `Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`,
+          ),
       ),
       sendingCard(structure, status),
       sensorChangesCard(structure),
@@ -34,8 +36,19 @@ export function setupPage(id) {
 }
 
 function verdict(status, { channels, sensor_faults, end }) {
-  if (end === null) return banner("cannot_tell", "Waiting for samples", h("p", "Send some as shown below. This page updates by itself."));
-  if (!status.receiving) return banner("cannot_tell", "No samples are arriving", h("p", staleness(status)), faultList(sensor_faults));
+  if (end === null || !status.heard)
+    return banner(
+      "cannot_tell",
+      "Waiting for samples",
+      h("p", "Send some as shown below. This page updates by itself."),
+    );
+  if (!status.receiving)
+    return banner(
+      "cannot_tell",
+      "No samples are arriving",
+      h("p", `The last came ${ago(status.heard)}. Check the logger, its network and its token.`),
+      faultList(sensor_faults),
+    );
   const absent = channels.filter((channel) => !channel.samples).map((channel) => channel.name);
   const doubtful = new Set([...absent, ...sensor_faults.map((fault) => fault.channel)]);
   if (doubtful.size) {
@@ -50,7 +63,13 @@ function verdict(status, { channels, sensor_faults, end }) {
     "no_change_seen",
     "Every channel is arriving",
     h("p", "No fault was seen. Check below that the rates and sizes are what you expect."),
-    !status.baseline && h("div.tools", linkButton("Next: commission a baseline", buildingLink(status.id, "/baselines"), { class: "primary" })),
+    !status.baseline &&
+      h(
+        "div.tools",
+        linkButton("Next: commission a baseline", buildingLink(status.id, "/baselines"), {
+          class: "primary",
+        }),
+      ),
   );
 }
 
@@ -60,14 +79,27 @@ function arrivals(structure, status, setup) {
   const rows = structure.channels.map((channel) => {
     const { samples, rate, offset, rms, peak } = arrived.get(channel.name) ?? {};
     const size = (value) => (samples ? `${significant(value)} ${siUnit(channel.unit)}` : NONE);
-    const state = samples ? (faults.get(channel.name) ?? (status.receiving ? "ok" : "silent")) : "waiting";
-    return [h("strong", channel.name), sensorBadge(state), placeOf(channel), rate ? `${significant(rate, 4)} Hz` : NONE, size(offset), size(rms), size(peak)];
+    const state = samples
+      ? (faults.get(channel.name) ?? (status.receiving ? "ok" : "silent"))
+      : "waiting";
+    return [
+      h("strong", channel.name),
+      sensorBadge(state),
+      placeOf(channel),
+      rate ? `${significant(rate, 4)} Hz` : NONE,
+      size(offset),
+      size(rms),
+      size(peak),
+    ];
   });
   return table(["Channel", "State", "Place", "Rate", "Offset", "RMS", "Peak"], rows);
 }
 
 function sendingCard({ id, channels, rate = 100 }, { heard }) {
-  const values = `{${channels.slice(0, 2).map(({ name }) => `${JSON.stringify(name)}: [0.01, 0.02]`).join(", ")}}`;
+  const values = `{${channels
+    .slice(0, 2)
+    .map(({ name }) => `${JSON.stringify(name)}: [0.01, 0.02]`)
+    .join(", ")}}`;
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const python = [
     "from storeywatch.client import Client",
@@ -83,13 +115,23 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
   const way = (title, code) => [h("h3", title), copyable(code)];
   return card(
     "Sending samples",
-    mayAdminister() && session.protected && button("Make a token for the logger", () => askForToken([{ id }], { role: "ingest", name: `${id} logger` })),
-    hint("Values are in each channel's own unit, and times in Unix seconds. ", session.protected && "Set STOREYWATCH_TOKEN to the logger's token."),
+    mayAdminister() &&
+      session.protected &&
+      button("Make a token for the logger", () =>
+        askForToken([{ id }], { role: "ingest", name: `${id} logger` }),
+      ),
+    hint(
+      "Values are in each channel's own unit, and times in Unix seconds. ",
+      session.protected && "Set STOREYWATCH_TOKEN to the logger's token.",
+    ),
     h(
       "details",
       { open: !heard },
       h("summary", "Examples for this building"),
-      way("From a recorded file", `storeywatch replay record.csv --structure ${id} --url ${quoted(location.origin)}`),
+      way(
+        "From a recorded file",
+        `storeywatch replay record.csv --structure ${id} --url ${quoted(location.origin)}`,
+      ),
       way("From Python, buffered through outages", python.join("\n")),
       way("Over HTTP", curl.filter(Boolean).join(" \\\n  ")),
     ),

@@ -9,7 +9,12 @@ import { askToChange } from "../ui/change.js";
 import { revealSecret } from "../ui/dialog.js";
 import { field, select, selectInput, textInput } from "../ui/fields.js";
 
-export const ROLES = { admin: "Administrator", operator: "Operator", read: "Reader", ingest: "Logger" };
+export const ROLES = {
+  admin: "Administrator",
+  operator: "Operator",
+  read: "Reader",
+  ingest: "Logger",
+};
 const RIGHTS = {
   operator: "reads, and handles alerts",
   read: "only reads",
@@ -18,7 +23,8 @@ const RIGHTS = {
 
 export function tokensCard(tokens, structures) {
   if (!session.protected) {
-    const advice = "Anyone on this machine is the administrator. Start the service with STOREYWATCH_TOKEN to use tokens.";
+    const advice =
+      "Anyone on this machine is the administrator. Start the service with STOREYWATCH_TOKEN to use tokens.";
     return card("Tokens", null, empty("The service checks no tokens", advice));
   }
   const rows = tokens.map(({ id, name, role, structure, created }) => [
@@ -32,26 +38,43 @@ export function tokensCard(tokens, structures) {
     button("Make a token", () => askForToken(structures)),
     rows.length
       ? table(["Name", "Role", "Made", ""], rows)
-      : empty("Only the administrator's token exists", "Give each person and each logger their own, so that one can be revoked alone."),
+      : empty(
+          "Only the administrator's token exists",
+          "Give each person and each logger their own, so that one can be revoked alone.",
+        ),
   );
 }
 
 export function askForToken(structures, preset = { role: "operator" }) {
   const typed = { structure: structures[0]?.id, ...preset };
-  const building = field("Building", selectInput(typed, "structure", structures.map((each) => [each.id, nameOf(each)])));
+  const building = field(
+    "Building",
+    selectInput(
+      typed,
+      "structure",
+      structures.map((each) => [each.id, nameOf(each)]),
+    ),
+  );
   const choose = (role) => {
     typed.role = role;
     building.hidden = role !== "ingest";
   };
   choose(typed.role);
   const send = async () => {
-    const { token } = await request("POST", "/v1/tokens", { ...typed, structure: building.hidden ? null : typed.structure });
+    const { token } = await request("POST", "/v1/tokens", {
+      ...typed,
+      structure: building.hidden ? null : typed.structure,
+    });
     revealSecret(`The token for ${typed.name}`, "Copy it now. It is not shown again.", token);
   };
   const roles = Object.entries(RIGHTS).map(([role, rights]) => [role, `${ROLES[role]}: ${rights}`]);
   askToChange(
     { title: "Make a token", action: "Make", send },
-    field("Name", textInput(typed, "name", { required: true, maxlength: 100 }), "It is recorded with whatever the token does."),
+    field(
+      "Name",
+      textInput(typed, "name", { required: true, maxlength: 100 }),
+      "It is recorded with whatever the token does.",
+    ),
     field("Role", select(roles, typed.role, choose)),
     building,
   );
@@ -59,5 +82,8 @@ export function askForToken(structures, preset = { role: "operator" }) {
 
 function askToRevoke(id, name) {
   const send = () => request("DELETE", `/v1/tokens/${id}`);
-  askToChange({ title: `Revoke ${name}`, action: "Revoke", send, done: "Revoked", grave: true }, h("p", "The token stops working at once."));
+  askToChange(
+    { title: `Revoke ${name}`, action: "Revoke", send, done: "Revoked", grave: true },
+    h("p", "The token stops working at once."),
+  );
 }

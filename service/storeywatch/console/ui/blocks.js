@@ -1,19 +1,32 @@
 // The parts that pages are made of.
 
 import { h } from "../dom.js";
+import { NONE } from "../format.js";
 
 export const page = (title, ...children) => h("div.page", { "data-title": title }, children);
 
 /** `tools` stand beside the title. */
 export const card = (title, tools, ...children) =>
-  h("section.card", { "aria-label": title }, h("header", h("h2", title), h("div.tools", tools)), children);
+  h(
+    "section.card",
+    { "aria-label": title },
+    h("header", h("h2", title), h("div.tools", tools)),
+    children,
+  );
 
 export const columns = (...children) => h("div.columns", children);
-export const button = (label, onclick, look = null) => h("button", { type: "button", onclick, class: look }, label);
-export const linkButton = (label, href, attributes = {}) => h("a.button", { href, ...attributes }, label);
+export const button = (label, onclick, look = null) =>
+  h("button", { type: "button", onclick, class: look }, label);
+export const linkButton = (label, href, attributes = {}) =>
+  h("a.button", { href, ...attributes }, label);
 export const hint = (...children) => h("p.hint", children);
 export const notice = (...children) => h("p.notice", children);
-export const list = (items) => items.length > 0 && h("ul.notes", items.map((item) => h("li", item)));
+export const list = (items) =>
+  items.length > 0 &&
+  h(
+    "ul.notes",
+    items.map((item) => h("li", item)),
+  );
 
 /** What is missing, and what to do about it. */
 export const empty = (title, advice, ...actions) =>
@@ -21,22 +34,39 @@ export const empty = (title, advice, ...actions) =>
 
 /** `pairs` of a term and its value; those with no value are left out. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([term, value]) => Boolean(value) && h("div", h("dt", term), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.map(([term, value]) => Boolean(value) && h("div", h("dt", term), h("dd", value))),
+  );
 
 /** On a phone each row becomes a block, and each cell takes its heading along. */
 export function table(headings, rows) {
-  const cell = (content, place) => h("td", { "data-label": headings[place] }, content);
+  const cell = (content, place) =>
+    h("td", { "data-label": headings[place], class: content === NONE && "none" }, content);
   return h(
     "table",
-    h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", rows.map((row) => h("tr", row.map(cell)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) => h("tr", row.map(cell))),
+    ),
   );
 }
 
 /** Text to be copied. Browsers offer the clipboard only over HTTPS and on localhost. */
 export function copyable(text) {
   const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied"));
-  return h("div.copyable", h("pre", { tabindex: 0 }, text), navigator.clipboard && button("Copy", copy));
+  return h(
+    "div.copyable",
+    h("pre", { tabindex: 0 }, text),
+    navigator.clipboard && button("Copy", copy),
+  );
 }
 
 export function toast(text) {

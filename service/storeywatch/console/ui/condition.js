@@ -1,5 +1,6 @@
 // A building's condition in words. Each has a shape and a name as well as a colour.
 
+import { now } from "../api.js";
 import { h } from "../dom.js";
 import { ago, nameStoreys, percent, sentence } from "../format.js";
 
@@ -11,22 +12,41 @@ export const CONDITIONS = {
 };
 
 /** `look` is a condition, or "plain". */
-export const badge = (look, label = CONDITIONS[look] ?? look) => h("span.badge", { class: look }, label);
+export const badge = (look, label = CONDITIONS[look] ?? look) =>
+  h("span.badge", { class: look }, label);
 
 export const verdictTitle = (condition, storeys) =>
-  condition === "inspect" && storeys.length ? `Inspect ${nameStoreys(storeys)}` : CONDITIONS[condition];
+  condition === "inspect" && storeys.length
+    ? `Inspect ${nameStoreys(storeys)}`
+    : CONDITIONS[condition];
 
 /** The large statement at the top of a page. */
 export const banner = (look, title, ...children) =>
-  h("section.banner", { class: look, "aria-label": "Condition" }, h("h2", badge(look, title)), children);
+  h(
+    "section.banner",
+    { class: look, "aria-label": "Condition" },
+    h("h2", badge(look, title)),
+    children,
+  );
 
 export function headline(status) {
   const critical = status.alerts.filter((alert) => alert.severity === "critical");
-  return verdictTitle(status.condition, critical.flatMap((alert) => alert.storeys));
+  return verdictTitle(
+    status.condition,
+    critical.flatMap((alert) => alert.storeys),
+  );
 }
 
 export const worstFirst = (alerts) =>
-  alerts.toSorted((a, b) => (b.severity === "critical") - (a.severity === "critical") || b.started - a.started);
+  alerts.toSorted(
+    (a, b) => (b.severity === "critical") - (a.severity === "critical") || b.started - a.started,
+  );
+
+/** s. Samples that arrive this long after their stamp are a replay, a backlog or a wrong clock. */
+const BEHIND = 300;
+
+export const isBehind = ({ receiving, clock }) =>
+  receiving && clock !== null && now() - clock > BEHIND;
 
 /** Why the indices are not those of the present moment; null if they are. */
 export function staleness({ heard, receiving, damage, assessed_at }) {

@@ -19,19 +19,30 @@ export function form({ action, submit, cancel, grave = false }, ...children) {
     }
     send.disabled = false;
   }
-  return h("form", { onsubmit }, children, problem, h("div.tools", send, cancel && button("Cancel", cancel)));
+  return h(
+    "form",
+    { onsubmit },
+    children,
+    problem,
+    h("div.tools", send, cancel && button("Cancel", cancel)),
+  );
 }
 
 function open(title, build) {
   const dialog = h("dialog.ask", { "aria-label": title, onclose: () => dialog.remove() });
-  dialog.append(h("h2", title), build(() => dialog.close()));
+  dialog.append(
+    h("h2", title),
+    build(() => dialog.close()),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }
 
 /** A form in a dialog, which closes once `submit` has worked. */
 export function ask({ title, submit, ...options }, ...children) {
-  open(title, (close) => form({ ...options, submit: () => submit().then(close), cancel: close }, children));
+  open(title, (close) =>
+    form({ ...options, submit: () => submit().then(close), cancel: close }, children),
+  );
 }
 
 export function revealSecret(title, advice, secret) {

@@ -9,7 +9,13 @@ export const field = (label, control, help) =>
 
 export function textInput(object, key, attributes = {}) {
   const oninput = ({ target }) => (object[key] = target.value.trim() || undefined);
-  return h("input", { value: object[key], oninput, autocomplete: "off", spellcheck: "false", ...attributes });
+  return h("input", {
+    value: object[key],
+    oninput,
+    autocomplete: "off",
+    spellcheck: "false",
+    ...attributes,
+  });
 }
 
 /**
@@ -18,8 +24,14 @@ export function textInput(object, key, attributes = {}) {
  */
 export function numberInput(object, key, { percent = false, ...attributes } = {}) {
   const value = object[key];
-  const shown = typeof value === "number" && percent ? Number((100 * value).toPrecision(12)) : value;
-  const input = textInput(object, key, { ...attributes, value: shown, class: "number", oninput: read });
+  const shown =
+    typeof value === "number" && percent ? Number((100 * value).toPrecision(12)) : value;
+  const input = textInput(object, key, {
+    ...attributes,
+    value: shown,
+    class: "number",
+    oninput: read,
+  });
   function read() {
     const { number, problem } = parseNumber(input.value);
     input.setCustomValidity(problem ?? "");
@@ -31,10 +43,15 @@ export function numberInput(object, key, { percent = false, ...attributes } = {}
 }
 
 function parseNumber(typed) {
-  const text = typed.trim().replace("−", "-").replace(/(?<=\d)\s(?=\d{3}\b)/g, "");
+  const text = typed
+    .trim()
+    .replace("−", "-")
+    .replace(/(?<=\d)\s(?=\d{3}\b)/g, "");
   if (!text) return {};
   if (/^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text)) {
-    return { problem: "This comma could mark thousands or decimals. Leave it out, or use a point." };
+    return {
+      problem: "This comma could mark thousands or decimals. Leave it out, or use a point.",
+    };
   }
   const number = Number(text.replace(",", "."));
   return Number.isFinite(number) ? { number } : { problem: "Type a number, such as 3.2 or 4e8." };
@@ -59,11 +76,23 @@ export function checkbox(object, key, attributes = {}) {
 export function checkboxes(legend, object, key, options, help) {
   const box = ([value, label]) => {
     const onchange = ({ target }) => {
-      object[key] = [...object[key].filter((each) => each !== value), ...(target.checked ? [value] : [])];
+      object[key] = [
+        ...object[key].filter((each) => each !== value),
+        ...(target.checked ? [value] : []),
+      ];
     };
-    return h("label", h("input", { type: "checkbox", checked: object[key].includes(value), onchange }), label);
+    return h(
+      "label",
+      h("input", { type: "checkbox", checked: object[key].includes(value), onchange }),
+      label,
+    );
   };
-  return h("fieldset", h("legend", legend), h("div.choices", options.map(box)), help && h("small", help));
+  return h(
+    "fieldset",
+    h("legend", legend),
+    h("div.choices", options.map(box)),
+    help && h("small", help),
+  );
 }
 
 export function noteField(object, label = "Note", most = 2000) {
@@ -75,5 +104,8 @@ export function noteField(object, label = "Note", most = 2000) {
 export function signature(object, label) {
   object.by = localStorage.getItem("name") || undefined;
   const onchange = () => localStorage.setItem("name", object.by ?? "");
-  return [noteField(object, label), field("Your name", textInput(object, "by", { maxlength: 100, onchange }))];
+  return [
+    noteField(object, label),
+    field("Your name", textInput(object, "by", { maxlength: 100, onchange })),
+  ];
 }
