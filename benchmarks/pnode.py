@@ -90,7 +90,7 @@ def cubic():
             healthy, shaking.motion(structure, seed=seed), [[0], [1], [2]], nonlinear=False
         )
         silenced.append((np.abs(off.indices).max(), off.explained))
-    carried = f"{min(shares):.0%} to {max(shares):.0%}"
+    carried = f"{np.mean(shares):.0%}"
     yield f"Cubic spring ({carried} of the peak force): error of `cubic`", spread(errors), "0.05"
     yield "Other storeys given a `cubic`", str(false), "0"
     index, explained = np.median(silenced, axis=0)

@@ -98,11 +98,12 @@ def test_a_loss_between_two_sensors_stays_in_its_group(losses, low, high):
     assert max(abs(below), abs(above)) < 0.02
 
 
-def test_softer_columns_of_a_moment_frame_are_located():
-    motion = Shaking.of(moment_frame([0, 0.2, 0, 0]), made_up(3)).motion(accelerometers(4))
+@pytest.mark.parametrize("loss", [0.2, 0.5])
+def test_softer_columns_of_a_moment_frame_are_located(loss):
+    motion = Shaking.of(moment_frame([0, loss, 0, 0]), made_up(3)).motion(accelerometers(4))
     indices = fit_pnode(moment_frame([0] * 4), motion, [[0], [1], [2], [3]]).indices
-    assert indices[1] > 0.07
-    assert np.abs(np.delete(indices, 1)).max() < 0.025
+    assert indices[1] > loss / 2
+    assert np.abs(np.delete(indices, 1)).max() < loss / 10
 
 
 @pytest.mark.parametrize("seconds", [4, 7, 10])
@@ -138,6 +139,11 @@ def test_a_cubic_spring_needs_the_tanh_layers():
 def test_a_response_that_the_ground_does_not_drive_is_unexplained(motion):
     unrelated = np.random.default_rng(0).normal(size=len(motion.ground))
     assert fit_pnode(HEALTHY, replace(motion, ground=unrelated), EACH).explained < 0.3
+
+
+def test_a_drifting_sensor_is_not_explained_by_a_collapse(motion):
+    ramp = np.linspace(0, 1, len(motion.ground))[:, None] * [1, 1, 1]
+    assert fit_pnode(HEALTHY, replace(motion, measured=ramp), EACH).explained < 0.3
 
 
 def test_what_cannot_be_fitted_is_refused(motion):

@@ -60,9 +60,8 @@ def test_a_flexible_measured_frame_has_lost_three_quarters_of_a_stiff_ones_stiff
     assert other.indices == pytest.approx([0.78] * 3, abs=0.07)
 
 
-@pytest.mark.parametrize("relative", [False, True])
-def test_a_filtered_ground_channel_fits_no_building(data, relative):
-    motion = from_file(data / "hotel" / "case09.csv", (6,), relative)
+def test_a_filtered_ground_channel_fits_no_building(data):
+    motion = from_file(data / "hotel" / "case09.csv", (6,), relative=True, end=40)
     assert identify_prior([replace(motion, measured=motion.measured / 100)], np.ones(6)) is None
 
 

@@ -42,6 +42,8 @@ FAR_START = 0.7
 WORTHWHILE = 0.5
 """Of the variance that linear paths leave. Tanh layers that leave more stay silent: they would be
 standing in for something else, such as friction, rocking or a change in mid-window."""
+MOST_FLOORS = 40
+"""For the tanh layers. A rollout of a taller building would take minutes."""
 CURVE_POINTS = 21
 
 
@@ -89,7 +91,9 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     neurons = np.zeros((len(prior.mass), NEURONS, 5))
     weights, states, explained = trial.weights, trial.trajectory(), trial.explained
     allowed = WORTHWHILE * (1 - explained)
-    screened, storeys = screen(trial) if nonlinear else (trial, [])
+    screened, storeys = (
+        screen(trial) if nonlinear and len(prior.mass) <= MOST_FLOORS else (trial, [])
+    )
     if storeys and 1 - screened.explained < allowed:
         # Most windows never get here, and so never load the compiler.
         from storeywatch_models.pnode.nonlinear import train_layers

@@ -128,7 +128,8 @@ class Rollout:
     def __init__(self, course: Course, unknowns: FloatArray) -> None:
         self.course, self.unknowns = course, unknowns
         residual = course.measured - course.lines(unknowns, derivatives=False)[..., 0]
-        self.explained = max(0.0, 1 - float(np.mean(np.abs(residual) ** 2)))
+        left = float(np.mean(np.abs(residual) ** 2))
+        self.explained = max(0.0, 1 - left / course.screened.own_power)
         self._whitened = stacked(course.whitener @ residual[..., None])[:, 0]
         self._unlikely = (unknowns - course.centre) / course.spread
         self.cost = float(self._whitened @ self._whitened + self._unlikely @ self._unlikely)

@@ -20,6 +20,8 @@ DELAY_SPREAD = 0.001
 """s, of a sensor's clock."""
 SHARE_SPREAD = 1.0
 """About one, of the share of the ground channel that is motion: in effect, free."""
+MOST_SHARE = 1.2
+"""That chance and the sensors' gains can account for."""
 MOST_ROUNDS = 6
 """Of estimating the noise and then the unknowns."""
 SETTLED = 3.0
@@ -172,19 +174,32 @@ class Trial:
         ]
         return float(np.abs(self.shares - 1) @ driven / (sum(driven) + 1e-300))
 
+    @cached_property
+    def own_power(self) -> float:
+        """The channels' mean power, less any that is only the ground's motion passed on.
+
+        An absolute displacement is mostly that, and any model would explain it.
+        """
+        pairs = zip(self.responses, self.drives, strict=True)
+        relative = np.vstack([r.without_ground(np.r_[drives[:-1], 1.0]) for r, drives in pairs])
+        return float(np.mean(np.abs(relative) ** 2, axis=0).clip(1e-12, 1.0).mean())
+
     @property
     def explained(self) -> float:
-        """The share of the channels' variance that the ground and the initial state explain.
+        """The share of `own_power` that the ground and the initial state explain.
 
-        A ground channel that would have to be reversed or amplified earns no credit for that.
+        A ground channel that would have to be reversed or amplified earns no credit for that, and
+        neither does a model that has run into a limit.
         """
+        if (self.weights == self.problem.family.limits).any():
+            return 0.0
         left = []
         for response, residual, share in zip(
             self.responses, self.residuals, self.shares, strict=True
         ):
-            unearned = (share - np.clip(share, 0.0, 1.2)) * response.band.ground[:, None]
+            unearned = (share - np.clip(share, 0.0, MOST_SHARE)) * response.band.ground[:, None]
             left.append(residual + unearned * response.to_ground)
-        return max(0.0, 1 - float(np.mean(np.abs(np.vstack(left)) ** 2)))
+        return max(0.0, 1 - float(np.mean(np.abs(np.vstack(left)) ** 2)) / self.own_power)
 
 
 def loosened(problem: Problem, weights: FloatArray) -> Trial:
