@@ -95,17 +95,18 @@ def _worth(motion: Motion) -> tuple[int, float]:
 def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
     """The building of these masses that fits best; ValueError if none that can stand does."""
     firsts = first_frequencies(motion, len(mass))
-    rough = _rescaled(
-        start if start and len(start.mass) == len(mass) else cantilever(mass, firsts[0]), motion
-    )
-    spectrum = spectrum_for(cantilever(mass, firsts[0]), motion, FRAME_REACH)
+    uniform = cantilever(mass, firsts[0])
+    rough = _rescaled(start if start and len(start.mass) == len(mass) else uniform, motion)
+    spectrum = spectrum_for(uniform, motion, FRAME_REACH)
     groups = _groups(spectrum, len(mass))
+    # A loose approach rescues a poor start, but can also lead away from a good one.
+    starts = [(rough, True), (rough, False)]
     if len(groups) == len(mass):
-        spectrum, starts = spectrum_for(rough, motion, FRAME_REACH), [(rough, True)]
+        spectrum = spectrum_for(rough, motion, FRAME_REACH)
     else:
         # With floors unseen, a higher mode can settle on the wrong peak.
         shapes = likeliest_cantilevers(mass, firsts, spectrum)[:MOST_SHAPES]
-        starts = [(rough, True), *((shape, False) for shape in shapes)]
+        starts += [(shape, False) for shape in shapes]
     candidates = []
     for building, loosely in starts:
         family = Family.around(building, _springs(building, groups))

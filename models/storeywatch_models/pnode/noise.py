@@ -53,7 +53,7 @@ def even_levels(response: BandResponse, residual: ComplexArray) -> FloatArray:
     power = np.mean(np.abs(residual) ** 2, axis=0) + 1e-12
     reach = np.mean(np.abs(response.to_noise()) ** 2, axis=0).sum(axis=0).clip(min=1e-200)
     reach[1:] *= len(reach) - 1
-    return np.concatenate([power, power.sum() / reach]) / 3
+    return np.asarray(np.r_[power, power.sum() / reach] / 3)
 
 
 def _covariance(sources: ComplexArray, levels: FloatArray) -> ComplexArray:
