@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from storeywatch.analysis.sensors.coherence import BLOCK, coherence
 from storeywatch.analysis.sensors.motion import Motion
 from storeywatch.analysis.sensors.resonances import Resonance
 from storeywatch.analysis.sensors.rigid import Estimate, RigidFit, fit_rigid
@@ -25,6 +26,10 @@ SURE = 0.03
 """A gain's standard error, below which it is as good as known."""
 MEASURED = 0.15
 """A gain's standard error, above which it says nothing."""
+MIN_SAG = 0.1
+"""The ground's, a third of the way to the first frequency."""
+MAX_LAG = 0.35
+"""Periods, at the band's edge, of the longest delay that P's few terms can follow."""
 GROSS = 2.5
 """A factor that not even a yielding storey puts between two levels."""
 HIGHEST_FIRST_MODE = 20.0
@@ -73,15 +78,26 @@ def carried_by_ground(motion: Motion, first: Resonance | None) -> Carried | None
     if len(set(motion.levels)) < 2:
         return None
     if motion.levels[0] == 0:
-        fit = fit_rigid(motion, HIGHEST_FIRST_MODE, _follows_ground)
+        fit = fit_rigid(motion, HIGHEST_FIRST_MODE, _follows_ground) if _stirs(motion) else None
     else:
         # Past the first mode, the change to the second one's shape could pass for the ground's.
         fit = fit_rigid(motion, 1.4 * first.frequency, _converges) if first else None
     return Carried(motion, fit) if fit else None
 
 
+def _stirs(motion: Motion) -> bool:
+    """A quick look, which spares the fit in wind: does the lowest floor follow the ground?"""
+    ground, floor = motion.tapered[[0, motion.rows(floors=True)[0]]]
+    if len(ground) < BLOCK:
+        return False
+    return max(coherence(ground, floor), coherence(floor, ground)) > 1.5 / BLOCK
+
+
 def _follows_ground(fit: RigidFit) -> bool:
-    return bool(fit.log_gain.errors[0] < MEASURED and fit.unexplained < 0.5)
+    # A P that does not bend is the shape at one frequency, such as a machine's hum.
+    bends = np.abs(fit.sag).max() > MIN_SAG
+    measured = fit.log_gain.errors[0] < MEASURED and abs(fit.delay.values[0]) * fit.edge < MAX_LAG
+    return bool(bends and measured and fit.unexplained < 0.5)
 
 
 def _converges(fit: RigidFit) -> bool:

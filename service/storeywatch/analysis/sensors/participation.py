@@ -1,7 +1,7 @@
 """The ground channel, where every floor is measured relative to it.
 
 Slow motion then compares it with nothing. But near the first mode the top of a building moves
-Γφ / (1 − ω²/ω₁²) times as much as the ground, and Γφ is about 1.2 in any building, damaged or not.
+Γφ / (ω₁²/ω² − 1) times as much as the ground, and Γφ is about 1.2 in any building, damaged or not.
 """
 
 import numpy as np
@@ -19,7 +19,9 @@ MIN_PHASE = 0.25
 """rad. Beyond these, no building's Γφ explains the ground channel."""
 NEAR_ROOF = 0.75
 """Share of the storeys that must lie below the highest channel."""
-MAX_ERROR = 0.1
+HALF_BAND = 0.2
+"""Share of the first frequency over which the ground is regressed on the top."""
+MAX_ERROR = 0.08
 """Of the measured Γφ, as a share of it."""
 
 
@@ -31,9 +33,20 @@ def participation_faults(
     lone = motion.levels[0] == 0 and motion.relative[1:].all() and len(floors) > 1
     if not lone or motion.levels[-1] < NEAR_ROOF * storeys or floors.min() <= 0:
         return []
-    if np.sqrt(first.scatter[0, 0]) / first.width > MAX_ERROR * abs(first.slope[0]):
+    offset = motion.frequencies / first.frequency - 1
+    band = np.abs(offset) < HALF_BAND
+    if band.sum() < 8:
         return []
-    gain = -PARTICIPATION * first.slope[0] / (2 * first.shape[-1])
+    ground = motion.tapered[0, band]
+    terms = (
+        np.vander(offset[band], 3, increasing=True) * (motion.tapered[-1, band] - ground)[:, None]
+    )
+    inverse = np.linalg.pinv(terms)
+    slope = inverse[1] @ ground
+    left = ground - terms @ (inverse @ ground)
+    if np.linalg.norm(inverse[1] * left) >= MAX_ERROR * abs(slope):
+        return []
+    gain = -PARTICIPATION * slope / 2
     phase = float(np.angle(gain * np.sign(gain.real)))
     if abs(phase) > MIN_PHASE:
         return (

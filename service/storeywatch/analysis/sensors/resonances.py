@@ -16,6 +16,8 @@ SURELY_A_MODE = 12.0
 """Prominence. The ground's own spectrum makes lesser peaks, whose shapes are no modes."""
 TWISTING = 1.9
 """A building that only sways has its second frequency further than this factor above its first."""
+IN_PROPORTION = 0.9
+"""Coherence of two sensors on a floor that only sways, whatever their gains."""
 MIN_SHARE = 0.7
 """Of a peak's power that one shape must carry; less means two modes, or noise."""
 MOST_PEAKS = 8
@@ -80,14 +82,16 @@ def twists(motion: Motion, resonances: list[Resonance]) -> bool:
     clear = [peak for peak in _clear_peaks(resonances) if peak.prominence >= SURELY_A_MODE]
     if len(clear) > 1 and clear[1].frequency < TWISTING * clear[0].frequency:
         return True
-    if len(resonances) < 2:
+    first = lowest_mode(resonances)
+    if first is None:
         return False
-    first, second = resonances[:2]
-    # A faint twin will do if two sensors of one floor move in another proportion in it.
+    # A twin too faint for a peak still keeps two sensors of one floor from moving in proportion.
+    ratio = motion.frequencies / first.frequency
+    band = motion.tapered[:, (ratio > 1 / TWISTING) & (ratio < TWISTING)]
     rows = np.flatnonzero((np.diff(motion.levels) == 0) & (motion.levels[1:] > 0))
-    a, b = (np.array([peak.shape[rows], peak.shape[rows + 1]]) for peak in (first, second))
-    parted = np.abs(a[0] * b[1] - a[1] * b[0]) > 0.4 * np.hypot(*abs(a)) * np.hypot(*abs(b))
-    return bool(second.frequency < TWISTING * first.frequency and parted.any())
+    shared = np.abs((band[rows] * band[rows + 1].conj()).sum(axis=1)) ** 2
+    parted = shared < IN_PROPORTION * _power(band[rows].T) * _power(band[rows + 1].T)
+    return bool(len(rows) and parted.mean() > 0.5)
 
 
 def _power(spectrum: ComplexArray) -> FloatArray:

@@ -125,12 +125,18 @@ def shape_faults(
 
 
 def _holds(explanation: Explanation, modes: Modes, peaks: Peaks, first: float) -> bool:
-    """Whether the corrected peaks are a building's modes. A lone one may be a machine's hum."""
-    if first not in peaks.frequencies[explanation.peaks]:
+    """Whether the corrected peaks are a building's lowest modes.
+
+    Among the high modes one fits any few channels, and a lone peak may be a machine's hum.
+    """
+    lowest = explanation.modes[peaks.frequencies[explanation.peaks] == first]
+    if not len(lowest) or lowest[0] > 1 or np.median(explanation.misfits) > MAX_MISFIT:
         return False
-    unmoved = modes.trust.is_guess or abs(explanation.change.mean()) < 2 * modes.trust.weather
-    enough = len(explanation.peaks) > 1 or unmoved
-    return bool(enough and np.median(explanation.misfits) < MAX_MISFIT)
+    if len(explanation.peaks) > 1:
+        return True
+    if modes.trust.is_guess:
+        return bool(lowest[0] == 0 and np.count_nonzero(modes.levels) > 3)
+    return bool(lowest[0] == 0 and abs(explanation.change.mean()) < 2 * modes.trust.weather)
 
 
 def _matters(suspicion: _Suspicion, modes: Modes) -> bool:
