@@ -2,7 +2,7 @@
 
 import { now } from "./api.js";
 
-export const GRAVITY = 9.80665;
+const GRAVITY = 9.80665;
 export const NONE = "–";
 
 const DATE_TIME = new Intl.DateTimeFormat("en-GB", {

@@ -57,7 +57,7 @@ export function historyCards(id) {
       keys.map((key) => [key, key]),
       chosen,
     );
-    const series = timeline(points, span.by ? 0 : structure.monitor.every);
+    const series = timeline(points, span, structure.monitor);
     return {
       indices: card("Index history", [storeys, spans], indexChart(series, keys, chosen, span)),
       frequencies: card("Frequency history", null, frequencyCharts(series, latest.frequencies)),
@@ -75,12 +75,17 @@ async function load(id, { seconds, by }, end) {
   if (!by) return (await get(`${structurePath(id)}/assessments`, query)).assessments;
   const { rollups } = await get(`${structurePath(id)}/history`, { ...query, by });
   const withRange = (index) => ({ ...index, low: index.least, high: index.greatest });
-  return rollups.map((rollup) => ({ ...rollup, indices: rollup.indices.map(withRange) }));
+  return rollups.map((rollup) => ({
+    ...rollup,
+    end: Math.min(rollup.end, end),
+    indices: rollup.indices.map(withRange),
+  }));
 }
 
 /** Lines break where nothing was assessed, and `cannot_tell` is hatched: neither is a zero. */
-function timeline(points, pause) {
-  const [first, last] = extent(points.map((point) => point.end));
+function timeline(points, span, monitor) {
+  const [first, pause] = span.by ? [points[0].start, 0] : [points[0].end, monitor.every];
+  const last = points.at(-1).end;
   const margin = Math.max(0.03 * (last - first), 10);
   const blanks = [];
   points.forEach((point, place) => {
@@ -135,7 +140,7 @@ function indexChart({ x, blanks, line, describe }, keys, chosen, span) {
       y,
       lines,
       blanks,
-      height: 310,
+      height: 350,
       describe: describe((point) => text(find(point, chosen))),
     }),
     legend([

@@ -12,6 +12,7 @@ import { checkboxes, field, numberInput, select, signature } from "../ui/fields.
 /** The service takes at most this many events, and samples of this many minutes. */
 const MOST_EVENTS = 20;
 const MOST_MINUTES = 120;
+/** Of ambient vibration, which is enough to learn the modes from. */
 const USUAL_MINUTES = 10;
 
 export const isUnderway = (commission) =>

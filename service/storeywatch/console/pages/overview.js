@@ -25,8 +25,8 @@ export function overviewPage(id) {
   const [loadHistory, loadLive] = [historyCards(id), liveCard(id)];
   return buildingPage(id, "Overview", 2, async (structure, status) => {
     const [history, live, { events }, { silences }] = await Promise.all([
-      loadHistory(structure, status),
-      loadLive(structure, status),
+      loadHistory(structure, status).catch((error) => ({ indices: unloaded("History", error) })),
+      loadLive(structure, status).catch((error) => unloaded("Samples", error)),
       get(`${structurePath(id)}/events`, { limit: 1 }),
       get(`${structurePath(id)}/silences`),
     ]);
@@ -55,6 +55,10 @@ export function overviewPage(id) {
     ];
   });
 }
+
+/** A chart that fails to load must not take the verdict with it. */
+const unloaded = (title, error) =>
+  card(title, null, notice(h("strong", "Not loaded. "), sentence(error.message)));
 
 function summary(status, event, silences) {
   const { id, alerts, heard, assessed_at, baseline } = status;
