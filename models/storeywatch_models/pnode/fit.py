@@ -44,6 +44,8 @@ WORTHWHILE = 0.5
 standing in for something else, such as friction, rocking or a change in mid-window."""
 MOST_FLOORS = 40
 """For the tanh layers. A rollout of a taller building would take minutes."""
+COLLAPSED = 0.95
+"""No storey stands with such a loss. A fit that needs one is imitating a sensor's slow drift."""
 CURVE_POINTS = 21
 
 
@@ -124,7 +126,7 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
         cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
         damping_change=_damping_change(prior, refitted, networks, states, groups),
         curves=tuple(_curve(networks, inputs, list(group)) for group in groups),
-        explained=explained,
+        explained=explained if indices.max() < COLLAPSED else 0.0,
         networks=networks,
         prior=refitted,
     )
