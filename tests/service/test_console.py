@@ -1,13 +1,16 @@
 """The console in a real browser, on a real service."""
 
+import json
 import re
 import shutil
+import subprocess
 import time
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from storeywatch.analysis.commission import design_baseline
 from storeywatch.records import read_structure
 from storeywatch.structure import Structure
 from storeywatch_models.simulator import synthetic_earthquake
@@ -203,6 +206,32 @@ def test_the_form_names_a_mistake_and_keeps_what_was_typed(page, service, errors
     page.get_by_label("Type mistyped").fill("mistyped")
     confirm(page, "Delete")
     assert service.http.get("/v1/structures/mistyped").status_code == 404
+
+
+def test_an_uploaded_baseline_can_be_rolled_back(page, service, tmp_path):
+    first, second = (design_baseline(shear_structure(damping=ratio)) for ratio in (0.02, 0.03))
+    service.add(shear_structure(id="versioned"), first)
+    (tmp_path / "second").write_bytes(second.to_bytes())
+    visit(page, service, "/structures/versioned/baselines")
+    press(page, "Upload a file")
+    page.get_by_label("Baseline file").set_input_files(tmp_path / "second")
+    confirm(page, "Upload and activate")
+    press(region(page, f"Baseline {first.id}"), "Roll back")
+    confirm(page, "Roll back")
+    log = service.get("versioned", "/baselines")["activations"]
+    assert [each["baseline"] for each in log] == [first.id, second.id, first.id]
+
+
+def test_the_curl_example_works_whatever_a_channel_is_called(page, service):
+    if not shutil.which("curl"):
+        missing("no curl on PATH")
+    name = 'roof\'s "$HOME"'
+    channels = [{"name": name, "level": 1, "direction": "x", "unit": "g"}]
+    service.add(shear_structure(1, id="quoted", channels=channels))
+    visit(page, service, "/structures/quoted/setup")
+    command = page.locator("pre", has_text="curl").inner_text()
+    reply = subprocess.check_output(["sh", "-c", command], env=service.environment)
+    assert json.loads(reply)["accepted"] == 2
 
 
 def test_a_bad_structure_file_is_refused_by_its_line_without_a_path(service):
