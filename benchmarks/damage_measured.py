@@ -33,7 +33,8 @@ def ncree():
     found = np.array([indices_of(window) for window in windows])
     ranges = ", ".join(f"{column.min():.3f} to {column.max():.3f}" for column in found.T[:2])
     damaged = sorted({storey for window in windows for [storey] in damaged_in(window)})
-    shown = f"{ranges}; others ±{np.abs(found[:, 2:]).max():.3f}; damaged: {damaged}"
+    named = ", ".join(map(str, damaged)) or "none"
+    shown = f"{ranges}; others ±{np.abs(found[:, 2:]).max():.3f}; damaged: {named}"
     yield "The same in the worker's four windows", shown, "the same"
     half = intact.end / 2
     first = commission(NCREE, [intact.between(0, half)])

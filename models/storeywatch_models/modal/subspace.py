@@ -21,7 +21,7 @@ _USUAL_LAGS = 16
 _MOST_ROWS = 400
 """Of the Hankel matrix, whose cost grows with their cube."""
 _USUAL_CHANCE, _MOST_CHANCE = 0.65, 0.92
-"""Correlations that chance may reach: lags are cut to stay under the first; none pass the second."""
+"""Chance correlations: lags are cut to stay under the first; past the second, nothing counts."""
 _FEWEST_LAGS = 3
 _MOST_COMPONENTS = 20
 """Principal components of the channels that the state is estimated from."""
