@@ -42,7 +42,7 @@ class StateSpace:
 
 def beyond_chance(components: int) -> float:
     """Times √(rows / samples): a correlation that noise does not reach. Few channels get closer."""
-    return _STRONG_STATE + 1.1 / components**0.5
+    return _STRONG_STATE + 1.1 / float(np.sqrt(components))
 
 
 def realise(covariances: FloatArray, components: int, count: float) -> StateSpace:
