@@ -1,17 +1,12 @@
 FROM python:3.11-slim-bookworm AS build
 
-# The default build of torch brings several GB of CUDA, which nothing here uses.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# The service runs compiled CPU kernels, so the image needs no torch, and none of its CUDA.
 ENV PATH=/opt/storeywatch/bin:$PATH
 WORKDIR /source
 
-COPY constraints.txt ./
-# The versions are pinned in constraints.txt.
-# hadolint ignore=DL3013
-RUN python -m venv /opt/storeywatch \
-    && pip install --no-cache-dir -c constraints.txt --no-deps --index-url "$TORCH_INDEX" torch
+RUN python -m venv /opt/storeywatch
 
-COPY pyproject.toml README.md LICENSE ./
+COPY constraints.txt pyproject.toml README.md LICENSE ./
 COPY models models
 COPY service service
 RUN pip install --no-cache-dir -c constraints.txt .

@@ -4,19 +4,16 @@ python -m benchmarks.csnn
 """
 
 import argparse
-import os
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from benchmarks import DATA
 from storeywatch_models.csnn import Options, fit
 from storeywatch_models.csnn.module import TorchCSNN
-
-DATA = Path(os.environ.get("STOREYWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.pnode import DATA, EARTHQUAKES, spread
+from benchmarks import DATA
+from benchmarks.pnode import EARTHQUAKES, spread
 from storeywatch.analysis.assess import LOOKBACK, assess, assess_window
 from storeywatch.analysis.commission import commission, design_baseline
 from storeywatch.analysis.predictors import Status

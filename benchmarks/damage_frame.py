@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.pnode import DATA, EARTHQUAKES
+from benchmarks import DATA
+from benchmarks.pnode import EARTHQUAKES
 from storeywatch.analysis.assess import assess
 from storeywatch.analysis.commission import commission
 from storeywatch_models.prior import Prior

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy import signal
 
-from benchmarks.pnode import DATA
+from benchmarks import DATA
 from storeywatch.analysis.assess import assess, assess_window
 from storeywatch.analysis.commission import commission, summarise
 from tests.sites import NCREE, damaged_in, indices_of, ncree_records

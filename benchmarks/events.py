@@ -3,14 +3,13 @@
 python -m benchmarks.events [drift] [verdicts] [berkeley] [time]
 """
 
-import os
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks import DATA
 from storeywatch.analysis.commission import commission, design_baseline
 from storeywatch.analysis.events import analyse_event, analyse_record
 from storeywatch.records import read_record
@@ -25,7 +24,6 @@ from tests.earthquakes import (
     recorded,
 )
 
-DATA = Path(os.environ.get("STOREYWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MOTIONS = ("northridge_1994", "elcentro_1940", "kobe_1995", "hachinohe_1968")
 SEEDS = range(8)
 AMBIENT = 0.003

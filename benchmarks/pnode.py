@@ -6,13 +6,12 @@ Each part returns its rows as (case, measured, target). All but the last use the
 `commission` and `assess`.
 """
 
-import os
 import sys
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks import DATA
 from benchmarks.pnode_single import single_network_indices
 from storeywatch.analysis.assess import assess
 from storeywatch.analysis.commission import commission, design_baseline
@@ -30,7 +29,6 @@ from tests.shake_table import (
     white_noise,
 )
 
-DATA = Path(os.environ.get("STOREYWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 EARTHQUAKES = ("elcentro_1940", "hachinohe_1968", "kobe_1995", "northridge_1994")
 SEEDS = range(10)
 THIRTY = (0.3, 0, 0)

@@ -10,7 +10,7 @@ from itertools import cycle
 
 import numpy as np
 
-from benchmarks.csnn import DATA
+from benchmarks import DATA
 from storeywatch.analysis.healthy import HealthyState
 from storeywatch.analysis.predictors import Status, fit_predictors
 from storeywatch.record import Record

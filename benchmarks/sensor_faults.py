@@ -3,21 +3,19 @@
 python -m benchmarks.sensor_faults [assess] [detection] [innocence] [speed]
 """
 
-import os
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks import DATA
 from storeywatch.analysis.assess import assess
 from storeywatch.analysis.commission import commission
 from storeywatch.analysis.sensors import check_sensors, learn_reference
 from storeywatch.record import to_si
 from tests.faults import KINDS, Tower, ncree, spoil, xsens
 
-DATA = Path(os.environ.get("STOREYWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 TOWERS = (
     Tower(),
     Tower(6, 1.5, noise=0.1),
