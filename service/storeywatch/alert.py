@@ -37,7 +37,7 @@ class Alert(Result):
     baseline: str | None = None
     event: str | None = None
     assessment: float | None = None
-    """The `end` of the assessment that raised it."""
+    """The `end` of the latest assessment that showed it."""
     link: str = ""
     """The console's page with the evidence."""
     test: bool = False

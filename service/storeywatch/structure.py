@@ -218,6 +218,7 @@ class Structure(Schema):
         for place, ours, theirs in pairs:
             for key, value in ours:
                 learnt = getattr(theirs, key)
-                if key not in ("drift_limit", "source", "changes") and value != learnt:
+                same = value == learnt or (key == "stiffness" and not value and not learnt)
+                if not same and key not in ("drift_limit", "source", "changes"):
                     return f"{place} has {key} {value}, but the baseline has {learnt}"
         return None

@@ -47,11 +47,11 @@ def test_backfill_is_assessed_once_it_is_whole_and_kept_until_then():
     del rig.jobs[:]
     rig.send(calm(30, 120))
     assert not rig.jobs
-    assert rig.watch.expire(rig.now) < START
+    assert rig.watch.expire(rig.now)[0][1] < START
     rig.wait(6)
     assert [job.end - START for job in rig.jobs if job.backfill][:3] == [60, 90, 120]
     rig.wait(200)
-    assert rig.watch.expire(rig.now) > START + 600
+    assert rig.watch.expire(rig.now)[0][1] > START + 600
 
 
 def test_a_channel_that_runs_ahead_moves_neither_the_clock_nor_a_window(rig):
@@ -60,6 +60,18 @@ def test_a_channel_that_runs_ahead_moves_neither_the_clock_nor_a_window(rig):
     rig.wait(30)
     assert rig.watch.state.timeline.clock < START + 70
     assert rig.windows == [(0, 30), (0, 60), (10, 70)]
+
+
+def test_a_node_whose_clock_is_far_behind_does_not_stop_trimming():
+    rig = Rig(shear_structure(monitor={"retention": 60}))
+    for lower, behind in zip(calm(0, 400, LOWER), calm(-86_400, -86_000, ("f3",)), strict=True):
+        rig.send([lower, behind], pace=0.5)
+    spans = rig.watch.expire(rig.now)
+
+    def goes(time):
+        return any(start <= START + time < end for start, end in spans)
+
+    assert [goes(time) for time in (-86_390, -86_010, 100, 390)] == [True, False, True, False]
 
 
 def test_the_clock_goes_on_when_most_channels_die(rig):

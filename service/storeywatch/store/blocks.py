@@ -118,10 +118,10 @@ def write_residuals(keys: StructureKeys, number: int, frame: Frame) -> list[Comm
     return commands
 
 
-def trim(keys: StructureKeys, cutoff: float, read: int) -> list[Command]:
-    """Drops what ends before `cutoff`, except blocks after number `read` and what jobs need."""
+def trim(keys: StructureKeys, start: float, end: float, read: int) -> list[Command]:
+    """Drops the blocks that end in a span, except those after number `read` and what jobs need."""
     jobs = [keys(f"jobs:{lane}") for lane in ("urgent", "routine", "commission")]
     return [
-        ("TRIM", keys("samples"), cutoff, read, *jobs),
-        ("TRIM", keys("residuals"), cutoff, 2**53, *jobs),
+        ("TRIM", keys("samples"), start, end, read, *jobs),
+        ("TRIM", keys("residuals"), start, end, 2**53, *jobs),
     ]

@@ -46,8 +46,8 @@ class Follower:
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
         self._commands: list[Command] = []
-        self._trimmed = (-math.inf, -math.inf, now)
-        """At the last trim: the cutoff, the sample time and the wall time."""
+        self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
+        """At the last trim: the spans, the sample time and the wall time."""
 
     def _configuration(self) -> tuple[Structure, tuple[str, Sequence[Predictor]] | None]:
         config = read_config(self._db, self._keys.id)
@@ -163,8 +163,8 @@ class Follower:
         ):
             return []
         idle = now - (state.timeline.arrived or now)
-        cutoff = self._watch.expire(now, extra=idle if full else 0.0)
-        self._trimmed = (cutoff, state.timeline.clock, now)
-        if cutoff == -math.inf or (cutoff == before and not again):
+        spans = self._watch.expire(now, extra=idle if full else 0.0)
+        self._trimmed = (spans, state.timeline.clock, now)
+        if spans == before and not again:
             return []
-        return blocks.trim(self._keys, cutoff, state.block)
+        return [step for span in spans for step in blocks.trim(self._keys, *span, state.block)]

@@ -16,7 +16,7 @@ from storeywatch.analysis.predictors import Predictor, Status
 from storeywatch.analysis.stream.buffer import Buffer
 from storeywatch.analysis.stream.timeline import FAILING, Timeline
 from storeywatch.analysis.stream.tracker import Advance, Snapshot, Tracker, residual_frames
-from storeywatch.analysis.stream.trigger import Trigger, strong_seconds, watched
+from storeywatch.analysis.stream.trigger import CONTEXT, Trigger, strong_seconds, watched
 from storeywatch.analysis.stream.windows import Windows
 from storeywatch.frames import Frame
 from storeywatch.jobs import EventJob, WindowJob
@@ -31,6 +31,8 @@ _EVENT_WAIT = 2.0
 """s. An event is not kept waiting for all of `lateness`: late samples revise it."""
 _BACKFILL_HOLD = 120.0
 """Wall s for which old samples outlive `retention`, while the rest of their backfill comes."""
+_MOST_SPANS = 16
+"""Trimmed at once; later ones wait their turn."""
 
 ReadSamples = Callable[[str, float, float, int], Record]
 """A channel's samples in [start, end) as sent, from the blocks up to a number."""
@@ -235,18 +237,27 @@ class Watch:
         monitor = self.structure.monitor
         return max(monitor.window, min(LOOKBACK, monitor.retention))
 
-    def expire(self, now: float, extra: float = 0.0) -> float:
-        """The sample time before which samples may go, `extra` s sooner than `retention` says."""
+    def expire(self, now: float, extra: float = 0.0) -> list[tuple[float, float]]:
+        """The spans of sample time that may go, `extra` s sooner than `retention` says.
+
+        Old samples that are still needed hold back only their neighbours: a node whose clock is
+        years behind sends backfill for ever.
+        """
         state, monitor = self.state, self.structure.monitor
         state.held = {at: wall for at, wall in state.held.items() if now - wall < _BACKFILL_HOLD}
         cutoff = min(
             state.timeline.clock - monitor.retention + extra,
-            min(state.windows.pending, default=state.timeline.clock) - self._lookback,
-            60 * min(state.held, default=math.inf) - self._lookback,
+            state.timeline.clock - self._lookback,
             state.trigger.needed_since,
             self._tracker.needed_since,
             self._final - _BUFFER_MARGIN,
         )
-        state.windows.forget(cutoff)
-        state.trigger.forget(cutoff)
-        return cutoff
+        spans, start = [], -math.inf
+        for needed in sorted([*state.windows.pending, *(60.0 * at for at in state.held)]):
+            spans.append((start, min(needed - self._lookback, cutoff)))
+            start = needed + 60 + CONTEXT
+        spans = [span for span in (*spans, (start, cutoff)) if span[0] < span[1]][:_MOST_SPANS]
+        if spans:
+            state.windows.forget(spans[0][1])
+            state.trigger.forget(spans[0][1])
+        return spans

@@ -7,13 +7,13 @@ if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 
 local own = {}
 
--- Drops blocks that end before `cutoff`, are numbered up to `read`, and that no job needs.
-function own.TRIM(index, cutoff, read, ...)
+-- Drops blocks that end between `after` and `cutoff`, are numbered up to `read`, and that no job needs.
+function own.TRIM(index, after, cutoff, read, ...)
   for _, jobs in ipairs({...}) do
     local since = redis.call('ZRANGE', jobs, 0, 0, 'WITHSCORES')[2]
     if since and tonumber(since) < tonumber(cutoff) then cutoff = since end
   end
-  local old = redis.call('ZRANGEBYSCORE', index, '-inf', '(' .. cutoff, 'LIMIT', 0, 20000)
+  local old = redis.call('ZRANGEBYSCORE', index, after, '(' .. cutoff, 'LIMIT', 0, 20000)
   for _, block in ipairs(old) do
     if tonumber(string.match(block, '%d+')) <= tonumber(read) then
       redis.call('ZREM', index, block)
