@@ -98,6 +98,24 @@ def test_channels_that_fall_silent_together_are_one_incident(rig):
     assert [a.state for a in rig.notified] == ["firing", "resolved"]
 
 
+@pytest.mark.parametrize("lag", [30, 3600])
+def test_a_channel_whose_clock_was_always_behind_raises_one_alert(rig, lag):
+    for lower, late in zip(calm(0, 200, LOWER), calm(-lag, 200 - lag, ("f3",)), strict=True):
+        rig.send([lower, late], pace=0.5)
+    [alert] = rig.notified
+    assert (alert.kind, alert.channels) == ("silence", ["f3"])
+    assert "check the clock" in alert.summary
+    rig.send(calm(200, 202), pace=1.0)
+    assert [a.state for a in rig.notified] == ["firing", "resolved"]
+
+
+def test_a_node_that_sends_in_batches_is_not_called_late(rig):
+    for start in range(0, 200, 25):
+        rig.send(calm(start, start + 25, LOWER), pace=1.0)
+        rig.send(calm(start, start + 25, ("f3",)))
+    assert not rig.notified
+
+
 def test_a_restart_of_the_service_is_not_blamed_on_the_sensors(rig):
     rig.send(calm(0, 10), pace=1.0)
     rig.now += 3600

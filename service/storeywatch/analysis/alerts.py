@@ -202,13 +202,20 @@ class AlertRules:
         alert = self._firing.get("silence")
         return alert.channels if alert else []
 
-    def silent(self, channels: list[str], now: float) -> None:
+    def silent(self, channels: list[str], now: float, lagging: Sequence[str] = ()) -> None:
+        """Those of the `channels` that are `lagging` do send, but only old timestamps."""
         if not channels:
             self._resolve("silence", now)
             return
         everything = len(channels) == len(self.structure.channels)
         which = "any channel: the building is unwatched" if everything else _listed(channels, ", ")
-        self._fire("silence", f"No samples from {which}", now, channels=channels)
+        summary = f"No samples from {which}"
+        if lagging:
+            summary = (
+                f"No current samples from {which}. The timestamps of {_listed(lagging, ', ')} lag "
+                "behind the others: check the clock, or raise `lateness`"
+            )
+        self._fire("silence", summary, now, channels=channels)
 
     def rebased(self) -> None:
         """Findings against another baseline do not count toward persistence."""

@@ -14,6 +14,8 @@ FAILING = 0.5
 """Share of its allowance of silence past which a channel joins the alert of another."""
 _LONGEST_STEP = 2.0
 """Wall s. A pause of all channels says nothing about any one of them."""
+_LAG = 10.0
+"""s beyond `lateness`. A channel so far behind the others is left out of the newest windows."""
 _SLOW_SILENCE = 7200.0
 """s. A thermometer may report once an hour."""
 
@@ -24,6 +26,8 @@ class Heard(Struct, array_like=True):
     wall: float
     streamed: float
     """`Timeline.streamed` at that moment."""
+    lagging: float | None = None
+    """Since when, by the wall clock, all that it sent was too old for the newest windows."""
 
 
 class Timeline(Struct):
@@ -48,8 +52,15 @@ class Timeline(Struct):
         self.streamed += min(pause, _LONGEST_STEP)
         self.arrived = now
 
-    def hear(self, name: str, newest: float, now: float) -> None:
-        self.channels[name] = Heard(max(newest, self.newest(name)), now, self.streamed)
+    def hear(self, channel: Channel, newest: float, monitor: Monitor, now: float) -> None:
+        name, lagging = channel.name, None
+        if channel.is_motion and newest < self.clock - monitor.lateness - _LAG:
+            lagging = self.lagging_since(name) or now
+        self.channels[name] = Heard(max(newest, self.newest(name)), now, self.streamed, lagging)
+
+    def lagging_since(self, name: str) -> float | None:
+        heard = self.channels.get(name)
+        return heard.lagging if heard else None
 
     def advance(self, motion: Sequence[str], now: float, *, wait_for_unheard: bool = True) -> None:
         times = []
@@ -83,17 +94,18 @@ class Timeline(Struct):
             if heard is None:
                 quiet, behind = max(self.streamed, now - (self.arrived or now)), 0.0
             else:
-                quiet = now - heard.wall
+                quiet = now - (heard.lagging or heard.wall)
                 behind = self.clock - heard.newest - structure.monitor.lateness
             quiet = min(quiet, now - since)
-            if quiet > share * allowed or (behind > share * allowed and quiet > share * PATIENCE):
+            paused = min(quiet, now - heard.wall) if heard else quiet
+            if quiet > share * allowed or (behind > share * allowed and paused > share * PATIENCE):
                 names.append(channel.name)
         return names
 
     def is_live(self, structure: Structure, name: str, now: float) -> bool:
         """Whether a channel is sending, and what it sends is current rather than backfill."""
         heard, monitor = self.channels.get(name), structure.monitor
-        if heard is None:
+        if heard is None or heard.lagging:
             return False
         allowed = FAILING * _allowance(monitor, structure.channel(name))
         return max(now - heard.wall, self.clock - heard.newest - monitor.lateness) <= allowed

@@ -144,7 +144,7 @@ class Watch:
                     moving |= channel.is_motion
                     usable = min(final, state.timeline.newest(name))
                     if (end := float(series.time[-1])) >= usable:
-                        live.append((name, end))
+                        live.append((channel, end))
                         fresh = float(series.time[series.time.searchsorted(usable)])
                         changed[name] = min(changed.get(name, math.inf), fresh)
                     values = series.values * si_factor(channel, series.time)
@@ -152,8 +152,8 @@ class Watch:
                     spans.setdefault(name, []).append((first, last))
             if live and moving:
                 state.timeline.arrive(arrived)
-            for name, end in live:
-                state.timeline.hear(name, end, now)
+            for channel, end in live:
+                state.timeline.hear(channel, end, self.structure.monitor, now)
             state.timeline.advance(self._motion, arrived)
             if moving:
                 state.windows.add(frame.time, self.structure.monitor, now)
@@ -230,7 +230,8 @@ class Watch:
             failing = timeline.silent(self.structure, now, self._since, FAILING)
             staying = [name for name in known if not timeline.is_live(self.structure, name, now)]
             names = {*staying, *(failing if set(silent) - set(known) else silent)}
-            self.rules.silent([name for name in self._channels if name in names], now)
+            listed = [name for name in self._channels if name in names]
+            self.rules.silent(listed, now, [n for n in listed if timeline.lagging_since(n)])
 
     @property
     def _lookback(self) -> float:
