@@ -19,11 +19,7 @@ def main() -> None:
     )
     app.callback()(lambda: None)
     for name in _COMMANDS:
-        try:
-            app.add_typer(import_module(f"storeywatch.cli.{name}").app)
-        except ModuleNotFoundError as error:
-            if error.name != f"storeywatch.cli.{name}":
-                raise
+        app.add_typer(import_module(f"storeywatch.cli.{name}").app)
     try:
         app(prog_name="storeywatch")
     except (StoreywatchError, OSError) as error:
