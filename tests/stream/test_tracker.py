@@ -28,7 +28,7 @@ def whole(record):
 def field_record(rng):
     """Each channel has its own times, and some have holes."""
     channels = {}
-    for name, series in shaking(2, 25, start=START).channels.items():
+    for name, series in shaking(2, 35, start=START).channels.items():
         kept = rng.random(len(series)) > rng.choice([0.0, 0.3])
         hole = rng.integers(len(series))
         kept[hole : hole + rng.choice([0, 10, 150])] = False
