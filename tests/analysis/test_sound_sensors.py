@@ -9,6 +9,7 @@ from storeywatch.structure import Structure
 from storeywatch_models.prior import Prior, drift_matrix, modal_damping
 from storeywatch_models.simulator import simulate, synthetic_earthquake
 from tests import earthquakes
+from tests.buildings import shaken, shear_structure
 from tests.faults import Tower, ncree, xsens
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -185,3 +186,11 @@ def test_a_hotel_in_21_earthquakes_blames_no_sensor(data, relative):
         records.append(Record.from_columns(time, {"ground": ground, "roof": roof / 100}))
     for reference in (None, learn_reference(structure, records[:15])):
         assert [f for record in records for f in check_sensors(structure, record, reference)] == []
+
+
+@pytest.mark.parametrize("rate", [100, 200])
+def test_flat_peaks_that_tie_in_a_rounded_record_are_not_clipping(data, rate):
+    path = data / "ground-motions" / "elcentro_1940.csv"
+    time = np.arange(50 * rate) / rate
+    ground = np.interp(time, *np.loadtxt(path, delimiter=",", skiprows=1).T)
+    assert check_sensors(shear_structure(), shaken([0, 0, 0], ground, rate), None) == []

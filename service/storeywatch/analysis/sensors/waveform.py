@@ -23,6 +23,8 @@ FEWEST_VALUES = 16
 """With fewer distinct values, a signal is mostly its rounding."""
 MIN_CLIPPED = 6
 """Samples at one extreme value. Fewer may tie by chance in a coarsely rounded signal."""
+MIN_VISITS = 4
+"""To a value that is exceeded elsewhere. A rounded signal has flat peaks, and a few may tie."""
 
 
 def silence(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:
@@ -69,6 +71,9 @@ def _pinned(values: FloatArray, extreme: float) -> int:
     """How many samples pile up at `extreme`, with none beyond it meanwhile; 0 if they do not."""
     rows = np.flatnonzero(values == extreme)
     if len(rows) < MIN_CLIPPED or rows[-1] - rows[0] < len(rows):
+        return 0
+    visits = 1 + np.count_nonzero(np.diff(rows) > 1)
+    if visits < MIN_VISITS and values.min() < extreme < values.max():
         return 0
     offsets = values[rows[0] : rows[-1]] - extreme
     if offsets.min() < 0 < offsets.max():
