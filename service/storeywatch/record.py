@@ -78,7 +78,8 @@ def si_factor(channel: Channel, time: FloatArray) -> float | FloatArray:
         return channel.scale * size
     changes = sorted(channel.changes, key=lambda change: change.time)
     scales = np.array([channel.scale, *(change.scale for change in changes)])
-    return scales[np.searchsorted([change.time for change in changes], time, "right")] * size
+    in_force: FloatArray = scales[np.searchsorted([c.time for c in changes], time, "right")]
+    return in_force * size
 
 
 def to_si(structure: Structure, record: Record) -> Record:
