@@ -194,3 +194,10 @@ def test_flat_peaks_that_tie_in_a_rounded_record_are_not_clipping(data, rate):
     time = np.arange(50 * rate) / rate
     ground = np.interp(time, *np.loadtxt(path, delimiter=",", skiprows=1).T)
     assert check_sensors(shear_structure(), shaken([0, 0, 0], ground, rate), None) == []
+
+
+@pytest.mark.parametrize("seed", [80, 122, 127, 128])
+def test_a_shake_table_that_plays_white_noise_is_no_dead_ground(seed):
+    """With these seeds the response swells and fades, as in an earthquake."""
+    record = shaken([0], np.random.default_rng(seed).standard_normal(2400), 200, noise=0.05)
+    assert check_sensors(shear_structure(1), record, None) == []

@@ -6,6 +6,7 @@ import numpy as np
 
 from storeywatch.analysis.sensors.coherence import (
     BLOCK,
+    RELATED,
     UNRELATED,
     best_delay,
     block_power,
@@ -91,8 +92,18 @@ def ground_sits_out(motion: Motion) -> list[SensorFault]:
         and is_earthquake(motion)
         and not is_brief(replace(motion, values=motion.values[[row]]))
         # Relative channels take on the ground's noise when they are made absolute.
-        and (motion.relative.any() or _alone(motion, row))
+        and (motion.relative.any() or (_alone(motion, row) and not _carries(motion, row)))
     ]
+
+
+def _carries(motion: Motion, row: int) -> bool:
+    """Whether the lowest floor follows this ground channel below the roof's strongest peak.
+
+    A shake table's white noise is flat too, and most of it is too fast for any floor to follow.
+    """
+    slow = int(0.7 * np.abs(motion.tapered[-1]).argmax())
+    ground, floor = motion.tapered[[row, motion.rows(floors=True)[0]], :slow]
+    return slow >= BLOCK and coherence(ground, floor) > RELATED
 
 
 def as_noise(fault: SensorFault, motion: Motion, resonances: list[Resonance]) -> SensorFault:
