@@ -9,6 +9,7 @@ from storeywatch.analysis.commission import commission, design_baseline
 from storeywatch.record import Record, Series
 from storeywatch.results import Assessment
 from storeywatch_models.simulator import simulate, synthetic_earthquake
+from tests.buildings import shaken, shear_structure
 from tests.shake_table import moment_frame
 from tests.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
 
@@ -243,3 +244,12 @@ def test_no_samples_make_it_raise(seed):
     assert Assessment.model_validate_json(found.model_dump_json()) == found
     assert not damaged_in(found)
     assert found.indices or found.reason
+
+
+@pytest.mark.parametrize("seed", [4, 6, 20])
+def test_noise_as_large_as_the_earthquake_is_not_called_damage(data, seed):
+    """With these seeds the fit puts a weak mode on the noise."""
+    path = data / "ground-motions" / "elcentro_1940.csv"
+    ground = np.interp(np.arange(4000) / 100, *np.loadtxt(path, delimiter=",", skiprows=1).T)
+    structure, record = shear_structure(6), shaken([0] * 6, ground, noise=1.0, seed=seed)
+    assert damaged_in(assess(structure, design_baseline(structure), record)) == []

@@ -18,6 +18,10 @@ from storeywatch_models.prior import Prior, drift_matrix
 
 _WIDEST = 0.25
 """Half-width of the typical interval beyond which "no change seen" would mean nothing."""
+_CLOSE_FIT = 0.9
+"""Share of the response. A fit that explains less may have put a weak mode on the noise."""
+_OFFSETTING = 0.7
+"""Of the largest loss. Such a fit pays for a loss in one storey with a like gain in another."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,12 @@ def find(
     margins = INTERVAL * found.errors
     if not damaged.any() and found.doubt:
         raise CannotTellError(f"{found.doubt}; have the building looked at")
-    if not damaged.any() and np.median(margins) > _WIDEST:
+    if damaged.any() and _trades_stiffness(found, structure.monitor.environmental_band):
+        raise CannotTellError(
+            "the response fits poorly, and only if one storey gains what another loses; "
+            "check the sensors' noise, and have the building looked at"
+        )
+    if not (damaged & (margins < _WIDEST / 2)).any() and np.median(margins) > _WIDEST:
         raise CannotTellError(
             f"too little signal: the indices are known only to ±{np.median(margins):.2f}"
         )
@@ -81,6 +90,15 @@ def find(
             notes.append("a storey is nonlinear, but without masses `cubic` has no scale")
     notes += found.notes
     return Finding(found.method, found.start, common, indices, frequencies, damping, notes)
+
+
+def _trades_stiffness(found: Estimate, band: float) -> bool:
+    """Whether a poor fit through the ODE stiffens a storey by more than weather or damage can."""
+    if found.networks is None or found.networks.explained >= _CLOSE_FIT:
+        return False
+    gains = -found.indices
+    least = max(band, _OFFSETTING * found.indices.max())
+    return bool(((gains > least) & (gains > INTERVAL * found.errors)).any())
 
 
 def _interpreted(index: StoreyIndex, networks: PnodeFit, number: int, weighed: bool) -> StoreyIndex:
