@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    """The service's tests wait a lot. They go first, so that none is left alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "service")
+
+
 def missing(reason):
     """Skip for want of data or a program; in CI, which has them all, fail instead."""
     if os.environ.get("CI"):
