@@ -25,6 +25,9 @@ class Prior:
     """C0, (dof, dof), N·s/m."""
     index_covariance: FloatArray
     """(dof, dof): covariance of the springs' damage indices that the prior's own error causes."""
+    errors: FloatArray | None = None
+    """(error, dof + 1, dof): independent ways in which it may be wrong, each of one standard
+    deviation. The last row is a change of `mass`, and the others one of `stiffness`."""
 
     @classmethod
     def shear(cls, mass: FloatArray, storey_stiffness: FloatArray, ratio: float) -> "Prior":

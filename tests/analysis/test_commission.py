@@ -133,6 +133,7 @@ def test_a_baseline_survives_its_file(in_wind, rng):
         lambda x: x["prior"].update(mass=[1, 1]),
         lambda x: x["prior"].update(stiffness=(-np.eye(3)).tolist()),
         lambda x: x["prior"].update(index_covariance=(-np.eye(3)).tolist()),
+        lambda x: x["prior"].update(errors=[np.eye(3).tolist()]),
         lambda x: x["modes"][0].update(number=7),
         lambda x: x["modes"][0].update(shape=[1.0]),
         lambda x: x.update(channels=["a", "b", "c", ""]),

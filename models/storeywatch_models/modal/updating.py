@@ -1,6 +1,7 @@
 """A full K0 and C0 from a healthy building's measured modes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -21,6 +22,10 @@ _MOST_COUPLINGS = 90
 """Between pairs of storeys, nearest first. Up to 13 storeys that is all of them."""
 _COUPLING_SPREAD = 10.0
 """Of a coupling before any data, as a multiple of the frame's model error."""
+_MOST_ERRORS = 30
+"""Ways in which the prior may be wrong that are kept with it, the largest first."""
+_NUDGE = 1e-4
+"""Standard deviations."""
 
 
 def prior_from_modes(
@@ -54,7 +59,32 @@ def prior_from_modes(
         foundation=Foundation(max(float(soil[0]), 0.0), float(base[0])),
     )
     prior = _prior(family, fit, reference)
-    return (prior, reference) if prior else None
+    if prior is None:
+        return None
+    return replace(prior, errors=_errors(prior, family, fit, reference)), reference
+
+
+def _errors(prior: Prior, family: Family, fit: Fit, reference: Reference) -> FloatArray:
+    """`Prior.errors`: what the modes leave open, such as the masses and the floors unseen.
+
+    Measured modes cancel these errors, as the baseline's have them too. The response to a ground
+    motion does not.
+    """
+    variances, axes = np.linalg.eigh(fit.covariance)
+    changes = []
+    for step in _NUDGE * (axes * np.sqrt(variances.clip(0))).T:
+        other = _prior(family, replace(fit, parameters=fit.parameters + step), reference) or prior
+        # Scaling masses and stiffnesses alike changes no motion.
+        scaled = np.vstack([other.stiffness, other.mass]) * prior.mass.sum() / other.mass.sum()
+        changes.append((scaled - np.vstack([prior.stiffness, prior.mass])) / _NUDGE)
+    errors = np.array(changes)
+
+    squared, shapes = linalg.eigh(prior.stiffness, np.diag(prior.mass))
+    shapes = shapes[:, : 3 * len(next(iter(reference.modes.values())).shape)]
+    softly = shapes / np.sqrt(squared[: shapes.shape[1]])
+    modal = np.hstack([softly.T @ errors[:, :-1] @ softly, shapes.T * errors[:, -1:] @ shapes])
+    largest = np.linalg.svd(modal.reshape(len(errors), -1), full_matrices=False)[0]
+    return np.tensordot(largest[:, :_MOST_ERRORS].T, errors, 1)
 
 
 def _likely_first(sketch: Sketch, found: Sequence[Mode]) -> float:

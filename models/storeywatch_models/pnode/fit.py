@@ -65,7 +65,7 @@ class PnodeFit:
     indices: FloatArray
     """(group,): the share of stiffness lost."""
     covariance: FloatArray
-    """(group, group), from noise and model error, but not from the prior's own error."""
+    """(group, group), from noise, model error and `Prior.errors`, but not `index_covariance`."""
     cubic: tuple[float | None, ...]
     """For each group, N/m³; None where its networks are linear."""
     damping_change: FloatArray
@@ -122,7 +122,7 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     unseen = moved**2 + model_error(indices, explained) ** 2
     return PnodeFit(
         indices=indices,
-        covariance=covariance_of(witness, gradient) + np.diag(unseen),
+        covariance=covariance_of(witness, gradient, prior.errors) + np.diag(unseen),
         cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
         damping_change=_damping_change(prior, refitted, networks, states, groups),
         curves=tuple(_curve(networks, inputs, list(group)) for group in groups),

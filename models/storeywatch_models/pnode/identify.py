@@ -176,4 +176,4 @@ def _building(prior: Prior, trial: Trial) -> Prior:
     ratios = (np.diag(shapes.T @ damping @ shapes) / (2 * np.sqrt(squared))).clip(*DAMPING_RANGE)
     floors = np.diag(mass).copy()
     damping = modal_damping(floors, stiffness, ratios)
-    return replace(prior, mass=floors, stiffness=stiffness, damping=damping)
+    return replace(prior, mass=floors, stiffness=stiffness, damping=damping, errors=None)

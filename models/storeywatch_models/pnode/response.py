@@ -116,6 +116,12 @@ class BandResponse:
         firsts = np.flatnonzero(np.diff(family.owner, prepend=-1))
         return np.add.reduceat(terms, firsts, axis=2)
 
+    def to_errors(self, errors: FloatArray, states: ComplexArray) -> ComplexArray:
+        """(line, channel, error): the same derivative, by each of `Prior.errors`."""
+        displacement, _, acceleration = states
+        forces = errors[:, :-1] @ displacement.T + errors[:, -1, :, None] * acceleration.T
+        return np.asarray(-self.to_force @ forces.T)
+
 
 def _times(stack: ComplexArray, matrix: FloatArray) -> ComplexArray:
     """`stack @ matrix` as one product, which is several times faster than one for each line."""

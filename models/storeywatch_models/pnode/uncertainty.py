@@ -3,7 +3,7 @@
 import numpy as np
 
 from storeywatch_models.arrays import FloatArray
-from storeywatch_models.pnode.descent import inverse
+from storeywatch_models.pnode.descent import inverse, stacked
 from storeywatch_models.pnode.spectra import ComplexArray, Spectrum
 from storeywatch_models.pnode.training import Trial
 
@@ -14,8 +14,12 @@ MODEL_ERROR = 0.05
 that leave no trace in the residual: a measured frame with a fifth unexplained scatters by 1%."""
 
 
-def covariance_of(trial: Trial, gradient: FloatArray) -> FloatArray:
-    """(index, index), of indices with this `gradient`, (weight, index), by the trial's weights."""
+def covariance_of(trial: Trial, gradient: FloatArray, errors: FloatArray | None) -> FloatArray:
+    """(index, index), of indices with this `gradient`, (weight, index), by the trial's weights.
+
+    `errors` are the prior's. How far they move an index depends on the modes that this motion
+    excites, so it cannot be known beforehand.
+    """
     columns = inverse(trial.equations[0])[:, : len(gradient)] @ gradient
     influence = [
         trial.columns(band) @ columns[trial.places(band, len(trial.unknowns))]
@@ -23,7 +27,14 @@ def covariance_of(trial: Trial, gradient: FloatArray) -> FloatArray:
     ]
     by_noise = gradient.T @ columns[: len(gradient)]
     residual = np.vstack(trial.whitened)
-    return _widened(by_noise, trial.problem.spectrum, np.vstack(influence), residual)
+    covariance = _widened(by_noise, trial.problem.spectrum, np.vstack(influence), residual)
+    if errors is None:
+        return covariance
+    shifts = np.zeros((len(covariance), len(errors)))
+    for band, response in enumerate(trial.responses):
+        misfit = response.to_errors(errors, trial.states(band, corrected=False))
+        shifts += stacked(influence[band]).T @ stacked(trial.whiteners[band] @ misfit)
+    return covariance + shifts @ shifts.T
 
 
 def model_error(indices: FloatArray, explained: float) -> FloatArray:

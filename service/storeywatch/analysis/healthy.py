@@ -42,9 +42,10 @@ class StoredPrior(Stored):
     stiffness: Array
     damping: Array
     index_covariance: Array
+    errors: Array | None = None
 
     def load(self) -> Prior:
-        return Prior(self.levels, self.mass, self.stiffness, self.damping, self.index_covariance)
+        return Prior(**dict(self))
 
     @model_validator(mode="after")
     def _physical(self) -> Self:
@@ -59,6 +60,8 @@ class StoredPrior(Stored):
             raise ValueError("a prior's mass and stiffness must be positive")
         if not _is_covariance(self.index_covariance, size):
             raise ValueError("a prior's index_covariance must be a covariance")
+        if self.errors is not None and self.errors.shape[1:] != (size + 1, size):
+            raise ValueError("a prior's errors must each have a stiffness matrix and masses")
         return self
 
 

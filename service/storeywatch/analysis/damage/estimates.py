@@ -29,6 +29,8 @@ _SHAKEN_MODES = 6
 """An earthquake excites about this many. Unless half are sampled, their aliases mislead the fit."""
 _LARGE_CHANGE = 0.1
 """An index that a single mode cannot prove: one peak in a new place may be anything."""
+_BENT_BY_SHAKING = 2.5
+"""Times their errors, by which the peaks of an earthquake's own spectrum can move the modes."""
 
 
 class CannotTellError(Exception):
@@ -128,6 +130,11 @@ def from_modes(stretch: Stretch, healthy: HealthyDirection) -> Estimate:
             "the building or its sensors may have changed"
         )
     covariance = fit.covariance + (0 if healthy.modes else _prior_error(prior, groups))
+    # With no ground sensor, only the frequencies tell of the lowest storey. Its error is taken as
+    # it would be with no loss, since that is the state which a false alarm would have to rule out.
+    most = _BENT_BY_SHAKING / np.clip(1 - fit.indices[0], 0.5, 1)
+    widening = np.r_[most**stretch.unmeasured_shaking, np.ones(len(groups) - 1)]
+    covariance *= np.outer(widening, widening)
     doubt = _unexplained(fit, found, healthy)
     return Estimate("output_only", stretch.start, groups, fit.indices, covariance, fit, doubt=doubt)
 

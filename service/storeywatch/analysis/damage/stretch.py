@@ -12,7 +12,7 @@ from storeywatch.record import Record
 from storeywatch.structure import Direction, Structure
 from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.excitation import ground_share
-from storeywatch_models.motion import Motion
+from storeywatch_models.motion import ACCELERATION, Motion
 
 _BLOCK = 2.0
 """s over which the response's size is taken."""
@@ -30,6 +30,9 @@ _LONGEST_DRIVEN = 120.0
 """s that are fitted through the ODE: the strong part of any earthquake."""
 _SHORTEST_DRIVEN = 4.0
 """s."""
+_FILLED = (0.5, 0.75)
+"""Share of a span that its energy fills: most earthquakes stay below the first, and wind or a shake
+table's noise above the second."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,21 @@ class Stretch:
         parts = [self.between(*times) for times in zip(resumed, paused, strict=True)]
         calm = replace(self, spans=tuple(span for part in parts if part for span in part.spans))
         return calm if calm.duration >= _SHORTEST_CALM else self
+
+    @property
+    def unmeasured_shaking(self) -> float:
+        """From 0 to 1: how much it is like an earthquake that no ground sensor recorded."""
+        motion = max(self.motions, key=lambda motion: motion.measured.var())
+        top = np.argmax(motion.levels)
+        steps = int(ACCELERATION - motion.order[top])
+        peak = np.ptp(np.diff(motion.measured[:, top], steps)) * motion.rate**steps / 2
+        if motion.ground is not None or peak < self.trigger:
+            return 0.0
+        # Differences favour the higher modes. The first swells and fades in a steady wind too.
+        power = np.diff(motion.measured, axis=0) ** 2
+        power = (power / (power.mean(axis=0) + np.finfo(float).tiny)).sum(axis=1)
+        blocks = np.add.reduceat(power, np.arange(0, len(power), round(_BLOCK * motion.rate) or 1))
+        return float(np.interp(blocks.mean() ** 2 / np.mean(blocks**2), _FILLED, (1, 0)))
 
     @cached_property
     def driven(self) -> Motion | None:
