@@ -253,3 +253,14 @@ def test_noise_as_large_as_the_earthquake_is_not_called_damage(data, seed):
     ground = np.interp(np.arange(4000) / 100, *np.loadtxt(path, delimiter=",", skiprows=1).T)
     structure, record = shear_structure(6), shaken([0] * 6, ground, noise=1.0, seed=seed)
     assert damaged_in(assess(structure, design_baseline(structure), record)) == []
+
+
+@pytest.mark.parametrize("windy", [False, True])
+def test_a_first_mode_that_is_sampled_too_slowly_is_not_read_as_a_loss(windy):
+    """At 10 Hz, the mode at 7.2 Hz shows at 2.8 Hz."""
+    structure, noise = shear_structure(1), np.random.default_rng(0).standard_normal(12_000)
+    whole = shaken([0], noise * (1e-4 if windy else 1), forces=windy * noise[::-1, None])
+    slow = {name: Series(one.time[::10], one.values[::10]) for name, one in whole.channels.items()}
+    found = assess(structure, design_baseline(structure), Record(slow))
+    assert found.status == "cannot_tell"
+    assert "too few for the mode at 7.18 Hz" in found.reason

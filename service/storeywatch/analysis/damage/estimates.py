@@ -88,11 +88,7 @@ def from_ground(stretch: Stretch, motion: Motion, healthy: HealthyDirection) -> 
     """Trains the storey networks through the ODE on the `motion` that the ground drives."""
     prior = healthy.prior.load()
     groups = spring_groups(prior, motion.levels.tolist())
-    needed = prior.frequencies[(min(len(prior.levels), _SHAKEN_MODES) - 1) // 2]
-    if motion.rate < 2 * needed:
-        raise CannotTellError(
-            f"{motion.rate:.3g} samples a second are too few for the mode at {needed:.3g} Hz"
-        )
+    _require_rate(motion, prior.frequencies[(min(len(prior.levels), _SHAKEN_MODES) - 1) // 2])
     try:
         fit = fit_pnode(prior, motion, groups)
     except ValueError as error:
@@ -117,10 +113,11 @@ def from_modes(stretch: Stretch, healthy: HealthyDirection) -> Estimate:
     layout = layout_of(stretch.motions[0]).select(columns)
     if not layout.levels.any():
         raise CannotTellError("none of the working sensors was among those commissioned")
+    prior = healthy.prior.load()
+    _require_rate(stretch.motions[0], prior.frequencies[0])
     found = [mode.select(columns) for mode in modes_in(stretch, healthy)]
     if not found:
         raise CannotTellError("too little signal: no mode of the building stands out of the noise")
-    prior = healthy.prior.load()
     groups = spring_groups(prior, layout.levels.tolist())
     fit = fit_modes(prior, healthy.reference(known), layout, found, groups)
     if fit is None or fit.model_error > _MOST_MODEL_ERROR or _rests_on_one_peak(fit, healthy):
@@ -137,6 +134,14 @@ def from_modes(stretch: Stretch, healthy: HealthyDirection) -> Estimate:
     covariance *= np.outer(widening, widening)
     doubt = _unexplained(fit, found, healthy)
     return Estimate("output_only", stretch.start, groups, fit.indices, covariance, fit, doubt=doubt)
+
+
+def _require_rate(motion: Motion, frequency: float) -> None:
+    """A mode that is sampled too slowly shows at a lower frequency, as a loss would put it."""
+    if motion.rate < 2 * frequency:
+        raise CannotTellError(
+            f"{motion.rate:.3g} samples a second are too few for the mode at {frequency:.3g} Hz"
+        )
 
 
 def _unexplained(fit: ModalFit, found: Sequence[Mode], healthy: HealthyDirection) -> str | None:
