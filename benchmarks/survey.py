@@ -48,7 +48,7 @@ def outcome(building, storey, faults, named, sure):
 
 
 def trials(seed):
-    """Yields the case, its outcome and the result itself."""
+    """Yields each case and its outcome."""
     rng = np.random.default_rng(seed)
     building = Building.drawn(rng)
     structure, records = building.structure(), [building.record(rng, 1200)]
@@ -58,15 +58,11 @@ def trials(seed):
         # The CSNNs would take most of the time, and play no part in these results.
         with mock.patch("storeywatch.analysis.commission.fit_predictors", return_value=((), [])):
             baseline = commission(structure, records)
-    except BadInputError as error:
-        yield "Commissioning", "cannot tell", error
+    except BadInputError:
+        yield "Commissioning", "cannot tell"
         return
     learnt = bool(baseline.healthy.directions)
-    yield (
-        "Commissioning",
-        outcome(building, None, baseline.sensor_faults, [], learnt),
-        baseline.notes,
-    )
+    yield "Commissioning", outcome(building, None, baseline.sensor_faults, [], learnt)
 
     for state, storey in (
         ("Healthy", None),
@@ -82,17 +78,17 @@ def trials(seed):
             vague = [number for one in undecided(structure, found) for number in one.storeys]
             sure = bool(found.indices) and storey not in vague
             result = outcome(building, storey, found.sensor_faults, named, sure)
-            yield f"{state}, {case}", result, (storey, found)
+            yield f"{state}, {case}", result
         event = analyse_event(structure, baseline, shaken, 45, 110, id="event")
         sure = event.verdict != "cannot_tell"
         result = outcome(building, storey, event.sensor_faults, event.storeys, sure)
-        yield f"{state}, the event's verdict", result, (storey, event)
+        yield f"{state}, the event's verdict", result
 
 
 def main(first=1000, last=1080):
     tally = defaultdict(Counter)
     for seed in range(first, last):
-        for case, result, _ in trials(seed):
+        for case, result in trials(seed):
             tally[case][result] += 1
             if result in OUTCOMES[3:]:
                 building = Building.drawn(np.random.default_rng(seed))

@@ -10,9 +10,9 @@ from scipy import fft, linalg, signal
 
 from storeywatch.record import Record
 from storeywatch.structure import Structure
+from tests.shake_table import sway_stiffness
 
 LOSS = 0.3
-COLUMN = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]]) / 12
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,7 @@ class Building:
         """In arbitrary units. `storey` loses LOSS in its columns, and half that in its beams."""
         left = 1 - LOSS * (np.arange(1, len(self.mass) + 1) == storey)
         joints = self.beams * np.r_[1, self.columns] * (np.r_[1, left] + np.r_[left, 1]) / 2
-        whole = np.diag(np.column_stack([0 * joints, joints]).ravel())
-        for at, column in enumerate(self.columns * left):
-            whole[2 * at : 2 * at + 4, 2 * at : 2 * at + 4] += column * COLUMN
-        return np.linalg.inv(np.linalg.inv(whole[2:, 2:])[::2, ::2])
+        return sway_stiffness(self.columns * left, joints)
 
     def record(self, rng, seconds, quake=None, storey=None, weather=0.0):
         """Wind and tremor, with `quake` from 60 s on. `weather` softens the whole building."""

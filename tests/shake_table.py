@@ -52,14 +52,19 @@ def as_in_the_paper():
     return instrumented(3, [(level, unit, True) for unit in ("m", "m/s") for level in (1, 2, 3)])
 
 
+def sway_stiffness(columns, joints):
+    """K of a frame, from each storey's columns and what holds each level's joints from turning."""
+    column = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]]) / 12
+    whole = np.diag(np.column_stack([0 * joints, joints]).ravel())
+    for storey, size in enumerate(columns):
+        whole[2 * storey : 2 * storey + 4, 2 * storey : 2 * storey + 4] += size * column
+    return np.linalg.inv(np.linalg.inv(whole[2:, 2:])[::2, ::2])
+
+
 def moment_frame(losses):
     """Columns, each with its share of stiffness lost, that stand between flexible beams."""
     count = len(losses)
-    column = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]]) / 6
-    whole = np.diag(np.tile([0.0, 1.0], count + 1))
-    for storey, loss in enumerate(losses):
-        whole[2 * storey : 2 * storey + 4, 2 * storey : 2 * storey + 4] += (1 - loss) * column
-    stiffness = STIFFNESS * np.linalg.inv(np.linalg.inv(whole[2:, 2:])[::2, ::2])
+    stiffness = STIFFNESS * sway_stiffness(2 * (1 - np.asarray(losses)), np.ones(count + 1))
     mass = np.full(count, MASS)
     damping = modal_damping(mass, stiffness, 0.02)
     return replace(shear_building(losses), stiffness=stiffness, damping=damping)

@@ -110,11 +110,13 @@ class Stretch:
     @property
     def unmeasured_shaking(self) -> float:
         """From 0 to 1: how much it is like an earthquake that no ground sensor recorded."""
+        if GROUND in self.channels:
+            return 0.0
         motion = max(self.motions, key=lambda motion: motion.measured.var())
         top = np.argmax(motion.levels)
         steps = int(ACCELERATION - motion.order[top])
         peak = np.ptp(np.diff(motion.measured[:, top], steps)) * motion.rate**steps / 2
-        if motion.ground is not None or peak < self.trigger:
+        if peak < self.trigger:
             return 0.0
         # Differences favour the higher modes. The first swells and fades in a steady wind too.
         power = np.diff(motion.measured, axis=0) ** 2
