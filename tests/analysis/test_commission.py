@@ -147,7 +147,9 @@ def test_a_baseline_that_was_tampered_with_is_refused(in_wind, spoil):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"id: tower", gzip.compress(b"[]"), gzip.compress(b"{}")[:-4]]
+    "content",
+    [b"", b"id: tower", gzip.compress(b"[]"), gzip.compress(b"{}")[:-4]],
+    ids=["empty", "text", "list", "truncated"],  # gzip's bytes hold the time, so make no id
 )
 def test_other_files_are_not_baselines(content):
     with pytest.raises(BadInputError, match="not a baseline"):
