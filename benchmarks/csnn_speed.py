@@ -10,9 +10,9 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from storeywatch.analysis.commission import commission
+from storeywatch.commissioning.commission import commission
 from storeywatch_models.csnn import Calculator, Network
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 
 RATE = 200

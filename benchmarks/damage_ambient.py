@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import DATA
 from benchmarks.pnode import EARTHQUAKES, spread
-from storeywatch.analysis.assess import LOOKBACK, assess, assess_window
-from storeywatch.analysis.commission import commission, design_baseline
-from storeywatch.analysis.predictors import Status
-from storeywatch.record import Record
-from storeywatch_models.simulator import simulate
+from storeywatch.assessment.assess import LOOKBACK, assess, assess_window
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.record import Record
+from storeywatch.prediction.predictors import Status
+from storeywatch_models.simulation.linear import simulate
 from tests.shake_table import FINE, recorded
 from tests.sites import Site, damaged_in, indices_of, joined
 

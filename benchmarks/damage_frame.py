@@ -4,10 +4,10 @@ import numpy as np
 
 from benchmarks import DATA
 from benchmarks.pnode import EARTHQUAKES
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import commission
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import Response, simulate
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import commission
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.simulation.linear import Response, simulate
 from tests.shake_table import FINE, made_up, recorded
 from tests.sites import SETTLING, Site, damaged_in, indices_of
 

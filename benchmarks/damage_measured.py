@@ -8,8 +8,8 @@ import numpy as np
 from scipy import signal
 
 from benchmarks import DATA
-from storeywatch.analysis.assess import assess, assess_window
-from storeywatch.analysis.commission import commission, summarise
+from storeywatch.assessment.assess import assess, assess_window
+from storeywatch.commissioning.commission import commission, summarise
 from tests.sites import NCREE, damaged_in, indices_of, ncree_records
 
 

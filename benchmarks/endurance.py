@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import commission
-from storeywatch.record import Record
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.record import Record
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.service.crashes import crash_run
 from tests.service.harness import Service, frames_of

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import DATA
-from storeywatch.analysis.commission import commission, design_baseline
-from storeywatch.analysis.events import analyse_event, analyse_record
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.events import analyse_event, analyse_record
 from storeywatch.records import read_record
 from tests.buildings import shaken, shear_structure
 from tests.earthquakes import (

@@ -18,7 +18,7 @@ import numpy as np
 import uvloop
 
 from benchmarks import load_fleet as fleet
-from storeywatch.analysis.baseline import Baseline
+from storeywatch.assessment.baseline import Baseline
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
 from tests.service.harness import Service, free_port, wait_for

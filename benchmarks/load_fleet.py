@@ -9,12 +9,12 @@ import numpy as np
 import redis.asyncio
 from websockets.asyncio.client import connect
 
-from storeywatch.analysis.commission import commission
-from storeywatch.record import Record
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
 from storeywatch.store.keys import structure_keys
-from storeywatch.structure import Structure
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 
 RATE = 200
 NAMES = [f"{direction}{level}" for direction in "xy" for level in range(6)]

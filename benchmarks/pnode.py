@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmarks import DATA
 from benchmarks.pnode_single import single_network_indices
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import commission, design_baseline
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from storeywatch.structure import Structure
 from storeywatch_models.pnode import fit_pnode
 from tests.buildings import STIFFNESS, shear_building
 from tests.shake_table import (

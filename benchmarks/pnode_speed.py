@@ -12,8 +12,8 @@ from multiprocessing import get_context
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import design_baseline
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import design_baseline
 from storeywatch_models.pnode import fit_pnode
 from tests.buildings import shear_building
 from tests.shake_table import FINE, Shaking, accelerometers, hardening, made_up

@@ -11,10 +11,9 @@ from itertools import cycle
 import numpy as np
 
 from benchmarks import DATA
-from storeywatch.analysis.healthy import HealthyState
-from storeywatch.analysis.predictors import Status, fit_predictors
-from storeywatch.record import Record
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch.domain.record import Record
+from storeywatch.prediction.predictors import Status, fit_predictors
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.buildings import MASS, shear_building, shear_structure
 
 RATE = 100.0
@@ -58,7 +57,7 @@ class Stream:
             floors = simulate(shear_building([0] * self.storeys), RATE, ground).acceleration
             records.append(record_of(ground, floors, self.rng, 100 * number, self.share))
         structure = shear_structure(self.storeys)
-        self.predictors, _ = fit_predictors(structure, records, HealthyState())
+        self.predictors, _ = fit_predictors(structure, records, {})
         self.states = [predictor.start() for predictor in self.predictors]
 
     def statuses(self, record):

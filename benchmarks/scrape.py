@@ -10,14 +10,14 @@ from statistics import median
 
 import numpy as np
 
-from storeywatch.analysis.predictors import Status
-from storeywatch.analysis.stream.timeline import Heard, Timeline
-from storeywatch.analysis.stream.watch import Checkpoint, Reading
-from storeywatch.results import Assessment, RestoringCurve, StoreyIndex
+from storeywatch.domain.results import Assessment, RestoringCurve, StoreyIndex
+from storeywatch.domain.structure import Structure
+from storeywatch.ingest.timeline import Heard, Timeline
+from storeywatch.prediction.predictors import Status
 from storeywatch.store import findings, partitions, structures
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
-from storeywatch.structure import Structure
+from storeywatch.workers.watch import Checkpoint, Reading
 from tests.service.harness import Service
 
 CHANNELS = [

@@ -13,11 +13,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import DATA
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import commission
-from storeywatch.analysis.events.analyse import analyse_event
-from storeywatch.analysis.events.stiffness import undecided
-from storeywatch.errors import BadInputError
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.errors import BadInputError
+from storeywatch.events.analyse import analyse_event
+from storeywatch.events.stiffness import undecided
 from tests.drawn import Building
 
 OUTCOMES = ("right", "cannot tell", "too small", "missed", "false alarm", "sensor blamed")
@@ -56,7 +56,9 @@ def trials(seed):
         records.append(building.record(rng, 150, building.quake(DATA, rng)).between(50, 120))
     try:
         # The CSNNs would take most of the time, and play no part in these results.
-        with mock.patch("storeywatch.analysis.commission.fit_predictors", return_value=((), [])):
+        with mock.patch(
+            "storeywatch.commissioning.commission.fit_predictors", return_value=((), [])
+        ):
             baseline = commission(structure, records)
     except BadInputError:
         yield "Commissioning", "cannot tell"

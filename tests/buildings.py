@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch.record import Record
-from storeywatch.structure import Structure
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import simulate
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.simulation.linear import simulate
 
 # The PNODE paper's model.
 MASS = 1000.0

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, linalg, signal
 
-from storeywatch.record import Record
-from storeywatch.structure import Structure
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
 from tests.shake_table import sway_stiffness
 
 LOSS = 0.3

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 from scipy import signal
 
-from storeywatch.analysis.events import analyse_event
-from storeywatch.record import Record
-from storeywatch.structure import Structure
-from storeywatch.units import GRAVITY
-from storeywatch_models.prior import drift_matrix
-from storeywatch_models.simulator import simulate
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
+from storeywatch.domain.units import GRAVITY
+from storeywatch.events import analyse_event
+from storeywatch_models.building.prior import drift_matrix
+from storeywatch_models.simulation.linear import simulate
 from tests.buildings import MASS, STIFFNESS, shear_building, shear_structure
 
 RATE = 100

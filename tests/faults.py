@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch.record import Record, Series
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from storeywatch.structure import Structure
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 
 KINDS = {
     "dead": "dead",

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import integrate, interpolate, signal
 
-from storeywatch.analysis.motions import motions
-from storeywatch.record import Record
-from storeywatch.structure import Structure
-from storeywatch_models.prior import Prior, drift_matrix, modal_damping
-from storeywatch_models.simulator import Response, simulate, synthetic_earthquake
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
+from storeywatch.ingest.motions import motions
+from storeywatch_models.building.prior import Prior, drift_matrix, modal_damping
+from storeywatch_models.simulation.linear import Response, simulate, synthetic_earthquake
 from tests.buildings import MASS, STIFFNESS, shear_building, shear_structure
 
 FINE = 400

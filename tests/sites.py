@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import signal
 
-from storeywatch.record import Record, Series
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from storeywatch.structure import Structure
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import simulate
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.simulation.linear import simulate
 
 SETTLING = 20.0
 """s simulated before an ambient record begins, so that it starts in motion."""

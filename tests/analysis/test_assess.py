@@ -4,11 +4,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from storeywatch.analysis.assess import assess, assess_window
-from storeywatch.analysis.commission import commission, design_baseline
-from storeywatch.record import Record, Series
-from storeywatch.results import Assessment
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch.assessment.assess import assess, assess_window
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.results import Assessment
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.shake_table import moment_frame
 from tests.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
@@ -26,7 +26,7 @@ def rng():
 @pytest.fixture
 def without_csnns(monkeypatch):
     """Their training takes most of a commissioning, and no assessment uses them."""
-    monkeypatch.setattr("storeywatch.analysis.commission.fit_predictors", lambda *_: ((), []))
+    monkeypatch.setattr("storeywatch.commissioning.commission.fit_predictors", lambda *_: ((), []))
 
 
 @cache

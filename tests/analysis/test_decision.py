@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from storeywatch.analysis.damage.decision import decide
-from storeywatch.structure import Monitor
+from storeywatch.assessment.damage.decision import decide
+from storeywatch.domain.structure import Monitor
 
 
 def decided(indices, error=0.003, **monitor):

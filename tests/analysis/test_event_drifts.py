@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate
 
-from storeywatch.analysis.events import analyse_record
-from storeywatch.record import Record, Series
-from storeywatch.structure import Structure
-from storeywatch_models.simulator import simulate
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
+from storeywatch.events import analyse_record
+from storeywatch_models.simulation.linear import simulate
 from tests.buildings import shear_building
 from tests.earthquakes import HEIGHT, RATE, earthquake, recorded
 

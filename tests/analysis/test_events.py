@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from storeywatch.analysis.commission import design_baseline
-from storeywatch.analysis.events import analyse_event, analyse_record
-from storeywatch.event import Event
-from storeywatch.record import Record
-from storeywatch.structure import Structure
+from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.event import Event
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
+from storeywatch.events import analyse_event, analyse_record
 from tests.buildings import shear_structure
 from tests.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.baseline import Baseline
-from storeywatch.analysis.damage.learning import learn_direction
-from storeywatch.analysis.healthy import HealthyState
+from storeywatch.assessment.assess import assess
+from storeywatch.assessment.baseline import Baseline
+from storeywatch.assessment.healthy import HealthyState
+from storeywatch.commissioning.learning import learn_direction
 from tests.drawn import Building
 from tests.sites import damaged_in
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from storeywatch.analysis.motions import motions
-from storeywatch.record import Record, Series
-from storeywatch.structure import Structure
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
+from storeywatch.ingest.motions import motions
 from tests.buildings import shear_structure
 
 EPOCH = 1.7e9

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from storeywatch.analysis.alignment import align
-from storeywatch.analysis.commission import design_baseline
-from storeywatch.analysis.healthy import HealthyState
-from storeywatch.analysis.predictors import Predictor, Status, fit_predictors
-from storeywatch.record import Record, Series
-from storeywatch.structure import Structure
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
+from storeywatch.ingest.alignment import align
+from storeywatch.prediction.predictors import Predictor, Status, fit_predictors
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.buildings import MASS, shaken, shear_building, shear_structure
 
 HEALTHY = [0, 0, 0]
@@ -49,7 +48,7 @@ def correlation(predictor, record):
 @pytest.fixture(scope="module")
 def predictors():
     records = [shaken(HEALTHY, earthquake(seed), noise=0.03, seed=seed) for seed in (0, 1)]
-    found, notes = fit_predictors(shear_structure(), records, HealthyState())
+    found, notes = fit_predictors(shear_structure(), records, {})
     assert ([p.channel for p in found], notes) == (["f1", "f2", "f3"], [])
     return found
 
@@ -164,7 +163,7 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
     noise = 1e-4 * np.random.default_rng(0).normal(size=12_000)
     record = Record({**record.channels, "ground": Series(record.channels["f1"].time, noise)})
     healthy = design_baseline(structure).healthy
-    found, [note] = fit_predictors(structure, [record] * ambient, healthy)
+    found, [note] = fit_predictors(structure, [record] * ambient, healthy.priors)
     assert note.startswith("No residual alerts for f1, f2, f3")
     assert correlation(found[-1], shaken(HEALTHY, earthquake(9))) > 0.999
     assert Status.EXCEEDED not in statuses(found, shaken([0.1, 0, 0], earthquake(9)))
@@ -173,7 +172,7 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
 def test_quiet_hours_do_not_dilute_an_earthquake():
     ground = np.pad(earthquake(10), 40_000)
     structure, record = shear_structure(1), shaken([0], ground, noise=0.2)
-    [predictor], _ = fit_predictors(structure, [record], HealthyState())
+    [predictor], _ = fit_predictors(structure, [record], {})
     _, _, measured = columns(predictor, test := shaken([0], earthquake(11)))
     assert np.nanstd(streamed(predictor, test).residual) < 0.05 * measured.std()
 
@@ -187,7 +186,7 @@ def test_a_relative_displacement_is_judged_through_weather():
     ground = shear_structure().channels[0]
     sway = {"name": "sway", "level": 3, "direction": "x", "unit": "m", "relative": True}
     structure = shear_structure(channels=[ground, sway])
-    found, _ = fit_predictors(structure, [record(HEALTHY, 0)], HealthyState())
+    found, _ = fit_predictors(structure, [record(HEALTHY, 0)], {})
     assert Status.EXCEEDED not in statuses(found, record([0.08] * 3, 1))
     assert Status.EXCEEDED in statuses(found, record([0.3, 0, 0], 1))
 
@@ -200,7 +199,7 @@ def test_channels_without_usable_records_get_a_note():
         whole.between(0, 1),
         Record({}),
     ]
-    found, [note] = fit_predictors(shear_structure(), records, HealthyState())
+    found, [note] = fit_predictors(shear_structure(), records, {})
     assert [predictor.channel for predictor in found] == ["f3"]
     assert note.startswith("No predictions for f1, f2")
 
@@ -232,7 +231,7 @@ def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):
     channel = {"direction": "x", "unit": "m/s2"}
     channels = [{"name": "g", "level": 0, **channel}, {"name": "r", "level": 6, **channel}]
     structure = Structure(id="hotel", storeys=[{"height": 3}] * 6, channels=channels)
-    found, _ = fit_predictors(structure, [record(n) for n in range(1, 16)], HealthyState())
+    found, _ = fit_predictors(structure, [record(n) for n in range(1, 16)], {})
     tests = [record(number) for number in range(16, 22)]
     assert np.mean([correlation(found[0], test) for test in tests]) > 0.93
     assert not any(Status.EXCEEDED in statuses(found, test) for test in tests)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from storeywatch.analysis.assess import assess
-from storeywatch.analysis.commission import commission, design_baseline
-from storeywatch.analysis.sensors import SensorReference, check_sensors, learn_reference
-from storeywatch.record import Record, Series, to_si
-from storeywatch.structure import Structure
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch.assessment.assess import assess
+from storeywatch.assessment.sensors import SensorReference, check_sensors, learn_reference
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.record import Record, Series, to_si
+from storeywatch.domain.structure import Structure
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.faults import KINDS, Tower, ncree, spoil
 
 TOWER = Tower()

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.commands import run, saved
 

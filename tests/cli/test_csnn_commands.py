@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from storeywatch.record import Record
+from storeywatch.domain.record import Record
 from storeywatch.records import read_record
 from tests.buildings import shaken
 from tests.commands import run, saved

@@ -5,12 +5,12 @@ from html.parser import HTMLParser
 
 import pytest
 
-from storeywatch.analysis.commission import design_baseline
-from storeywatch.analysis.events import analyse_record
-from storeywatch.event import Event
-from storeywatch.record import Record
+from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.event import Event
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
+from storeywatch.events import analyse_record
 from storeywatch.report import render_report
-from storeywatch.structure import Structure
 from tests.earthquakes import STRUCTURE, berkeley_structure, earthquake, loss_in, recorded
 
 

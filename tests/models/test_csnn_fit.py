@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from storeywatch_models.csnn import Options, fit
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.buildings import shear_building
 from tests.manual import examples
 

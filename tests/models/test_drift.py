@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from storeywatch_models.drift import high_passed
-from storeywatch_models.resonances import resonances
-from storeywatch_models.response_spectrum import response_spectrum
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch_models.modal.resonances import resonances
+from storeywatch_models.signals.drift import high_passed
+from storeywatch_models.signals.response_spectrum import response_spectrum
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.buildings import shear_building
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import signal
 
-from storeywatch_models.simulator import simulate
+from storeywatch_models.simulation.linear import simulate
 from tests.buildings import shear_building
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records import read_record
 
 SMC = "berkeley-building/1103.HN2.NP.4E_a.smc"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records import read_structure
 
 CLEAN = """\

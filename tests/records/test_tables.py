@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from storeywatch.errors import BadInputError
-from storeywatch.record import Record, Series
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.record import Record, Series
 from storeywatch.records import read_record, write_csv
 from tests.buildings import shear_structure
 

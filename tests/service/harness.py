@@ -17,7 +17,7 @@ import psutil
 import redis
 from standardwebhooks import Webhook
 
-from storeywatch.frames import Frame
+from storeywatch.domain.frames import Frame
 
 TOKEN = "test-administrator-token"
 SECRET = "whsec_" + "c3RvcmV5d2F0Y2gtdGVzdC1zZWNyZXQtMDEyMzQ1Njc="

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from storeywatch.client import Client
 from storeywatch.client.connection import Connection, wait_after
-from storeywatch.errors import BadInputError, UnavailableError
-from storeywatch.frames import Frame, join_frames
-from storeywatch.framing import FRAME_CELLS, frames_of
-from storeywatch.record import Record, Series
+from storeywatch.domain.batching import FRAME_CELLS, frames_of
+from storeywatch.domain.errors import BadInputError, UnavailableError
+from storeywatch.domain.frames import Frame, join_frames
+from storeywatch.domain.record import Record, Series
 from tests.buildings import shear_structure
 from tests.conftest import missing
 from tests.manual import examples

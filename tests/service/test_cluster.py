@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import redis
 
-from storeywatch.analysis.commission import commission
+from storeywatch.commissioning.commission import commission
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.predict import owner
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.conftest import missing
 from tests.service.harness import Service, frames_of, free_port, wait_for

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from storeywatch.analysis.commission import design_baseline
+from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
-from storeywatch.structure import Structure
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.conftest import missing
 from tests.service.harness import Service, frames_of, wait_for

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from storeywatch.frames import Frame
+from storeywatch.domain.frames import Frame
 from storeywatch.store.keys import structure_keys
 from tests.buildings import shear_structure
 from tests.conftest import missing

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from storeywatch.analysis.commission import commission
-from storeywatch.structure import Structure
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.structure import Structure
 from tests.buildings import shear_structure
 from tests.earthquakes import RATE, STOREYS, STRUCTURE, earthquake, loss_in, recorded
 from tests.service.harness import frames_of, wait_for

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
-from storeywatch import limits
-from storeywatch.frames import Frame
+from storeywatch.domain import limits
+from storeywatch.domain.frames import Frame
 from tests.buildings import shear_structure
 
 START = 1_700_000_000.0

@@ -7,11 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-from storeywatch.analysis.commission import commission
-from storeywatch.frames import Frame
-from storeywatch.record import Record
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from storeywatch.structure import Structure
 from tests.buildings import shaken, shear_structure
 from tests.service.harness import frames_of, wait_for
 

@@ -9,12 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from storeywatch.api.status import status_of
 from storeywatch.api.structure_metrics import structure_metrics
-from storeywatch.results import Assessment, StoreyIndex
+from storeywatch.domain.results import Assessment, StoreyIndex
+from storeywatch.domain.structure import Structure
 from storeywatch.store.findings import Latest
 from storeywatch.store.overview import Overview
 from storeywatch.store.structures import Config
-from storeywatch.structure import Structure
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.service.harness import Service, frames_of, wait_for
 

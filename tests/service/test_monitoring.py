@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from storeywatch.analysis.commission import commission
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch.commissioning.commission import commission
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.service.harness import frames_of, wait_for
 

@@ -9,7 +9,7 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from storeywatch.frames import Frame
+from storeywatch.domain.frames import Frame
 from tests.buildings import shear_structure
 from tests.conftest import missing
 from tests.manual import examples

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from storeywatch.frames import Frame
+from storeywatch.domain.frames import Frame
 from tests.buildings import shear_structure
 from tests.service.harness import SECRET, Receiver, wait_for
 

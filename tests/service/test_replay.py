@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from storeywatch.cli.replay import default_start
-from storeywatch.record import Record
+from storeywatch.domain.record import Record
 from tests.buildings import shear_structure
 from tests.commands import run, saved
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from storeywatch.frames import Frame
+from storeywatch.domain.frames import Frame
 from tests.buildings import shear_structure
 from tests.service.harness import Service
 

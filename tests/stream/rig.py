@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from storeywatch.analysis.stream.watch import Checkpoint, Watch
-from storeywatch.frames import Frame, join_frames
-from storeywatch.jobs import EventJob, WindowJob
+from storeywatch.domain.frames import Frame, join_frames
+from storeywatch.domain.jobs import EventJob, WindowJob
+from storeywatch.workers.watch import Checkpoint, Watch
 
 START = 1_700_000_010.0
 """A multiple of 30."""

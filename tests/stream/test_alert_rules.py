@@ -1,11 +1,11 @@
 import pytest
 
-from storeywatch.alert import Remark
-from storeywatch.analysis.alerts import AlertRules, Memory
-from storeywatch.analysis.rollups import Rollup
-from storeywatch.event import Drift, Event
-from storeywatch.jobs import WindowJob
-from storeywatch.results import Assessment, SensorFault, StoreyIndex
+from storeywatch.alerts.rules import AlertRules, Memory
+from storeywatch.assessment.rollups import Rollup
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.event import Drift, Event
+from storeywatch.domain.jobs import WindowJob
+from storeywatch.domain.results import Assessment, SensorFault, StoreyIndex
 from tests.buildings import shear_structure
 
 

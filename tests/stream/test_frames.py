@@ -4,8 +4,8 @@ import struct
 import numpy as np
 import pytest
 
-from storeywatch.errors import BadInputError
-from storeywatch.frames import Frame, read_frame
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.frames import Frame, read_frame
 
 NOW = 1.7e9
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from storeywatch.frames import Frame
-from storeywatch.jobs import EventJob, WindowJob
-from storeywatch.limits import MAX_EVENT_SECONDS
-from storeywatch.structure import Monitor
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.jobs import EventJob, WindowJob
+from storeywatch.domain.limits import MAX_EVENT_SECONDS
+from storeywatch.domain.structure import Monitor
 from storeywatch.workers.refit import choose
 from tests.buildings import shear_structure
 from tests.stream.rig import START, Rig, calm

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from storeywatch.analysis.commission import commission
-from storeywatch.frames import Frame
-from storeywatch.record import Record, Series
-from storeywatch_models.simulator import synthetic_earthquake
+from storeywatch.commissioning.commission import commission
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.record import Record, Series
+from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.stream.rig import START, Rig
 

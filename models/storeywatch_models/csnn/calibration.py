@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch_models.arrays import BoolArray, FloatArray
 from storeywatch_models.csnn.monitor import TRACED, Monitor, without_offsets
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.csnn.stability import is_bounded
 from storeywatch_models.csnn.training import Samples
 from storeywatch_models.csnn.verdict import Limits, Status
+from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 LEAST_TOLERANCE = 0.15
 """However well healthy data were predicted: real buildings differ this much between events."""

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.linear import LinearFit, with_poles
 from storeywatch_models.csnn.network import Calculator, Network
 from storeywatch_models.csnn.training import Training
+from storeywatch_models.signals.arrays import FloatArray
 
 _REACH = (0.3, 2.0)
 """RMS of fresh neurons' arguments, from and to: some bend only at peaks, some in weak motion."""

@@ -13,7 +13,6 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit, types
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.lanes import (
     LANES,
     add,
@@ -24,6 +23,7 @@ from storeywatch_models.csnn.lanes import (
     store,
     tanh,
 )
+from storeywatch_models.signals.arrays import FloatArray
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Plan = np.ndarray[tuple[int, int], np.dtype[np.int64]]

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numba import types
 
-from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.csnn import kernel
 from storeywatch_models.csnn.modes import ComplexArray, Modes
 from storeywatch_models.csnn.training import Run, Training, solve_shared
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 LEAST_DAMPING = 0.002
 """Ratio. Less than any structure has; it keeps a pole that fits noise from ringing for ever."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.network import Network, checked_samples
 from storeywatch_models.csnn.search import Options, search
 from storeywatch_models.csnn.training import Samples
+from storeywatch_models.signals.arrays import FloatArray
 
 MIN_SAMPLES = 50
 """Of a record to fit: fewer leave nothing to hold out."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.csnn.network import STEP_ANGLE, Calculator, Network
-from storeywatch_models.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
 
 ComplexArray = np.ndarray[tuple[int, ...], np.dtype[np.complex128]]
 

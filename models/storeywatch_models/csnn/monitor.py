@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn import kernel, verdict, weather
 from storeywatch_models.csnn.kernel import GIVEN, GIVEN_TABLE, PLAN, TABLE, VECTOR, Plan, inner
 from storeywatch_models.csnn.lanes import LANES, padded
 from storeywatch_models.csnn.network import MAX_STEPS_PER_SAMPLE, Network
 from storeywatch_models.csnn.verdict import LIMITS, NOW, Limits, Status
 from storeywatch_models.csnn.weather import COPIES, PLAIN, SHIFTED
+from storeywatch_models.signals.arrays import FloatArray
 
 OFFSET_SECONDS = 10.0
 """Memory of the running mean that is taken for a sensor's offset: a corner at 0.016 Hz."""

@@ -6,8 +6,8 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn import kernel
+from storeywatch_models.signals.arrays import FloatArray
 
 STEP_ANGLE = 0.5
 """|λ|·h of the fastest mode. RK4 then errs by 0.05% in its frequency, 0.02% in its damping."""

@@ -12,11 +12,11 @@ from functools import reduce
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.network import STEP_ANGLE, Calculator, Network
 from storeywatch_models.csnn.stability import is_bounded, is_stable
 from storeywatch_models.csnn.tangent import jacobian
 from storeywatch_models.csnn.training import Training, solve_shared
+from storeywatch_models.signals.arrays import FloatArray
 
 _WEIGHT_PRIOR = 1.0
 """Of a nonlinear weight's square, against the squared error; the states have an RMS of 1."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.linear import LinearFit, refined, with_poles
 from storeywatch_models.csnn.modes import ComplexArray
 from storeywatch_models.csnn.training import Run, Training
+from storeywatch_models.signals.arrays import FloatArray
 
 _BIN = 0.01
 """Width of a frequency bin, as a share of its frequency."""

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.network import Network
+from storeywatch_models.signals.arrays import FloatArray
 
 RK4_LIMIT = 2.5
 """|λ|·h up to which RK4 is stable in every direction of the left half-plane."""

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 from numba import types
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn import kernel
 from storeywatch_models.csnn.kernel import GIVEN, GIVEN_TABLE, PLAN, TABLE, VECTOR, Plan, inner
 from storeywatch_models.csnn.lanes import LANES, load, multiply_add, padded, spread, store
 from storeywatch_models.csnn.network import Network
+from storeywatch_models.signals.arrays import FloatArray
 
 _ROWS = 2000
 """At once, which bounds the memory."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.csnn.network import Network
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 HELD_OUT = 4
 """One record in this many validates; of fewer records, one block in this many."""

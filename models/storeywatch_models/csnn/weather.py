@@ -8,8 +8,8 @@ a little faster still, gives that filter its gradient.
 
 from typing import Any
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.csnn.kernel import inner
+from storeywatch_models.signals.arrays import FloatArray
 
 PLAIN, SHIFTED, PROBE = range(3)
 COPIES = 3

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from storeywatch_models.motion import Motion
+from storeywatch_models.signals.motion import Motion
 
 _BINS = 32
 """Fourier coefficients in a band: four times the unknowns of its local model."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.modes import MOST_MODES, Layout, Reference
+from storeywatch_models.signals.arrays import FloatArray
 
 
 @dataclass(frozen=True)

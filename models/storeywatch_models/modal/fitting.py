@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.family import Observer
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import FloatArray
 
 LEAST_MODEL_ERROR = 0.0005
 """Of a frequency, relative. The misfit raises it where the building is not like its model."""

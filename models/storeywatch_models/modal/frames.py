@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.modal.family import Family
 from storeywatch_models.modal.modes import Layout
-from storeywatch_models.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
 
 _STOREY_SPREAD, _TREND_SPREAD = 0.25, 0.6
 """Of log flexibility before any data: of one storey, and of a trend from base to roof."""

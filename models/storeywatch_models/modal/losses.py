@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.modal.family import Observer
 from storeywatch_models.modal.fitting import fit_pairs
 from storeywatch_models.modal.modes import Layout, Mode, Reference
 from storeywatch_models.modal.pairing import pair_and_fit
 from storeywatch_models.modal.softening import Groups, Softening
-from storeywatch_models.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
 
 _SHIFTS = (-1.2, 0.5)
 """Logarithms of the factor on all frequencies: from 91% lost, to 2.7 times as stiff as designed."""

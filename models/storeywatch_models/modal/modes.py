@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from storeywatch_models.arrays import BoolArray, FloatArray, IntArray
+from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
 
 MOST_MODES = 12
 """Higher modes of a real building overlap, and no longer behave as one mass to a floor."""

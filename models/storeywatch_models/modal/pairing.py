@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.family import Observer
 from storeywatch_models.modal.fitting import Fit, fit_pairs
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import FloatArray
 
 _FREQUENCY_WIDTH = 0.06
 """Relative difference in frequency at which two modes start to look unlike."""

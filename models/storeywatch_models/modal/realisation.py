@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _NOISE_FLOOR = 1e-4
 """Share of a channel's variance added as white noise: no building is linear to better than 1%."""

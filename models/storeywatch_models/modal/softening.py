@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, optimize
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.modal.family import Family
 from storeywatch_models.modal.modes import Foundation, Layout
-from storeywatch_models.prior import Prior, drift_matrix
+from storeywatch_models.signals.arrays import FloatArray
 
 Groups = Sequence[Sequence[int]]
 """Runs of springs, numbered from 0, that share an index."""

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import fft, signal
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.modal.modes import Layout, Mode
 from storeywatch_models.modal.realisation import beyond_chance, modes_of, realise
 from storeywatch_models.modal.tones import without_tones
-from storeywatch_models.motion import ACCELERATION, Motion
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import ACCELERATION, Motion
 
 _SAMPLES_A_CYCLE = 2.6
 """Of the highest mode, after decimation. More would lengthen the horizon for nothing."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, signal
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray
 
 _FEWEST_CYCLES = 300
 """With fewer in the record, a mode with 0.3% of damping is as sharp as a tone."""

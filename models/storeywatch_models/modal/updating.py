@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior, modal_damping
 from storeywatch_models.modal.family import Family, Observer
 from storeywatch_models.modal.fitting import LEAST_MODEL_ERROR, Fit, fit_pairs
 from storeywatch_models.modal.frames import Sketch, frames
 from storeywatch_models.modal.modes import Foundation, Layout, Mode, Reference
 from storeywatch_models.modal.pairing import pair_and_fit
-from storeywatch_models.prior import Prior, modal_damping
+from storeywatch_models.signals.arrays import FloatArray
 
 _FAINT = 0.01
 """Share of the strongest mode's variance under which a peak is unlikely to be the first mode."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri
 
-from storeywatch_models.arrays import BoolArray
 from storeywatch_models.pnode.descent import descend, inverse
 from storeywatch_models.pnode.training import Trial
+from storeywatch_models.signals.arrays import BoolArray
 
 BY_CHANCE = 0.01
 """Gains or delays that noise alone would give more often than this are taken to be nominal."""

@@ -4,8 +4,8 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.pnode.spectra import ComplexArray
+from storeywatch_models.signals.arrays import FloatArray
 
 
 class Point(Protocol):

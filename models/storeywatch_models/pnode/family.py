@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray, IntArray
-from storeywatch_models.prior import Prior, drift_matrix
+from storeywatch_models.building.prior import Prior, drift_matrix
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 STIFFNESS, DAMPING, MASS = 0, 1, 2
 """The matrices, numbered by the derivative of displacement that each multiplies."""

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.motion import Motion
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.pnode.calibration import trust_sensors
 from storeywatch_models.pnode.family import (
     DAMPING,
@@ -33,7 +32,8 @@ from storeywatch_models.pnode.screening import screen
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_for
 from storeywatch_models.pnode.training import Trial, approach, train
 from storeywatch_models.pnode.uncertainty import covariance_of, model_error
-from storeywatch_models.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import Motion
 
 Groups = Sequence[Sequence[int]]
 

@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 from scipy import ndimage, signal
 
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.motion import ACCELERATION, Motion
+from storeywatch_models.building.prior import Prior, modal_damping
 from storeywatch_models.pnode.family import Family, losses
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_of
 from storeywatch_models.pnode.training import reweighted, unfitted
-from storeywatch_models.prior import Prior, modal_damping
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import ACCELERATION, Motion
 
 FIRST_MODE_RANGE = (0.08, 40.0)
 """Hz, from the tallest towers to table-top models."""

@@ -8,8 +8,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.motion import Motion
+from storeywatch_models.building.prior import Prior, drift_matrix, modal_damping
 from storeywatch_models.pnode.calibration import trust_sensors
 from storeywatch_models.pnode.family import (
     MASS,
@@ -26,7 +25,8 @@ from storeywatch_models.pnode.guesses import cantilever, first_frequencies, like
 from storeywatch_models.pnode.prior_error import observed, propagated
 from storeywatch_models.pnode.spectra import Spectrum, spectrum_for
 from storeywatch_models.pnode.training import Trial, approach, train
-from storeywatch_models.prior import Prior, drift_matrix, modal_damping
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import Motion
 
 LEAST_EXPLAINED = 0.6
 """Of the variance. Cheap sensors on a real frame give 0.8."""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 
-from storeywatch_models.arrays import FloatArray, IntArray
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})

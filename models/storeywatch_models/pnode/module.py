@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.pnode.family import shear_matrix
 from storeywatch_models.pnode.networks import BIAS, OUTPUT, Networks
-from storeywatch_models.prior import Prior, drift_matrix
 
 
 class StoreyNetwork(nn.Module):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.pnode.family import shear_matrix
-from storeywatch_models.prior import Prior, drift_matrix
+from storeywatch_models.signals.arrays import FloatArray
 
 DRIFT, RATE, SHEAR = 0, 1, 2
 """A network's inputs: its storey's drift in m, drift rate in m/s, and healthy shear in N."""

@@ -7,9 +7,9 @@ and for whatever is wrong with the model. Their variances, in that order, are th
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.pnode.response import BandResponse
 from storeywatch_models.pnode.spectra import ComplexArray
+from storeywatch_models.signals.arrays import FloatArray
 
 FINEST = 0.003
 """Of a channel's amplitude in a band. No model of a building is trusted more closely."""

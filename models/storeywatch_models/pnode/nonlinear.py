@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import signal
 
-from storeywatch_models.arrays import FloatArray, IntArray
+from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.pnode.descent import descend, stacked
 from storeywatch_models.pnode.kernel import rollout
 from storeywatch_models.pnode.networks import (
@@ -20,7 +20,7 @@ from storeywatch_models.pnode.networks import (
 )
 from storeywatch_models.pnode.spectra import ComplexArray, transform
 from storeywatch_models.pnode.training import Trial
-from storeywatch_models.prior import Prior, drift_matrix
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 LONGEST_STEP = 0.35
 """Radians of the highest mode. RK4 then errs by 0.01% in its frequency, with room to stiffen."""

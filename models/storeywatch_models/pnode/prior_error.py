@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.motion import Motion
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.pnode.descent import inverse
 from storeywatch_models.pnode.family import Family, Weight, modal_dampers, storey_changes
 from storeywatch_models.pnode.fit import Groups, fit_pnode
 from storeywatch_models.pnode.spectra import Spectrum
 from storeywatch_models.pnode.training import Problem, Trial
-from storeywatch_models.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import Motion
 
 SOIL = 2 * np.pi * 10
 """rad/s. An earthquake on rock has a flat spectrum up to here, and falls as 1/ω beyond."""

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.motion import ACCELERATION, DISPLACEMENT, VELOCITY
 from storeywatch_models.pnode.family import Family
 from storeywatch_models.pnode.spectra import Band, ComplexArray, Spectrum
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import ACCELERATION, DISPLACEMENT, VELOCITY
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.building.prior import drift_matrix
 from storeywatch_models.pnode.descent import descend, inverse
 from storeywatch_models.pnode.response import Forces
 from storeywatch_models.pnode.spectra import transform
 from storeywatch_models.pnode.training import Trial, loosened, reweighted
-from storeywatch_models.prior import drift_matrix
+from storeywatch_models.signals.arrays import FloatArray
 
 EVIDENT = 6.0
 """Standard errors. A cubic force nearer zero than this may be chance, among many storeys."""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from storeywatch_models.arrays import BoolArray, FloatArray, IntArray
-from storeywatch_models.motion import Motion
-from storeywatch_models.prior import Prior
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
+from storeywatch_models.signals.motion import Motion
 
 ComplexArray = NDArray[np.complex128]
 

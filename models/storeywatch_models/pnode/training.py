@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from storeywatch_models.arrays import FloatArray, IntArray
 from storeywatch_models.pnode import noise
 from storeywatch_models.pnode.descent import descend, inverse, stacked
 from storeywatch_models.pnode.family import Family
 from storeywatch_models.pnode.response import BandResponse, Forces
 from storeywatch_models.pnode.spectra import ComplexArray, Spectrum, transform
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 GAIN_SPREAD = 0.02
 """Of a sensor's gain: an ordinary calibration. Unmodelled, it would pass for a change of shape."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
 from storeywatch_models.pnode.descent import inverse, stacked
 from storeywatch_models.pnode.spectra import ComplexArray, Spectrum
 from storeywatch_models.pnode.training import Trial
+from storeywatch_models.signals.arrays import FloatArray
 
 PARTS = 6
 """Of the window, whose verdicts are compared: enough for a variance, yet each many cycles long."""

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from storeywatch.api.errors import ForbiddenError, UnauthorizedError
-from storeywatch.errors import UnavailableError
+from storeywatch.domain.errors import UnavailableError
 from storeywatch.store import tokens
 from storeywatch.store.database import Database
 from storeywatch.store.tokens import Grant

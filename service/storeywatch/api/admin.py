@@ -9,15 +9,15 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, model_validator
 
-from storeywatch.alert import AlertKind, DeliveryAttempt, Receiver, Severity
 from storeywatch.api.access import COOKIE, bearer_digest
 from storeywatch.api.context import Caller, Id, Service
-from storeywatch.errors import ConflictError, NotFoundError
-from storeywatch.results import Result
-from storeywatch.settings import ENVIRONMENT_RECEIVER
+from storeywatch.domain.alert import AlertKind, DeliveryAttempt, Receiver, Severity
+from storeywatch.domain.errors import ConflictError, NotFoundError
+from storeywatch.domain.results import Result
+from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
+from storeywatch.domain.structure import ID_PATTERN, Schema
 from storeywatch.store import outbox, tokens
 from storeywatch.store.tokens import Grant
-from storeywatch.structure import ID_PATTERN, Schema
 
 router = APIRouter(prefix="/v1", tags=["administration"])
 

@@ -7,14 +7,14 @@ from typing import Annotated, Literal, get_args
 from fastapi import APIRouter
 from pydantic import Field
 
-from storeywatch.alert import Alert, AlertKind, Note, Remark, Silence
 from storeywatch.api.context import STRUCTURE, Building, Caller, Id, Page, remark
-from storeywatch.errors import ConflictError, NotFoundError
-from storeywatch.jobs import AlertClosed, Notification
-from storeywatch.results import Result
+from storeywatch.domain.alert import Alert, AlertKind, Note, Remark, Silence
+from storeywatch.domain.errors import ConflictError, NotFoundError
+from storeywatch.domain.jobs import AlertClosed, Notification
+from storeywatch.domain.results import Result
+from storeywatch.domain.structure import Schema
 from storeywatch.store import alerts, outbox, structures
 from storeywatch.store.tokens import Grant
-from storeywatch.structure import Schema
 
 router = APIRouter(prefix=STRUCTURE, tags=["alerts"])
 

@@ -8,21 +8,21 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
-from storeywatch.analysis.baseline import Baseline
-from storeywatch.analysis.summary import summarise
 from storeywatch.api.alerts import Signed
 from storeywatch.api.context import STRUCTURE, Building, Caller, Found, Id, remark
 from storeywatch.api.samples import BINARY
 from storeywatch.api.status import present
-from storeywatch.errors import ConflictError, NotFoundError
-from storeywatch.jobs import CommissionJob
-from storeywatch.limits import MAX_COMMISSION_SECONDS
-from storeywatch.results import Result
+from storeywatch.assessment.baseline import Baseline
+from storeywatch.commissioning.summary import summarise
+from storeywatch.domain.errors import ConflictError, NotFoundError
+from storeywatch.domain.jobs import CommissionJob
+from storeywatch.domain.limits import MAX_COMMISSION_SECONDS
+from storeywatch.domain.results import Result
+from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.store import commissions, findings, structures
 from storeywatch.store.commissions import Commission
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.structures import Activation, BaselineVersion
-from storeywatch.structure import ID_PATTERN
 
 router = APIRouter(prefix=STRUCTURE, tags=["baselines"])
 

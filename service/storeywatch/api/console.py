@@ -9,9 +9,9 @@ from starlette.concurrency import run_in_threadpool
 
 from storeywatch.api.access import COOKIE
 from storeywatch.api.context import Service
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
-from storeywatch.structure import Structure
 
 router = APIRouter(include_in_schema=False)
 

@@ -7,15 +7,15 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Path, Query
 from starlette.requests import HTTPConnection
 
-from storeywatch.alert import Remark
 from storeywatch.api.access import Access
-from storeywatch.settings import Settings
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.settings import Settings
+from storeywatch.domain.structure import ID_PATTERN, Structure
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.store.structures import Config, read_config
 from storeywatch.store.tokens import Grant
-from storeywatch.structure import ID_PATTERN, Structure
 
 STRUCTURE = "/v1/structures/{id}"
 _Item = TypeVar("_Item")

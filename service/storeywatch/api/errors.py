@@ -8,8 +8,8 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from storeywatch import errors
-from storeywatch.errors import StoreywatchError
+from storeywatch.domain import errors
+from storeywatch.domain.errors import StoreywatchError
 
 
 class UnauthorizedError(StoreywatchError):

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from storeywatch.api.context import STRUCTURE, Building, Id, Page, Service
-from storeywatch.event import Event
+from storeywatch.domain.event import Event
+from storeywatch.domain.results import Result
 from storeywatch.records import write_csv
 from storeywatch.report import render_report
-from storeywatch.results import Result
 from storeywatch.store import findings
 
 router = APIRouter(prefix=STRUCTURE, tags=["events"])

@@ -4,10 +4,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from storeywatch import limits
 from storeywatch.api.access import Access
 from storeywatch.api.errors import BusyError, error_response
-from storeywatch.errors import StoreywatchError, TooLargeError
+from storeywatch.domain import limits
+from storeywatch.domain.errors import StoreywatchError, TooLargeError
 
 _HEADERS = {
     "content-security-policy": (

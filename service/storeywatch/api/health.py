@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from storeywatch.api.context import Service
 from storeywatch.api.errors import Problem
-from storeywatch.errors import UnavailableError
-from storeywatch.results import Result
-from storeywatch.settings import WORKER_ROLES
+from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.results import Result
+from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store import processes
 
 router = APIRouter(tags=["health"])

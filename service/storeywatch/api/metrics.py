@@ -18,8 +18,8 @@ from prometheus_client.registry import Collector
 from storeywatch.api.context import Service
 from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.api.structure_metrics import structure_metrics
-from storeywatch.errors import UnavailableError
-from storeywatch.settings import WORKER_ROLES, Role
+from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.settings import WORKER_ROLES, Role
 from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.overview import read_overviews

@@ -13,13 +13,13 @@ from pydantic import BaseModel
 
 from storeywatch.api.context import STRUCTURE, Building, Id, Time, parts_of
 from storeywatch.api.errors import ForbiddenError, UnauthorizedError, error_json
-from storeywatch.errors import NotFoundError, StoreywatchError
-from storeywatch.limits import MAX_PAGE_ROWS
-from storeywatch.record import si_factor
+from storeywatch.domain.errors import NotFoundError, StoreywatchError
+from storeywatch.domain.limits import MAX_PAGE_ROWS
+from storeywatch.domain.record import si_factor
+from storeywatch.domain.units import UNITS
 from storeywatch.store import blocks
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake, Receipt
-from storeywatch.units import UNITS
 
 router = APIRouter(prefix=STRUCTURE, tags=["samples"])
 

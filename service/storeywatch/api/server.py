@@ -12,7 +12,6 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from storeywatch import limits
 from storeywatch.api import (
     admin,
     alerts,
@@ -28,7 +27,8 @@ from storeywatch.api.access import Access
 from storeywatch.api.context import Parts
 from storeywatch.api.errors import ErrorReply, handle_errors
 from storeywatch.api.gate import Gate
-from storeywatch.settings import Settings
+from storeywatch.domain import limits
+from storeywatch.domain.settings import Settings
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 

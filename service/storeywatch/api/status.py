@@ -4,12 +4,12 @@ import math
 from statistics import median_low
 from typing import Literal
 
-from storeywatch.alert import Alert
-from storeywatch.analysis.predictors import Status
-from storeywatch.analysis.stream.watch import Checkpoint
-from storeywatch.results import Assessment, Result
+from storeywatch.domain.alert import Alert
+from storeywatch.domain.results import Assessment, Result
+from storeywatch.domain.structure import Channel
+from storeywatch.prediction.predictors import Status
 from storeywatch.store.overview import Overview
-from storeywatch.structure import Channel
+from storeywatch.workers.watch import Checkpoint
 
 _STALE_WINDOWS = 4
 _STALE_SECONDS = 300.0

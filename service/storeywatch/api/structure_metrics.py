@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from storeywatch.api.status import WORST_FIRST, ChannelStatus, Damage, StructureStatus
-from storeywatch.event import name_storeys
-from storeywatch.results import Assessment, storey_label
+from storeywatch.domain.event import name_storeys
+from storeywatch.domain.results import Assessment, storey_label
 
 _STOREY = ("direction", "storey")
 _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {

@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from fastapi import APIRouter, Query
 
-from storeywatch.analysis.rollups import Rollup
-from storeywatch.analysis.sensors import check_sensors
 from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time
 from storeywatch.api.status import (
     WORST_FIRST,
@@ -18,12 +16,14 @@ from storeywatch.api.status import (
     present,
     status_of,
 )
-from storeywatch.errors import BadInputError
-from storeywatch.record import NO_SAMPLES, Series, to_si
-from storeywatch.results import Assessment, Result, SensorFault
+from storeywatch.assessment.rollups import Rollup
+from storeywatch.assessment.sensors import check_sensors
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.record import NO_SAMPLES, Series, to_si
+from storeywatch.domain.results import Assessment, Result, SensorFault
+from storeywatch.domain.structure import Structure
 from storeywatch.store import blocks, findings, structures
 from storeywatch.store.overview import read_overviews
-from storeywatch.structure import Structure
 
 router = APIRouter(tags=["structures"])
 

@@ -9,8 +9,8 @@ from storeywatch.cli.files import read_reference
 from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
 from storeywatch.cli.tables import print_faults, print_table, say
-from storeywatch.errors import BadInputError
-from storeywatch.results import Assessment, StoreyIndex, storey_label
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def assess(
     as_json: JsonOption = False,
 ) -> None:
     """Find each storey's loss of stiffness in each record."""
-    from storeywatch.analysis.assess import assess as assess_record
+    from storeywatch.assessment.assess import assess as assess_record
     from storeywatch.records import read_record
 
     if threshold is not None and not 0 < threshold < 1:

@@ -9,10 +9,10 @@ from storeywatch.cli.files import check_not_input, written_atomically
 from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
 from storeywatch.cli.tables import print_faults, print_table, say
-from storeywatch.results import storey_label
+from storeywatch.domain.results import storey_label
 
 if TYPE_CHECKING:
-    from storeywatch.analysis.summary import BaselineSummary, DirectionSummary
+    from storeywatch.commissioning.summary import BaselineSummary, DirectionSummary
 
 app = typer.Typer()
 
@@ -40,9 +40,9 @@ def commission(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a structure's healthy state from its records."""
-    from storeywatch.analysis.commission import commission as learn
-    from storeywatch.analysis.progress import portion
-    from storeywatch.analysis.summary import summarise
+    from storeywatch.commissioning.commission import commission as learn
+    from storeywatch.commissioning.summary import summarise
+    from storeywatch.domain.progress import portion
     from storeywatch.records import read_record, read_structure
 
     structure = read_structure(structure_file)

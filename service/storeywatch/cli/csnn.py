@@ -11,11 +11,11 @@ from storeywatch.cli.files import check_not_input, written_atomically
 from storeywatch.cli.options import RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
 from storeywatch.cli.tables import print_table, say
-from storeywatch.errors import BadInputError, TooLargeError
-from storeywatch.limits import MAX_BASELINE_BYTES
+from storeywatch.domain.errors import BadInputError, TooLargeError
+from storeywatch.domain.limits import MAX_BASELINE_BYTES
 
 if TYPE_CHECKING:
-    from storeywatch.analysis.forced_system import ForcedSystem
+    from storeywatch.prediction.forced_system import ForcedSystem
 
 app = typer.Typer(
     name="csnn", help="Fit and run a CSNN for any forced system.", no_args_is_help=True
@@ -49,7 +49,7 @@ def fit(
     time_unit: TimeUnitOption = None,
 ) -> None:
     """Learn how the output columns answer the input columns."""
-    from storeywatch.analysis.forced_system import fit_system
+    from storeywatch.prediction.forced_system import fit_system
     from storeywatch.records import read_record
     from storeywatch_models.csnn import Options
 
@@ -127,7 +127,7 @@ def _check_outside(out: Path, *inputs: Path) -> None:
 
 
 def _read_model(path: Path) -> "ForcedSystem":
-    from storeywatch.analysis.forced_system import ForcedSystem
+    from storeywatch.prediction.forced_system import ForcedSystem
 
     if not path.is_file():
         raise BadInputError(f"{path}: no such model file")

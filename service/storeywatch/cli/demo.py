@@ -40,8 +40,8 @@ def demo(
 ) -> None:
     """Run the service on a simulated building that is commissioned, shaken and damaged."""
     from storeywatch.cli.demo_story import Story
-    from storeywatch.logs import start_logging
-    from storeywatch.settings import WORKER_ROLES
+    from storeywatch.cli.logs import start_logging
+    from storeywatch.domain.settings import WORKER_ROLES
 
     def play(address: str) -> None:
         story = Story(address, token)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch.frames import Frame
-from storeywatch.structure import Structure
-from storeywatch_models.arrays import FloatArray
-from storeywatch_models.prior import Prior
-from storeywatch_models.simulator import simulate, synthetic_earthquake
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.structure import Structure
+from storeywatch_models.building.prior import Prior
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 
 RATE = 100
 """Hz."""

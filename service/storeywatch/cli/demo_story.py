@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 from storeywatch.cli.demo_building import STRUCTURE, Building
-from storeywatch.errors import BadInputError, UnavailableError
-from storeywatch.results import Assessment, storey_label
+from storeywatch.domain.errors import BadInputError, UnavailableError
+from storeywatch.domain.results import Assessment, storey_label
 
 DAMAGED_STOREY = 3
 LOSS = 0.25

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from storeywatch.errors import BadInputError, TooLargeError
-from storeywatch.limits import MAX_BASELINE_BYTES
+from storeywatch.domain.errors import BadInputError, TooLargeError
+from storeywatch.domain.limits import MAX_BASELINE_BYTES
 
 if TYPE_CHECKING:
-    from storeywatch.analysis.baseline import Baseline
-    from storeywatch.structure import Structure
+    from storeywatch.assessment.baseline import Baseline
+    from storeywatch.domain.structure import Structure
 
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
 def read_reference(path: Path) -> tuple["Structure", "Baseline | None"]:
     """A baseline file, or a structure file: its own baseline if it has masses and stiffnesses."""
-    from storeywatch.analysis.baseline import Baseline
-    from storeywatch.analysis.commission import design_baseline
+    from storeywatch.assessment.baseline import Baseline
+    from storeywatch.commissioning.commission import design_baseline
     from storeywatch.records import read_structure
 
     if not path.is_file():

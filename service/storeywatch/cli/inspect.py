@@ -8,7 +8,7 @@ import typer
 from storeywatch.cli.files import written_atomically
 from storeywatch.cli.options import JsonOption, RateOption, RecordArgument, TimeUnitOption
 from storeywatch.cli.tables import print_table, say
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 
 if TYPE_CHECKING:
     from storeywatch.records.survey import Survey, TraceSummary

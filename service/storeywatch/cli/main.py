@@ -5,7 +5,7 @@ from importlib import import_module
 
 import typer
 
-from storeywatch.errors import StoreywatchError, UnavailableError
+from storeywatch.domain.errors import StoreywatchError, UnavailableError
 
 _COMMANDS = ("serve", "demo", "commission", "assess", "report", "inspect", "replay", "csnn")
 

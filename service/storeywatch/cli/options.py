@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from storeywatch.units import TimeUnit
+from storeywatch.domain.units import TimeUnit
 
 _RECORD = "A table (CSV, TSV, xlsx), a file in a seismic or DAQ format, or a folder or zip of them."
 

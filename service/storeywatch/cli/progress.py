@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
-from storeywatch.analysis.progress import Progress
+from storeywatch.domain.progress import Progress
 
 
 @contextmanager

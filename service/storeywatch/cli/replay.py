@@ -12,14 +12,14 @@ import typer
 from storeywatch.cli.options import RateOption, RecordArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
 from storeywatch.cli.tables import say
-from storeywatch.errors import BadInputError, UnavailableError, describe
-from storeywatch.limits import MAX_SECONDS_AHEAD
+from storeywatch.domain.errors import BadInputError, UnavailableError, describe
+from storeywatch.domain.limits import MAX_SECONDS_AHEAD
 
 if TYPE_CHECKING:
     from storeywatch.client.connection import Connection
-    from storeywatch.frames import Frame
-    from storeywatch.record import Record
-    from storeywatch.structure import Structure
+    from storeywatch.domain.frames import Frame
+    from storeywatch.domain.record import Record
+    from storeywatch.domain.structure import Structure
 
 app = typer.Typer()
 
@@ -124,7 +124,7 @@ def _parse_time(text: str) -> float:
 def _structure(connection: "Connection") -> "Structure":
     from pydantic import ValidationError
 
-    from storeywatch.structure import Structure
+    from storeywatch.domain.structure import Structure
 
     try:
         return Structure.model_validate(connection.get())
@@ -133,7 +133,7 @@ def _structure(connection: "Connection") -> "Structure":
 
 
 def _moved(record: "Record", first: float) -> "Record":
-    from storeywatch.record import Record, Series
+    from storeywatch.domain.record import Record, Series
 
     start = record.start
     moved = {name: Series(s.time - start + first, s.values) for name, s in record.channels.items()}
@@ -161,7 +161,7 @@ def _stream(
     connection: "Connection", record: "Record", speed: float, skew: float
 ) -> tuple[int, int]:
     """Channel-samples accepted, and duplicates. The server's clock leads ours by `skew`, s."""
-    from storeywatch.framing import frames_of
+    from storeywatch.domain.batching import frames_of
 
     seconds = min(_PACED_FRAME * speed, _LONGEST_FRAME) if speed else _LONGEST_FRAME
     start, duration = record.start, record.end - record.start

@@ -30,10 +30,10 @@ def report(
     time_unit: TimeUnitOption = None,
 ) -> None:
     """Find the strongest shaking in a record, and report what it did to the building."""
-    from storeywatch.analysis.events import analyse_record
     from storeywatch.cli.files import check_not_input, read_reference, written_atomically
     from storeywatch.cli.tables import print_faults, say
-    from storeywatch.event import name_storeys
+    from storeywatch.domain.event import name_storeys
+    from storeywatch.events import analyse_record
     from storeywatch.records import read_record
     from storeywatch.report import render_report
 

@@ -7,8 +7,8 @@ import threading
 import time
 from importlib import import_module
 
-from storeywatch.logs import start_logging
-from storeywatch.settings import Settings
+from storeywatch.cli.logs import start_logging
+from storeywatch.domain.settings import Settings
 
 
 def _end_with_the_supervisor() -> None:

@@ -14,12 +14,12 @@ from urllib.parse import urlsplit
 
 import typer
 
-from storeywatch.errors import BadInputError, describe
+from storeywatch.domain.errors import BadInputError, describe
 
 if TYPE_CHECKING:
-    from storeywatch.alert import Receiver
     from storeywatch.cli.supervisor import Supervisor
-    from storeywatch.settings import Role
+    from storeywatch.domain.alert import Receiver
+    from storeywatch.domain.settings import Role
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the monitor: ingestion, prediction, assessment, alerts and the console."""
-    from storeywatch.logs import start_logging
+    from storeywatch.cli.logs import start_logging
 
     plain = log_format == LogStyle.text if log_format else sys.stderr.isatty()
     style: Literal["text", "json"] = "text" if plain else "json"
@@ -123,7 +123,7 @@ def prepare(
 ) -> tuple["Supervisor", str | None]:
     """The service, ready to run, and the URL that it listens on. `options` are `Settings`."""
     from storeywatch.cli.supervisor import Supervisor
-    from storeywatch.settings import Settings
+    from storeywatch.domain.settings import Settings
     from storeywatch.store.embedded import EmbeddedServer
 
     listener, url = None, None
@@ -166,7 +166,7 @@ def _listen(host: str, port: int, *, has_token: bool) -> socket.socket:
 
 
 def _roles(listed: str | None, mqtt_url: str | None) -> list["Role"]:
-    from storeywatch.settings import Role
+    from storeywatch.domain.settings import Role
 
     known: tuple[Role, ...] = get_args(Role)
     if listed is None:
@@ -192,7 +192,7 @@ def check_url(option: str, url: str | None, *schemes: str) -> None:
 def receiver(url: str | None, secret: str | None) -> "Receiver | None":
     from pydantic import ValidationError
 
-    from storeywatch.alert import Receiver
+    from storeywatch.domain.alert import Receiver
 
     try:
         return Receiver.model_validate({"url": url, "secret": secret or None}) if url else None

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from storeywatch.errors import UnavailableError
-from storeywatch.settings import Role, Settings
+from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.settings import Role, Settings
 from storeywatch.store import processes
 from storeywatch.store.database import Database
 from storeywatch.store.embedded import EmbeddedServer

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from storeywatch.results import SensorFault
+from storeywatch.domain.results import SensorFault
 
 _PIPED_WIDTH = 200
 """Columns of a table that goes to a file or a pipe, where there is no screen to fit."""

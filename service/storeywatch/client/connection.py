@@ -5,9 +5,9 @@ from typing import Any
 
 import httpx
 
-from storeywatch.errors import BadInputError, StoreywatchError, UnavailableError
-from storeywatch.frames import Frame
-from storeywatch.structure import ID_PATTERN
+from storeywatch.domain.errors import BadInputError, StoreywatchError, UnavailableError
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.structure import ID_PATTERN
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -12,12 +12,17 @@ from numpy.typing import ArrayLike
 
 from storeywatch.client.connection import DEFAULT_URL, Connection, RefusedError, wait_after
 from storeywatch.client.spool import Batch, Refusal, Spool
-from storeywatch.errors import BadInputError, StoreywatchError, TooLargeError, UnavailableError
-from storeywatch.frames import join_frames
-from storeywatch.framing import frames_of
-from storeywatch.limits import MAX_CHANNELS, MAX_VALUE, SAME_SAMPLE_SECONDS
-from storeywatch.record import Record
-from storeywatch_models.arrays import FloatArray
+from storeywatch.domain.batching import frames_of
+from storeywatch.domain.errors import (
+    BadInputError,
+    StoreywatchError,
+    TooLargeError,
+    UnavailableError,
+)
+from storeywatch.domain.frames import join_frames
+from storeywatch.domain.limits import MAX_CHANNELS, MAX_VALUE, SAME_SAMPLE_SECONDS
+from storeywatch.domain.record import Record
+from storeywatch_models.signals.arrays import FloatArray
 
 _log = logging.getLogger("storeywatch.client")
 

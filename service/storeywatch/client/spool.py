@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from storeywatch.errors import UnavailableError
-from storeywatch.frames import Frame
-from storeywatch.framing import FRAME_CELLS
+from storeywatch.domain.batching import FRAME_CELLS
+from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.frames import Frame
 
 _VERSION = 1
 # In WAL mode, NORMAL survives the program's death without a disk flush for each frame.

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
-from storeywatch.record import Series
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.record import Series
+from storeywatch.domain.structure import Channel
+from storeywatch.domain.units import UNITS, is_raw, measure_of, standard_spelling
 from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace
-from storeywatch.structure import Channel
-from storeywatch.units import UNITS, is_raw, measure_of, standard_spelling
 
 _log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
-from storeywatch.errors import BadInputError
-from storeywatch.limits import MAX_CHANNELS, MAX_STOREYS
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
+from storeywatch.domain.units import UNITS, Unit, is_raw, measure_of, standard_spelling
 from storeywatch.records.matching import Catalogue
 from storeywatch.records.names import is_unit, splits
 from storeywatch.records.trace import Trace
-from storeywatch.units import UNITS, Unit, is_raw, measure_of, standard_spelling
 
 _HEIGHT = 3.0
 """m: an ordinary storey."""

@@ -5,8 +5,8 @@ from typing import TextIO
 
 import numpy as np
 
-from storeywatch.framing import frames_of
-from storeywatch.record import Record
+from storeywatch.domain.batching import frames_of
+from storeywatch.domain.record import Record
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 """A spreadsheet runs a cell that starts so, unless an apostrophe comes first."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from storeywatch.errors import BadInputError, TooLargeError
+from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records.formats import at2, csmip, miniseed, smc, tdms, uff
 from storeywatch.records.tables import delimited, workbook
 from storeywatch.records.tables.table import TableHints

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.structure import Source
 from storeywatch.records.names import is_unit, name_key, split_brackets, splits
 from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace
-from storeywatch.structure import Source
 
 _MOST_LISTED = 20
 

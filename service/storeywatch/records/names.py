@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from storeywatch.units import is_raw, measure_of
+from storeywatch.domain.units import is_raw, measure_of
 
 _BRACKETED = re.compile(r"(.*?\S)[\s_]*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIX_MARK = re.compile(r"\s+in\s+|\s*[,/]\s*|[\s_]+")

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from storeywatch.errors import BadInputError
-from storeywatch.record import Record, Series
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Channel, Source, Structure
+from storeywatch.domain.units import TimeUnit
 from storeywatch.records.checks import check_clocks, check_time_unit, check_unit, file_spans
 from storeywatch.records.files import read_traces
 from storeywatch.records.matching import Catalogue, as_one, listed
 from storeywatch.records.names import name_key
 from storeywatch.records.tables.table import TableHints
 from storeywatch.records.trace import Trace
-from storeywatch.structure import Channel, Source, Structure
-from storeywatch.units import TimeUnit
 
 _log = logging.getLogger(__name__)
 

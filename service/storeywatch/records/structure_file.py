@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from storeywatch.errors import BadInputError, TooLargeError, describe
-from storeywatch.limits import MAX_DOCUMENT_BYTES
-from storeywatch.structure import Structure
+from storeywatch.domain.errors import BadInputError, TooLargeError, describe
+from storeywatch.domain.limits import MAX_DOCUMENT_BYTES
+from storeywatch.domain.structure import Structure
 
 _MERGE = "tag:yaml.org,2002:merge"
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
-from storeywatch.record import Series
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.record import Series
+from storeywatch.domain.results import Result
+from storeywatch.domain.units import TimeUnit, measure_of, standard_spelling
 from storeywatch.records.checks import clock_fault, file_spans
 from storeywatch.records.files import read_traces
 from storeywatch.records.matching import listed
 from storeywatch.records.reading import check_rate, uniquely_named
 from storeywatch.records.tables.table import TableHints
 from storeywatch.records.trace import Trace
-from storeywatch.results import Result
-from storeywatch.units import TimeUnit, measure_of, standard_spelling
 
 _GAP_INTERVALS = 1.75
 """Usual intervals that make a gap: more than jitter of ±50%, less than a lost sample."""

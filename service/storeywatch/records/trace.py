@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
-from storeywatch.limits import MAX_VALUE, SAME_SAMPLE_SECONDS
-from storeywatch.record import Series
-from storeywatch_models.arrays import FloatArray
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.limits import MAX_VALUE, SAME_SAMPLE_SECONDS
+from storeywatch.domain.record import Series
+from storeywatch_models.signals.arrays import FloatArray
 
 FIRST_CALENDAR_TIME = 1e8
 """Unix s, in 1973. Smaller times count from the start of a record or of a logger."""

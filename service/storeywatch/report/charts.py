@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from storeywatch.analysis.alignment import MAX_GAP
-from storeywatch.event import Drift, Peak, Spectrum
-from storeywatch.record import Series
-from storeywatch.units import GRAVITY
+from storeywatch.domain.event import Drift, Peak, Spectrum
+from storeywatch.domain.record import Series
+from storeywatch.domain.units import GRAVITY
+from storeywatch.ingest.alignment import MAX_GAP
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 346, 12, 212
 """The plot area, in a view of 360 by 250: about a phone's width, so that text keeps its size."""

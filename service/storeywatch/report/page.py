@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from storeywatch.event import Drift, Event, drift_percent, name_storeys
-from storeywatch.record import Record, Series, to_si
+from storeywatch.domain.event import Drift, Event, drift_percent, name_storeys
+from storeywatch.domain.record import Record, Series, to_si
+from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
+from storeywatch.domain.structure import Channel, Direction, Structure
+from storeywatch.domain.units import GRAVITY
 from storeywatch.report import charts
-from storeywatch.results import Assessment, StoreyIndex, storey_label
-from storeywatch.structure import Channel, Direction, Structure
-from storeywatch.units import GRAVITY
 
 _CALENDAR = (1e8, 1e11)
 """Unix times from 1973 on. A smaller time counts from the start of its record."""

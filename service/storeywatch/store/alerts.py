@@ -7,8 +7,8 @@ overwrite the other.
 import time
 from collections.abc import Sequence
 
-from storeywatch.alert import Alert, Remark, Silence
-from storeywatch.errors import NotFoundError
+from storeywatch.domain.alert import Alert, Remark, Silence
+from storeywatch.domain.errors import NotFoundError
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
 

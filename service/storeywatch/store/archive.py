@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from storeywatch.errors import NotFoundError
-from storeywatch.record import Record, Series
+from storeywatch.domain.errors import NotFoundError
+from storeywatch.domain.record import Record, Series
 
 _VERSION = 1
 

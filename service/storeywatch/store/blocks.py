@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storeywatch.errors import TooLargeError
-from storeywatch.frames import Frame, join_frames
-from storeywatch.limits import MAX_FRAME_SPANS
-from storeywatch.record import NO_SAMPLES, Record, Series
+from storeywatch.domain.errors import TooLargeError
+from storeywatch.domain.frames import Frame, join_frames
+from storeywatch.domain.limits import MAX_FRAME_SPANS
+from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
 

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from storeywatch.alert import Remark
-from storeywatch.errors import NotFoundError
-from storeywatch.jobs import CommissionJob
-from storeywatch.results import Result
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.errors import NotFoundError
+from storeywatch.domain.jobs import CommissionJob
+from storeywatch.domain.results import Result
 from storeywatch.store import queues
 from storeywatch.store.database import Command, Database, atomic
 from storeywatch.store.keys import StructureKeys

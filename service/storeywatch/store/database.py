@@ -15,7 +15,7 @@ from redis.client import PubSub
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
-from storeywatch.errors import UnavailableError
+from storeywatch.domain.errors import UnavailableError
 from storeywatch.store import keys
 
 Word = str | bytes | int | float

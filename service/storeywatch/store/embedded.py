@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-from storeywatch.errors import BadInputError, UnavailableError
+from storeywatch.domain.errors import BadInputError, UnavailableError
 
 _LONGEST_SOCKET_PATH = 100
 """Bytes: macOS allows 104, Linux 108."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from storeywatch.errors import NotFoundError
-from storeywatch.event import Event
-from storeywatch.results import Assessment
+from storeywatch.domain.errors import NotFoundError
+from storeywatch.domain.event import Event
+from storeywatch.domain.results import Assessment
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
 

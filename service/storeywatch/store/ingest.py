@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from storeywatch.errors import NotFoundError, StoreywatchError, UnavailableError
-from storeywatch.frames import Frame, read_frame
-from storeywatch.limits import SAME_SAMPLE_SECONDS
-from storeywatch.record import Record
+from storeywatch.domain.errors import NotFoundError, StoreywatchError, UnavailableError
+from storeywatch.domain.frames import Frame, read_frame
+from storeywatch.domain.limits import SAME_SAMPLE_SECONDS
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.store import blocks, structures
 from storeywatch.store.database import Command, Database, script
 from storeywatch.store.keys import WAKE, StructureKeys, structure_keys
-from storeywatch.structure import ID_PATTERN
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from storeywatch.alert import DeliveryAttempt, Receiver
-from storeywatch.jobs import Notification
+from storeywatch.domain.alert import DeliveryAttempt, Receiver
+from storeywatch.domain.jobs import Notification
 from storeywatch.store.database import Command, Database, atomic, wake
 from storeywatch.store.keys import DELIVERIES, RECEIVERS, PartitionKeys, structure_keys
 from storeywatch.store.queues import Claim

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from storeywatch.alert import Alert
+from storeywatch.domain.alert import Alert
 from storeywatch.store.alerts import read_firing
 from storeywatch.store.database import Database
 from storeywatch.store.findings import LATEST_FIELDS, Latest, without_curves

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from storeywatch.frames import Frame
-from storeywatch.jobs import Message
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.jobs import Message
 from storeywatch.store.database import Command, Database, atomic, guarded, script
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys
 

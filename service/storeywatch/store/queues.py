@@ -13,7 +13,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from storeywatch.jobs import Job, Lane
+from storeywatch.domain.jobs import Job, Lane
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
 

@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from storeywatch.alert import Remark
-from storeywatch.errors import ConflictError, NotFoundError, UnavailableError
-from storeywatch.jobs import Lane, Message, Reconfigured
-from storeywatch.results import Result
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.errors import ConflictError, NotFoundError, UnavailableError
+from storeywatch.domain.jobs import Lane, Message, Reconfigured
+from storeywatch.domain.results import Result
+from storeywatch.domain.structure import Structure
 from storeywatch.store.database import Command, Database, atomic, guarded, wake
 from storeywatch.store.keys import ALL_PARTITIONS, STRUCTURE_KEYS, StructureKeys, structure_keys
-from storeywatch.structure import Structure
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from typing import Literal
 
-from storeywatch.results import Result
+from storeywatch.domain.results import Result
 from storeywatch.store.database import Database, atomic
 from storeywatch.store.keys import SESSIONS, TOKENS
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from storeywatch.analysis.baseline import Baseline
-from storeywatch.analysis.commission import design_baseline
-from storeywatch.errors import BadInputError
+from storeywatch.assessment.baseline import Baseline
+from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.structure import Structure
 from storeywatch.store.database import Database
 from storeywatch.store.structures import Config, read_baseline_file
-from storeywatch.structure import Structure
 
 
 @dataclass(frozen=True)

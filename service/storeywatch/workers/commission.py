@@ -5,18 +5,23 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from storeywatch.analysis.commission import commission
-from storeywatch.analysis.stream.watch import Checkpoint
-from storeywatch.analysis.summary import summarise
-from storeywatch.errors import BadInputError, NotFoundError, StoreywatchError, UnavailableError
-from storeywatch.jobs import CommissionJob
-from storeywatch.record import Record
+from storeywatch.commissioning.commission import commission
+from storeywatch.commissioning.summary import summarise
+from storeywatch.domain.errors import (
+    BadInputError,
+    NotFoundError,
+    StoreywatchError,
+    UnavailableError,
+)
+from storeywatch.domain.jobs import CommissionJob
+from storeywatch.domain.record import Record
 from storeywatch.store import blocks, commissions, partitions, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.commissions import Commission
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.workers.loop import holding
+from storeywatch.workers.watch import Checkpoint
 
 log = logging.getLogger(__name__)
 

@@ -4,14 +4,12 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from storeywatch.alert import Remark
-from storeywatch.analysis.alerts import Change
-from storeywatch.analysis.predictors import Predictor
-from storeywatch.analysis.rollups import Rollup
-from storeywatch.analysis.stream.watch import Checkpoint, Output, Watch
-from storeywatch.event import Event
-from storeywatch.frames import Frame
-from storeywatch.jobs import (
+from storeywatch.alerts.rules import Change
+from storeywatch.assessment.rollups import Rollup
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.event import Event
+from storeywatch.domain.frames import Frame
+from storeywatch.domain.jobs import (
     AlertClosed,
     Assessed,
     EventAnalysed,
@@ -20,14 +18,16 @@ from storeywatch.jobs import (
     Reconfigured,
     WindowJob,
 )
-from storeywatch.record import Record
-from storeywatch.results import Assessment
+from storeywatch.domain.record import Record
+from storeywatch.domain.results import Assessment
+from storeywatch.domain.structure import Structure
+from storeywatch.prediction.predictors import Predictor
 from storeywatch.store import alerts, blocks, findings, outbox, partitions, processes, queues
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.structures import read_config
-from storeywatch.structure import Structure
 from storeywatch.workers.baselines import baseline_in_use
+from storeywatch.workers.watch import Checkpoint, Output, Watch
 
 _TRIM_SECONDS = 10.0
 """Of sample time or of wall time, whichever passes first."""

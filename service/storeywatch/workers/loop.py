@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from storeywatch.errors import UnavailableError
+from storeywatch.domain.errors import UnavailableError
 from storeywatch.store import processes, queues
 from storeywatch.store.database import Database
 

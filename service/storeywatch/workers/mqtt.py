@@ -10,8 +10,8 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from storeywatch.errors import StoreywatchError, UnavailableError
-from storeywatch.settings import Settings
+from storeywatch.domain.errors import StoreywatchError, UnavailableError
+from storeywatch.domain.settings import Settings
 from storeywatch.store import processes
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake

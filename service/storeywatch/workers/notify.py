@@ -12,15 +12,15 @@ from typing import Literal
 import httpx
 from msgspec.structs import replace
 
-from storeywatch.alert import Alert, DeliveryAttempt, Receiver
-from storeywatch.errors import UnavailableError
-from storeywatch.jobs import Notification
-from storeywatch.settings import ENVIRONMENT_RECEIVER, Settings
+from storeywatch.alerts.messages import compose
+from storeywatch.domain.alert import Alert, DeliveryAttempt, Receiver
+from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.jobs import Notification
+from storeywatch.domain.settings import ENVIRONMENT_RECEIVER, Settings
 from storeywatch.store import alerts, outbox, processes, queues
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
-from storeywatch.workers.messages import compose
 
 log = logging.getLogger(__name__)
 

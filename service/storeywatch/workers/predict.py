@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from storeywatch.errors import NotFoundError, UnavailableError
-from storeywatch.settings import Settings
+from storeywatch.domain.errors import NotFoundError, UnavailableError
+from storeywatch.domain.settings import Settings
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import PARTITIONS

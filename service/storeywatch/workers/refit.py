@@ -7,20 +7,20 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from storeywatch.analysis.assess import assess_window
-from storeywatch.analysis.events import analyse_event
-from storeywatch.errors import NotFoundError, UnavailableError
-from storeywatch.event import Event
-from storeywatch.frames import join_series
-from storeywatch.jobs import Assessed, EventAnalysed, EventJob, Job, Lane, WindowJob
-from storeywatch.record import Record
-from storeywatch.results import Assessment
-from storeywatch.settings import Settings
+from storeywatch.assessment.assess import assess_window
+from storeywatch.domain.errors import NotFoundError, UnavailableError
+from storeywatch.domain.event import Event
+from storeywatch.domain.frames import join_series
+from storeywatch.domain.jobs import Assessed, EventAnalysed, EventJob, Job, Lane, WindowJob
+from storeywatch.domain.record import Record
+from storeywatch.domain.results import Assessment
+from storeywatch.domain.settings import Settings
+from storeywatch.domain.structure import Monitor
+from storeywatch.events import analyse_event
 from storeywatch.store import blocks, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
-from storeywatch.structure import Monitor
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat

@@ -2,7 +2,7 @@
 
 import re
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.fortran import numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
 

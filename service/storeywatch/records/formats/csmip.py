@@ -6,7 +6,7 @@ The velocity and displacement that follow each accelerogram are derived from it,
 import re
 from datetime import UTC, datetime
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.fortran import fields, numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
-from storeywatch_models.arrays import FloatArray
+from storeywatch.domain.errors import BadInputError
+from storeywatch_models.signals.arrays import FloatArray
 
 
 def text_lines(data: bytes) -> list[str]:

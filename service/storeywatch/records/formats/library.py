@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from storeywatch.errors import BadInputError, StoreywatchError
+from storeywatch.domain.errors import BadInputError, StoreywatchError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
 from storeywatch.records.trace import Trace, even_times
 

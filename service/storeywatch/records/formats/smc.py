@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.fortran import fields, numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
 from storeywatch.records.trace import Trace, even_times
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray
 
 _LEAD_IN_BYTES = 28
 _BIG_ENDIAN_FLAG = 1 << 6

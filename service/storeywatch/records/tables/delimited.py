@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.tables.header import HEAD_ROWS, Row, find_header
 from storeywatch.records.tables.table import TableHints, filled_rows, read_table
 from storeywatch.records.trace import Trace

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray
 
 MISSING = frozenset(["", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"])
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from storeywatch.errors import BadInputError, TooLargeError
+from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records.names import is_unit, split_brackets
 from storeywatch.records.tables import xsens
 from storeywatch.records.tables.header import HEAD_ROWS, Header, Row, find_header
@@ -22,7 +22,7 @@ from storeywatch.records.tables.times import (
     time_unit_of,
 )
 from storeywatch.records.trace import NotARecordError, Trace
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray
 
 MAX_COLUMNS = 2048
 _CELLS_AT_ONCE = 50_000

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.units import standard_spelling
 from storeywatch.records.names import name_key, split_brackets, splits
-from storeywatch.units import standard_spelling
-from storeywatch_models.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}
 _SPELLINGS = {

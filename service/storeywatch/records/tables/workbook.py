@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from storeywatch.errors import BadInputError
+from storeywatch.domain.errors import BadInputError
 from storeywatch.records.tables.table import TableHints, read_table
 from storeywatch.records.trace import NotARecordError, Trace
 

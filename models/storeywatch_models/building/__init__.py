@@ -1,0 +1,1 @@
+"""The building model: degrees of freedom, the sensor map and storey laws."""

@@ -1,0 +1,83 @@
+"""A building's lowest modes from one spell of shaking, with no model of the building."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage, signal
+
+from storeywatch_models.signals.arrays import FloatArray
+
+_FEWEST_CYCLES = 6
+"""Of a mode, in the record."""
+_HALF_BAND = 0.2
+"""Of a candidate's frequency: a building's sway modes lie further apart than this."""
+_EXPLAINED = 0.5
+"""Of the roof's motion near a candidate, beyond what a rigid link to the ground explains."""
+_BY_CHANCE = 1e-6
+"""The odds that noise is fitted as well. A band of few lines must be explained much better."""
+_DAMPING = (0.001, 0.2)
+"""A pole outside these ratios is not a mode of a building."""
+_PROMINENCE = 10.0
+"""In power. The peaks of an earthquake's own smoothed spectrum rarely stand out this far."""
+
+_Spectrum = NDArray[np.complex128]
+
+
+def resonances(ground: FloatArray, roof: FloatArray, rate: float, most: int) -> list[float]:
+    """The `most` lowest frequencies, Hz, at which `roof` resonates with `ground`; both (time,).
+
+    The tallest peaks of the roof's spectrum are often the earthquake's, so each peak of the ratio
+    of the two spectra is only a candidate. It counts if one damped mode explains it.
+    """
+    inputs, outputs = fft.rfft(ground - ground.mean()), fft.rfft(roof - roof.mean())
+    spacing = rate / len(ground)
+    powers = ndimage.gaussian_filter1d(np.abs([inputs, outputs]) ** 2, 1.0)
+    if not powers.all():
+        return []
+    candidates, _ = signal.find_peaks(np.log(powers[1] / powers[0]), height=0.0, prominence=1.0)
+    found: list[float] = []
+    for line in candidates[(candidates >= _FEWEST_CYCLES) & (candidates < 0.8 * len(inputs))]:
+        if found and line * spacing < (1 + _HALF_BAND) * found[-1]:
+            continue
+        reach = max(5, round(_HALF_BAND * line))
+        lines = np.arange(line - reach, min(line + reach + 1, len(inputs)))
+        if ratio := _pole(lines / line, inputs[lines], outputs[lines]):
+            found.append(float(ratio * line * spacing))
+        if len(found) == most:
+            break
+    return found
+
+
+def _pole(ratios: FloatArray, inputs: _Spectrum, outputs: _Spectrum) -> float | None:
+    """The frequency, among `ratios`, of the one mode that explains a band; None if none does."""
+    s = 1j * ratios
+    # The last term is the ringing that the ends of the record cut off.
+    numerator = np.column_stack([inputs, inputs * (s - 1j), np.ones(len(s))])
+    pole = -0.02 + 1j
+    for _ in range(8):  # Sanathanan-Koerner: linear fits that converge on the output error
+        weight = 1 / (s - pole)
+        terms = np.column_stack([outputs, numerator]) * weight[:, None]
+        fitted = np.linalg.lstsq(terms, s * outputs * weight)[0]
+        pole = complex(fitted[0])
+        if not _DAMPING[0] * abs(pole) < abs(pole.real) < abs(pole):
+            return None
+    error = np.linalg.norm(outputs - numerator @ fitted[1:] / (s - pole))
+    rigid = np.linalg.norm(outputs - inputs * np.vdot(inputs, outputs) / np.vdot(inputs, inputs))
+    # The forced part must peak too: a pole that only fits the ringing term is a line of noise.
+    peak = abs(fitted[1] + fitted[2] * (pole - 1j)) / abs(pole.real)
+    is_mode = (
+        error**2 < min(1 - _EXPLAINED, _BY_CHANCE ** (1 / (len(s) - 4))) * rigid**2
+        and _DAMPING[0] < -pole.real / abs(pole) < _DAMPING[1]
+        and abs(abs(pole) - 1) < 0.75 * _HALF_BAND
+        and peak > 1
+    )
+    return abs(pole) if is_mode else None
+
+
+def spectral_peaks(roof: FloatArray, rate: float, most: int) -> list[float]:
+    """The `most` lowest sharp peaks, Hz, of the spectrum of `roof`, (time,): for want of ground."""
+    frequencies, power = signal.welch(roof, rate, nperseg=len(roof) // 6, nfft=len(roof))
+    if not power.all():
+        return []
+    lines, _ = signal.find_peaks(np.log(power), prominence=np.log(_PROMINENCE))
+    strong = lines[(lines >= 2 * _FEWEST_CYCLES) & (power[lines] > 1e-3 * power.max())]
+    return [float(frequency) for frequency in frequencies[strong[:most]]]

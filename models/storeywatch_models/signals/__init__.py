@@ -1,0 +1,1 @@
+"""Sampled motion: resampling, spectra and integration."""

@@ -1,0 +1,165 @@
+"""Drift from the twice-integrated motion of two levels.
+
+Integration magnifies slow errors, so slow motion has to be filtered out. But well below the first
+mode an elastic storey's drift is proportional to its shear, which accelerometers give with no
+integration. So the part of the drift that follows the shear is kept whole, and only the rest is
+filtered, at the corner where it rises out of the errors.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, interpolate, signal
+
+from storeywatch_models.signals.arrays import FloatArray
+
+_HIGHEST_CORNER = 1 / 3
+"""Of the first mode's frequency: the filter then takes under 0.1% of that mode."""
+_LOWEST_CORNER = 0.03
+"""Hz; lower still for the tallest buildings, so that some bands hold no sway."""
+_ABOVE_ERROR = 2.0
+"""A band this many times greater than the bound on its error is motion."""
+_EXPLAINED = 0.9
+"""Of the slow difference between two levels. A yielding storey's is not explained so well."""
+_TOLERANCE, _EXPLAINED_BY_TOLERANCE = 0.03, 0.5
+"""Gains differ this much on every site, so less proof is asked for it."""
+_MOST_GAIN_ERROR = 0.1
+_MOST_SKEW = 0.02
+"""s. Up to these, two sensors differ by their tolerances; beyond them, one is faulty."""
+_AGAINST_SHEAR = -0.7
+"""A correlation of drift with shear. A real storey's is near +1."""
+
+
+@dataclass(frozen=True)
+class DriftHistory:
+    drift: FloatArray
+    """(time,), m."""
+    corner: float | None = None
+    """Hz; None if nothing was filtered."""
+    error: float = 0.0
+    """m: how much of the peak noise, a knock or a tilt of one sensor may have made."""
+    slip: float = 0.0
+    """m: the peak of the slow drift that the shear does not explain, as when a storey yields."""
+    mismatched: bool = False
+    """The two sensors differ in gain, sign or clock by more than can be trimmed."""
+    backwards: bool = False
+    """The drift opposes the shear, as when two sensors are swapped."""
+
+
+def high_passed(values: FloatArray, rate: float, corner: float) -> FloatArray:
+    """`values`, (time, ...), through a zero-phase filter, however they trend, start and end."""
+    count = len(values)
+    # The cosine transform mirrors the ends, where a trend would leave a kink: remove it first.
+    knots = np.linspace(0, count - 1, max(2, int(count / rate * corner)))
+    samples = np.arange(count, dtype=float)
+    trend = interpolate.make_lsq_spline(samples, values, np.pad(knots, 3, "edge"), method="norm-eq")
+    terms = fft.dct(values - trend(samples), axis=0)
+    power = (np.arange(count) * rate / (2 * count * corner)) ** 8
+    return np.asarray(fft.idct((terms.T * power / (1 + power)).T, axis=0))
+
+
+def recover_drift(
+    difference: FloatArray,
+    rate: float,
+    frequency: float,
+    *,
+    lower: FloatArray | None = None,
+    carried: FloatArray | None = None,
+) -> DriftHistory:
+    """The drift in `difference`: the upper level's integrated displacement less the lower one's.
+
+    `frequency` is roughly the first mode's, in Hz. `lower` is the lower level's absolute
+    displacement, and `carried` that of the centre of the mass which the storey carries. All
+    are (time,) in m at `rate` Hz, and may hold any quadratic trend.
+    """
+    elastic = np.zeros(len(difference))
+    mismatched = backwards = False
+    if carried is not None:
+        shear = -np.pad(np.diff(carried, 2), 1, "edge") * rate**2
+        if lower is not None:
+            false, mismatched = _sensor_mismatch(difference, lower, shear, rate, frequency)
+            difference = difference - false
+            mismatched = mismatched or _is_delayed(difference + lower, lower, rate, frequency)
+        pair = np.column_stack([difference, shear])
+        sway, force = _band(pair, rate, _HIGHEST_CORNER * frequency, 1.2 * frequency).T
+        backwards = _correlation(sway, force) < _AGAINST_SHEAR
+        if force.any():
+            flexibility = max(0.0, sway @ force / (force @ force))
+            elastic = flexibility * high_passed(shear, rate, min(0.1, frequency / 10))
+    rest = difference - elastic
+    corner, error = _corner(rest, rate, _HIGHEST_CORNER * frequency)
+    kept = high_passed(rest, rate, corner)
+    slip = float(np.abs(kept - high_passed(rest, rate, _HIGHEST_CORNER * frequency)).max())
+    return DriftHistory(elastic + kept, corner, error, slip, mismatched, backwards)
+
+
+def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:
+    """Cosine terms, (term, column), from `low` to `high` Hz, weighted as velocities."""
+    terms = fft.dct(high_passed(values, rate, low), axis=0)
+    frequencies = np.arange(len(values)) * rate / (2 * len(values))
+    return np.asarray((terms * frequencies[:, None])[(low < frequencies) & (frequencies < high)])
+
+
+def _correlation(first: FloatArray, second: FloatArray) -> float:
+    size = float(np.linalg.norm(first) * np.linalg.norm(second))
+    return float(first @ second) / size if size else 0.0
+
+
+def _sensor_mismatch(
+    difference: FloatArray, lower: FloatArray, shear: FloatArray, rate: float, frequency: float
+) -> tuple[FloatArray, bool]:
+    """The false drift that unequal gains and clocks add, and whether it is too great to trim.
+
+    Well below the first mode both levels move with the ground, so whatever part of their
+    difference follows that motion, or its velocity, comes from the sensors.
+    """
+    causes = np.column_stack([lower, np.gradient(lower, edge_order=2) * rate])
+    forces = np.column_stack([shear, np.gradient(shear) * rate])  # the second is for damping
+    slow = _band(np.column_stack([difference, forces, causes]), rate, frequency / 10, frequency / 2)
+    drift, storey, both, ground = slow[:, 0], slow[:, 1:3], slow[:, 1:], slow[:, 3]
+    nothing = np.zeros(len(difference))
+    if len(slow) < 16 or abs(_correlation(drift + ground, ground)) < _EXPLAINED:
+        return nothing, False
+    fitted = np.linalg.lstsq(both, drift)[0]
+    gain, skew = np.abs(fitted[2:])
+    needed = _EXPLAINED_BY_TOLERANCE if gain < _TOLERANCE and skew < _MOST_SKEW / 4 else _EXPLAINED
+    inelastic = drift - storey @ np.linalg.lstsq(storey, drift)[0]
+    if np.sum((drift - both @ fitted) ** 2) >= (1 - needed) * inelastic @ inelastic:
+        return nothing, False
+    if gain > _MOST_GAIN_ERROR or skew > _MOST_SKEW:
+        return nothing, True
+    return causes @ fitted[2:], False
+
+
+def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: float) -> bool:
+    """Whether one level's slow motion is the other's, but too early or late for a fit to show."""
+    pair = np.column_stack([upper, lower])
+    slow = high_passed(pair, rate, frequency / 10) - high_passed(pair, rate, frequency / 3)
+    ours, theirs = np.diff(slow, axis=0).T
+    size = np.linalg.norm(ours) * np.linalg.norm(theirs)
+    unlike = size - signal.correlate(ours, theirs)
+    lag = abs(int(unlike.argmin()) - (len(ours) - 1)) / rate
+    return bool(lag > _MOST_SKEW and unlike.min() < (1 - _EXPLAINED) * unlike[len(ours) - 1])
+
+
+def _corner(values: FloatArray, rate: float, highest: float) -> tuple[float, float]:
+    """A corner, Hz, just below the bands that hold more than error; and the error it passes, m.
+
+    Noise, knocks and tilt all grow at least as fast as the period, and real drift does not. So
+    the slowest bands, taken as pure error, bound the error of the faster ones.
+    """
+    step = max(1, int(rate / (20 * highest)))
+    lowest = max(min(_LOWEST_CORNER, highest / 8), 1.5 * rate / len(values))
+    count = max(3, int(2 * np.log2(highest / lowest)) + 1)
+    corners = highest * 2.0 ** (np.arange(-count + 1, 3) / 2)
+    passed = np.array([high_passed(values[::step], rate / step, corner) for corner in corners])
+    # The peak in each octave times its frequency: the same in all of them for a knock.
+    sizes = np.abs(passed[:-2] - passed[2:]).max(axis=1) * corners[:-2]
+    real = sizes > _ABOVE_ERROR * sizes[:3].max()
+    # Real drift reaches up to the first mode; one slow band of noise may stand out by chance.
+    first = next(
+        (band for band in range(3, count) if real[band] and real[band:].mean() > 0.6), count
+    )
+    corner = float(corners[first - 1])
+    # An octave holds half of what a knock adds above its lower edge.
+    return corner, 2 * float(np.maximum(sizes[: first - 1], sizes[1:first]).min()) / corner

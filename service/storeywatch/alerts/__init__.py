@@ -1,0 +1,1 @@
+"""Alert rules, the notification policy and messages."""

@@ -1,1 +1,0 @@
-"""Commissioning, assessment, sensor checks, events and alert rules. No I/O."""

@@ -1,6 +1,0 @@
-"""What an earthquake did to a building, and whether anyone should go and look."""
-
-from storeywatch.analysis.events.analyse import analyse_event
-from storeywatch.analysis.events.spells import analyse_record
-
-__all__ = ["analyse_event", "analyse_record"]

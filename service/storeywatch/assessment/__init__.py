@@ -1,0 +1,1 @@
+"""Compares a record with the baseline: evidence, explanations and a verdict."""

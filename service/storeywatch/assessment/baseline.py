@@ -1,0 +1,74 @@
+"""A structure's healthy state, and the versioned file that holds it."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from functools import cached_property
+from typing import Literal, Self
+
+import orjson
+from pydantic import ValidationError, model_validator
+
+from storeywatch.assessment.healthy import HealthyState
+from storeywatch.assessment.sensors import SensorReference
+from storeywatch.domain.errors import BadInputError, TooLargeError, describe
+from storeywatch.domain.limits import MAX_BASELINE_UNPACKED_BYTES
+from storeywatch.domain.results import SensorFault
+from storeywatch.domain.stored import Stored
+from storeywatch.domain.structure import Structure
+from storeywatch.prediction.predictors import Predictor
+
+_FORMAT = "storeywatch-baseline"
+
+
+class Baseline(Stored):
+    format: Literal["storeywatch-baseline"] = "storeywatch-baseline"
+    version: Literal[1] = 1
+    structure: Structure
+    healthy: HealthyState
+    predictors: tuple[Predictor, ...] = ()
+    sensors: SensorReference | None = None
+    sensor_faults: tuple[SensorFault, ...] = ()
+    """Found at commissioning."""
+    notes: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _channels_exist(self) -> Self:
+        names = {channel.name for channel in self.structure.motion_channels}
+        for predictor in self.predictors:
+            if not {predictor.channel, *predictor.inputs} <= names:
+                raise ValueError(f"the CSNN of {predictor.channel!r} uses an unknown channel")
+        self.healthy.check_against(self.structure)
+        return self
+
+    @cached_property
+    def id(self) -> str:
+        """Eight hex digits that follow from the content."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
+
+    def to_bytes(self) -> bytes:
+        """The baseline file: gzipped JSON."""
+        return gzip.compress(self.model_dump_json().encode(), mtime=0)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            text = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BASELINE_UNPACKED_BYTES + 1)
+            if len(text) > MAX_BASELINE_UNPACKED_BYTES:
+                raise TooLargeError(
+                    f"the baseline unpacks to more than {MAX_BASELINE_UNPACKED_BYTES >> 20} MiB"
+                )
+            document = orjson.loads(text)
+        except (OSError, EOFError, zlib.error, orjson.JSONDecodeError) as error:
+            raise BadInputError(f"not a baseline file, or a damaged one ({error})") from error
+        if not isinstance(document, dict) or document.get("format") != _FORMAT:
+            raise BadInputError("not a baseline file; `storeywatch commission` makes one")
+        if document.get("version") != 1:
+            raise BadInputError(
+                f"the baseline has format version {document.get('version')}; upgrade storeywatch"
+            )
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise BadInputError(f"the baseline is damaged: {describe(error)}") from error

@@ -1,0 +1,139 @@
+"""Faults that show in a channel's own samples: silent, dead, stuck and clipped."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from storeywatch.assessment.sensors.motion import runs
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.results import SensorFault
+from storeywatch.domain.structure import Channel, Structure
+from storeywatch.domain.units import UNITS
+from storeywatch_models.signals.arrays import FloatArray
+
+SILENT_SECONDS = 10.0
+SILENT_SHARE = 0.25
+"""A channel is silent once it has missed both so long and so much of the record's end."""
+FLAT_SECONDS = 1.0
+FLAT_SAMPLES = 20
+"""A moving floor holds one value for neither so long nor so many samples."""
+LIVELY_STEPS = 10.0
+"""A sensor should register motion that spans so many of its own smallest steps on its neighbour."""
+FEWEST_VALUES = 16
+"""With fewer distinct values, a signal is mostly its rounding."""
+MIN_CLIPPED = 6
+"""Samples at one extreme value. Fewer may tie by chance in a coarsely rounded signal."""
+MIN_VISITS = 4
+"""To a value that is exceeded elsewhere. A rounded signal has flat peaks, and a few may tie."""
+
+
+def silence(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:
+    series = record.channels.get(channel.name)
+    if series is None:
+        return SensorFault(channel=channel.name, kind="silent", detail="It has no samples.")
+    # The median, so that one clock which runs ahead does not make all the others look silent.
+    present = [
+        record.channels[c.name] for c in structure.motion_channels if c.name in record.channels
+    ]
+    start = float(np.median([one.time[0] for one in present]))
+    end = float(np.median([one.time[-1] for one in present]))
+    missed = end - series.time[-1]
+    if series.time[0] > end or series.time[-1] < start:
+        detail = f"Its samples lie {abs(missed):.0f} s from the others': check its clock."
+        if abs(np.ptp(series.time) - (end - start)) < 0.2 * (end - start):
+            return SensorFault(channel=channel.name, kind="skew", detail=detail)
+    if missed > max(SILENT_SECONDS, SILENT_SHARE * (end - start)):
+        detail = f"It has no samples in the last {missed:.0f} s."
+        return SensorFault(channel=channel.name, kind="silent", detail=detail)
+    return None
+
+
+def clipping(channel: Channel, series: Series) -> SensorFault | None:
+    values = series.values
+    low, high = float(values.min()), float(values.max())
+    if channel.range is not None:
+        full_scale = 0.999 * channel.range * UNITS[channel.unit][1]
+        if max(high, -low) >= full_scale:
+            count = np.count_nonzero(np.abs(values) >= full_scale)
+            detail = f"{count} of its samples reach its range of {channel.range:g} {channel.unit}."
+            return SensorFault(channel=channel.name, kind="clipped", detail=detail)
+    # Clipping that begins midway is at no extreme of the whole, but its values repeat.
+    repeated, counts = np.unique(values[1:][values[1:] == values[:-1]], return_counts=True)
+    for extreme in (high, low, *repeated[counts.argsort()[-2:]]):
+        if pinned := _pinned(values, extreme):
+            size = extreme / UNITS[channel.unit][1]
+            detail = f"{pinned} of its samples are cut off at {size:.4g} {channel.unit}."
+            return SensorFault(channel=channel.name, kind="clipped", detail=detail)
+    return None
+
+
+def _pinned(values: FloatArray, extreme: float) -> int:
+    """How many samples pile up at `extreme`, with none beyond it meanwhile; 0 if they do not."""
+    rows = np.flatnonzero(values == extreme)
+    if len(rows) < MIN_CLIPPED or rows[-1] - rows[0] < len(rows):
+        return 0
+    visits = 1 + np.count_nonzero(np.diff(rows) > 1)
+    if visits < MIN_VISITS and values.min() < extreme < values.max():
+        return 0
+    offsets = values[rows[0] : rows[-1]] - extreme
+    if offsets.min() < 0 < offsets.max():
+        return 0
+    # Rounding fills the values next to an extreme as much as the extreme; clipping does not.
+    depths = np.abs(offsets) / np.abs(offsets).max()
+    counts = np.unique(depths.round(7), return_counts=True)[1]
+    return len(rows) if len(counts) >= FEWEST_VALUES and len(rows) > 1.5 * counts[1:4].sum() else 0
+
+
+def is_coarse(series: Series) -> bool:
+    """Whether rounding leaves too little of a channel's motion to compare it with another's."""
+    values = series.values
+    repeats = int(np.count_nonzero(values[1:] == values[:-1]))
+    return repeats > len(values) / 2 and len(np.unique(values)) < FEWEST_VALUES
+
+
+def flat_spells(series: Series) -> Iterator[Series]:
+    """The longest few stretches in which a channel holds one value."""
+    spells = runs(series.values[1:] == series.values[:-1], FLAT_SAMPLES)
+    for first, last in sorted(spells, key=lambda spell: spell[0] - spell[1])[:3]:
+        if series.time[last] - series.time[first] >= FLAT_SECONDS:
+            yield Series(series.time[first : last + 1], series.values[first : last + 1])
+
+
+def should_have_moved(
+    channel: Channel, spell: Series, structure: Structure, record: Record
+) -> bool:
+    """Whether the other channels moved so much during a flat spell that this floor did too."""
+    during = record.between(spell.time[0], spell.time[-1])
+    moving = [
+        peer
+        for peer in structure.motion_channels
+        if peer.direction == channel.direction and _sway(during.channels.get(peer.name)) > 0
+    ]
+    alike = [p for p in moving if (p.quantity, p.relative) == (channel.quantity, channel.relative)]
+    if not alike:
+        shaking = [_sway(during.channels[p.name]) for p in moving if p.quantity == "acceleration"]
+        return max(shaking, default=0) > structure.monitor.trigger
+    nearest = min(alike, key=lambda peer: abs((peer.level or 0) - (channel.level or 0)))
+    step = _step(record.channels[channel.name]) or _step(record.channels[nearest.name])
+    return _sway(during.channels[nearest.name]) > LIVELY_STEPS * step
+
+
+def flat_fault(channel: Channel, spell: Series) -> SensorFault:
+    value = spell.values[0] / UNITS[channel.unit][1]
+    detail = (
+        f"It reads exactly {value + 0:.4g} {channel.unit} for {np.ptp(spell.time):.0f} s "
+        "while the other channels show that it moved."
+    )
+    return SensorFault(channel=channel.name, kind="stuck" if value else "dead", detail=detail)
+
+
+def _sway(series: Series | None) -> float:
+    if series is None or np.ptp(series.values) == 0:
+        return 0.0
+    return float(series.values.std())
+
+
+def _step(series: Series) -> float:
+    """The smallest difference between two of a channel's values; 0 if it has only one."""
+    steps = np.diff(np.unique(series.values))
+    return float(steps.min()) if len(steps) else 0.0

@@ -1,0 +1,72 @@
+"""Tells when a building may be yielding, as that mimics small faults of its sensors.
+
+A storey that yields delays and shrinks the motion of all that stands on it. A faulty sensor leaves
+the channels in a linear relation; yielding does not.
+"""
+
+import numpy as np
+
+from storeywatch.assessment.sensors.calibration import Carried
+from storeywatch.assessment.sensors.motion import Motion
+from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY, TERMS, powers_of, regressors_of
+
+STRONG = 0.4
+"""m/s², at the peak of a typical floor. No structure yields at 4% of gravity."""
+NONLINEAR = 0.002
+"""Share of the lowest channel's slow motion that neither noise nor a linear building explains."""
+CALMER = 0.35
+"""Share of an earthquake's peak below which a storey that yielded is elastic again."""
+BRIEF = 0.25
+"""Share of a span's duration. Wind does not put half of its energy into so little; a quake does."""
+
+
+def may_be_yielding(motion: Motion, carried: Carried | None, trigger: float) -> bool:
+    """`trigger` is the ground acceleration, m/s², at which an earthquake begins."""
+    if len(motion.channels) < 2:
+        return False
+    rows = np.array([channel.quantity == "acceleration" for channel in motion.channels])
+    peaks = np.ptp(motion.values, axis=1) / 2
+    floors, ground = rows & (motion.levels > 0), rows & (motion.levels == 0)
+    if floors.any() and np.median(peaks[floors]) < STRONG:
+        return False
+    if carried:
+        return _nonlinear_share(carried) > NONLINEAR
+    if ground.any():
+        return bool(peaks[ground].max() > max(trigger, 0.1 * np.median(peaks)))
+    return bool(floors.any()) and is_brief(motion)
+
+
+def is_earthquake(motion: Motion) -> bool:
+    """Whether the floors alone show one: strong and brief, but building up as no blow does."""
+    floors = motion.floors()
+    if not floors.channels or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
+        return False
+    begun, early, late = floors.elapsed.searchsorted(np.array([0.01, 0.25, 0.75]))
+    return is_brief(floors) and early - begun > 0.35 * (late - early)
+
+
+def still_strong(part: Motion, whole: Motion) -> bool:
+    """Whether a part of an earthquake shakes nearly as hard as the whole of it."""
+    ratios = np.ptp(part.values, axis=1) / (np.ptp(whole.values, axis=1) + np.finfo(float).tiny)
+    return is_brief(whole) and bool(np.median(ratios) > CALMER)
+
+
+def is_brief(motion: Motion) -> bool:
+    early, late = motion.elapsed.searchsorted(np.array([0.25, 0.75]))
+    return bool(late - early < BRIEF * len(motion.elapsed))
+
+
+def _nonlinear_share(carried: Carried) -> float:
+    """The lowest channel regressed on the highest, with terms enough for any linear building."""
+    motion, fit = carried.motion, carried.fit
+    band = (motion.frequencies > LOWEST_FREQUENCY) & (motion.frequencies <= fit.reach)
+    lowest, highest = motion.spectrum[[0, -1]][:, band]
+    powers = powers_of(motion.frequencies[band] / fit.reach, TERMS + 2)
+    design = regressors_of(highest / np.linalg.norm(highest), powers).T
+    target = lowest.copy().view(np.float64)
+    left = target - design @ np.linalg.lstsq(design, target)[0]
+    # The quietest part of the spectrum is the sensors' noise.
+    power = np.abs(motion.tapered[[0, -1]]) ** 2
+    noise = np.min([part.mean(axis=1) for part in np.array_split(power, 8, axis=1)], axis=0)
+    expected = (noise[0] + np.exp(2 * fit.log_gain.values[0]) * noise[1]) * band.sum()
+    return float((left @ left - 2 * expected) / (target @ target))

@@ -1,0 +1,1 @@
+"""Learns a baseline from healthy records, and says what it can show."""

@@ -1,0 +1,1 @@
+"""The things that every part speaks of: structures, records, frames, results and alerts."""

@@ -1,0 +1,38 @@
+"""The options of `serve`, as each of its processes receives them."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from storeywatch.domain.alert import Receiver
+
+Role = Literal["api", "predict", "refit", "notify", "mqtt"]
+WORKER_ROLES: tuple[Role, ...] = ("predict", "refit", "notify")
+LogFormat = Literal["text", "json"]
+ENVIRONMENT_RECEIVER = "environment"
+"""The name of the receiver that STOREYWATCH_WEBHOOK_URL sets."""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    instance: str
+    """Names this `serve` among those that share a Redis."""
+    roles: tuple[Role, ...]
+    redis_url: str = Field(repr=False)
+    archive_dir: Path
+    public_url: str
+    """Where people reach the console, for the links in notifications."""
+    token: str | None = Field(None, repr=False)
+    webhook: Receiver | None = Field(None, repr=False)
+    max_connections: int = 4096
+    mqtt_url: str | None = Field(None, repr=False)
+    mqtt_topic: str = "storeywatch"
+    mqtt_client_id: str = "storeywatch"
+    log_format: LogFormat = "text"
+    quiet: bool = False
+    """Log only warnings and errors."""
+
+    def worker_name(self, role: Role) -> str:
+        return f"{role}/{self.instance}"

@@ -1,0 +1,28 @@
+"""The base of everything that a baseline file holds."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+from storeywatch_models.signals.arrays import FloatArray
+
+
+def _finite_array(value: object) -> FloatArray:
+    try:
+        array = np.array(value, dtype=np.float64, order="C")
+    except (TypeError, OverflowError) as error:
+        raise ValueError("expected an array of numbers") from error
+    if not np.isfinite(array).all():
+        raise ValueError("expected finite numbers")
+    return array
+
+
+Array = Annotated[FloatArray, PlainValidator(_finite_array), PlainSerializer(np.ndarray.tolist)]
+"""An array that JSON holds as nested lists. An empty one loses its shape there."""
+
+
+class Stored(BaseModel):
+    """A baseline may be uploaded, and compiled kernels check no bounds: validate every shape."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -1,0 +1,224 @@
+"""A building, its sensors and how it is monitored."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
+from storeywatch.domain.units import UNITS, Quantity, Unit, standard_spelling
+
+Direction = Literal["x", "y", "z"]
+BuildingType = Literal[
+    "wood",
+    "steel_moment_frame",
+    "braced_steel",
+    "concrete_frame",
+    "concrete_wall",
+    "infill",
+    "unreinforced_masonry",
+]
+CodeLevel = Literal["high", "moderate", "low", "pre"]
+
+ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+
+
+def _usable_scale(scale: float) -> float:
+    if not 1e-30 <= abs(scale) <= 1e30:
+        raise ValueError("a scale must not be zero, and its size must lie within 1e-30 to 1e30")
+    return scale
+
+
+def _usable_name(name: str) -> str:
+    if not name.isprintable() or name != name.strip():
+        raise ValueError("a channel name must be printable, with no space at either end")
+    if name.casefold() == "time":
+        raise ValueError("'time' names a record's time column; give the channel another name")
+    return name
+
+
+def _spelt_unit(unit: object) -> object:
+    return standard_spelling(unit) if isinstance(unit, str) else unit
+
+
+def _lower_case(word: object) -> object:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+TypedUnit = Annotated[Unit, BeforeValidator(_spelt_unit)]
+TypedDirection = Annotated[Direction, BeforeValidator(_lower_case)]
+Pattern = Annotated[str, Field(min_length=1, max_length=300)]
+Positive = Annotated[float, Field(gt=0, le=1e30)]
+Ratio = Annotated[float, Field(gt=0, lt=1)]
+Scale = Annotated[float, AfterValidator(_usable_scale)]
+ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_usable_name)]
+
+
+class Schema(BaseModel):
+    """What users write: unknown keys and non-finite numbers are errors."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Storey(Schema):
+    height: Positive
+    """m."""
+    mass: Positive | None = None
+    """kg, of the floor above the storey."""
+    stiffness: dict[TypedDirection, Positive] | None = None
+    """N/m."""
+    drift_limit: Ratio | None = None
+    """Drift over height at which this storey should be inspected."""
+
+
+class SensorChange(Schema):
+    """From `time` on, the channel's values are multiplied by `scale` instead."""
+
+    time: float
+    scale: Scale
+    note: Annotated[str, Field(max_length=1000)] = ""
+
+
+class Source(Schema):
+    """Where a channel is found in records that do not use its name. `*` matches any text."""
+
+    file: Pattern | None = None
+    trace: Pattern | None = None
+    column: Pattern | None = None
+    """A table's word for `trace`."""
+    offset: Annotated[float, Field(ge=-1e10, le=1e10)] = 0.0
+    """Seconds added to the file's times, for a logger whose clock is off."""
+
+    @model_validator(mode="after")
+    def _one_name(self) -> Self:
+        if self.trace and self.column:
+            raise ValueError("give a trace or a column, not both")
+        return self
+
+
+class Channel(Schema):
+    name: ChannelName
+    level: Annotated[int, Field(ge=0)] | None = None
+    direction: TypedDirection | None = None
+    unit: TypedUnit
+    scale: Scale = 1.0
+    range: Positive | None = None
+    """The sensor's full scale, in `unit`."""
+    relative: bool = False
+    inputs: Annotated[tuple[ChannelName, ...], Field(max_length=16)] | None = None
+    source: Pattern | Source | None = None
+    changes: Annotated[tuple[SensorChange, ...], Field(max_length=1000)] = ()
+
+    @property
+    def quantity(self) -> Quantity:
+        return UNITS[self.unit][0]
+
+    @property
+    def is_motion(self) -> bool:
+        return self.quantity != "temperature"
+
+    @model_validator(mode="after")
+    def _placed(self) -> Self:
+        if self.is_motion and (self.level is None or self.direction is None):
+            raise ValueError(f"channel {self.name!r} measures motion: give a level and a direction")
+        if self.relative and self.level == 0:
+            raise ValueError(f"channel {self.name!r} is on the ground, so it cannot be relative")
+        return self
+
+
+class Monitor(Schema):
+    """Durations are seconds of sample time, except `silence`."""
+
+    window: Annotated[float, Field(ge=10, le=3600)] = 60.0
+    every: Annotated[float, Field(ge=1, le=86_400)] = 30.0
+    lateness: Annotated[float, Field(ge=0, le=600)] = 5.0
+    retention: Annotated[float, Field(ge=10, le=31 * 86_400)] = 900.0
+    threshold: Ratio = 0.05
+    """Share of a storey's stiffness whose loss counts as damage."""
+    environmental_band: Annotated[float, Field(ge=0, lt=1)] = 0.10
+    """Share of stiffness by which weather may move all storeys together."""
+    trigger: Positive = 0.1
+    """Ground acceleration, m/s², that opens an event: 0.01 g, felt indoors but harmless."""
+    silence: Annotated[float, Field(ge=1, le=31 * 86_400)] = 60.0
+    """Seconds by the wall clock after which a channel that sends nothing raises an alert."""
+
+
+class Structure(Schema):
+    id: Annotated[str, Field(pattern=ID_PATTERN)]
+    name: Annotated[str, Field(max_length=200)] | None = None
+    rate: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    """Hz, for records that have no time column."""
+    damping: Ratio = 0.02
+    building_type: BuildingType | None = None
+    code_level: CodeLevel | None = None
+    drift_limit: Ratio | None = None
+    """For storeys without their own. Otherwise HAZUS gives one for `building_type`."""
+    storeys: Annotated[tuple[Storey, ...], Field(min_length=1, max_length=MAX_STOREYS)]
+    channels: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=MAX_CHANNELS)]
+    monitor: Monitor = Monitor()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        [(name, count)] = Counter(channel.name for channel in self.channels).most_common(1)
+        if count > 1:
+            raise ValueError(f"{count} channels are named {name!r}")
+        motion = {channel.name for channel in self.motion_channels}
+        for channel in self.channels:
+            if (channel.level or 0) > len(self.storeys):
+                raise ValueError(
+                    f"channel {channel.name!r} is on level {channel.level}, "
+                    f"but the roof is level {len(self.storeys)}"
+                )
+            for name in channel.inputs or ():
+                if name not in motion or name == channel.name:
+                    raise ValueError(
+                        f"input {name!r} of channel {channel.name!r} is not another motion channel"
+                    )
+        if len({storey.mass is None for storey in self.storeys}) > 1:
+            raise ValueError("give a mass for every storey or for none")
+        if len({frozenset(storey.stiffness or ()) for storey in self.storeys}) > 1:
+            raise ValueError("give a direction's stiffness for every storey or for none")
+        return self
+
+    @property
+    def motion_channels(self) -> tuple[Channel, ...]:
+        return tuple(channel for channel in self.channels if channel.is_motion)
+
+    def channel(self, name: str) -> Channel:
+        """The channel of that name; KeyError if there is none."""
+        return {channel.name: channel for channel in self.channels}[name]
+
+    def inputs_of(self, channel: Channel) -> tuple[str, ...]:
+        """The CSNN inputs of a channel; none for one that is itself on the lowest sensed level."""
+        if channel.inputs is not None:
+            return channel.inputs
+        if not channel.is_motion:
+            return ()
+        peers = [peer for peer in self.motion_channels if peer.direction == channel.direction]
+        lowest = min(peer.level or 0 for peer in peers)
+        if channel.level == lowest:
+            return ()
+        return tuple(peer.name for peer in peers if peer.level == lowest)
+
+    def difference_from(self, commissioned: "Structure") -> str | None:
+        """Why a baseline learnt on `commissioned` does not fit this structure; None if it does."""
+        if len(self.storeys) != len(commissioned.storeys):
+            return f"{len(self.storeys)} storeys, but the baseline has {len(commissioned.storeys)}"
+        names = {channel.name for channel in self.channels}
+        for name in sorted(names ^ {channel.name for channel in commissioned.channels}):
+            owner = "structure" if name in names else "baseline"
+            return f"only the {owner} has the channel {name!r}"
+        pairs: list[tuple[str, Schema, Schema]] = [
+            (f"storey {number}", storey, commissioned.storeys[number - 1])
+            for number, storey in enumerate(self.storeys, 1)
+        ]
+        pairs += [(f"channel {c.name!r}", c, commissioned.channel(c.name)) for c in self.channels]
+        for place, ours, theirs in pairs:
+            for key, value in ours:
+                learnt = getattr(theirs, key)
+                same = value == learnt or (key == "stiffness" and not value and not learnt)
+                if not same and key not in ("drift_limit", "source", "changes"):
+                    return f"{place} has {key} {value}, but the baseline has {learnt}"
+        return None

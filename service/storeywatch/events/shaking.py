@@ -1,0 +1,127 @@
+"""When the shaking began, when it eased, and when the building came to rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Channel, Structure
+from storeywatch_models.signals.arrays import FloatArray
+
+_STRONG = 0.1
+"""Of the peak. What survived the peak is not damaged by a tenth of it."""
+_STRONG_ON_A_FLOOR = 0.3
+"""Of the peak. A floor rings on long after the ground has eased."""
+_CUT_SECONDS = 2.0
+"""A record with strong motion this near its end, or an outage, may have missed more."""
+_ABOVE_REST = 4.0
+"""Times the resting level: below this, the ringing no longer stands out of the noise."""
+_BLOCK = 2.0
+"""s, over which the level of motion is taken."""
+
+Sizes = list[tuple[Channel, Series]]
+"""Channels of one level, each with the size of its motion."""
+
+
+@dataclass(frozen=True)
+class Shaking:
+    """Times in s."""
+
+    onset: float
+    """The first strong motion."""
+    eased: float
+    """The last strong motion."""
+    faded: float
+    """When the building's ringing sank into its resting level."""
+    horizon: float
+    """When the record ends, or the next shaking begins."""
+    missed_start: bool = False
+    missed_end: bool = False
+
+
+def trace_shaking(structure: Structure, record: Record, start: float, end: float) -> Shaking:
+    """The course of the shaking in [start, end) of a record in SI."""
+    sizes = shaken_level(structure, record, start, end)
+    peak = peak_of(sizes, start, end)
+    if not peak:
+        return Shaking(start, end, end, end)
+    strong = (_STRONG_ON_A_FLOOR if sizes[0][0].level else _STRONG) * peak
+    if triggers(sizes):
+        strong = max(strong, min(structure.monitor.trigger, peak / 2))
+    times = times_over(sizes, strong)
+    within, later = times[(times >= start) & (times < end)], times[times >= end]
+    onset, eased = float(within[0]), float(within[-1])
+    horizon = float(later[0]) if len(later) else record.end
+    first = record.between(onset - 2 * _CUT_SECONDS, end).start
+    last = record.between(onset, min(horizon, eased + 2 * _CUT_SECONDS)).end
+    # A file may well be trimmed to the first waves, but a stream that resumes on them was cut.
+    abrupt = first > record.start or peak_of(sizes, first, first + 0.5) > peak / 2
+    return Shaking(
+        onset,
+        eased,
+        _faded(structure, record, eased, horizon),
+        horizon,
+        missed_start=abrupt and onset - first < _CUT_SECONDS,
+        missed_end=last - eased < _CUT_SECONDS,
+    )
+
+
+def triggers(sizes: Sizes) -> bool:
+    """Whether they are accelerations, which the trigger's level applies to."""
+    return all(channel.quantity == "acceleration" for channel, _ in sizes)
+
+
+def peak_of(sizes: Sizes, start: float, end: float) -> float:
+    peaks = (size.between(start, end).values.max(initial=0.0) for _, size in sizes)
+    return float(max(peaks, default=0.0))
+
+
+def times_over(sizes: Sizes, level: float) -> FloatArray:
+    """When any of them is over `level`, (sample,), ascending."""
+    return np.unique(np.concatenate([size.time[size.values > level] for _, size in sizes]))
+
+
+def _size(series: Series) -> Series:
+    """Distance from the offset, which is followed as it moves: a sensor may tilt as it shakes."""
+    offsets = [(np.mean(block.time), np.median(block.values)) for block in _blocks(series, 5.0)]
+    offset = np.interp(series.time, *np.transpose(offsets))
+    return Series(series.time, np.abs(series.values - offset))
+
+
+def _blocks(series: Series, seconds: float) -> list[Series]:
+    """Pieces of at least `seconds` where there are that many, with no empty one."""
+    duration = series.time[-1] - series.time[0]
+    numbers = (series.time - series.time[0]) // seconds
+    cuts = np.flatnonzero(np.diff(numbers.clip(max=duration // seconds - 1))) + 1
+    pieces = zip(np.split(series.time, cuts), np.split(series.values, cuts), strict=True)
+    return [Series(time, values) for time, values in pieces]
+
+
+def shaken_level(structure: Structure, record: Record, start: float, end: float) -> Sizes:
+    """The motion on the lowest level that passed the trigger, or else on the one that moved most.
+
+    That is the ground in an earthquake, and a floor in wind or where the ground has no sensor.
+    """
+    present = [channel for channel in structure.motion_channels if channel.name in record.channels]
+    channels = [channel for channel in present if channel.quantity == "acceleration"] or present
+    levels = []
+    for level in sorted({channel.level or 0 for channel in channels}):
+        sizes = [(c, _size(record.channels[c.name])) for c in channels if c.level == level]
+        if triggers(sizes) and peak_of(sizes, start, end) > structure.monitor.trigger:
+            return sizes
+        levels.append(sizes)
+    return max(levels, key=lambda sizes: peak_of(sizes, start, end), default=[])
+
+
+def _faded(structure: Structure, record: Record, eased: float, horizon: float) -> float:
+    """The median, over the floors' channels, of the time at which each came to rest."""
+    times = []
+    for channel in structure.motion_channels:
+        if channel.level and (series := record.channels.get(channel.name)):
+            blocks = _blocks(series, _BLOCK)
+            starts = np.array([block.time[0] for block in blocks])
+            levels = np.array([block.values.std() for block in blocks])
+            # A simulation with no noise rings for ever; no sensor follows it down 60 dB.
+            rest = max(_ABOVE_REST * np.quantile(levels, 0.05), 1e-3 * levels.max())
+            times.append(starts[(starts > eased) & (levels < rest)].min(initial=horizon))
+    return float(np.median(times)) if times else horizon

@@ -1,0 +1,1 @@
+"""Puts arriving samples in order: buffers, the structure's time and even grids."""

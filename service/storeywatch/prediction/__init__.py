@@ -1,0 +1,1 @@
+"""The CSNN of each channel: learnt at commissioning, advanced on the stream."""
