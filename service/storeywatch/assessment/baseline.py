@@ -44,12 +44,17 @@ class Baseline(Stored):
 
     @cached_property
     def id(self) -> str:
-        """Eight hex digits that follow from the content."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
+        """Eight hex digits that follow from the file's content."""
+        return hashlib.sha256(self._text).hexdigest()[:8]
+
+    @cached_property
+    def _text(self) -> bytes:
+        """The JSON. One read from a file keeps that file's, and so its id, in later releases."""
+        return self.model_dump_json().encode()
 
     def to_bytes(self) -> bytes:
         """The baseline file: gzipped JSON."""
-        return gzip.compress(self.model_dump_json().encode(), mtime=0)
+        return gzip.compress(self._text, mtime=0)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -69,6 +74,8 @@ class Baseline(Stored):
                 f"the baseline has format version {document.get('version')}; upgrade storeywatch"
             )
         try:
-            return cls.model_validate(document)
+            baseline = cls.model_validate(document)
         except ValidationError as error:
             raise BadInputError(f"the baseline is damaged: {describe(error)}") from error
+        vars(baseline)["_text"] = text
+        return baseline

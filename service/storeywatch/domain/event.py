@@ -4,10 +4,39 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
-from storeywatch.domain.results import Assessment, Result, SensorFault, storey_label
+from storeywatch.domain.results import Assessment, Result, SensorFault, Side, storey_label
 from storeywatch.domain.structure import Direction
 
 Verdict = Literal["inspect", "no_change_seen", "cannot_tell"]
+Level = Literal["none", "slight", "moderate", "extensive", "complete"]
+
+
+class ResidualDrift(Result):
+    """Permanent drift over height, signed, with its 95% interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+class Loop(Result):
+    """A storey's shear against its drift, in order of time."""
+
+    drift: list[float]
+    """m."""
+    shear: list[float]
+    """N; per kg of a floor if the structure gives no masses."""
+
+
+class Travel(Result):
+    """How far an isolation layer moved."""
+
+    storey: int
+    peak: float
+    """m, the greatest in any horizontal direction."""
+    clearance: float
+    """m."""
+    at_least: bool = False
 
 
 class Drift(Result):
@@ -28,6 +57,20 @@ class Drift(Result):
     corner: float | None = None
     """Hz. Slower motion was filtered out; null where displacement was measured directly."""
     channels: list[str] = []
+    at_least: bool = False
+    """True if `peak_ratio` is only a lower bound."""
+    estimated: bool = False
+    """True if it rests on the roof's motion alone, or on a prediction for a failed sensor."""
+    level: Level | None = None
+    side: Side | None = None
+    """The edge of the plan that drifted most; null if even or unknown."""
+    yielded: bool | None = None
+    residual: ResidualDrift | None = None
+    loop: Loop | None = None
+    energy: float | None = None
+    """J dissipated; per kg of a floor if the structure gives no masses."""
+    peak_shear: float | None = None
+    """In the unit of the loop's shear. The first storey's is the base shear."""
 
 
 class Peak(Result):
@@ -38,6 +81,8 @@ class Peak(Result):
     direction: Direction
     acceleration: float
     time: float
+    at_least: bool = False
+    """True if the channel clipped or missed part of the shaking."""
 
 
 class Spectrum(Result):
@@ -66,6 +111,9 @@ class Event(Result):
     """The greatest of the horizontal ground channels; null if none could be used."""
     drifts: list[Drift] = []
     verdict: Verdict
+    level: Level | None = None
+    """The worst storey's state by drift; null if drift is unknown."""
+    isolators: list[Travel] = []
     evidence: list[str] = []
     """Sentences for the engineer, the deciding ones first."""
     storeys: list[int] = []

@@ -1,14 +1,18 @@
 """What the monitor finds, as it appears in JSON. Values are in SI and times in Unix seconds."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from storeywatch.domain.structure import Direction
 
 FaultKind = Literal[
     "dead", "stuck", "noise", "clipped", "reversed", "gain", "swapped", "skew", "silent"
 ]
+Finding = Literal["changed", "no_change_seen", "cannot_tell"]
+Side = Literal["low", "high"]
+Estimator = Literal["modal", "pnode_linear", "pnode_neural"]
+ModeDirection = Literal["x", "y", "torsion", "mixed"]
 
 
 class Result(BaseModel):
@@ -40,20 +44,65 @@ class StoreyIndex(Result):
     low: float
     high: float
     damaged: bool
+    """Whether `finding` is "changed"."""
+    finding: Finding = "cannot_tell"
+    side: Side | None = None
+    """Where across the plan the loss lies, along the other axis; null if even or unknown."""
     cubic: float | None = None
     """Added cubic stiffness, N/m³."""
     damping_change: float | None = None
     """Damping gained, as a share of the healthy damping."""
     curve: RestoringCurve | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_finding(cls, fields: Any) -> Any:
+        """Results stored before there were findings say only whether a loss was proven."""
+        if isinstance(fields, dict) and fields.get("damaged") and "finding" not in fields:
+            return {**fields, "finding": "changed"}
+        return fields
+
+
+class MeasuredMode(Result):
+    frequency: float
+    """Hz."""
+    frequency_error: float
+    """Hz, one standard error."""
+    damping: float
+    """Ratio of critical."""
+    direction: ModeDirection
+    change: float | None = None
+    """The frequency's relative change from the baseline; null for a mode that it lacks."""
+    shape: dict[str, float] = {}
+    """Each channel's signed motion in this mode, with 1 for the greatest."""
+
+
+class Explanation(Result):
+    """A cause that the evidence does not rule out."""
+
+    kind: Literal["weather", "storey", "floor", "hinge", "foundation", "sensor"]
+    detail: str
+    """In a sentence for the engineer."""
+    probability: float
+    """Among the explanations that were tried."""
+    storeys: list[int] = []
+    channels: list[str] = []
+
 
 class Assessment(Result):
     status: Literal["assessed", "cannot_tell"]
+    verdict: Finding = "cannot_tell"
     reason: str | None = None
+    """Why the verdict is "cannot_tell", or "changed" with no storey named."""
     start: float | None = None
     end: float | None = None
     baseline: str | None = None
     method: str | None = None
+    estimator: Estimator | None = None
+    modes: list[MeasuredMode] = []
+    """Measured modes of all channels together, lowest first."""
+    explanations: list[Explanation] = []
+    """The likeliest first."""
     common: dict[Direction, float] = {}
     indices: list[StoreyIndex] = []
     frequencies: dict[Direction, list[float]] = {}
@@ -63,6 +112,13 @@ class Assessment(Result):
     sensor_faults: list[SensorFault] = []
     notes: list[str] = []
     """What limits this result, such as a direction that could not be assessed."""
+
+    @model_validator(mode="after")
+    def _with_verdict(self) -> Self:
+        """Results stored before there were verdicts say only whether a loss was proven."""
+        if "verdict" not in self.model_fields_set and any(one.damaged for one in self.indices):
+            object.__setattr__(self, "verdict", "changed")
+        return self
 
 
 def storey_label(storeys: list[int]) -> str:

@@ -1,5 +1,6 @@
 """A building, its sensors and how it is monitored."""
 
+import math
 from collections import Counter
 from typing import Annotated, Literal, Self
 
@@ -19,6 +20,9 @@ BuildingType = Literal[
     "unreinforced_masonry",
 ]
 CodeLevel = Literal["high", "moderate", "low", "pre"]
+
+_NOT_LEARNT = ("drift_limit", "isolator", "range", "source", "changes")
+"""Keys of storeys and channels that may change under a baseline."""
 
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 
@@ -49,6 +53,7 @@ TypedUnit = Annotated[Unit, BeforeValidator(_spelt_unit)]
 TypedDirection = Annotated[Direction, BeforeValidator(_lower_case)]
 Pattern = Annotated[str, Field(min_length=1, max_length=300)]
 Positive = Annotated[float, Field(gt=0, le=1e30)]
+Coordinate = Annotated[float, Field(ge=-1e4, le=1e4)]
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Scale = Annotated[float, AfterValidator(_usable_scale)]
 ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_usable_name)]
@@ -62,6 +67,23 @@ class Schema(BaseModel):
     )
 
 
+class Isolator(Schema):
+    travel: Positive
+    """m of clearance."""
+
+
+class Location(Schema):
+    latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Field(ge=-180, le=180)] | None = None
+    address: Annotated[str, Field(max_length=500)] | None = None
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("give both latitude and longitude, or neither")
+        return self
+
+
 class Storey(Schema):
     height: Positive
     """m."""
@@ -71,6 +93,8 @@ class Storey(Schema):
     """N/m."""
     drift_limit: Ratio | None = None
     """Drift over height at which this storey should be inspected."""
+    isolator: Isolator | None = None
+    """Makes this storey an isolation layer, which yields by design."""
 
 
 class SensorChange(Schema):
@@ -102,6 +126,10 @@ class Channel(Schema):
     name: ChannelName
     level: Annotated[int, Field(ge=0)] | None = None
     direction: TypedDirection | None = None
+    position: tuple[Coordinate, Coordinate] | None = None
+    """m along x and y from a corner of the plan."""
+    angle: Annotated[float, Field(ge=-360, le=360)] = 0.0
+    """Degrees anticlockwise from `direction`, seen from above."""
     unit: TypedUnit
     scale: Scale = 1.0
     range: Positive | None = None
@@ -118,6 +146,14 @@ class Channel(Schema):
     @property
     def is_motion(self) -> bool:
         return self.quantity != "temperature"
+
+    @property
+    def axis(self) -> tuple[float, float]:
+        """The unit vector in plan along which it measures; zero unless it is horizontal."""
+        if not self.is_motion or self.direction == "z":
+            return 0.0, 0.0
+        turn = math.radians(self.angle + (90 if self.direction == "y" else 0))
+        return round(math.cos(turn), 12), round(math.sin(turn), 12)
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
@@ -145,11 +181,21 @@ class Monitor(Schema):
     """Seconds by the wall clock after which a channel that sends nothing raises an alert."""
 
 
+def _within(position: tuple[float, float] | None, plan: tuple[float, float]) -> bool:
+    """Whether a place is on the plan, or within a tenth of its size, as a balcony may be."""
+    pairs = zip(position or (0, 0), plan, strict=True)
+    return all(-0.1 * size <= place <= 1.1 * size for place, size in pairs)
+
+
 class Structure(Schema):
     id: Annotated[str, Field(pattern=ID_PATTERN)]
     name: Annotated[str, Field(max_length=200)] | None = None
     rate: Annotated[float, Field(gt=0, le=100_000)] | None = None
     """Hz, for records that have no time column."""
+    plan: tuple[Positive, Positive] | None = None
+    """m along x and y."""
+    location: Location | None = None
+    recording: Literal["continuous", "triggered"] = "continuous"
     damping: Ratio = 0.02
     building_type: BuildingType | None = None
     code_level: CodeLevel | None = None
@@ -171,6 +217,11 @@ class Structure(Schema):
                     f"channel {channel.name!r} is on level {channel.level}, "
                     f"but the roof is level {len(self.storeys)}"
                 )
+            if self.plan and channel.level and not _within(channel.position, self.plan):
+                raise ValueError(
+                    f"channel {channel.name!r} lies outside the plan of {self.plan[0]:g} by "
+                    f"{self.plan[1]:g} m; positions are measured from a corner"
+                )
             for name in channel.inputs or ():
                 if name not in motion or name == channel.name:
                     raise ValueError(
@@ -185,6 +236,17 @@ class Structure(Schema):
     @property
     def motion_channels(self) -> tuple[Channel, ...]:
         return tuple(channel for channel in self.channels if channel.is_motion)
+
+    @property
+    def edges(self) -> tuple[tuple[float, float], tuple[float, float]] | None:
+        """The least and greatest x, and y, in m: the plan's, or else the outermost sensors'."""
+        if self.plan:
+            return (0.0, self.plan[0]), (0.0, self.plan[1])
+        places = [channel.position for channel in self.motion_channels if channel.position]
+        if not places:
+            return None
+        along_x, along_y = zip(*places, strict=True)
+        return (min(along_x), max(along_x)), (min(along_y), max(along_y))
 
     def channel(self, name: str) -> Channel:
         """The channel of that name; KeyError if there is none."""
@@ -206,19 +268,23 @@ class Structure(Schema):
         """Why a baseline learnt on `commissioned` does not fit this structure; None if it does."""
         if len(self.storeys) != len(commissioned.storeys):
             return f"{len(self.storeys)} storeys, but the baseline has {len(commissioned.storeys)}"
-        names = {channel.name for channel in self.channels}
-        for name in sorted(names ^ {channel.name for channel in commissioned.channels}):
+        names = {channel.name for channel in self.motion_channels}
+        for name in sorted(names ^ {channel.name for channel in commissioned.motion_channels}):
             owner = "structure" if name in names else "baseline"
             return f"only the {owner} has the channel {name!r}"
         pairs: list[tuple[str, Schema, Schema]] = [
             (f"storey {number}", storey, commissioned.storeys[number - 1])
             for number, storey in enumerate(self.storeys, 1)
         ]
-        pairs += [(f"channel {c.name!r}", c, commissioned.channel(c.name)) for c in self.channels]
+        pairs += [
+            (f"channel {c.name!r}", c, commissioned.channel(c.name)) for c in self.motion_channels
+        ]
+        if commissioned.plan and self.plan != commissioned.plan:
+            return f"the plan is {self.plan}, but the baseline has {commissioned.plan}"
         for place, ours, theirs in pairs:
             for key, value in ours:
                 learnt = getattr(theirs, key)
                 same = value == learnt or (key == "stiffness" and not value and not learnt)
-                if not same and key not in ("drift_limit", "source", "changes"):
+                if not same and key not in _NOT_LEARNT:
                     return f"{place} has {key} {value}, but the baseline has {learnt}"
         return None
