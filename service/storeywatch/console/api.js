@@ -1,4 +1,7 @@
-// Calls the service, and keeps its clock.
+// Calls the service, and keeps its clock. Paths are relative, since a proxy may add a prefix.
+
+/** The service's address as this browser reaches it, with no slash at the end. */
+export const SERVICE_URL = new URL(".", location.href).href.slice(0, -1);
 
 /** A read that takes longer counts as an outage: a hung service must not look like a quiet one. */
 const READ_TIMEOUT_MS = 15_000;
@@ -23,7 +26,7 @@ export function whenUnauthorized(signIn) {
   authenticate = signIn;
 }
 
-export const structurePath = (id) => `/v1/structures/${id}`;
+export const structurePath = (id) => `v1/structures/${id}`;
 
 export function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);

@@ -106,7 +106,7 @@ function markOutage() {
 
 async function checkWorkers() {
   try {
-    const { workers } = await get("/readyz");
+    const { workers } = await get("readyz");
     const absent = Object.keys(WITHOUT_WORKER).filter((role) => !workers[role]);
     workerProblem = absent
       .map((role) => `No ${role} worker runs, so ${WITHOUT_WORKER[role]}.`)

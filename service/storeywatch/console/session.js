@@ -14,12 +14,12 @@ export const mayOperate = () => mayAdminister() || session.role === "operator";
 export async function openSession() {
   if (session) return;
   whenUnauthorized(signIn);
-  if (await get("/static/needs-token")) await signIn();
-  else session = await get("/v1/session");
+  if (await get("static/needs-token")) await signIn();
+  else session = await get("v1/session");
 }
 
 export async function signOut() {
-  await request("DELETE", "/v1/session");
+  await request("DELETE", "v1/session");
   location.reload();
 }
 
@@ -45,14 +45,14 @@ function signInForm(done) {
   const submit = async () => {
     const token = input.value.trim();
     if (!/^[ -~]+$/.test(token)) throw new Error("that is not a token: check what you pasted");
-    session = await request("POST", "/v1/session", undefined, token);
+    session = await request("POST", "v1/session", undefined, token);
     done();
   };
   return form(
     { action: "Sign in", submit },
     h(
       "h1.brand",
-      h("img", { src: "/static/icon.svg", alt: "", width: 32, height: 32 }),
+      h("img", { src: "static/icon.svg", alt: "", width: 32, height: 32 }),
       "storeywatch",
     ),
     h("input", { hidden: true, autocomplete: "username", value: "storeywatch" }), // for password managers

@@ -62,7 +62,7 @@ function editorForm(draft, stored) {
 
 async function save(draft, stored) {
   if (!draft.channels.length) throw new Error("add at least one sensor");
-  const present = (await get("/v1/structures")).structures.find((each) => each.id === draft.id);
+  const present = (await get("v1/structures")).structures.find((each) => each.id === draft.id);
   if (present && !stored)
     throw new Error(
       `there is a building with the ID ${draft.id} already; choose another, or edit that one`,
@@ -103,7 +103,7 @@ function askForFile(fill) {
   async function submit() {
     const body = file.files[0] ?? new Blob([text.value]);
     const format = /^\s*\{\s*"/.test(await body.slice(0, 100).text()) ? "json" : "yaml";
-    fill(await request("POST", `/console/structure-file?format=${format}`, body));
+    fill(await request("POST", `console/structure-file?format=${format}`, body));
   }
   text.oninput = () => (file.value = "");
   ask(

@@ -64,7 +64,7 @@ export function alertsPage(id) {
 /** Only an administrator may see the receivers. */
 async function unheardWarning(id) {
   if (!mayAdminister()) return null;
-  const { receivers } = await get("/v1/receivers");
+  const { receivers } = await get("v1/receivers");
   if (receivers.some(({ structures }) => !structures.length || structures.includes(id)))
     return null;
   return notice(

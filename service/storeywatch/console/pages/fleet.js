@@ -11,9 +11,9 @@ import { badge, CONDITIONS, finding, headline, staleness, worstFirst } from "../
 export function fleetPage() {
   const recall = remembered();
   async function render() {
-    const fleet = (await get("/v1/fleet")).structures;
+    const fleet = (await get("v1/fleet")).structures;
     const ids = fleet.map((status) => status.id).sort();
-    const { structures } = await recall(ids.join(), () => get("/v1/structures"));
+    const { structures } = await recall(ids.join(), () => get("v1/structures"));
     const described = new Map(structures.map((structure) => [structure.id, structure]));
     const add =
       mayAdminister() &&

@@ -43,7 +43,7 @@ function askToAdd(receivers, structures) {
     const { name, ...receiver } = typed;
     if (receivers.some((each) => each.name === name))
       throw new Error(`there is a receiver named ${name} already`);
-    const { secret } = await request("PUT", `/v1/receivers/${name}`, receiver);
+    const { secret } = await request("PUT", `v1/receivers/${name}`, receiver);
     if (secret)
       revealSecret(
         "The webhook's secret",
@@ -76,7 +76,7 @@ function askToAdd(receivers, structures) {
 }
 
 function askToRemove(name) {
-  const send = () => request("DELETE", `/v1/receivers/${name}`);
+  const send = () => request("DELETE", `v1/receivers/${name}`);
   askToChange(
     { title: `Remove ${name}`, action: "Remove", send, done: "Removed", grave: true },
     h("p", "It will get no more alerts."),

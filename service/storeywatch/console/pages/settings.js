@@ -19,9 +19,9 @@ const OUTCOMES = {
 };
 
 export function settingsPage() {
-  const loadLog = pager("/v1/deliveries");
+  const loadLog = pager("v1/deliveries");
   async function render() {
-    const secrets = mayAdminister() ? ["/v1/structures", "/v1/receivers", "/v1/tokens"] : [];
+    const secrets = mayAdminister() ? ["v1/structures", "v1/receivers", "v1/tokens"] : [];
     const [log, ...replies] = await Promise.all([loadLog(), ...secrets.map((path) => get(path))]);
     const { structures, receivers, tokens } = Object.assign({}, ...replies);
     const leave = () =>

@@ -1,6 +1,6 @@
 // The first day: which channels arrive, what looks wrong, and how to send samples.
 
-import { get, structurePath } from "../api.js";
+import { get, SERVICE_URL, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { faultList, sensorBadge } from "../figures/sensors.js";
 import { ago, counted, dateTime, NONE, placeOf, significant, siUnit } from "../format.js";
@@ -104,11 +104,11 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
   const python = [
     "from storeywatch.client import Client",
     "",
-    `with Client("${id}", url="${location.origin}", spool="spool") as client:`,
+    `with Client("${id}", url="${SERVICE_URL}", spool="spool") as client:`,
     `    client.send(${values}, start=first_sample_time, rate=${rate})`,
   ];
   const curl = [
-    `curl ${quoted(`${location.origin}${structurePath(id)}/samples`)}`,
+    `curl ${quoted(`${SERVICE_URL}/${structurePath(id)}/samples`)}`,
     session.protected && '-H "Authorization: Bearer $STOREYWATCH_TOKEN"',
     `-d '{"start": '"$(date +%s)"${quoted(`, "rate": ${rate}, "channels": ${values}}`)}`,
   ];
@@ -130,7 +130,7 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
       h("summary", "Examples for this building"),
       way(
         "From a recorded file",
-        `storeywatch replay record.csv --structure ${id} --url ${quoted(location.origin)}`,
+        `storeywatch replay record.csv --structure ${id} --url ${quoted(SERVICE_URL)}`,
       ),
       way("From Python, buffered through outages", python.join("\n")),
       way("Over HTTP", curl.filter(Boolean).join(" \\\n  ")),

@@ -61,7 +61,7 @@ export function askForToken(structures, preset = { role: "operator" }) {
   };
   choose(typed.role);
   const send = async () => {
-    const { token } = await request("POST", "/v1/tokens", {
+    const { token } = await request("POST", "v1/tokens", {
       ...typed,
       structure: building.hidden ? null : typed.structure,
     });
@@ -81,7 +81,7 @@ export function askForToken(structures, preset = { role: "operator" }) {
 }
 
 function askToRevoke(id, name) {
-  const send = () => request("DELETE", `/v1/tokens/${id}`);
+  const send = () => request("DELETE", `v1/tokens/${id}`);
   askToChange(
     { title: `Revoke ${name}`, action: "Revoke", send, done: "Revoked", grave: true },
     h("p", "The token stops working at once."),
