@@ -4,7 +4,14 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
-from storeywatch.domain.results import Assessment, Result, SensorFault, Side, storey_label
+from storeywatch.domain.results import (
+    Assessment,
+    Estimator,
+    Result,
+    SensorFault,
+    Side,
+    storey_label,
+)
 from storeywatch.domain.structure import Direction
 
 Verdict = Literal["inspect", "no_change_seen", "cannot_tell"]
@@ -39,6 +46,30 @@ class Travel(Result):
     at_least: bool = False
 
 
+class LineDrift(Result):
+    """The drift along one vertical line: of sensors, or at an edge of the plan."""
+
+    peak_ratio: float
+    position: float | None = None
+    """m along the other axis; null where the sensors have no position."""
+    edge: Side | None = None
+    """Which edge of the plan it lies on, if any."""
+    channels: list[str] = []
+
+
+class BaseShear(Result):
+    """The greatest sum of the floors' inertia forces."""
+
+    direction: Direction
+    ratio: float
+    """Of the building's weight."""
+    force: float | None = None
+    """N; null if the structure gives no masses."""
+    estimated: bool = False
+    """True if floors without sensors were interpolated."""
+    at_least: bool = False
+
+
 class Drift(Result):
     """The greatest drift over height; of a run of storeys between sensors, their average."""
 
@@ -64,7 +95,14 @@ class Drift(Result):
     level: Level | None = None
     side: Side | None = None
     """The edge of the plan that drifted most; null if even or unknown."""
+    lines: list[LineDrift] = []
+    """`peak_ratio` is the greatest of these."""
+    isolator: bool = False
+    """The run holds an isolation layer. `limit` is then its clearance, and it has no `level`."""
+    estimator: Estimator | None = None
+    """`pnode_neural` if the storey's network corrected `peak_ratio` and gave what follows."""
     yielded: bool | None = None
+    """Whether it left its elastic range; null if that cannot be told, or not yet."""
     residual: ResidualDrift | None = None
     loop: Loop | None = None
     energy: float | None = None
@@ -83,17 +121,24 @@ class Peak(Result):
     time: float
     at_least: bool = False
     """True if the channel clipped or missed part of the shaking."""
+    damage_level: Level | None = None
+    """Of ceilings and services at this acceleration; null for a vertical channel."""
 
 
 class Spectrum(Result):
-    """The response spectrum of one ground channel."""
+    """The response spectrum of one channel."""
 
     channel: str
+    level: int = 0
     direction: Direction
     damping: float
     periods: list[float]
     accelerations: list[float]
     """Pseudo-acceleration, one for each period."""
+    design: list[float | None] | None = None
+    """The design spectrum at each period, null outside its range. Only for the ground."""
+    design_ratio: float | None = None
+    """The greatest ratio of `accelerations` to `design`."""
 
 
 class Dropout(Result):
@@ -109,11 +154,20 @@ class Event(Result):
     end: float
     peak_ground_acceleration: float | None = None
     """The greatest of the horizontal ground channels; null if none could be used."""
+    peak_ground_velocity: float | None = None
+    """m/s, likewise."""
     drifts: list[Drift] = []
     verdict: Verdict
     level: Level | None = None
     """The worst storey's state by drift; null if drift is unknown."""
+    acceleration_level: Level | None = None
+    """The worst floor's state of ceilings and services, by peak acceleration."""
     isolators: list[Travel] = []
+    base_shears: list[BaseShear] = []
+    estimator: Estimator | None = None
+    """`pnode_neural` if a storey's network was trained on this event."""
+    networks_pending: bool = False
+    """A storey may have yielded, and the second stage, which trains its network, is yet to come."""
     evidence: list[str] = []
     """Sentences for the engineer, the deciding ones first."""
     storeys: list[int] = []
@@ -127,6 +181,9 @@ class Event(Result):
     after: Assessment | None = None
     peaks: list[Peak] = []
     spectra: list[Spectrum] = []
+    """Of the ground."""
+    floor_spectra: list[Spectrum] = []
+    """Of the strongest channel of each floor and direction."""
     frequencies: dict[Direction, list[float]] = {}
     """Hz: the lowest modes seen in this record alone, with no use of a baseline."""
     sensor_faults: list[SensorFault] = []

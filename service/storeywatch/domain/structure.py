@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -21,7 +22,7 @@ BuildingType = Literal[
 ]
 CodeLevel = Literal["high", "moderate", "low", "pre"]
 
-_NOT_LEARNT = ("drift_limit", "isolator", "range", "source", "changes")
+_NOT_LEARNT = ("drift_limit", "drift_levels", "isolator", "range", "source", "changes")
 """Keys of storeys and channels that may change under a baseline."""
 
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
@@ -50,10 +51,14 @@ def _lower_case(word: object) -> object:
 
 
 TypedUnit = Annotated[Unit, BeforeValidator(_spelt_unit)]
+AccelerationUnit = Annotated[
+    Literal["m/s2", "cm/s2", "mm/s2", "gal", "g"], BeforeValidator(_spelt_unit)
+]
 TypedDirection = Annotated[Direction, BeforeValidator(_lower_case)]
 Pattern = Annotated[str, Field(min_length=1, max_length=300)]
 Positive = Annotated[float, Field(gt=0, le=1e30)]
 Coordinate = Annotated[float, Field(ge=-1e4, le=1e4)]
+Period = Annotated[float, Field(ge=0, le=100)]
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Scale = Annotated[float, AfterValidator(_usable_scale)]
 ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_usable_name)]
@@ -84,6 +89,54 @@ class Location(Schema):
         return self
 
 
+class Tiers(Schema):
+    """The demand at which each level of damage begins."""
+
+    slight: Positive
+    moderate: Positive
+    extensive: Positive
+    complete: Positive
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if not self.slight < self.moderate < self.extensive < self.complete:
+            raise ValueError("the levels must rise from slight to moderate, extensive and complete")
+        return self
+
+
+class DriftTiers(Tiers):
+    """Drift over height."""
+
+    @model_validator(mode="after")
+    def _ratios(self) -> Self:
+        if self.complete >= 1:
+            raise ValueError("drift levels are ratios: write 0.005 for 0.5%")
+        return self
+
+
+class AccelerationTiers(Tiers):
+    """Peak floor acceleration."""
+
+    unit: AccelerationUnit
+
+
+class DesignSpectrum(Schema):
+    """Pseudo-acceleration at 5% damping, with straight lines between its points."""
+
+    periods: Annotated[tuple[Period, ...], Field(min_length=2, max_length=1000)]
+    """s."""
+    accelerations: Annotated[tuple[Positive, ...], Field(max_length=1000)]
+    unit: AccelerationUnit
+
+    @model_validator(mode="after")
+    def _a_curve(self) -> Self:
+        if len(self.periods) != len(self.accelerations):
+            raise ValueError("give one acceleration for each period")
+        if any(first >= second for first, second in pairwise(self.periods)):
+            raise ValueError("the periods must rise")
+        return self
+
+
 class Storey(Schema):
     height: Positive
     """m."""
@@ -93,6 +146,7 @@ class Storey(Schema):
     """N/m."""
     drift_limit: Ratio | None = None
     """Drift over height at which this storey should be inspected."""
+    drift_levels: DriftTiers | None = None
     isolator: Isolator | None = None
     """Makes this storey an isolation layer, which yields by design."""
 
@@ -201,6 +255,11 @@ class Structure(Schema):
     code_level: CodeLevel | None = None
     drift_limit: Ratio | None = None
     """For storeys without their own. Otherwise HAZUS gives one for `building_type`."""
+    drift_levels: DriftTiers | None = None
+    """For storeys without their own. Otherwise HAZUS gives them."""
+    acceleration_levels: AccelerationTiers | None = None
+    """For ceilings and services. Otherwise HAZUS gives them for `code_level`."""
+    design_spectrum: DesignSpectrum | None = None
     storeys: Annotated[tuple[Storey, ...], Field(min_length=1, max_length=MAX_STOREYS)]
     channels: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=MAX_CHANNELS)]
     monitor: Monitor = Monitor()
