@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri
 
-from storeywatch_models.pnode.descent import descend, inverse
+from storeywatch_models.fitting.least_squares import descend, inverse
 from storeywatch_models.pnode.training import Trial
 from storeywatch_models.signals.arrays import BoolArray
 

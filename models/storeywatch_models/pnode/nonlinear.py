@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal
 
 from storeywatch_models.building.prior import Prior, drift_matrix
-from storeywatch_models.pnode.descent import descend, stacked
+from storeywatch_models.fitting.least_squares import descend, stacked
 from storeywatch_models.pnode.kernel import rollout
 from storeywatch_models.pnode.networks import (
     BIAS,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.pnode.descent import inverse
+from storeywatch_models.fitting.least_squares import inverse
 from storeywatch_models.pnode.family import Family, Weight, modal_dampers, storey_changes
 from storeywatch_models.pnode.fit import Groups, fit_pnode
 from storeywatch_models.pnode.spectra import Spectrum

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from storeywatch_models.building.prior import drift_matrix
-from storeywatch_models.pnode.descent import descend, inverse
+from storeywatch_models.fitting.least_squares import descend, inverse
 from storeywatch_models.pnode.response import Forces
 from storeywatch_models.pnode.spectra import transform
 from storeywatch_models.pnode.training import Trial, loosened, reweighted

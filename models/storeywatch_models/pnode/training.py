@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
+from storeywatch_models.fitting.least_squares import descend, inverse, stacked
 from storeywatch_models.pnode import noise
-from storeywatch_models.pnode.descent import descend, inverse, stacked
 from storeywatch_models.pnode.family import Family
 from storeywatch_models.pnode.response import BandResponse, Forces
 from storeywatch_models.pnode.spectra import ComplexArray, Spectrum, transform

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from storeywatch_models.pnode.descent import inverse, stacked
+from storeywatch_models.fitting.least_squares import inverse, stacked
 from storeywatch_models.pnode.spectra import ComplexArray, Spectrum
 from storeywatch_models.pnode.training import Trial
 from storeywatch_models.signals.arrays import FloatArray

@@ -1,0 +1,1 @@
+"""The least-squares routine that all fits share."""
