@@ -6,13 +6,20 @@ one layer, which reads a range of the `work` vector and writes another; `work` s
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
+from storeywatch_models.compilation.kernels import (
+    GIVEN,
+    GIVEN_TABLE,
+    TABLE,
+    VECTOR,
+    compiled,
+    inner,
+)
 from storeywatch_models.csnn.lanes import (
     LANES,
     add,
@@ -25,7 +32,6 @@ from storeywatch_models.csnn.lanes import (
 )
 from storeywatch_models.signals.arrays import FloatArray
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 Plan = np.ndarray[tuple[int, int], np.dtype[np.int64]]
 
 # Columns of the plan's first row: two sizes, the output calculator's first row, places in `work`.
@@ -39,24 +45,7 @@ _NEGLIGIBLE = 1e-200
 STEP_SLACK = 1e-3
 """Unix times are rounded: an interval this share longer than `max_step` is still one step."""
 
-GIVEN = types.Array(types.float64, 1, "A", readonly=True)
-GIVEN_TABLE = types.Array(types.float64, 2, "A", readonly=True)
-VECTOR, TABLE, PLAN = types.float64[::1], types.float64[:, ::1], types.int64[:, ::1]
-
-
-def compiled(*argument_types: Any) -> Callable[[Callable[..., Any]], Callable[[], Any]]:
-    """Turns a function into a getter of its kernel, which is compiled or loaded at first use.
-
-    With fixed types, a strided or read-only array does not set off another compilation.
-    """
-    options: Any = {"cache": True, "error_model": "numpy", "nogil": True}
-    return lambda function: cache(lambda: njit(argument_types, **options)(function))
-
-
-def inner(function: _Function) -> _Function:
-    """Compiles a part of a kernel. Python cannot call it."""
-    options: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, njit(forceinline=True, **options)(function))
+PLAN = types.int64[:, ::1]
 
 
 def pack(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import types
 
-from storeywatch_models.csnn import kernel
+from storeywatch_models.compilation.kernels import GIVEN_TABLE, compiled
 from storeywatch_models.csnn.modes import ComplexArray, Modes
 from storeywatch_models.csnn.training import Run, Training, solve_shared
 from storeywatch_models.signals.arrays import FloatArray, IntArray
@@ -37,9 +37,7 @@ class LinearFit:
         return len(self.modes.poles) + int(np.count_nonzero(self.modes.poles.imag))
 
 
-@kernel.compiled(
-    types.complex128[:, :, ::1], types.int64[::1], kernel.GIVEN_TABLE, types.complex128[:, :, ::1]
-)
+@compiled(types.complex128[:, :, ::1], types.int64[::1], GIVEN_TABLE, types.complex128[:, :, ::1])
 def _recur(table: ComplexArray, which: IntArray, inputs: FloatArray, out: ComplexArray) -> None:
     count = inputs.shape[1]
     for i in range(1, len(inputs)):

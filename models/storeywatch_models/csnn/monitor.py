@@ -8,8 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
+from storeywatch_models.compilation.kernels import (
+    GIVEN,
+    GIVEN_TABLE,
+    TABLE,
+    VECTOR,
+    compiled,
+    inner,
+)
 from storeywatch_models.csnn import kernel, verdict, weather
-from storeywatch_models.csnn.kernel import GIVEN, GIVEN_TABLE, PLAN, TABLE, VECTOR, Plan, inner
+from storeywatch_models.csnn.kernel import PLAN, Plan
 from storeywatch_models.csnn.lanes import LANES, padded
 from storeywatch_models.csnn.network import MAX_STEPS_PER_SAMPLE, Network
 from storeywatch_models.csnn.verdict import LIMITS, NOW, Limits, Status
@@ -100,7 +108,7 @@ def _offset_gain(count: float, interval: float) -> float:
     return max(1 / count, min(1.0, interval / OFFSET_SECONDS))
 
 
-@kernel.compiled(GIVEN, TABLE)
+@compiled(GIVEN, TABLE)
 def _remove_offsets(time: FloatArray, values: FloatArray) -> None:
     for j in range(values.shape[1]):
         offset = 0.0
@@ -136,7 +144,7 @@ def _take_input(
     source.offset += _offset_gain(now.count, interval) * (value - source.offset)
 
 
-@kernel.compiled(
+@compiled(
     *(VECTOR, PLAN, types.float64, VECTOR, VECTOR),
     *(VECTOR, GIVEN, GIVEN_TABLE, GIVEN, VECTOR, types.uint8[::1], TABLE),
 )

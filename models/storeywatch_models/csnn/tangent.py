@@ -9,8 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 from numba import types
 
+from storeywatch_models.compilation.kernels import (
+    GIVEN,
+    GIVEN_TABLE,
+    TABLE,
+    VECTOR,
+    compiled,
+    inner,
+)
 from storeywatch_models.csnn import kernel
-from storeywatch_models.csnn.kernel import GIVEN, GIVEN_TABLE, PLAN, TABLE, VECTOR, Plan, inner
+from storeywatch_models.csnn.kernel import PLAN, Plan
 from storeywatch_models.csnn.lanes import LANES, load, multiply_add, padded, spread, store
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.signals.arrays import FloatArray
@@ -72,7 +80,7 @@ def _run_layers(
             parameter += count
 
 
-@kernel.compiled(VECTOR, PLAN, types.float64, GIVEN, GIVEN_TABLE, VECTOR, TABLE, TABLE)
+@compiled(VECTOR, PLAN, types.float64, GIVEN, GIVEN_TABLE, VECTOR, TABLE, TABLE)
 def _roll_out(
     weights: FloatArray,
     plan: Plan,

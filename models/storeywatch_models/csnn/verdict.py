@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from storeywatch_models.csnn.kernel import inner
+from storeywatch_models.compilation.kernels import inner
 
 WARM_UP_SECONDS = (1.0, 8.0)
 """The shortest, for a start at rest, and the longest, for a start in motion."""

@@ -8,7 +8,7 @@ a little faster still, gives that filter its gradient.
 
 from typing import Any
 
-from storeywatch_models.csnn.kernel import inner
+from storeywatch_models.compilation.kernels import inner
 from storeywatch_models.signals.arrays import FloatArray
 
 PLAIN, SHIFTED, PROBE = range(3)

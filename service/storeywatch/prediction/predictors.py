@@ -68,6 +68,10 @@ class Predictor(Stored):
         """
         return self.monitor.advance(state, time, inputs, measured)
 
+    def estimate(self, time: FloatArray, inputs: FloatArray) -> FloatArray:
+        """The channel, (sample,), from its inputs alone; NaN where they say nothing."""
+        return -self.advance(self.start(), time, inputs, 0 * time).residual
+
 
 def fit_predictors(
     structure: Structure,

@@ -1,0 +1,48 @@
+"""Predictions for a record that is already complete, such as an event's."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from storeywatch.domain.record import NO_SAMPLES, Record, Series
+from storeywatch.ingest.alignment import align
+from storeywatch.prediction.predictors import Predictor
+from storeywatch_models.signals.arrays import FloatArray
+
+
+def predict_record(predictors: Sequence[Predictor], record: Record) -> Record:
+    """What the stream predicts for a record in SI, at each channel's own times.
+
+    Predictions include the sensor's offset. Samples and channels without one are left out.
+    """
+    channels = {}
+    for predictor in predictors:
+        if series := record.channels.get(predictor.channel):
+            inputs = _inputs_at(series.time, record, predictor.inputs)
+            found = predictor.advance(predictor.start(), series.time, inputs, series.values)
+            if (known := np.isfinite(found.residual)).any():
+                predicted = series.values - found.residual
+                channels[predictor.channel] = Series(series.time[known], predicted[known])
+    return Record(channels, record.name)
+
+
+def stand_in(
+    predictors: Sequence[Predictor], record: Record, channel: str, failed: Collection[str] = ()
+) -> Series | None:
+    """What a failed channel would have read, in SI and without offset; None if nothing can say.
+
+    It reads neither the channel's own samples nor those of the other `failed` channels. The
+    times are those of the input with the most samples.
+    """
+    predictor = next((each for each in predictors if each.channel == channel), None)
+    if predictor is None:
+        return None
+    record = record.without({channel, *failed})
+    time = max((record.channels.get(name, NO_SAMPLES).time for name in predictor.inputs), key=len)
+    values = predictor.estimate(time, _inputs_at(time, record, predictor.inputs))
+    known = np.isfinite(values)
+    return Series(time[known], values[known]) if known.any() else None
+
+
+def _inputs_at(time: FloatArray, record: Record, names: Sequence[str]) -> FloatArray:
+    return np.column_stack([align(record.channels.get(name, NO_SAMPLES), time) for name in names])
