@@ -10,10 +10,10 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.planar.buildings import shaken, shear_structure
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.csnn import Calculator, Network
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
 
 RATE = 200
 

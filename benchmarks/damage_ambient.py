@@ -7,14 +7,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import DATA
+from benchmarks.planar.shake_table import FINE, recorded
+from benchmarks.planar.sites import Site, damaged_in, indices_of, joined
 from benchmarks.pnode import EARTHQUAKES, spread
 from storeywatch.assessment.assess import LOOKBACK, assess, assess_window
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record
 from storeywatch.prediction.predictors import Status
 from storeywatch_models.simulation.linear import simulate
-from tests.shake_table import FINE, recorded
-from tests.sites import Site, damaged_in, indices_of, joined
 
 SEEDS = range(8)
 HEALTHY = 600

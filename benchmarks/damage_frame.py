@@ -3,13 +3,13 @@
 import numpy as np
 
 from benchmarks import DATA
+from benchmarks.planar.shake_table import FINE, made_up, recorded
+from benchmarks.planar.sites import SETTLING, Site, damaged_in, indices_of
 from benchmarks.pnode import EARTHQUAKES
 from storeywatch.assessment.assess import assess
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.building.prior import Prior
 from storeywatch_models.simulation.linear import Response, simulate
-from tests.shake_table import FINE, made_up, recorded
-from tests.sites import SETTLING, Site, damaged_in, indices_of
 
 STOREYS, BAYS, HEIGHT, SPAN = 6, 2, 3.2, 6.0
 MASS = 6e4

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import signal
 
 from benchmarks import DATA
+from benchmarks.planar.sites import NCREE, damaged_in, indices_of, ncree_records
 from storeywatch.assessment.assess import assess, assess_window
 from storeywatch.commissioning.commission import commission, summarise
-from tests.sites import NCREE, damaged_in, indices_of, ncree_records
 
 
 @cache

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.crashes import crash_run
+from benchmarks.service.harness import Service, frames_of
 from storeywatch.assessment.assess import assess
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.record import Record
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
-from tests.service.crashes import crash_run
-from tests.service.harness import Service, frames_of
 
 START = 1_700_000_010.0
 ROLES = ("api", "predict", "refit", "notify")

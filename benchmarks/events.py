@@ -10,11 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import DATA
-from storeywatch.commissioning.commission import commission, design_baseline
-from storeywatch.events import analyse_event, analyse_record
-from storeywatch.records import read_record
-from tests.buildings import shaken, shear_structure
-from tests.earthquakes import (
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.planar.earthquakes import (
     RATE,
     STOREYS,
     STRUCTURE,
@@ -23,6 +20,9 @@ from tests.earthquakes import (
     loss_in,
     recorded,
 )
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.events import analyse_event, analyse_record
+from storeywatch.records import read_record
 
 MOTIONS = ("northridge_1994", "elcentro_1940", "kobe_1995", "hachinohe_1968")
 SEEDS = range(8)

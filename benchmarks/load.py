@@ -18,10 +18,10 @@ import numpy as np
 import uvloop
 
 from benchmarks import load_fleet as fleet
+from benchmarks.service.harness import Service, free_port, wait_for
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
-from tests.service.harness import Service, free_port, wait_for
 
 ROLES = ("api", "predict", "refit", "notify", "store")
 PAST = 1_700_000_010

@@ -12,14 +12,8 @@ from functools import cache
 import numpy as np
 
 from benchmarks import DATA
-from benchmarks.pnode_single import single_network_indices
-from storeywatch.assessment.assess import assess
-from storeywatch.commissioning.commission import commission, design_baseline
-from storeywatch.domain.structure import Structure
-from storeywatch.records import read_record
-from storeywatch_models.pnode import fit_pnode
-from tests.buildings import STIFFNESS, shear_building
-from tests.shake_table import (
+from benchmarks.planar.buildings import STIFFNESS, shear_building
+from benchmarks.planar.shake_table import (
     Shaking,
     accelerometers,
     as_in_the_paper,
@@ -28,6 +22,12 @@ from tests.shake_table import (
     recorded,
     white_noise,
 )
+from benchmarks.pnode_single import single_network_indices
+from storeywatch.assessment.assess import assess
+from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.structure import Structure
+from storeywatch.records import read_record
+from storeywatch_models.pnode import fit_pnode
 
 EARTHQUAKES = ("elcentro_1940", "hachinohe_1968", "kobe_1995", "northridge_1994")
 SEEDS = range(10)

@@ -12,11 +12,11 @@ from multiprocessing import get_context
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.planar.buildings import shear_building
+from benchmarks.planar.shake_table import FINE, Shaking, accelerometers, hardening, made_up
 from storeywatch.assessment.assess import assess
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch_models.pnode import fit_pnode
-from tests.buildings import shear_building
-from tests.shake_table import FINE, Shaking, accelerometers, hardening, made_up
 
 TARGETS = {3: 2, 10: 10, 30: 60}
 """s, by the number of storeys."""

@@ -11,10 +11,10 @@ from itertools import cycle
 import numpy as np
 
 from benchmarks import DATA
+from benchmarks.planar.buildings import MASS, shear_building, shear_structure
 from storeywatch.domain.record import Record
 from storeywatch.prediction.predictors import Status, fit_predictors
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import MASS, shear_building, shear_structure
 
 RATE = 100.0
 NOISE = 0.002

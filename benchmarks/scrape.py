@@ -10,6 +10,7 @@ from statistics import median
 
 import numpy as np
 
+from benchmarks.service.harness import Service
 from storeywatch.domain.results import Assessment, RestoringCurve, StoreyIndex
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.timeline import Heard, Timeline
@@ -18,7 +19,6 @@ from storeywatch.store import findings, partitions, structures
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.watch import Checkpoint, Reading
-from tests.service.harness import Service
 
 CHANNELS = [
     {"name": f"{direction}{level}", "level": level, "direction": direction, "unit": "g"}

@@ -10,11 +10,11 @@ from collections import Counter
 import numpy as np
 
 from benchmarks import DATA
+from benchmarks.planar.faults import KINDS, Tower, ncree, spoil, xsens
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.sensors import check_sensors, learn_reference
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.record import to_si
-from tests.faults import KINDS, Tower, ncree, spoil, xsens
 
 TOWERS = (
     Tower(),

@@ -13,12 +13,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import DATA
+from benchmarks.planar.drawn import Building
 from storeywatch.assessment.assess import assess
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.errors import BadInputError
 from storeywatch.events.analyse import analyse_event
 from storeywatch.events.stiffness import undecided
-from tests.drawn import Building
 
 OUTCOMES = ("right", "cannot tell", "too small", "missed", "false alarm", "sensor blamed")
 

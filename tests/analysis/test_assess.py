@@ -4,14 +4,14 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.planar.shake_table import moment_frame
+from benchmarks.planar.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
 from storeywatch.assessment.assess import assess, assess_window
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import Assessment
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import shaken, shear_structure
-from tests.shake_table import moment_frame
-from tests.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
 
 SIX = Site.uniform(6)
 GROUNDED = Site.uniform(4, levels=(0, 1, 2, 3, 4))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.planar.sites import Site, damaged_in, indices_of, joined
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission, design_baseline, summarise
@@ -13,7 +14,6 @@ from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.sites import Site, damaged_in, indices_of, joined
 
 UNEVEN = Site(np.array([3e5, 2.5e5, 1.8e5]), np.array([6e8, 3e8, 3.5e8]), levels=(0, 1, 2, 3))
 BARE = UNEVEN.structure(masses=False)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import integrate
 
+from benchmarks.planar.buildings import shear_building
+from benchmarks.planar.earthquakes import HEIGHT, RATE, earthquake, recorded
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_record
 from storeywatch_models.simulation.linear import simulate
-from tests.buildings import shear_building
-from tests.earthquakes import HEIGHT, RATE, earthquake, recorded
 
 
 def ratios(event):

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.planar.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.event import Event
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_event, analyse_record
-from tests.buildings import shear_structure
-from tests.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
 
 MID_SHAKING = (QUIET + 5) * RATE
 

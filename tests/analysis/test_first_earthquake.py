@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from benchmarks.planar.drawn import Building
+from benchmarks.planar.sites import damaged_in
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.healthy import HealthyState
 from storeywatch.commissioning.learning import learn_direction
-from tests.drawn import Building
-from tests.sites import damaged_in
 
 
 def commissioned(seed):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.motions import motions
-from tests.buildings import shear_structure
 
 EPOCH = 1.7e9
 NAMES = ("ground", "f1", "f2", "f3")

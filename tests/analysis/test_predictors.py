@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from benchmarks.planar.buildings import MASS, shaken, shear_building, shear_structure
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.alignment import align
 from storeywatch.prediction.predictors import Predictor, Status, fit_predictors
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import MASS, shaken, shear_building, shear_structure
 
 HEALTHY = [0, 0, 0]
 EPOCH = 1.7e9

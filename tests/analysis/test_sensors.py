@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from benchmarks.planar.faults import KINDS, Tower, ncree, spoil
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.sensors import SensorReference, check_sensors, learn_reference
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.structure import Structure
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.faults import KINDS, Tower, ncree, spoil
 
 TOWER = Tower()
 SECONDS = {"earthquake": 40, "tremor": 120, "wind": 120}

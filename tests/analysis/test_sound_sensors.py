@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar import earthquakes
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.planar.faults import Tower, ncree, xsens
 from storeywatch.assessment.sensors import check_sensors, learn_reference
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.structure import Structure
 from storeywatch_models.building.prior import Prior, drift_matrix, modal_damping
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests import earthquakes
-from tests.buildings import shaken, shear_structure
-from tests.faults import Tower, ncree, xsens
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

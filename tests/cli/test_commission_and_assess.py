@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken, shear_structure
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
 from tests.commands import run, saved
 
 

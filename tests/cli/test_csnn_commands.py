@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken
 from storeywatch.domain.record import Record
 from storeywatch.records import read_record
-from tests.buildings import shaken
 from tests.commands import run, saved
 
 FIT = ("--inputs", "ground", "--outputs", "f1, f2", "--effort", "0.01")

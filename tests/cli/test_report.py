@@ -5,13 +5,19 @@ from html.parser import HTMLParser
 
 import pytest
 
+from benchmarks.planar.earthquakes import (
+    STRUCTURE,
+    berkeley_structure,
+    earthquake,
+    loss_in,
+    recorded,
+)
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.event import Event
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_record
 from storeywatch.report import render_report
-from tests.earthquakes import STRUCTURE, berkeley_structure, earthquake, loss_in, recorded
 
 
 class Page(HTMLParser):

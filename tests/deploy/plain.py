@@ -17,8 +17,8 @@ from pathlib import Path
 
 import httpx
 
+from benchmarks.service.harness import free_port, wait_for
 from tests.conftest import missing
-from tests.service.harness import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.service.harness import Receiver
 from storeywatch.cli.demo_story import DAMAGED_STOREY
 from tests.deploy.plain import DEPLOY, ROOT, Container, Machine, assignments, output, program
-from tests.service.harness import Receiver
 
 DASHBOARDS = sorted((DEPLOY / "grafana" / "dashboards").glob("*.json"))
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from benchmarks.planar.buildings import shear_building
 from storeywatch_models.csnn import Options, fit
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import shear_building
 from tests.manual import examples
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.planar.buildings import shear_building
 from storeywatch_models.csnn import CSNN, Calculator, Network, tangent
 from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.module import TorchCSNN
 from storeywatch_models.csnn.stability import is_bounded, is_stable
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import shear_building
 
 SHAPES = [(1, 1, (), ()), (1, 2, (2, 2), (1,)), (3, 8, (8,), (8,)), (9, 11, (17, 3, 9), (10, 2))]
 

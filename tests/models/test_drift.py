@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_building
 from storeywatch_models.modal.resonances import resonances
 from storeywatch_models.signals.drift import high_passed
 from storeywatch_models.signals.response_spectrum import response_spectrum
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
-from tests.buildings import shear_building
 
 
 def test_the_filter_keeps_sway_in_phase_and_removes_any_trend():

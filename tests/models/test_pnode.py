@@ -3,9 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from storeywatch_models.pnode import fit_pnode
-from tests.buildings import STIFFNESS, shear_building
-from tests.shake_table import (
+from benchmarks.planar.buildings import STIFFNESS, shear_building
+from benchmarks.planar.shake_table import (
     FINE,
     Shaking,
     accelerometers,
@@ -16,6 +15,7 @@ from tests.shake_table import (
     moment_frame,
     recorded,
 )
+from storeywatch_models.pnode import fit_pnode
 
 HEALTHY = shear_building([0, 0, 0])
 EACH = [[0], [1], [2]]

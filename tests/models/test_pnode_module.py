@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.planar.buildings import shear_building
+from benchmarks.planar.shake_table import FINE, Shaking, accelerometers, made_up, moment_frame
 from storeywatch_models.building.prior import drift_matrix
 from storeywatch_models.pnode import fit_pnode
 from storeywatch_models.pnode.kernel import rollout
 from storeywatch_models.pnode.module import Pnode
 from storeywatch_models.pnode.networks import NEURONS, SHEAR, Networks, input_matrix
-from tests.buildings import shear_building
 from tests.manual import examples
-from tests.shake_table import FINE, Shaking, accelerometers, made_up, moment_frame
 
 STEP = 0.004
 

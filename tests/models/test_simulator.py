@@ -1,8 +1,8 @@
 import numpy as np
 from scipy import signal
 
+from benchmarks.planar.buildings import shear_building
 from storeywatch_models.simulation.linear import simulate
-from tests.buildings import shear_building
 
 
 def test_the_simulator_agrees_with_scipy_and_can_resume():

@@ -6,10 +6,10 @@ import zipfile
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records import read_record
 from storeywatch.records.files import MAX_RECORD_BYTES, MAX_RECORD_FILES
-from tests.buildings import shear_structure
 
 
 def sourced(*sources):

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Record, Series
 from storeywatch.records import read_record, write_csv
-from tests.buildings import shear_structure
 
 STRUCTURE = shear_structure(1)
 GROUND, F1 = [0.125, -0.5, 2.0], [1.5, 1234.5, -3.0]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.harness import Receiver, Service
+from benchmarks.service.harness import Receiver, Service
 
 
 @pytest.fixture(scope="session")

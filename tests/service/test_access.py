@@ -8,8 +8,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from tests.buildings import shear_structure
-from tests.service.harness import Service
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.harness import Service
 
 PUBLIC = {"/healthz", "/readyz"}
 FRAME = json.dumps({"time": [], "channels": {}})

@@ -11,16 +11,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.harness import Receiver, Service
 from storeywatch.client import Client
 from storeywatch.client.connection import Connection, wait_after
 from storeywatch.domain.batching import FRAME_CELLS, frames_of
 from storeywatch.domain.errors import BadInputError, UnavailableError
 from storeywatch.domain.frames import Frame, join_frames
 from storeywatch.domain.record import Record, Series
-from tests.buildings import shear_structure
 from tests.conftest import missing
 from tests.manual import examples
-from tests.service.harness import Receiver, Service
 
 START = 1.7e9
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 import redis
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import Service, frames_of, free_port, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.predict import owner
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
 from tests.conftest import missing
-from tests.service.harness import Service, frames_of, free_port, wait_for
 
 START = 1_700_000_010.0
 TAKE_OVER_SECONDS = 15.0

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
 from tests.conftest import missing
-from tests.service.harness import Service, frames_of, wait_for
 
 PATIENCE_MS = 120_000
 PHONE = {"width": 360, "height": 740}

@@ -7,12 +7,12 @@ import numpy as np
 import psutil
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.crashes import crash_run
+from benchmarks.service.harness import Service, wait_for
 from storeywatch.domain.frames import Frame
 from storeywatch.store.keys import structure_keys
-from tests.buildings import shear_structure
 from tests.conftest import missing
-from tests.service.crashes import crash_run
-from tests.service.harness import Service, wait_for
 
 NAMES = ("ground", "f1", "f2", "f3")
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.planar.earthquakes import RATE, STOREYS, STRUCTURE, earthquake, loss_in, recorded
+from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.structure import Structure
-from tests.buildings import shear_structure
-from tests.earthquakes import RATE, STOREYS, STRUCTURE, earthquake, loss_in, recorded
-from tests.service.harness import frames_of, wait_for
 
 START = 1_700_000_003.0
 AROUND = {"after": 150, "ambient": 0.003}

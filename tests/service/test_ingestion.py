@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain import limits
 from storeywatch.domain.frames import Frame
-from tests.buildings import shear_structure
 
 START = 1_700_000_000.0
 

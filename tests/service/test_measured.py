@@ -7,13 +7,13 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from tests.buildings import shaken, shear_structure
-from tests.service.harness import frames_of, wait_for
 
 START = 1_700_000_000.0
 

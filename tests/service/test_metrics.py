@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.api.status import status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.results import Assessment, StoreyIndex
@@ -15,8 +17,6 @@ from storeywatch.store.findings import Latest
 from storeywatch.store.overview import Overview
 from storeywatch.store.structures import Config
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
-from tests.service.harness import Service, frames_of, wait_for
 
 NOW = 1_800_000_000.0
 START = 1_700_000_010.0

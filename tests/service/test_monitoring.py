@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
-from tests.service.harness import frames_of, wait_for
 
 START = 1_700_000_010.0
 

@@ -9,11 +9,11 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.harness import Service, free_port, wait_for
 from storeywatch.domain.frames import Frame
-from tests.buildings import shear_structure
 from tests.conftest import missing
 from tests.manual import examples
-from tests.service.harness import Service, free_port, wait_for
 
 
 @contextmanager

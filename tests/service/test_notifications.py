@@ -4,9 +4,9 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.harness import SECRET, Receiver, wait_for
 from storeywatch.domain.frames import Frame
-from tests.buildings import shear_structure
-from tests.service.harness import SECRET, Receiver, wait_for
 
 
 @pytest.fixture

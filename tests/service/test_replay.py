@@ -3,9 +3,9 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.cli.replay import default_start
 from storeywatch.domain.record import Record
-from tests.buildings import shear_structure
 from tests.commands import run, saved
 
 VALUES = np.arange(200) / 7

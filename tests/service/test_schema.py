@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.planar.buildings import shear_structure
+from benchmarks.service.harness import Service
 from storeywatch.domain.frames import Frame
-from tests.buildings import shear_structure
-from tests.service.harness import Service
 
 # Half of the requests name a structure that exists, so that they get past the 404.
 CONFIG = """

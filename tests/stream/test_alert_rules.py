@@ -1,12 +1,12 @@
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.alerts.rules import AlertRules, Memory
 from storeywatch.assessment.rollups import Rollup
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.event import Drift, Event
 from storeywatch.domain.jobs import WindowJob
 from storeywatch.domain.results import Assessment, SensorFault, StoreyIndex
-from tests.buildings import shear_structure
 
 
 def assessment(end, losses, width=0.01, faults=()):

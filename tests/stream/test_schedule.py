@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.jobs import EventJob, WindowJob
 from storeywatch.domain.limits import MAX_EVENT_SECONDS
 from storeywatch.domain.structure import Monitor
 from storeywatch.workers.refit import choose
-from tests.buildings import shear_structure
 from tests.stream.rig import START, Rig, calm
 
 LOWER = ("ground", "f1", "f2")

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shaken, shear_structure
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record, Series
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
 from tests.stream.rig import START, Rig
 
 STRUCTURE = shear_structure()

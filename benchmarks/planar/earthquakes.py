@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 from scipy import signal
 
+from benchmarks.planar.buildings import MASS, STIFFNESS, shear_building, shear_structure
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.domain.units import GRAVITY
 from storeywatch.events import analyse_event
 from storeywatch_models.building.prior import drift_matrix
 from storeywatch_models.simulation.linear import simulate
-from tests.buildings import MASS, STIFFNESS, shear_building, shear_structure
 
 RATE = 100
 STOREYS = 6

@@ -10,10 +10,10 @@ import httpx
 import numpy as np
 import psutil
 
+from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import Receiver, Service, frames_of, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.buildings import shaken, shear_structure
-from tests.service.harness import Receiver, Service, frames_of, wait_for
 
 VICTIMS = ("api", "predict", "store", "refit", "notify")
 START = 1_700_000_010.0

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import integrate, interpolate, signal
 
+from benchmarks.planar.buildings import MASS, STIFFNESS, shear_building, shear_structure
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.motions import motions
 from storeywatch_models.building.prior import Prior, drift_matrix, modal_damping
 from storeywatch_models.simulation.linear import Response, simulate, synthetic_earthquake
-from tests.buildings import MASS, STIFFNESS, shear_building, shear_structure
 
 FINE = 400
 """Hz, of the solution. The sensors read at 100 Hz."""

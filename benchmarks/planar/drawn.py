@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, linalg, signal
 
+from benchmarks.planar.shake_table import sway_stiffness
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
-from tests.shake_table import sway_stiffness
 
 LOSS = 0.3
 

@@ -1,0 +1,1 @@
+"""Buildings that sway in one plane, and their records, for benchmarks and tests."""
