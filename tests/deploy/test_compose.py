@@ -141,10 +141,12 @@ def test_the_rules_pass_their_tests():
     output("promtool", "test", "rules", DEPLOY / "prometheus" / "rules.test.yml")
 
 
+@pytest.mark.slow
 def test_promtool_passes_the_metrics(stack):
     output("promtool", "check", "metrics", input=stack.api.get("/metrics").text)
 
 
+@pytest.mark.slow
 def test_the_docs_list_the_metrics_and_rules_and_the_rules_use_no_other(stack):
     exported = set(re.findall(r"^# TYPE (\w+)", stack.api.get("/metrics").text, re.MULTILINE))
     rules = (DEPLOY / "prometheus" / "rules.yml").read_text()
@@ -154,6 +156,7 @@ def test_the_docs_list_the_metrics_and_rules_and_the_rules_use_no_other(stack):
     assert set(re.findall(r"alert: (\w+)", rules)) <= documented
 
 
+@pytest.mark.slow
 def test_damage_and_the_heartbeat_reach_their_receivers_through_alertmanager(stack):
     alert, *_ = stack.machine.until(lambda: stack.paged("engineer", "StoreyDamaged"))
     assert alert["status"] == "firing"
@@ -162,6 +165,7 @@ def test_damage_and_the_heartbeat_reach_their_receivers_through_alertmanager(sta
     assert not [path for path, *_ in stack.pager.requests if path == "/operator"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", DASHBOARDS, ids=lambda file: file.stem)
 def test_every_panel_has_data(stack, file):
     dashboard = json.loads(file.read_text())
@@ -179,12 +183,14 @@ def test_every_panel_has_data(stack, file):
             assert stack.query(query), panel["title"]
 
 
+@pytest.mark.slow
 def test_prometheus_holds_one_token_which_can_only_read(stack):
     assert stack.machine.start(stack.containers["scrape-token"]).wait(60) == 0
     [grant] = stack.api.get("/v1/tokens").json()["tokens"]
     assert (grant["name"], grant["role"]) == ("prometheus", "read")
 
 
+@pytest.mark.slow
 def test_redis_is_set_up_to_lose_nothing_and_logs_are_json(stack):
     for name in ("api", "predict", "refit", "notify"):
         messages = [json.loads(line)["message"] for line in stack.machine.log(name).splitlines()]
@@ -192,6 +198,7 @@ def test_redis_is_set_up_to_lose_nothing_and_logs_are_json(stack):
         assert "Redis can lose acknowledged samples" not in messages
 
 
+@pytest.mark.slow
 def test_kernels_are_cached_in_their_volume(stack):
     predict = stack.containers["predict"]
     assert list(stack.machine.path(predict, predict.environment["NUMBA_CACHE_DIR"]).rglob("*.nbi"))

@@ -67,6 +67,7 @@ def test_each_service_selects_one_kind_of_pod_and_a_port_of_it(built):
         assert (opened["name"], opened["containerPort"]) == (port["targetPort"], port["port"])
 
 
+@pytest.mark.slow
 def test_every_pod_starts_and_passes_its_probes_and_stops(built, secrets_file, tmp_path):
     secrets = assignments(secrets_file.read_text().split())
     specs = {name: pod["spec"] for name, pod in pods(built).items()}

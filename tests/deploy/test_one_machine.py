@@ -4,6 +4,8 @@ import re
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from tests.deploy.plain import (
     DEPLOY,
     ROOT,
@@ -39,6 +41,7 @@ def test_the_build_is_given_all_that_the_package_needs():
     assert {Path(path).parts[0] for path in [*packages, project["project"]["readme"]]} <= copied
 
 
+@pytest.mark.slow
 def test_the_image_becomes_healthy_and_stops_on_a_signal(tmp_path):
     image = Container.of("image", "storeywatch:local", environment={"STOREYWATCH_TOKEN": "t" * 32})
     with Machine(tmp_path) as machine:
@@ -49,6 +52,7 @@ def test_the_image_becomes_healthy_and_stops_on_a_signal(tmp_path):
         assert machine.stop("image") == 0
 
 
+@pytest.mark.slow
 def test_the_unit_is_valid_and_its_command_runs_in_its_own_folders(tmp_path, secrets_file):
     [start], [state], [cache] = map(setting, ("ExecStart", "StateDirectory", "CacheDirectory"))
     installed, *arguments = start.split()

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
+from tests.buildings import shaken, shear_structure
 
 from benchmarks.service.harness import Receiver, Service
+from storeywatch.commissioning.commission import commission
+from storeywatch_models.simulation.linear import synthetic_earthquake
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +19,10 @@ def service(tmp_path_factory, receiver):
     with Service(tmp_path_factory.mktemp("service"), environment=receiver.environment) as service:
         yield service
     assert "Traceback" not in service.log.read_text(), service.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def baseline():
+    """Of `shear_structure()`, from a minute of an earthquake."""
+    ground = synthetic_earthquake(100, 60, 1.0, np.random.default_rng(1))
+    return commission(shear_structure(), [shaken([0, 0, 0], ground, noise=0.01)])

@@ -11,7 +11,6 @@ import redis
 
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import Service, frames_of, free_port, wait_for
-from storeywatch.commissioning.commission import commission
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
@@ -121,10 +120,10 @@ def quake(losses, seed, seconds):
     return shaken(losses, ground, noise=0.01, start=START)
 
 
+@pytest.mark.slow
 def test_a_killed_and_a_paused_predictor_are_replaced_with_no_trace_in_the_predictions(
-    cluster, fleet, service, receiver
+    cluster, fleet, service, receiver, baseline
 ):
-    baseline = commission(shear_structure(), [quake([0, 0, 0], seed=1, seconds=60)])
     frames = frames_of(quake([0, 0.25, 0], seed=2, seconds=40))
     service.add(shear_structure(id="undisturbed"), baseline)
     service.send("undisturbed", frames)

@@ -90,6 +90,7 @@ def stream(service, id, losses, start, seed):
     return record.end
 
 
+@pytest.mark.slow
 def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, service):
     visit(page, service)
     follow(page, "Add a building")

@@ -7,6 +7,7 @@ import pytest
 from storeywatch.cli.demo_story import DAMAGED_STOREY, LOSS
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_demo_finds_the_storey_that_it_damaged_from_any_directory(tmp_path):
     command = [sys.executable, "-m", "storeywatch", "demo", "--port", "0", "--once"]

@@ -28,6 +28,7 @@ def running(tmp_path_factory):
         yield service
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_killing_every_process_in_turn_loses_and_repeats_nothing(tmp_path):
     outcome = crash_run(tmp_path, kills=6)

@@ -54,12 +54,14 @@ def test_a_verdict_with_true_drifts_comes_within_30_s_of_the_shakings_end(servic
     assert 1 in firing(service, "first-day")["drift"]
 
 
+@pytest.mark.slow
 def test_an_undamaged_building_raises_no_alert_in_its_first_earthquake(service, data, baseline):
     quake = earthquake(recorded(data, peak=0.1), **AROUND)
     assert lived_through(service, "unharmed", quake, baseline)["verdict"] == "no_change_seen"
     assert not service.alerts("unharmed")
 
 
+@pytest.mark.slow
 def test_a_storey_that_loses_a_quarter_in_the_shaking_is_named(service, data, baseline):
     quake = earthquake(recorded(data, peak=0.1), [(5, loss_in(3, 0.25))], **AROUND)
     event = lived_through(service, "harmed", quake, baseline)
@@ -68,6 +70,7 @@ def test_a_storey_that_loses_a_quarter_in_the_shaking_is_named(service, data, ba
     assert not service.alerts("harmed", "sensor")
 
 
+@pytest.mark.slow
 def test_a_building_that_softens_only_while_it_shakes_is_left_with_no_damage_alert(
     service, data, baseline
 ):

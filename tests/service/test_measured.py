@@ -34,6 +34,7 @@ def last_result(service, id, until):
     return damage if damage["status"] == "assessed" else damage["last_assessed"]
 
 
+@pytest.mark.slow
 def test_the_hotels_roof_is_predicted_though_no_physical_prior_fits(service, data):
     channels = [
         {"name": "ground", "level": 0, "unit": "m/s2"},
@@ -65,6 +66,7 @@ def frame_structure(id):
     )
 
 
+@pytest.mark.slow
 def test_the_flexible_frame_reads_as_a_loss_in_every_storey(service, receiver, data):
     frame = frame_structure("flexible")
     service.add(frame, commission(frame, [read_record(data / "xsens/stiff.csv", frame)]))
@@ -88,6 +90,7 @@ def test_the_rest_of_the_stiff_frames_record_raises_no_damage_alert(service, dat
     assert not service.alerts("stiff", "damage")
 
 
+@pytest.mark.slow
 def test_the_saw_cuts_are_found_in_the_two_lowest_storeys(service, data):
     channels = [
         {"name": f"A{level}{side}", "level": level, "unit": "g"}

@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import frames_of, wait_for
-from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
 
 START = 1_700_000_010.0
@@ -13,11 +12,6 @@ START = 1_700_000_010.0
 
 def quake(seed, seconds=40):
     return synthetic_earthquake(100, seconds, 1.0, np.random.default_rng(seed))
-
-
-@pytest.fixture(scope="module")
-def baseline():
-    return commission(shear_structure(), [shaken([0, 0, 0], quake(1, 60), noise=0.01)])
 
 
 def test_a_storey_that_lost_stiffness_is_named_everywhere(service, receiver, baseline):
@@ -100,6 +94,7 @@ def test_a_baseline_fits_only_its_own_storeys_and_channels(service, baseline):
     assert service.get("refitted", "/baselines")["misfit"] is None
 
 
+@pytest.mark.slow
 def test_commissioning_runs_in_the_background_and_a_person_activates_or_rolls_back(
     service, baseline
 ):

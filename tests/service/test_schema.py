@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from benchmarks.planar.buildings import shear_structure
 from benchmarks.service.harness import Service
@@ -20,6 +21,7 @@ values = ["f1"]
 """
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(tmp_path):
     """With no `notify` role, none of the receivers that it makes up is ever called."""
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
