@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from tests.buildings import shaken, shear_structure
 
+from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import Receiver, Service
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
