@@ -22,7 +22,7 @@ _CACHE_SECONDS = 1.0
 
 _PUBLIC = re.compile(r"/|/healthz|/readyz|/static/.*")
 _SECRET = re.compile(r"/v1/(tokens|receivers)(/.*)?", re.DOTALL)
-_OPERATED = re.compile(r"/v1/structures/[^/]+/(alerts|silences)(/.*)?")
+_OPERATED = re.compile(r"/v1/structures/[^/]+/(alerts|silences|events/[^/]+/inspections)(/.*)?")
 
 
 class Access:

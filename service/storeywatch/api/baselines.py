@@ -64,8 +64,9 @@ async def put_baseline(
     caller: Caller,
     request: Request,
     note: Annotated[str, Query(max_length=2000)] = "",
+    activate: bool = True,
 ) -> BaselineVersion:
-    """The bytes of a baseline file, which becomes the active one."""
+    """The bytes of a baseline file. With `activate=false` it is only stored, to be reviewed."""
     file = await request.body()
 
     def store() -> BaselineVersion:
@@ -77,7 +78,12 @@ async def put_baseline(
             summary=summarise(baseline).model_dump(mode="json"),
             structure=baseline.structure,
         )
-        structures.activate(building.db, building.keys.id, version, signed, file)
+        if activate:
+            structures.activate(building.db, building.keys.id, version, signed, file)
+        elif difference := building.structure.difference_from(version.structure):
+            raise ConflictError(f"the baseline does not fit the structure: {difference}")
+        else:
+            building.db.many(structures.add_version(building.keys, version, file))
         return version
 
     return await run_in_threadpool(store)

@@ -1,25 +1,102 @@
 """What only the web console asks for."""
 
+import gzip
 import tempfile
+from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Body, Request, Response
+from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from storeywatch.api.access import COOKIE
 from storeywatch.api.context import Service
-from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.errors import BadInputError, NotFoundError
+from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
+from storeywatch.store import structures
+from storeywatch.store.database import Database
 
 router = APIRouter(include_in_schema=False)
+
+_MOST_MISTAKES = 500
+
+
+class Mistake(Result):
+    """One of pydantic's findings. The form words it, in the unit of its field."""
+
+    path: list[str | int]
+    kind: str
+    message: str
+    bound: float | None
+
+
+class StructureCheck(Result):
+    mistakes: list[Mistake] = []
+    misfit: str | None = None
+    """Why saving would stop the active baseline from fitting."""
 
 
 @router.get("/static/needs-token")
 async def needs_token(request: Request, service: Service) -> bool:
     """Whether to ask for a token at once: scripts cannot see the cookie. It is not checked here."""
     return service.settings.token is not None and COOKIE not in request.cookies
+
+
+@cache
+def _chart_library() -> tuple[str, bytes]:
+    """The version and the gzipped script of plotly.js, which begins with its licence notice."""
+    package = distribution("plotly")
+    script = package.locate_file("plotly/package_data/plotly.min.js")
+    return package.version, gzip.compress(Path(str(script)).read_bytes(), 6)
+
+
+@router.get("/static/plotly.js")
+def get_chart_library(request: Request) -> Response:
+    version, packed = _chart_library()
+    headers = {"etag": f'W/"{version}"', "vary": "accept-encoding"}
+    if request.headers.get("if-none-match") == headers["etag"]:
+        return Response(status_code=304, headers=headers)
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(packed, 200, headers | {"content-encoding": "gzip"}, "text/javascript")
+    return Response(gzip.decompress(packed), 200, headers, "text/javascript")
+
+
+@router.post("/console/structure-check")
+def check_structure(draft: Annotated[dict[str, Any], Body()], service: Service) -> StructureCheck:
+    """What saving a structure would meet with. It stores nothing."""
+    try:
+        structure = Structure.model_validate(draft)
+    except ValidationError as error:
+        found = error.errors(include_url=False, include_input=False)
+        # A list whose only item is refused is also called too short, which would mislead.
+        found = [each for each in found if each["type"] != "too_short"] or found
+        return StructureCheck(mistakes=[_mistake(each) for each in found[:_MOST_MISTAKES]])
+    return StructureCheck(misfit=_new_misfit(service.db, structure))
+
+
+def _mistake(finding: Any) -> Mistake:
+    bounds = [value for value in finding.get("ctx", {}).values() if isinstance(value, int | float)]
+    return Mistake(
+        path=finding["loc"],
+        kind=finding["type"],
+        message=finding["msg"].removeprefix("Value error, "),
+        bound=bounds[0] if bounds else None,
+    )
+
+
+def _new_misfit(db: Database, structure: Structure) -> str | None:
+    try:
+        config = structures.read_config(db, structure.id)
+    except NotFoundError:
+        return None
+    if config.baseline is None or config.misfit:
+        return None
+    version = structures.read_version(db, structure.id, config.baseline)
+    return structure.difference_from(version.structure)
 
 
 @router.post("/console/structure-file", response_model_exclude_none=True)

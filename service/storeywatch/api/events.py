@@ -1,23 +1,80 @@
-"""Events, their raw records and their reports."""
+"""Events: their figures, records, reports and inspections."""
 
 import io
+from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse
 
-from storeywatch.api.context import STRUCTURE, Building, Id, Page, Service
+from storeywatch.api.context import STRUCTURE, Building, Caller, Found, Id, Page, Service, remark
+from storeywatch.domain.earthquake import EventDigest
+from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.event import Event
+from storeywatch.domain.inspection import Inspection, InspectionForm
+from storeywatch.domain.jobs import EventJob
+from storeywatch.domain.record import Record
 from storeywatch.domain.results import Result
+from storeywatch.events.scales import as_analysed, rescaled
 from storeywatch.records import write_csv
 from storeywatch.report import render_report
-from storeywatch.store import findings
+from storeywatch.report.downloads import event_zip
+from storeywatch.store import findings, inspections, queues, structures
+from storeywatch.store.database import Database, atomic
+from storeywatch.store.keys import structure_keys
 
 router = APIRouter(prefix=STRUCTURE, tags=["events"])
+
+_MOST_REANALYSED = 20
+"""Of the newest events, after a scale has been corrected."""
 
 
 class Events(Result):
     events: list[Event]
     next: str | None
+    digests: list[EventDigest]
+    """The headline figures of each event."""
+
+
+class Headline(EventDigest):
+    rescaled: dict[str, float]
+    """For each channel whose scale has changed since the analysis, the new one over the old."""
+
+
+class Inspections(Result):
+    inspections: list[Inspection]
+    """Every saved version, newest first. The first stands."""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """The event that the path names."""
+
+    building: Found
+    event: Event
+    service: Service
+
+    def record(self) -> Record:
+        return self.service.archive.read_event(self.building.keys.id, self.event.id)
+
+    def inspections(self) -> list[Inspection]:
+        [found] = inspections.read_inspections(self.building.db, [self.building.keys])
+        return [each for each in found if each.event == self.event.id]
+
+    def report(self, record: Record) -> str:
+        inspection = next(iter(self.inspections()), None)
+        return render_report(self.building.structure, self.event, record, inspection)
+
+    def attachment(self, suffix: str) -> dict[str, str]:
+        name = f"{self.building.keys.id}-{self.event.id}{suffix}"
+        return {"content-disposition": f'attachment; filename="{name}"'}
+
+
+def _stored(building: Building, event: Id, service: Service) -> _Stored:
+    return _Stored(building, findings.read_event(building.db, building.keys, event), service)
+
+
+Stored = Annotated[_Stored, Depends(_stored)]
 
 
 @router.get("/events")
@@ -25,27 +82,70 @@ def list_events(building: Building, page: Page) -> Events:
     """Newest first."""
     found = findings.list_events(building.db, building.keys, page.cursor, page.limit + 1)
     shown, following = page.cut(found)
-    return Events(events=shown, next=following)
+    return Events(events=shown, next=following, digests=list(map(EventDigest.of, shown)))
 
 
 @router.get("/events/{event}")
-def get_event(building: Building, event: Id) -> Event:
-    return findings.read_event(building.db, building.keys, event)
+def get_event(stored: Stored) -> Event:
+    return stored.event
+
+
+@router.get("/events/{event}/digest")
+def get_digest(stored: Stored) -> Headline:
+    """The headline figures, and whether the scales behind them still stand."""
+    changed = rescaled(stored.building.structure, stored.event)
+    return Headline(**dict(EventDigest.of(stored.event)), rescaled=changed)
 
 
 @router.get("/events/{event}/record.csv", response_class=Response)
-def get_record(building: Building, event: Id, service: Service, context: bool = False) -> Response:
+def get_record(stored: Stored, context: bool = False) -> Response:
     """The samples as sent. With `context`, also those of the minutes before and after."""
-    found = get_event(building, event)
-    record = service.archive.read_event(building.keys.id, event)
-    text = io.StringIO()
-    write_csv(record if context else record.between(found.start, found.end), text)
-    name = f'attachment; filename="{building.keys.id}-{event}.csv"'
-    return Response(text.getvalue(), 200, {"content-disposition": name}, "text/csv")
+    record, text = stored.record(), io.StringIO()
+    write_csv(record if context else record.between(stored.event.start, stored.event.end), text)
+    return Response(text.getvalue(), 200, stored.attachment(".csv"), "text/csv")
+
+
+@router.get("/events/{event}/event.zip", response_class=Response)
+def get_zip(stored: Stored) -> Response:
+    """The report, and the samples in SI with their units, places and times."""
+    event, record = stored.event, stored.record()
+    structure = as_analysed(stored.building.structure, event)
+    shaking, predicted = record.between(event.start, event.end), Record({})
+    packed = event_zip(structure, event, shaking, predicted, stored.report(record))
+    return Response(packed, 200, stored.attachment(".zip"), "application/zip")
 
 
 @router.get("/events/{event}/report", response_class=HTMLResponse)
-def get_report(building: Building, event: Id, service: Service) -> str:
-    found = get_event(building, event)
-    record = service.archive.read_event(building.keys.id, event)
-    return render_report(building.structure, found, record)
+def get_report(stored: Stored, download: bool = False) -> HTMLResponse:
+    headers = stored.attachment(".html") if download else None
+    return HTMLResponse(stored.report(stored.record()), headers=headers)
+
+
+@router.get("/events/{event}/inspections")
+def list_inspections(stored: Stored) -> Inspections:
+    return Inspections(inspections=stored.inspections())
+
+
+@router.post("/events/{event}/inspections", status_code=201)
+def add_inspection(stored: Stored, caller: Caller, form: InspectionForm) -> Inspection:
+    """Records an engineer's findings and decision. It changes no verdict and resolves no alert."""
+    building, storeys = stored.building, len(stored.building.structure.storeys)
+    if beyond := [finding.storey for finding in form.findings if finding.storey > storeys]:
+        raise BadInputError(f"there is no storey {beyond[0]}: the building has {storeys}")
+    inspection = Inspection(**dict(form), event=stored.event.id, recorded=remark(caller, ""))
+    inspections.add_inspection(building.db, building.keys, inspection)
+    return inspection
+
+
+def analyse_rescaled_events(db: Database, id: str) -> None:
+    """Queues a new analysis of each recent event whose scales have since been corrected.
+
+    An event from before the active baseline is left as it is, since that baseline may have
+    learnt its damage as healthy.
+    """
+    keys, config = structure_keys(id), structures.read_config(db, id)
+    for event in [] if config.misfit else findings.list_events(db, keys, 0, _MOST_REANALYSED):
+        if config.baseline in (None, event.baseline) and rescaled(config.structure, event):
+            span = event.start, event.end
+            job = EventJob(*span, event.id, *span, event.ongoing, event.revision + 1)
+            db.one(*atomic(keys("meta"), queues.add_job(keys, "urgent", job)))

@@ -17,7 +17,9 @@ from storeywatch.api import (
     alerts,
     baselines,
     console,
+    earthquakes,
     events,
+    fleet,
     health,
     metrics,
     samples,
@@ -59,6 +61,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Gate, access=access, max_connections=settings.max_connections)
     handle_errors(app)
     for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
+        app.include_router(module.router)
+    for module in (fleet, earthquakes):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 

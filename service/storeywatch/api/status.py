@@ -64,6 +64,9 @@ def damage_of(overview: Overview, now: float) -> Damage:
     found = latest.damage or Assessment(
         status="cannot_tell", reason="no window has been assessed yet", baseline=config.baseline
     )
+    if config.baseline and found.baseline != config.baseline and found.status != "assessed":
+        reason = f"baseline {config.baseline} is active, and no window has been assessed against it"
+        found = Assessment(status="cannot_tell", reason=reason, start=found.start, end=found.end)
     if config.misfit:
         found = Assessment(
             status="cannot_tell", reason=config.misfit_reason, start=found.start, end=found.end

@@ -5,11 +5,11 @@ import time
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
 from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time
+from storeywatch.api.events import analyse_rescaled_events
 from storeywatch.api.status import (
-    WORST_FIRST,
     Damage,
     StructureStatus,
     damage_of,
@@ -22,8 +22,10 @@ from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import NO_SAMPLES, Series, to_si
 from storeywatch.domain.results import Assessment, Result, SensorFault
 from storeywatch.domain.structure import Structure
+from storeywatch.report.downloads import structure_file
 from storeywatch.store import blocks, findings, structures
 from storeywatch.store.overview import read_overviews
+from storeywatch.store.refusals import Refusal, read_refusal
 
 router = APIRouter(tags=["structures"])
 
@@ -32,12 +34,6 @@ _SETUP_SECONDS = 60.0
 
 class Structures(Result):
     structures: list[Structure]
-
-
-class Fleet(Result):
-    time: float
-    """The server's wall clock."""
-    structures: list[StructureStatus]
 
 
 class Clock(Result):
@@ -72,6 +68,10 @@ class Setup(Result):
     end: float | None = None
     channels: list[Arrival]
     sensor_faults: list[SensorFault] = []
+    refusal: Refusal | None = None
+    """The last frame that was refused, within a day."""
+    misfit: str | None = None
+    """Why the active baseline no longer fits the structure."""
 
 
 @router.get("/v1/structures", response_model_exclude_none=True)
@@ -80,31 +80,25 @@ def list_structures(service: Service) -> Structures:
     return Structures(structures=[overview.config.structure for overview in found])
 
 
-@router.get("/v1/fleet")
-def get_fleet(service: Service) -> Fleet:
-    """Every structure's status, worst first, without restoring-force curves."""
-    now = time.time()
-    found = read_overviews(service.db, structures.list_structures(service.db))
-    states = [status_of(overview.without_curves(), now) for overview in found]
-
-    def rank(state: StructureStatus) -> tuple[int, float]:
-        worst = max((index.index for index in state.damage.indices if index.damaged), default=0.0)
-        return WORST_FIRST.index(state.condition), -worst
-
-    return Fleet(time=now, structures=sorted(states, key=rank))
-
-
 @router.put(STRUCTURE, response_model_exclude_none=True)
 def put_structure(id: Id, structure: Structure, service: Service) -> Structure:
     if structure.id != id:
         raise BadInputError(f"the path names {id!r}, but the structure's id is {structure.id!r}")
     structures.put_structure(service.db, structure)
+    analyse_rescaled_events(service.db, id)
     return structure
 
 
 @router.get(STRUCTURE, response_model_exclude_none=True)
 def get_structure(building: Building) -> Structure:
     return building.structure
+
+
+@router.get(STRUCTURE + "/structure.yaml", response_class=Response)
+def get_structure_file(building: Building) -> Response:
+    """The structure file, for the commands."""
+    headers = {"content-disposition": f'attachment; filename="{building.keys.id}.yaml"'}
+    return Response(structure_file(building.structure), 200, headers, "application/yaml")
 
 
 @router.delete(STRUCTURE, status_code=204)
@@ -178,8 +172,10 @@ def check_setup(building: Building) -> Setup:
     """Which channels are arriving, and what looks wrong, with no use of a baseline."""
     structure = building.structure
     end = present(read_overviews(building.db, [structure.id])[0])
+    refusal, misfit = read_refusal(building.db, building.keys), building.config.misfit
     if end is None:
-        return Setup(channels=[_arrival(c.name, NO_SAMPLES) for c in structure.channels])
+        nothing = [_arrival(c.name, NO_SAMPLES) for c in structure.channels]
+        return Setup(channels=nothing, refusal=refusal, misfit=misfit)
     start = end - _SETUP_SECONDS
     record = to_si(structure, blocks.read_samples(building.db, building.keys, start, end))
     return Setup(
@@ -189,6 +185,8 @@ def check_setup(building: Building) -> Setup:
             _arrival(c.name, record.channels.get(c.name, NO_SAMPLES)) for c in structure.channels
         ],
         sensor_faults=check_sensors(structure, record, None),
+        refusal=refusal,
+        misfit=misfit,
     )
 
 

@@ -191,6 +191,8 @@ class Event(Result):
     dropouts: list[Dropout] = []
     notes: list[str] = []
     """What the figures leave out."""
+    scales: dict[str, float] = {}
+    """In the service: what turned each channel's values as sent into SI, at `start`."""
 
 
 def name_storeys(storeys: Iterable[int]) -> str:

@@ -2,10 +2,19 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
 from storeywatch.domain.units import UNITS, Quantity, Unit, standard_spelling
@@ -266,31 +275,55 @@ class Structure(Schema):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        [(name, count)] = Counter(channel.name for channel in self.channels).most_common(1)
-        if count > 1:
-            raise ValueError(f"{count} channels are named {name!r}")
-        motion = {channel.name for channel in self.motion_channels}
-        for channel in self.channels:
+        """Reports every inconsistency, each at the key to mend."""
+        errors: list[Any] = [
+            {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
+            for place, message in (*self._channel_problems(), *self._storey_problems())
+        ]
+        if errors:
+            raise ValidationError.from_exception_data("Structure", errors)
+        return self
+
+    def _channel_problems(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        counts = Counter(channel.name for channel in self.channels)
+        motion, seen = {channel.name for channel in self.motion_channels}, set()
+        for at, channel in enumerate(self.channels):
+            name = channel.name
+            if name in seen:
+                yield ("channels", at, "name"), f"{counts[name]} channels are named {name!r}"
+            seen.add(name)
             if (channel.level or 0) > len(self.storeys):
-                raise ValueError(
-                    f"channel {channel.name!r} is on level {channel.level}, "
-                    f"but the roof is level {len(self.storeys)}"
+                yield (
+                    ("channels", at, "level"),
+                    f"channel {name!r} is on level {channel.level}, "
+                    f"but the roof is level {len(self.storeys)}",
                 )
             if self.plan and channel.level and not _within(channel.position, self.plan):
-                raise ValueError(
-                    f"channel {channel.name!r} lies outside the plan of {self.plan[0]:g} by "
-                    f"{self.plan[1]:g} m; positions are measured from a corner"
+                yield (
+                    ("channels", at, "position"),
+                    f"channel {name!r} lies outside the plan of {self.plan[0]:g} by "
+                    f"{self.plan[1]:g} m; positions are measured from a corner",
                 )
-            for name in channel.inputs or ():
-                if name not in motion or name == channel.name:
-                    raise ValueError(
-                        f"input {name!r} of channel {channel.name!r} is not another motion channel"
+            for other in channel.inputs or ():
+                if other not in motion or other == name:
+                    yield (
+                        ("channels", at, "inputs"),
+                        f"input {other!r} of channel {name!r} is not another motion channel",
                     )
-        if len({storey.mass is None for storey in self.storeys}) > 1:
-            raise ValueError("give a mass for every storey or for none")
-        if len({frozenset(storey.stiffness or ()) for storey in self.storeys}) > 1:
-            raise ValueError("give a direction's stiffness for every storey or for none")
-        return self
+
+    def _storey_problems(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        massless = [at for at, storey in enumerate(self.storeys) if storey.mass is None]
+        if 0 < len(massless) < len(self.storeys):
+            yield ("storeys", massless[0], "mass"), "give a mass for every storey or for none"
+        for direction in sorted({d for storey in self.storeys for d in storey.stiffness or ()}):
+            lacking = (
+                at for at, s in enumerate(self.storeys) if direction not in (s.stiffness or ())
+            )
+            if (at := next(lacking, None)) is not None:
+                yield (
+                    ("storeys", at, "stiffness", direction),
+                    "give a direction's stiffness for every storey or for none",
+                )
 
     @property
     def motion_channels(self) -> tuple[Channel, ...]:

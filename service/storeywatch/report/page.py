@@ -8,10 +8,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from storeywatch.domain.event import Drift, Event, drift_percent, name_storeys
+from storeywatch.domain.inspection import Inspection
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.domain.units import GRAVITY
+from storeywatch.events.scales import as_analysed
 from storeywatch.report import charts
 
 _CALENDAR = (1e8, 1e11)
@@ -56,8 +58,11 @@ _TEMPLATES.filters.update(
 )
 
 
-def render_report(structure: Structure, event: Event, record: Record) -> str:
+def render_report(
+    structure: Structure, event: Event, record: Record, inspection: Inspection | None = None
+) -> str:
     """The page, with no script and nothing to fetch. `record` is as sent, and may be empty."""
+    structure = as_analysed(structure, event)
     phases = {"Before": event.before, "During": event.during, "After": event.after}
     floors = [peak for peak in event.peaks if peak.level and peak.direction != "z"]
     believed = [drift for drift in event.drifts if not drift.doubt]

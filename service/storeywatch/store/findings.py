@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from storeywatch.domain.earthquake import EventDigest
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Event
 from storeywatch.domain.results import Assessment
@@ -87,12 +88,14 @@ def read_history(
 def write_event(keys: StructureKeys, event: Event) -> list[Command]:
     return [
         ("HSET", keys("events"), event.id, zlib.compress(event.model_dump_json().encode())),
+        ("HSET", keys("events:digests"), event.id, EventDigest.of(event).model_dump_json()),
         ("ZADD", keys("events:order"), event.start, event.id),
     ]
 
 
 def delete_event(keys: StructureKeys, id: str) -> list[Command]:
-    return [("HDEL", keys("events"), id), ("ZREM", keys("events:order"), id)]
+    hashes = keys("events"), keys("events:digests")
+    return [*(("HDEL", each, id) for each in hashes), ("ZREM", keys("events:order"), id)]
 
 
 def read_event(db: Database, keys: StructureKeys, id: str) -> Event:

@@ -10,7 +10,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from storeywatch.domain.errors import NotFoundError, StoreywatchError, UnavailableError
+from storeywatch.domain.errors import (
+    BadInputError,
+    NotFoundError,
+    StoreywatchError,
+    UnavailableError,
+)
 from storeywatch.domain.frames import Frame, read_frame
 from storeywatch.domain.limits import SAME_SAMPLE_SECONDS
 from storeywatch.domain.record import Record
@@ -18,6 +23,7 @@ from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.store import blocks, structures
 from storeywatch.store.database import Command, Database, script
 from storeywatch.store.keys import WAKE, StructureKeys, structure_keys
+from storeywatch.store.refusals import RefusalLog
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +71,7 @@ class Intake:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._known: dict[str, _Known] = {}
+        self._refusals = RefusalLog(db)
 
     def store(self, sent: Sequence[tuple[str, bytes | str]]) -> list[Outcome]:
         """The outcome of each (structure id, frame). A receipt means that the frame is durable."""
@@ -76,6 +83,8 @@ class Intake:
                 writes[at] = write, _append(write)
             except Exception as error:
                 outcomes[at] = _refusal(error, id)
+                if isinstance(error, BadInputError):
+                    self._refusals.note(id, str(error))
         try:
             replies = self._db.attempt([command for _, command in writes.values()])
         except UnavailableError as error:

@@ -44,7 +44,8 @@ STRUCTURE_KEYS = (
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",
-    *("events", "events:order"),
+    *("events", "events:order", "events:digests", "inspections"),
+    "refusal",
     *("baselines", "baselines:files", "activations", "commissions", "commissions:cancelled"),
 )
 

@@ -3,7 +3,10 @@
 import logging
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
+
+import numpy as np
 
 from storeywatch.commissioning.commission import commission
 from storeywatch.commissioning.summary import summarise
@@ -30,6 +33,15 @@ _POLL_SECONDS = 1.0
 
 class _CancelledError(Exception):
     pass
+
+
+def _describe(record: Record) -> str:
+    """The samples that there were, which may be fewer than were asked for."""
+    longest = max(record.channels.values(), key=len)
+    steps = np.diff(longest.time)
+    seconds = len(longest) * float(np.median(steps)) if len(steps) else 0.0
+    start = datetime.fromtimestamp(record.start, UTC)
+    return f"{seconds:.0f} s of samples from {start:%Y-%m-%d %H:%M:%S} UTC"
 
 
 class CommissionWorker:
@@ -100,11 +112,12 @@ class _Run:
     def _learn(self) -> list[Command]:
         self._report("Reading samples", 0.0)
         structure = structures.read_config(self._db, self._keys.id).structure
-        baseline = commission(structure, self._records(), self._report)
+        records = self._records()
+        baseline = commission(structure, records, self._report)
         version = structures.BaselineVersion(
             id=baseline.id,
             created=self.commission.requested.model_copy(update={"time": time.time()}),
-            source=self.commission.source,
+            source=self.commission.source if self._job.events else _describe(records[0]),
             summary=summarise(baseline).model_dump(mode="json"),
             structure=structure,
         )

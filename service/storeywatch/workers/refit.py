@@ -17,6 +17,7 @@ from storeywatch.domain.results import Assessment
 from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Monitor
 from storeywatch.events import analyse_event
+from storeywatch.events.scales import scales_at
 from storeywatch.store import blocks, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
@@ -105,7 +106,8 @@ class RefitWorker:
         try:
             used = baseline_in_use(self._db, config)
             found = assess_window(config.structure, used.baseline, record, job.start, job.end)
-            update = {"baseline": used.id, "end": job.end, "reason": used.problem or found.reason}
+            tried = used.id or config.baseline
+            update = {"baseline": tried, "end": job.end, "reason": used.problem or found.reason}
             assessment = found.model_copy(update=update)
         except UnavailableError:
             raise
@@ -113,7 +115,11 @@ class RefitWorker:
             log.exception("a refit failed", extra={"structure": keys.id, "end": job.end})
             counted.append("structure_failures")
             assessment = Assessment(
-                status="cannot_tell", reason=_FAILED, start=job.start, end=job.end
+                status="cannot_tell",
+                reason=_FAILED,
+                start=job.start,
+                end=job.end,
+                baseline=config.baseline,
             )
         took = time.monotonic() - began
         counted.append(f"refits:{assessment.status}")
@@ -143,7 +149,8 @@ class RefitWorker:
                 config.structure, used.baseline, record, *span, id=job.id, ongoing=job.ongoing
             )
             notes = [*event.notes, *([used.problem] if used.problem else [])]
-            event = event.model_copy(update={"baseline": used.id, "notes": notes})
+            scales = scales_at(config.structure, event.start)
+            event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
         except UnavailableError:
             raise
         except Exception:

@@ -1,0 +1,199 @@
+"""Events at one time, across the fleet."""
+
+import csv
+import io
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+
+from storeywatch.api.context import Service, Time
+from storeywatch.api.status import status_of
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.earthquake import GAP_SECONDS, EventDigest, Onset, group_onsets
+from storeywatch.domain.errors import NotFoundError
+from storeywatch.domain.event import Verdict
+from storeywatch.domain.inspection import Inspection
+from storeywatch.domain.results import Result, storey_label
+from storeywatch.domain.structure import Location
+from storeywatch.domain.units import GRAVITY
+from storeywatch.report.downloads import as_text, iso_time
+from storeywatch.store import earthquakes, structures
+from storeywatch.store.database import Database
+from storeywatch.store.inspections import read_inspections
+from storeywatch.store.keys import structure_keys
+from storeywatch.store.overview import read_overviews
+
+router = APIRouter(prefix="/v1/earthquakes", tags=["events"])
+
+_REACH = 3600.0
+"""s either side of a time within which the rest of its earthquake is looked for."""
+_LATEST = 1e15
+
+Moment = Annotated[float, Path(ge=-_LATEST, le=_LATEST, allow_inf_nan=False)]
+
+
+class EarthquakeSummary(Result):
+    start: float
+    """Of the first structure's event."""
+    verdicts: dict[Verdict, int]
+    """How many structures got each."""
+    peak_ground_acceleration: float | None
+    peak_ground_at_least: bool
+
+
+class Earthquakes(Result):
+    earthquakes: list[EarthquakeSummary]
+    next: str | None
+
+
+class Site(Result):
+    """One structure in an earthquake."""
+
+    id: str
+    name: str | None
+    location: Location | None
+    event: EventDigest | None
+    """Its worst event then; null if it recorded none."""
+    unheard: bool
+    """With no event: true if no samples from after the start have come, so nothing is known."""
+    inspection: Inspection | None
+    acknowledged: list[Remark]
+    """Who has taken on the event's firing alerts."""
+
+
+class Earthquake(EarthquakeSummary):
+    structures: list[Site]
+    """All of the fleet, in the order in which to visit them."""
+
+
+@router.get("")
+def list_earthquakes(
+    service: Service, cursor: Time = None, limit: Annotated[int, Query(ge=1, le=50)] = 20
+) -> Earthquakes:
+    """Newest first. Events that began within a minute of one another count as one."""
+    ids, most = structures.list_structures(service.db), 2 * limit + 1
+    before = _LATEST if cursor is None else cursor
+    found = earthquakes.read_onsets(service.db, ids, -_LATEST, before, most)
+    groups = group_onsets(onset for onsets in found for onset in onsets)[::-1]
+    # Before the oldest event read of a structure that has more, a group may lack members.
+    horizon = max((onsets[-1].time for onsets in found if len(onsets) == most), default=None)
+    whole = [g for g in groups if horizon is None or g[0].time > horizon + GAP_SECONDS]
+    shown = whole[:limit] or groups[:1]
+    return Earthquakes(
+        earthquakes=[_summary(group, _worst_events(service.db, group)) for group in shown],
+        next=repr(shown[-1][0].time) if len(groups) > len(shown) or horizon is not None else None,
+    )
+
+
+@router.get("/{moment}")
+def get_earthquake(moment: Moment, service: Service) -> Earthquake:
+    """The earthquake with an event that began within a minute of this Unix time."""
+    db, now = service.db, time.time()
+    ids = structures.list_structures(db)
+    found = earthquakes.read_onsets(db, ids, moment - _REACH, moment + _REACH)
+    group = _nearest(group_onsets(onset for onsets in found for onset in onsets), moment)
+    events = _worst_events(db, group)
+    inspections = read_inspections(db, [structure_keys(id) for id in ids])
+    sites = []
+    for overview, done in zip(read_overviews(db, ids), inspections, strict=True):
+        structure = overview.config.structure
+        own = {onset.event for onset in group if onset.structure == structure.id}
+        clock = None if own else status_of(overview, now).clock
+        remarks = [a.acknowledged for a in overview.firing if a.event in own and a.acknowledged]
+        sites.append(
+            Site(
+                id=structure.id,
+                name=structure.name,
+                location=structure.location,
+                event=events.get(structure.id),
+                unheard=not own and (clock is None or clock < group[0].time + GAP_SECONDS),
+                inspection=next((each for each in done if each.event in own), None),
+                acknowledged=list({remark.by: remark for remark in remarks}.values()),
+            )
+        )
+    sites.sort(key=_urgency, reverse=True)
+    return Earthquake(**dict(_summary(group, events)), structures=sites)
+
+
+@router.get("/{moment}/structures.csv", response_class=Response)
+def get_earthquake_table(moment: Moment, service: Service) -> Response:
+    """One row a structure, for a spreadsheet."""
+    earthquake = get_earthquake(moment, service)
+    rows = [_row(site) for site in earthquake.structures]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows({key: as_text(value) for key, value in row.items()} for row in rows)
+    dated = 0 <= earthquake.start < 1e11
+    stamp = f"-{datetime.fromtimestamp(earthquake.start, UTC):%Y%m%dT%H%M%SZ}" if dated else ""
+    name = f'attachment; filename="earthquake{stamp}.csv"'
+    body = text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+    return Response(body, 200, {"content-disposition": name}, "text/csv")
+
+
+def _nearest(groups: list[list[Onset]], moment: float) -> list[Onset]:
+    def distance(group: list[Onset]) -> float:
+        return min(abs(onset.time - moment) for onset in group)
+
+    if near := [group for group in groups if distance(group) <= GAP_SECONDS]:
+        return min(near, key=distance)
+    raise NotFoundError("no event began within a minute of that time")
+
+
+def _worst_events(db: Database, group: list[Onset]) -> dict[str, EventDigest]:
+    wanted: dict[str, list[str]] = {}
+    for onset in group:
+        wanted.setdefault(onset.structure, []).append(onset.event)
+    return {
+        id: max(digests.values(), key=lambda event: event.severity)
+        for id, digests in earthquakes.read_digests(db, wanted).items()
+        if digests
+    }
+
+
+def _summary(group: list[Onset], events: dict[str, EventDigest]) -> EarthquakeSummary:
+    peaks = [e.peak_ground_acceleration for e in events.values() if e.peak_ground_acceleration]
+    return EarthquakeSummary(
+        start=group[0].time,
+        verdicts=Counter(event.verdict for event in events.values()),
+        peak_ground_acceleration=max(peaks, default=None),
+        peak_ground_at_least=any(event.peak_ground_at_least for event in events.values()),
+    )
+
+
+def _urgency(site: Site) -> tuple[float, ...]:
+    """A structure that has not been heard from ranks between "cannot tell" and "no change seen"."""
+    if site.event is None:
+        return (0.5,) if site.unheard else (-1.0,)
+    return (*site.event.severity, site.event.peak_ground_acceleration or 0.0)
+
+
+def _row(site: Site) -> dict[str, object]:
+    event, inspection, location = site.event, site.inspection, site.location or Location()
+    drift, ground = (event.drift, event.peak_ground_acceleration) if event else (None, None)
+    return {
+        "id": site.id,
+        "name": site.name,
+        "address": location.address,
+        "latitude": location.latitude,
+        "longitude": location.longitude,
+        "start (UTC)": event and iso_time(event.start),
+        "verdict": event.verdict if event else "not heard from" if site.unheard else "no event",
+        "level": event and event.level,
+        "storeys to inspect": event and "; ".join(f"storey {n}" for n in event.storeys),
+        "peak ground acceleration (g)": ground and round(ground / GRAVITY, 4),
+        "peak ground acceleration is a lower bound": event and event.peak_ground_at_least,
+        "peak drift (%)": drift and round(100 * drift.ratio, 4),
+        "peak drift is a lower bound": drift and drift.at_least,
+        "peak drift is an estimate": drift and drift.estimated,
+        "peak drift place": drift and f"storey {storey_label(drift.storeys)} in {drift.direction}",
+        "drift limit (%)": drift and round(100 * drift.limit, 4),
+        "reason": event and event.reason,
+        "acknowledged by": "; ".join(remark.by for remark in site.acknowledged),
+        "engineer": inspection and inspection.engineer,
+        "decision": inspection and inspection.decision,
+        "inspected on": inspection and inspection.date,
+    }

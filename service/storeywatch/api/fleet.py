@@ -1,0 +1,152 @@
+"""Every structure, in the order in which to visit them."""
+
+import time
+from collections import Counter
+from typing import Annotated, Literal, get_args
+
+from fastapi import APIRouter, Query
+
+from storeywatch.api.context import Service
+from storeywatch.api.status import StructureStatus, status_of
+from storeywatch.domain.alert import Alert
+from storeywatch.domain.earthquake import EventDigest, level_rank
+from storeywatch.domain.event import Level
+from storeywatch.domain.inspection import Inspection
+from storeywatch.domain.results import Result
+from storeywatch.domain.structure import Location, Structure
+from storeywatch.store import earthquakes, structures
+from storeywatch.store.database import Database
+from storeywatch.store.inspections import read_inspections
+from storeywatch.store.keys import structure_keys
+from storeywatch.store.overview import read_overviews
+
+router = APIRouter(tags=["structures"])
+
+Priority = Literal["inspect", "not_judged", "warning", "cannot_tell", "no_change_seen"]
+"""Most urgent first. `not_judged` follows strong shaking that could not be judged."""
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+
+
+class Visit(Result):
+    """Why a structure stands where it does in the order."""
+
+    priority: Priority
+    level: Level | None
+    """The worst damage level of the events behind its firing alerts."""
+    event: EventDigest | None
+    """The worst of those events, or else the newest event."""
+    inspection: Inspection | None
+    """For that event."""
+    decision: Inspection | None
+    """The newest inspection, for any event, in which an engineer decided."""
+
+
+class FleetEntry(StructureStatus):
+    storeys: int
+    location: Location | None
+    visit: Visit
+
+
+class Fleet(Result):
+    time: float
+    """The server's wall clock."""
+    structures: list[FleetEntry]
+    counts: dict[Priority, int]
+    """Of all structures, whatever the filters."""
+    next: str | None
+
+
+@router.get("/v1/fleet")
+def get_fleet(
+    service: Service,
+    priority: Priority | None = None,
+    search: Annotated[str, Query(max_length=200)] = "",
+    cursor: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10**9)] = 10**9,
+) -> Fleet:
+    """Every structure's status, without restoring-force curves, in the order to visit them.
+
+    `search` keeps those whose id, name or address contains it.
+    """
+    now = time.time()
+    overviews = read_overviews(service.db, structures.list_structures(service.db))
+    states = [status_of(overview, now) for overview in overviews]
+    visits = _visits(service.db, states)
+    ranked = sorted(zip(states, visits, overviews, strict=True), key=lambda row: _rank(*row[:2]))
+    kept = [
+        (visit, overview)
+        for _, visit, overview in ranked
+        if priority in (None, visit.priority) and _matches(overview.config.structure, search)
+    ]
+    entries = [
+        FleetEntry(
+            **dict(status_of(overview.without_curves(), now)),
+            storeys=len(overview.config.structure.storeys),
+            location=overview.config.structure.location,
+            visit=visit,
+        )
+        for visit, overview in kept[cursor : cursor + limit]
+    ]
+    counts = Counter(visit.priority for visit in visits)
+    return Fleet(
+        time=now,
+        structures=entries,
+        counts={each: counts[each] for each in PRIORITIES},
+        next=str(cursor + limit) if len(kept) > cursor + limit else None,
+    )
+
+
+def _matches(structure: Structure, search: str) -> bool:
+    address = structure.location.address if structure.location else None
+    wanted = search.strip().casefold()
+    return any(
+        wanted in (text or "").casefold() for text in (structure.id, structure.name, address)
+    )
+
+
+def _critical(state: StructureStatus) -> list[Alert]:
+    return [alert for alert in state.alerts if alert.severity == "critical"]
+
+
+def _visits(db: Database, states: list[StructureStatus]) -> list[Visit]:
+    ids = [state.id for state in states]
+    newest = earthquakes.read_onsets(db, ids, -1e15, 1e15, most=1)
+    wanted = {
+        state.id: [*(a.event for a in _critical(state) if a.event), *(o.event for o in onsets)]
+        for state, onsets in zip(states, newest, strict=True)
+    }
+    digests = earthquakes.read_digests(db, wanted)
+    inspections = read_inspections(db, [structure_keys(id) for id in ids])
+    return [
+        _visit(state, list(digests[state.id].values()), found)
+        for state, found in zip(states, inspections, strict=True)
+    ]
+
+
+def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspection]) -> Visit:
+    critical = _critical(state)
+    alarming = [event for event in events if any(alert.event == event.id for alert in critical)]
+    worst = max(alarming, key=lambda event: event.severity, default=None)
+    event = worst or max(events, key=lambda event: event.start, default=None)
+    only_unjudged = {str(alert.kind) for alert in critical} == {"event"}
+    return Visit(
+        priority="not_judged" if only_unjudged else state.condition,
+        level=max((event.level for event in alarming), key=level_rank, default=None),
+        event=event,
+        inspection=next((each for each in done if event and each.event == event.id), None),
+        decision=next((each for each in done if each.decision), None),
+    )
+
+
+def _rank(state: StructureStatus, visit: Visit) -> tuple[float, ...]:
+    """By priority, then level, then drift past its limit, then lost stiffness, then shaking."""
+    event = visit.event if _critical(state) else None
+    over_limit = event.drift.ratio / event.drift.limit if event and event.drift else 0.0
+    damage = state.damage.last_assessed or state.damage
+    return (
+        PRIORITIES.index(visit.priority),
+        -level_rank(visit.level),
+        -max(over_limit, 1.0),
+        -max((index.index for index in damage.indices if index.damaged), default=0.0),
+        -((event.peak_ground_acceleration or 0.0) if event else 0.0),
+    )
