@@ -85,7 +85,9 @@ def _allows(grant: Grant, method: str, path: str) -> bool:
         return True
     if grant.role == "ingest":
         own = f"/v1/structures/{grant.structure}"
-        return (method, path) in {("POST", f"{own}/samples"), ("GET", own), ("GET", f"{own}/clock")}
+        if method == "POST":
+            return path in (f"{own}/samples", f"{own}/records")
+        return method == "GET" and path in (own, f"{own}/clock")
     if method in ("GET", "HEAD"):
         return not _SECRET.fullmatch(path)
     return path == "/v1/session" or (grant.role == "operator" and bool(_OPERATED.fullmatch(path)))

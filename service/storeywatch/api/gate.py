@@ -17,7 +17,12 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
-_BODY_LIMITS = {"samples": limits.MAX_FRAME_BYTES, "baseline": limits.MAX_BASELINE_BYTES}
+_BODY_LIMITS = {
+    "samples": limits.MAX_FRAME_BYTES,
+    "baseline": limits.MAX_BASELINE_BYTES,
+    "records": limits.MAX_UPLOAD_BYTES,
+    "stationxml": limits.MAX_STATIONXML_BYTES,
+}
 
 
 class Gate:

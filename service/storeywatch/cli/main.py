@@ -2,12 +2,31 @@
 
 import sys
 from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
 from storeywatch.domain.errors import StoreywatchError, UnavailableError
 
 _COMMANDS = ("serve", "demo", "commission", "assess", "report", "inspect", "replay", "csnn")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"storeywatch {version('storeywatch')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -17,7 +36,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for name in _COMMANDS:
         app.add_typer(import_module(f"storeywatch.cli.{name}").app)
     try:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Lane = Literal["urgent", "routine", "commission"]
+Lane = Literal["urgent", "routine", "commission", "records"]
 
 
 class WindowJob(Struct, frozen=True, tag="window"):
@@ -38,9 +38,19 @@ class CommissionJob(Struct, frozen=True, tag="commission"):
     """Until the structure's clock has reached `until`."""
     events: tuple[str, ...] = ()
     """If there are any, their records are used instead of the span."""
+    records: tuple[str, ...] = ()
+    """Ids of uploaded records, which are used likewise."""
 
 
-Job = WindowJob | EventJob | CommissionJob
+class RecordJob(Struct, frozen=True, tag="record"):
+    """An uploaded record that is to become an event, or to join one."""
+
+    since: float
+    until: float
+    id: str
+
+
+Job = WindowJob | EventJob | CommissionJob | RecordJob
 
 
 class Assessed(Struct, frozen=True, tag="assessed"):
@@ -64,7 +74,21 @@ class AlertClosed(Struct, frozen=True, tag="closed"):
     """JSON."""
 
 
-Message = Assessed | EventAnalysed | Reconfigured | AlertClosed
+class RecordArrived(Struct, frozen=True, tag="record_arrived"):
+    """A recorder delivered a readable record, so it is alive."""
+
+    time: float
+    """By the wall clock."""
+
+
+class RecordRefused(Struct, frozen=True, tag="record_refused"):
+    """A file in the watched folder could not be read, and has stopped changing."""
+
+    name: str
+    error: str
+
+
+Message = RecordArrived | RecordRefused | Assessed | EventAnalysed | Reconfigured | AlertClosed
 """For a structure's predictor, in its place among the samples."""
 
 

@@ -9,6 +9,11 @@ MAX_DOCUMENT_BYTES = 2**20
 """Any other JSON body, such as a structure."""
 MAX_BASELINE_BYTES = 32 * 2**20
 MAX_BASELINE_UNPACKED_BYTES = 128 * 2**20
+MAX_UPLOAD_BYTES = 256 * 2**20
+"""Of a record that the service takes, both packed and unpacked."""
+MAX_UPLOAD_SAMPLES = 50_000_000
+"""Of all its channels: two hours of 32 channels at 200 Hz, which take 800 MB in memory."""
+MAX_STATIONXML_BYTES = 32 * 2**20
 
 MAX_VALUE = 1e30
 """Of a sample as sent: its square must still be finite after any scale."""

@@ -228,7 +228,7 @@ class Channel(Schema):
 
 
 class Monitor(Schema):
-    """Durations are seconds of sample time, except `silence`."""
+    """Durations are seconds of sample time, except `silence` and `test_interval`."""
 
     window: Annotated[float, Field(ge=10, le=3600)] = 60.0
     every: Annotated[float, Field(ge=1, le=86_400)] = 30.0
@@ -242,6 +242,8 @@ class Monitor(Schema):
     """Ground acceleration, m/s², that opens an event: 0.01 g, felt indoors but harmless."""
     silence: Annotated[float, Field(ge=1, le=31 * 86_400)] = 60.0
     """Seconds by the wall clock after which a channel that sends nothing raises an alert."""
+    test_interval: Annotated[float, Field(ge=1, le=366 * 86_400)] | None = None
+    """Seconds by the wall clock within which a triggered recorder promises a record."""
 
 
 def _within(position: tuple[float, float] | None, plan: tuple[float, float]) -> bool:

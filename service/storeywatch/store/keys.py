@@ -40,7 +40,8 @@ class StructureKeys:
 STRUCTURE_KEYS = (
     *("meta", "marks"),
     *("samples", "samples:data", "residuals", "residuals:data"),
-    *("jobs:urgent", "jobs:routine", "jobs:commission"),
+    *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records"),
+    *("records", "records:order", "records:files", "stations"),
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",
