@@ -4,18 +4,30 @@ import io
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse
 
-from storeywatch.api.context import STRUCTURE, Building, Caller, Found, Id, Page, Service, remark
+from storeywatch.api.context import (
+    STRUCTURE,
+    Building,
+    Caller,
+    Found,
+    Id,
+    Page,
+    Service,
+    Time,
+    remark,
+)
 from storeywatch.domain.earthquake import EventDigest
-from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.errors import BadInputError, NotFoundError
 from storeywatch.domain.event import Event
 from storeywatch.domain.inspection import Inspection, InspectionForm
 from storeywatch.domain.jobs import EventJob
-from storeywatch.domain.record import Record
+from storeywatch.domain.record import NO_SAMPLES, Record, Series, to_si
 from storeywatch.domain.results import Result
 from storeywatch.events.scales import as_analysed, rescaled
+from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch.records import write_csv
 from storeywatch.report import render_report
 from storeywatch.report.downloads import event_zip
@@ -27,6 +39,8 @@ router = APIRouter(prefix=STRUCTURE, tags=["events"])
 
 _MOST_REANALYSED = 20
 """Of the newest events, after a scale has been corrected."""
+_TRACE_SLICES = 1500
+"""More than a wide chart has pixels."""
 
 
 class Events(Result):
@@ -39,6 +53,19 @@ class Events(Result):
 class Headline(EventDigest):
     rescaled: dict[str, float]
     """For each channel whose scale has changed since the analysis, the new one over the old."""
+
+
+class Line(Result):
+    time: list[float]
+    values: list[float]
+    breaks: list[int]
+    """The rows that follow a gap."""
+
+
+class Trace(Result):
+    measured: Line
+    predicted: Line
+    """Empty where no baseline predicted the channel."""
 
 
 class Inspections(Result):
@@ -56,6 +83,9 @@ class _Stored:
 
     def record(self) -> Record:
         return self.service.archive.read_event(self.building.keys.id, self.event.id)
+
+    def predictions(self) -> Record:
+        return self.service.archive.read_predictions(self.building.keys.id, self.event.id)
 
     def inspections(self) -> list[Inspection]:
         [found] = inspections.read_inspections(self.building.db, [self.building.keys])
@@ -97,6 +127,38 @@ def get_digest(stored: Stored) -> Headline:
     return Headline(**dict(EventDigest.of(stored.event)), rescaled=changed)
 
 
+@router.get("/events/{event}/channels/{name:path}/trace")
+def get_trace(stored: Stored, name: str, start: Time = None, end: Time = None) -> Trace:
+    """A channel in SI beside its prediction, over the event or over [start, end).
+
+    A long span is thinned to the extremes of short slices, so that no peak is lost.
+    """
+    event, structure = stored.event, as_analysed(stored.building.structure, stored.event)
+    if name not in {channel.name for channel in structure.channels}:
+        raise NotFoundError(f"the structure has no channel {name!r}")
+    span = event.start if start is None else start, event.end if end is None else end
+    sent = Record({name: stored.record().channels.get(name, NO_SAMPLES)})
+    measured, predicted = (
+        _thinned(record.channels.get(name, NO_SAMPLES).between(*span))
+        for record in (to_si(structure, sent), stored.predictions())
+    )
+    return Trace(measured=measured, predicted=predicted)
+
+
+def _thinned(series: Series) -> Line:
+    rows = np.arange(len(series))
+    if len(series) > 2 * _TRACE_SLICES:
+        slices = np.array_split(rows, _TRACE_SLICES)
+        extremes = (np.argmin, np.argmax)
+        rows = np.unique([part[pick(series.values[part])] for part in slices for pick in extremes])
+    gaps = np.cumsum(np.diff(series.time, prepend=series.time[:1]) > MAX_GAP)
+    return Line(
+        time=series.time[rows].tolist(),
+        values=series.values[rows].tolist(),
+        breaks=(np.flatnonzero(np.diff(gaps[rows])) + 1).tolist(),
+    )
+
+
 @router.get("/events/{event}/record.csv", response_class=Response)
 def get_record(stored: Stored, context: bool = False) -> Response:
     """The samples as sent. With `context`, also those of the minutes before and after."""
@@ -110,7 +172,9 @@ def get_zip(stored: Stored) -> Response:
     """The report, and the samples in SI with their units, places and times."""
     event, record = stored.event, stored.record()
     structure = as_analysed(stored.building.structure, event)
-    shaking, predicted = record.between(event.start, event.end), Record({})
+    shaking, predicted = (
+        each.between(event.start, event.end) for each in (record, stored.predictions())
+    )
     packed = event_zip(structure, event, shaking, predicted, stored.report(record))
     return Response(packed, 200, stored.attachment(".zip"), "application/zip")
 

@@ -31,12 +31,16 @@ class Archive:
         revisions = self._revisions(structure, event)
         if not revisions:
             raise NotFoundError(f"the archive holds no record of the event {event!r}")
-        with np.load(revisions[-1]) as file:
-            channels = {
-                str(name): Series(file[f"time{at}"], file[f"values{at}"])
-                for at, name in enumerate(file["names"])
-            }
-        return Record(channels, f"event {event}")
+        return _read(revisions[-1], f"event {event}")
+
+    def write_predictions(self, structure: str, event: str, predicted: Record) -> None:
+        """What the healthy building would have done in an event, in SI."""
+        _write(self.root / structure / "predictions" / f"{event}.npz", predicted)
+
+    def read_predictions(self, structure: str, event: str) -> Record:
+        """Empty for an event that no baseline predicted."""
+        path = self.root / structure / "predictions" / f"{event}.npz"
+        return _read(path, "") if path.exists() else Record({})
 
     def write_span(self, structure: str, commission: str, record: Record) -> None:
         _write(self.root / structure / "commissions" / f"{commission}.npz", record)
@@ -48,6 +52,15 @@ class Archive:
 
     def _revisions(self, structure: str, event: str) -> list[Path]:
         return sorted((self.root / structure / "events" / event).glob("*.npz"))
+
+
+def _read(path: Path, name: str) -> Record:
+    with np.load(path) as file:
+        channels = {
+            str(channel): Series(file[f"time{at}"], file[f"values{at}"])
+            for at, channel in enumerate(file["names"])
+        }
+    return Record(channels, name)
 
 
 def _write(path: Path, record: Record) -> None:

@@ -24,6 +24,7 @@ from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
+from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
 
 log = logging.getLogger(__name__)
@@ -151,6 +152,7 @@ class RefitWorker:
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)
             event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
+            keep_predictions(self._archive, config.structure, used.baseline, record, event)
         except UnavailableError:
             raise
         except Exception:

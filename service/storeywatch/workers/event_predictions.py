@@ -1,0 +1,28 @@
+"""Keeps with an event what the healthy building would have done in it."""
+
+import logging
+
+from storeywatch.assessment.baseline import Baseline
+from storeywatch.domain.event import Event
+from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.structure import Structure
+from storeywatch.prediction.whole_record import predict_record
+from storeywatch.store.archive import Archive
+
+log = logging.getLogger(__name__)
+
+_MARGIN = 60.0
+"""s either side of the event, in which the predictors settle and the building rings down."""
+
+
+def keep_predictions(
+    archive: Archive, structure: Structure, baseline: Baseline | None, record: Record, event: Event
+) -> None:
+    """`record` is as sent. A failure is only logged, since the verdict matters more."""
+    if baseline is None or not baseline.predictors:
+        return
+    try:
+        near = to_si(structure, record.between(event.start - _MARGIN, event.end + _MARGIN))
+        archive.write_predictions(structure.id, event.id, predict_record(baseline.predictors, near))
+    except Exception:
+        log.exception("cannot keep an event's predictions", extra={"structure": structure.id})
