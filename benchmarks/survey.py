@@ -1,106 +1,243 @@
-"""False alarms and false all-clears on buildings drawn at random.
+"""Truth against verdict on three-dimensional OpenSees buildings drawn at random.
 
-python -m benchmarks.survey [FIRST LAST]
+python -m benchmarks.survey [--first SEED] [--count N] [--jobs J] [--verbose] [--earthquakes]
 
-A seed fixes one building, its sensors and its records. Each wrong result is printed with its seed.
+A seed fixes a building, its sensors, its damage and its records. It is commissioned on 20 minutes
+of ambient vibration, then assessed on 10 minutes, once healthy and once damaged, each time in other
+weather. `--earthquakes` adds an earthquake of 0.02 to 0.1 g in each state.
 """
 
-import sys
+import argparse
+import time
+import traceback
 from collections import Counter, defaultdict
-from unittest import mock
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import DATA
-from benchmarks.planar.drawn import Building
+from benchmarks.buildings.drawn import LAYOUTS, draw_building, draw_damage, layout_of
+from benchmarks.commissioning import commission_without_csnn
 from storeywatch.assessment.assess import assess
-from storeywatch.commissioning.commission import commission
 from storeywatch.domain.errors import BadInputError
-from storeywatch.events.analyse import analyse_event
-from storeywatch.events.stiffness import undecided
+from storeywatch.domain.results import Assessment, storey_label
 
-OUTCOMES = ("right", "cannot tell", "too small", "missed", "false alarm", "sensor blamed")
+VERDICTS = ("changed", "no_change_seen", "cannot_tell")
+TRUTHS = ("healthy", "lost under 10%", "lost 10 to 20%", "lost 20% or more")
+"""By the worst storey's loss to damage."""
+WEATHER = 0.07
+"""The greatest share by which weather moves all stiffness from that at commissioning."""
+SOFTENING = 0.15
+"""The greatest share of all stiffness that is lost, harmlessly, at the peak of 0.1 g."""
+NO_BASELINE = Assessment(status="cannot_tell", reason="no baseline")
 
 
-def shown(building, storey):
-    """The loss of the run of storeys, between two sensors, that holds `storey`."""
-    above = min(level for level in building.levels if level >= storey)
-    below = max(level for level in (0, *building.levels) if level < storey)
-    push = building.mass * np.arange(1, len(building.mass) + 1)
-    healthy, damaged = (
-        np.r_[0, np.linalg.solve(building.stiffness(which), push)] for which in (None, storey)
+@dataclass(frozen=True)
+class Trial:
+    """One assessment, judged against the truth."""
+
+    excitation: str
+    truth: str
+    verdict: str
+    covered: tuple[bool, ...]
+    """For each index, whether its interval holds the truth."""
+    named: bool
+    """Whether a storey that was damaged is called changed."""
+    failures: tuple[str, ...]
+    account: str
+
+
+@dataclass
+class Outcome:
+    """All that came of one seed."""
+
+    seed: int
+    layout: str
+    system: str
+    description: str
+    trials: list[Trial] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """Those of commissioning, and exceptions."""
+    seconds: Counter = field(default_factory=Counter)
+
+    def timed(self, name, function, *arguments):
+        began = time.process_time()
+        try:
+            return function(*arguments)
+        finally:
+            self.seconds[name] += time.process_time() - began
+
+
+def judge(excitation, state, found):
+    losses = {direction: state.losses(direction) for direction in "xy"}
+    worst = max(loss.max() for loss in losses.values())
+    truth = TRUTHS[1 + (worst >= 0.1) + (worst >= 0.2) if state.damage else 0]
+    failures, covered, named, lines = set(), [], False, []
+    if state.damage is None and found.verdict == "changed":
+        failures.add("healthy, but changed")
+    if worst >= 0.2 and found.verdict == "no_change_seen":
+        failures.add("20% lost, but cleared")
+    if found.sensor_faults:
+        failures.add("sound sensor blamed")
+    for one in found.indices:
+        index = state.index(one.storeys, one.direction)
+        loss = losses[one.direction][np.subtract(one.storeys, 1)].max()
+        covered.append(one.low <= index <= one.high)
+        if loss >= 0.2 and one.finding == "no_change_seen":
+            failures.add("20% lost, but cleared")
+        if state.damage and one.finding == "changed":
+            # A storey beside the damage may lose a little too, through the joints that they share.
+            struck = loss >= min(0.02, worst)
+            named |= struck
+            failures |= set() if struck else {"wrong storey named"}
+        if not covered[-1] or one.finding == "changed" or loss >= 0.1:
+            lines.append(
+                f"    {one.direction} {storey_label(one.storeys)}: truth {index:+.3f}, found "
+                f"{one.index:+.3f} ({one.low:+.3f} to {one.high:+.3f}), {one.finding}"
+            )
+    lines += [f"    {fault.channel}: {fault.kind}" for fault in found.sensor_faults]
+    heading = (
+        f"  {excitation}, {truth}, weather {state.weather:+.3f}: {found.verdict}"
+        f"{f' ({found.reason})' if found.reason else ''}; "
+        f"{sum(covered)} of {len(covered)} intervals cover\n"
+        f"    modes: truth {_hertz(state.modes.frequencies)}; "
+        f"found {_hertz([mode.frequency for mode in found.modes])}"
     )
-    return 1 - (healthy[above] - healthy[below]) / (damaged[above] - damaged[below])
+    account = "\n".join([heading, *lines])
+    return Trial(excitation, truth, found.verdict, tuple(covered), named, tuple(failures), account)
 
 
-def outcome(building, storey, faults, named, sure):
-    """`named` are the storeys called damaged; `sure` is false if the result leaves room for it."""
-    if faults:
-        return "sensor blamed"
-    if named:
-        return "right" if storey in named else "false alarm"
-    if not sure:
-        return "cannot tell"
-    if storey is None:
-        return "right"
-    return "too small" if shown(building, storey) < 0.1 else "missed"
+def _hertz(frequencies):
+    return " ".join(f"{frequency:.3f}" for frequency in frequencies[:6]) or "none"
 
 
-def trials(seed):
-    """Yields each case and its outcome."""
-    rng = np.random.default_rng(seed)
-    building = Building.drawn(rng)
-    structure, records = building.structure(), [building.record(rng, 1200)]
-    if rng.random() < 0.3:
-        records.append(building.record(rng, 150, building.quake(DATA, rng)).between(50, 120))
-    try:
-        # The CSNNs would take most of the time, and play no part in these results.
-        with mock.patch(
-            "storeywatch.commissioning.commission.fit_predictors", return_value=((), [])
-        ):
-            baseline = commission(structure, records)
-    except BadInputError:
-        yield "Commissioning", "cannot tell"
-        return
-    learnt = bool(baseline.healthy.directions)
-    yield "Commissioning", outcome(building, None, baseline.sensor_faults, [], learnt)
-
-    for state, storey in (
-        ("Healthy", None),
-        ("Damaged", int(rng.integers(len(building.mass))) + 1),
-    ):
-        windy = building.record(rng, 600, None, storey, rng.uniform(-0.05, 0.05))
-        shaken = building.record(
-            rng, 420, building.quake(DATA, rng), storey, rng.uniform(-0.05, 0.05)
-        )
-        for case, record in (("wind", windy), ("earthquake", shaken.between(50, 110))):
-            found = assess(structure, baseline, record)
-            named = [number for one in found.indices if one.damaged for number in one.storeys]
-            vague = [number for one in undecided(structure, found) for number in one.storeys]
-            sure = bool(found.indices) and storey not in vague
-            result = outcome(building, storey, found.sensor_faults, named, sure)
-            yield f"{state}, {case}", result
-        event = analyse_event(structure, baseline, shaken, 45, 110, id="event")
-        sure = event.verdict != "cannot_tell"
-        result = outcome(building, storey, event.sensor_faults, event.storeys, sure)
-        yield f"{state}, the event's verdict", result
+def records(building, damage, seed, earthquakes):
+    """Yields the excitation, the true state and the record of each trial."""
+    for number, harm in enumerate([None, damage]):
+        rng = np.random.default_rng([seed, 1, number])
+        weather, strength = rng.uniform(-WEATHER, WEATHER), 2 ** rng.uniform(-1, 1.5)
+        weather += 0.005 * np.log2(strength)  # stronger wind softens a building too
+        tremor = rng.uniform(0.05, 0.7)
+        record = building.ambient(600, rng, harm, weather, tremor=tremor, strength=strength)
+        yield "ambient", building.state(harm, weather), record
+        if earthquakes:
+            peak, weather = rng.uniform(0.02, 0.1), rng.uniform(-WEATHER, WEATHER)
+            softening = SOFTENING * rng.random() * (peak / 0.1) ** 0.5
+            quake = building.earthquake(peak, rng, harm, weather, softening=softening)
+            yield "earthquake", quake.state, quake.record
 
 
-def main(first=1000, last=1080):
-    tally = defaultdict(Counter)
-    for seed in range(first, last):
-        for case, result in trials(seed):
-            tally[case][result] += 1
-            if result in OUTCOMES[3:]:
-                building = Building.drawn(np.random.default_rng(seed))
-                print(f"seed {seed}: {case}: {result}; {building}", flush=True)
-    print("| Case |", " | ".join(name.capitalize() for name in OUTCOMES), "|")
-    print("|---" * (len(OUTCOMES) + 1) + "|")
-    for case, counts in tally.items():
-        print(f"| {case} |", " | ".join(str(counts[name]) for name in OUTCOMES), "|")
+def survey(seed, earthquakes=False):
+    rng, began = np.random.default_rng(seed), time.process_time()
+    building = draw_building(rng)
+    damage, structure = draw_damage(rng, building.design), building.structure()
+    outcome = Outcome(seed, layout_of(building), building.design.system, f"{building}\n  {damage}")
+    healthy = building.ambient(1200, rng, tremor=rng.uniform(0.05, 0.7))
+
+    def attempt(name, function, *arguments):
+        """None if it fails: one building's exception must not end the survey."""
+        try:
+            return outcome.timed(name, function, *arguments)
+        except BadInputError as error:
+            outcome.failures.append(f"{name} refused")
+            outcome.description += f"\n  {error}"
+        except Exception:
+            outcome.failures.append(f"{name} crashed")
+            outcome.description += f"\n{traceback.format_exc()}"
+
+    with threadpool_limits(1):
+        baseline = attempt("commission", commission_without_csnn, structure, [healthy])
+        if baseline and baseline.sensor_faults:
+            outcome.failures.append("sound sensor blamed at commissioning")
+        for excitation, state, record in records(building, damage, seed, earthquakes):
+            found = baseline and attempt("assess", assess, structure, baseline, record)
+            outcome.trials.append(judge(excitation, state, found or NO_BASELINE))
+    outcome.seconds["simulate"] = time.process_time() - began - outcome.seconds.total()
+    return outcome
+
+
+def _share(hits):
+    return f"{sum(hits)} of {len(hits)} ({np.mean(hits):.1%})" if hits else "none"
+
+
+def _table(header, rows):
+    print()
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+
+
+def _scores(trials):
+    healthy = [trial for trial in trials if trial.truth == TRUTHS[0]]
+    severe = [trial for trial in trials if trial.truth == TRUTHS[-1]]
+    return (
+        _share([trial.verdict == "changed" for trial in healthy]),
+        _share(["20% lost, but cleared" in trial.failures for trial in severe]),
+        _share([hit for trial in trials for hit in trial.covered]),
+        _share([trial.verdict == "no_change_seen" for trial in healthy]),
+        _share([trial.named for trial in severe]),
+    )
+
+
+def summarise(outcomes):
+    groups, seeds = defaultdict(list), defaultdict(set)
+    for outcome in outcomes:
+        for failure in outcome.failures:
+            seeds[failure].add(outcome.seed)
+        for trial in outcome.trials:
+            for group in ("all", trial.excitation, outcome.layout, outcome.system):
+                groups[group].append(trial)
+            for failure in trial.failures:
+                seeds[f"{failure}, {trial.excitation}"].add(outcome.seed)
+            if (trial.truth, trial.verdict) == (TRUTHS[0], "cannot_tell"):
+                seeds[f"healthy, but cannot tell, {trial.excitation}"].add(outcome.seed)
+            if trial.covered and np.mean(trial.covered) < 0.75:
+                seeds[f"under 75% of intervals cover, {trial.excitation}"].add(outcome.seed)
+
+    counts = Counter((trial.excitation, trial.truth, trial.verdict) for trial in groups["all"])
+    excitations = [name for name in ("ambient", "earthquake") if name in groups]
+    _table(
+        ["Excitation", "Truth", *VERDICTS],
+        [
+            [excitation, truth, *(counts[excitation, truth, verdict] for verdict in VERDICTS)]
+            for excitation in excitations
+            for truth in TRUTHS
+        ],
+    )
+    names = ["all", *excitations, *LAYOUTS, "frame", "dual", "wall"]
+    _table(
+        ["", "Healthy changed", "20% cleared", "Intervals cover", "Healthy cleared", "20% named"],
+        [
+            ["target", "0", "0", "90% or more", "85% or more", ""],
+            *([name, *_scores(groups[name])] for name in names if name in groups),
+        ],
+    )
+    print()
+    for failure, where in sorted(seeds.items()):
+        print(f"{failure}: seeds", *sorted(where))
+    seconds = sum((outcome.seconds for outcome in outcomes), Counter())
+    spent = ", ".join(f"{name} {total / len(outcomes):.1f} s" for name, total in seconds.items())
+    print(f"Processor time for each building: {spent}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--first", type=int, default=0, metavar="SEED")
+    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--verbose", action="store_true", help="print every building and result")
+    parser.add_argument("--earthquakes", action="store_true")
+    options = parser.parse_args()
+    seeds, outcomes = range(options.first, options.first + options.count), []
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for outcome in pool.map(partial(survey, earthquakes=options.earthquakes), seeds):
+            outcomes.append(outcome)
+            if options.verbose:
+                print(f"seed {outcome.seed}: {outcome.description}")
+                print(*(trial.account for trial in outcome.trials), sep="\n", flush=True)
+    summarise(outcomes)
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main(*map(int, sys.argv[1:]))
+    main()
