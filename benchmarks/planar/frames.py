@@ -1,4 +1,4 @@
-"""Frames drawn at random, with their sensors.
+"""Planar frames with flexible beams, and their sensors.
 
 They are solved mode by mode in the frequency domain, and not by the product's simulator.
 """
@@ -13,10 +13,11 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 
 LOSS = 0.3
+MOTIONS = ("elcentro_1940", "hachinohe_1968", "kobe_1995", "northridge_1994")
 
 
 @dataclass(frozen=True)
-class Building:
+class Frame:
     """A frame in one direction, and its accelerometers."""
 
     mass: np.ndarray
@@ -33,37 +34,13 @@ class Building:
     """m/s² RMS."""
     gains: np.ndarray
 
-    @classmethod
-    def drawn(cls, rng):
-        storeys = round(np.exp(rng.uniform(np.log(2), np.log(40))))
-        step = int(rng.choice([1, 1, 2, 3])) if storeys < 13 else storeys // int(rng.integers(3, 9))
-        floors = sorted({storeys, *range(1, storeys + 1)[step - 1 :: step]})
-        levels = (0, *floors) if rng.random() < 0.8 else tuple(floors)
-        return cls(
-            mass=3e5 * rng.uniform(0.85, 1.15, storeys),
-            columns=np.linspace(1, rng.uniform(0.4, 1), storeys) * rng.uniform(0.85, 1.15, storeys),
-            beams=float(rng.choice([0.5, 2, 1e4])),
-            first=rng.uniform(7, 16) / storeys,
-            damping=rng.uniform(0.01, 0.05),
-            levels=levels,
-            rate=int(rng.choice([100, 200, 250])),
-            noise=float(rng.choice([2e-5, 1e-4, 5e-4])),
-            gains=1 + 0.01 * rng.standard_normal(len(levels)),
-        )
-
-    def __str__(self):
-        return (
-            f"{len(self.mass)} storeys, beams {self.beams:g}, {self.first:.2f} Hz, "
-            f"{self.damping:.1%}, levels {self.levels}, {self.rate} Hz, noise {self.noise:g}"
-        )
-
     def structure(self):
         """No masses and no stiffnesses are given."""
         channels = [
             {"name": f"x{level}", "level": level, "direction": "x", "unit": "m/s2"}
             for level in self.levels
         ]
-        return Structure(id="drawn", storeys=[{"height": 3.3}] * len(self.mass), channels=channels)
+        return Structure(id="frame", storeys=[{"height": 3.3}] * len(self.mass), channels=channels)
 
     def stiffness(self, storey=None):
         """In arbitrary units. `storey` loses LOSS in its columns, and half that in its beams."""
@@ -101,7 +78,7 @@ class Building:
 
     def quake(self, data, rng):
         """The first 40 s of a recorded motion, with a peak of 0.02 to 0.06 g."""
-        path = rng.choice(sorted((data / "ground-motions").glob("*.csv")))
+        path = data / "ground-motions" / f"{rng.choice(MOTIONS)}.csv"
         time, ground = np.loadtxt(path, delimiter=",", skiprows=1).T
         ground = signal.resample_poly(ground, self.rate, round(1 / time[1]))[: 40 * self.rate]
         ground *= signal.windows.tukey(len(ground), 0.05)
