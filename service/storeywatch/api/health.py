@@ -23,11 +23,13 @@ class Readiness(Result):
     error: Problem | None = None
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def healthz() -> Liveness:
     return Liveness()
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: {"model": Readiness}})
 def readyz(service: Service, response: Response) -> Readiness:
     """503 while the store is away, or a worker that this `serve` runs is not.

@@ -19,11 +19,13 @@ from storeywatch.domain.record import si_factor
 from storeywatch.domain.units import UNITS
 from storeywatch.store import blocks
 from storeywatch.store.database import Database
-from storeywatch.store.ingest import Intake, Receipt
+from storeywatch.store.ingest import Intake, Outcome, Receipt
 
 router = APIRouter(prefix=STRUCTURE, tags=["samples"])
 
 _BATCH_BYTES = 2**20
+_FRAME_OVERHEAD = 2**10
+"""Bytes counted for each frame read ahead, which bounds the number of tiny ones."""
 _FRAME = {
     "type": "object",
     "required": ["channels"],
@@ -47,13 +49,13 @@ class Batcher:
     def __init__(self, db: Database) -> None:
         self._intake = Intake(db)
         self._thread = ThreadPoolExecutor(1, "intake")
-        self._waiting: asyncio.Queue[tuple[str, bytes | str, asyncio.Future[Receipt]]]
+        self._waiting: asyncio.Queue[tuple[str, bytes | str, asyncio.Future[Outcome]]]
         self._waiting = asyncio.Queue()
 
-    async def store(self, id: str, data: bytes | str) -> Receipt:
-        done: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+    def submit(self, id: str, data: bytes | str) -> asyncio.Future[Outcome]:
+        done: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._waiting.put_nowait((id, data, done))
-        return await done
+        return done
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -66,16 +68,14 @@ class Batcher:
             sent = [(id, data) for id, data, _ in batch]
             outcomes = await loop.run_in_executor(self._thread, self._intake.store, sent)
             for (_, _, done), outcome in zip(batch, outcomes, strict=True):
-                if done.cancelled():
-                    continue
-                if isinstance(outcome, Receipt):
+                if not done.cancelled():
                     done.set_result(outcome)
-                else:
-                    done.set_exception(outcome)
 
 
-def _reply(receipt: Receipt) -> str:
-    return f'{{"accepted":{receipt.accepted},"duplicates":{receipt.duplicates}}}'
+def _reply(outcome: Outcome) -> str:
+    if isinstance(outcome, Receipt):
+        return f'{{"accepted":{outcome.accepted},"duplicates":{outcome.duplicates}}}'
+    return error_json(outcome.code, str(outcome))
 
 
 @router.post(
@@ -91,25 +91,48 @@ def _reply(receipt: Receipt) -> str:
 )
 async def post_samples(id: Id, request: Request) -> Response:
     """One frame, as JSON or binary. The reply comes once it is durable."""
-    receipt = await request.app.state.batcher.store(id, await request.body())
-    return Response(_reply(receipt), 202, media_type="application/json")
+    outcome = await request.app.state.batcher.submit(id, await request.body())
+    if isinstance(outcome, StoreywatchError):
+        raise outcome
+    return Response(_reply(outcome), 202, media_type="application/json")
 
 
 @router.websocket("/samples")
 async def stream_samples(socket: WebSocket) -> None:
+    """Reads ahead of its replies, so that frames sent without waiting are stored together."""
     id, access = socket.path_params["id"], (await parts_of(socket)).access
     await socket.accept()
-    with suppress(WebSocketDisconnect):
+    replies: asyncio.Queue[asyncio.Future[Outcome]] = asyncio.Queue()
+    replying = asyncio.create_task(_send_replies(socket, replies))
+    ahead = 0
+    try:
         while (message := await socket.receive())["type"] == "websocket.receive":
+            data = message.get("text") or message.get("bytes") or b""
             try:
                 await access.check(socket)  # the token may have been revoked since
-                data = message.get("text") or message.get("bytes") or b""
-                await socket.send_text(_reply(await socket.app.state.batcher.store(id, data)))
             except StoreywatchError as error:
-                await socket.send_text(error_json(error.code, str(error)))
-                if isinstance(error, UnauthorizedError | ForbiddenError):
-                    await socket.close(1008)
-                    return
+                await replies.join()
+                with suppress(WebSocketDisconnect):
+                    await socket.send_text(_reply(error))
+                    if isinstance(error, UnauthorizedError | ForbiddenError):
+                        await socket.close(1008)
+                        return
+                continue
+            replies.put_nowait(socket.app.state.batcher.submit(id, data))
+            ahead += len(data) + _FRAME_OVERHEAD
+            if ahead >= _BATCH_BYTES:
+                await replies.join()
+                ahead = 0
+    finally:
+        replying.cancel()
+
+
+async def _send_replies(socket: WebSocket, replies: asyncio.Queue[asyncio.Future[Outcome]]) -> None:
+    while True:
+        outcome = await (await replies.get())
+        with suppress(WebSocketDisconnect, RuntimeError):  # the sender has gone
+            await socket.send_text(_reply(outcome))
+        replies.task_done()
 
 
 class SeriesPage(BaseModel):

@@ -66,6 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 
+    @app.head("/", include_in_schema=False)
     @app.get("/", include_in_schema=False)
     async def index() -> FileResponse:
         return FileResponse(_CONSOLE / "index.html")
@@ -81,6 +82,7 @@ def run(settings: Settings, listener: int) -> None:
         server_header=False,
         ws_max_size=limits.MAX_FRAME_BYTES,
         ws_per_message_deflate=False,  # it costs a third of the throughput
+        ws_ping_timeout=None,  # a pong waits behind queued frames; TCP notices a dead sender
         timeout_graceful_shutdown=3,
     )
     uvicorn.Server(config).run([socket.socket(fileno=listener)])

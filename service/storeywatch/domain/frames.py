@@ -1,5 +1,6 @@
-"""Frames of samples, and their JSON and binary forms. The store keeps the binary form too."""
+"""Frames of samples, and their JSON and binary forms."""
 
+import itertools
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -20,15 +21,29 @@ _EARLIEST = -6e10
 """Unix s, about the year 70. Far earlier times cannot be written as dates."""
 _LIKE_MILLISECONDS = 1e11
 """As Unix seconds this is the year 5138; as milliseconds it is 1973."""
+_MOST_COLONS = 128 * limits.MAX_CHANNELS
+"""In a JSON frame: one for each key, and a channel's name has at most 100 characters."""
+_LONGEST_HEADER = 2**20
+"""Bytes: more than the longest names of all channels, however they are escaped."""
 
 Precision = Literal["float32", "float64"]
 _DTYPES = {"float32": "<f4", "float64": "<f8"}
 _Rate = Annotated[float, msgspec.Meta(ge=1e-9, le=100_000)]
+_NULL = msgspec.Raw(b"null")
+
+
+class EarlyFrameError(BadInputError):
+    """A frame that is ahead of the server's clock. Either clock may be the wrong one."""
+
+    def __init__(self, message: str, due: float) -> None:
+        super().__init__(message)
+        self.due = due
+        """The server's time from which the frame would be taken."""
 
 
 class _Json(msgspec.Struct, forbid_unknown_fields=True):
     channels: dict[str, msgspec.Raw]
-    time: list[float] | None = None
+    time: msgspec.Raw = _NULL
     start: float | None = None
     rate: _Rate | None = None
 
@@ -43,6 +58,7 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 _decode_json = msgspec.json.Decoder(_Json).decode
 _decode_column = msgspec.json.Decoder(list[float | None]).decode
+_decode_times = msgspec.json.Decoder(list[float] | None).decode
 _decode_header = msgspec.json.Decoder(_Header).decode
 
 
@@ -85,27 +101,33 @@ class Frame:
 
     @classmethod
     def from_json(cls, data: bytes | str) -> "Frame":
+        """Keys and values are counted before they are built, so that a refusal costs little."""
         place = "the frame"
         try:
-            document = _decode_json(data)
+            text = data.encode() if isinstance(data, str) else data
+            if len(text) > _MOST_COLONS and text.count(b":") > _MOST_COLONS:
+                raise _too_large()
+            document = _decode_json(text)
             _check_size(len(document.channels), 0)
+            place = "the frame's `time`"
+            stamps = _decode_times(_within_limit(document.time))
+            given = None if stamps is None else np.array(stamps, dtype=np.float64)
             columns = []
             for name, raw in document.channels.items():
                 place = f"channel {name[:100]!r}"
-                columns.append(_decode_column(raw))
+                column = _decode_column(_within_limit(raw))
+                columns.append(np.fromiter(column, np.float64, len(column)))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise BadInputError(
                 f"{place} is not valid: {error}. Values are finite numbers, or null if missing"
             ) from error
-        rows = len(document.time) if document.time is not None else len(next(iter(columns), ()))
-        _check_size(len(columns), rows)
-        for name, column in zip(document.channels, columns, strict=True):
-            if len(column) != rows:
+        rows = len(given) if given is not None else len(next(iter(columns), ()))
+        for name, numbers in zip(document.channels, columns, strict=True):
+            if len(numbers) != rows:
                 raise BadInputError(
-                    f"unequal lengths: channel {name[:100]!r} has {len(column)} values "
+                    f"unequal lengths: channel {name[:100]!r} has {len(numbers)} values "
                     f"in a frame of {rows} rows"
                 )
-        given = None if document.time is None else np.array(document.time, dtype=np.float64)
         values = np.array(columns, dtype=np.float64).reshape(len(columns), rows)
         return cls(_times(given, document, rows), tuple(document.channels), values)
 
@@ -113,6 +135,8 @@ class Frame:
     def from_binary(cls, data: bytes) -> "Frame":
         try:
             magic, length = _PREFIX.unpack_from(data)
+            if len(data) > length > _LONGEST_HEADER:
+                raise _too_large()
             offset = _PREFIX.size + length
             header = _decode_header(data[_PREFIX.size : offset])
         except (struct.error, msgspec.DecodeError, UnicodeError) as error:
@@ -132,12 +156,22 @@ class Frame:
         return cls(time.copy(), header.channels, values.reshape(len(header.channels), header.rows))
 
 
+def _too_large() -> TooLargeError:
+    return TooLargeError(
+        f"a frame holds at most {limits.MAX_FRAME_ROWS} rows "
+        f"of {limits.MAX_CHANNELS} channels; send smaller frames"
+    )
+
+
 def _check_size(channels: int, rows: int) -> None:
     if rows > limits.MAX_FRAME_ROWS or channels > limits.MAX_CHANNELS:
-        raise TooLargeError(
-            f"a frame holds at most {limits.MAX_FRAME_ROWS} rows "
-            f"of {limits.MAX_CHANNELS} channels; send smaller frames"
-        )
+        raise _too_large()
+
+
+def _within_limit(array: msgspec.Raw) -> msgspec.Raw:
+    if len(array) > limits.MAX_FRAME_ROWS:
+        _check_size(0, bytes(array).count(b",") + 1)
+    return array
 
 
 def _times(given: FloatArray | None, frame: _Json | _Header, rows: int) -> FloatArray:
@@ -179,9 +213,10 @@ def _check_times(first: float, last: float, now: float) -> None:
             "or a finer unit, but times are Unix seconds"
         )
     if last > now + limits.MAX_SECONDS_AHEAD:
-        raise BadInputError(
+        raise EarlyFrameError(
             f"timestamp {last:.3f} is {last - now:.0f} s in the future, ahead of the server's "
-            f"clock; at most {limits.MAX_SECONDS_AHEAD:.0f} s is allowed. Check the sensor's clock"
+            f"clock; at most {limits.MAX_SECONDS_AHEAD:.0f} s is allowed. Check the sensor's clock",
+            due=last - limits.MAX_SECONDS_AHEAD,
         )
 
 
@@ -202,8 +237,19 @@ def join_series(parts: list[Series]) -> Series:
 def join_frames(frames: Iterable[Frame], channels: Collection[str] | None = None) -> Record:
     """Frames, each in order of time, as one record; the first value of a sample stands."""
     parts = defaultdict(list)
-    for frame in frames:
+    for frame in concatenated(frames):
         for name, series in frame.series():
             if channels is None or name in channels:
                 parts[name].append(series)
     return Record({name: join_series(found) for name, found in parts.items()})
+
+
+def concatenated(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Successive frames of the same channels as one, so that they share one array of times."""
+    for names, group in itertools.groupby(frames, key=lambda frame: frame.names):
+        run = list(group)
+        if len(run) > 1:
+            time = np.concatenate([frame.time for frame in run])
+            if (time[1:] - time[:-1] > limits.SAME_SAMPLE_SECONDS).all():
+                run = [Frame(time, names, np.concatenate([each.values for each in run], axis=1))]
+        yield from run

@@ -1,4 +1,4 @@
-"""Samples and residuals in order of sample time: binary frames under a sorted index."""
+"""Samples and residuals in order of sample time: packed frames under a sorted index."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -12,6 +12,7 @@ from storeywatch.domain.limits import MAX_FRAME_SPANS
 from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
+from storeywatch.store.packing import pack_residuals, unpack
 
 BLOCK_SECONDS = 30.0
 """The longest block. The index is by a block's end, so this bounds a search by its start."""
@@ -54,7 +55,7 @@ def _fetch(db: Database, index: str, entries: list[_Entry]) -> Iterator[Frame]:
         names = [entry.name for entry in entries[at : at + _FETCH]]
         for data in db.one("HMGET", f"{index}:data", *names):
             if data is not None:  # trimmed since the index was read
-                yield Frame.from_binary(data)
+                yield unpack(data)
 
 
 def read_samples(
@@ -111,10 +112,8 @@ def write_residuals(keys: StructureKeys, number: int, frame: Frame) -> list[Comm
     commands: list[Command] = []
     for block in cut_blocks(frame, most=math.inf):
         name = f"{number} {float(block.time[0])!r}"
-        with np.errstate(over="ignore"):
-            data = block.to_binary("float32")
         commands.append(("ZADD", keys("residuals"), float(block.time[-1]), name))
-        commands.append(("HSET", keys("residuals:data"), name, data))
+        commands.append(("HSET", keys("residuals:data"), name, pack_residuals(block)))
     return commands
 
 
@@ -122,6 +121,6 @@ def trim(keys: StructureKeys, start: float, end: float, read: int) -> list[Comma
     """Drops the blocks that end in a span, except those after number `read` and what jobs need."""
     jobs = [keys(f"jobs:{lane}") for lane in ("urgent", "routine", "commission")]
     return [
-        ("TRIM", keys("samples"), start, end, read, *jobs),
-        ("TRIM", keys("residuals"), start, end, 2**53, *jobs),
+        ("TRIM", keys("samples"), keys("samples:data"), *jobs, start, end, read),
+        ("TRIM", keys("residuals"), keys("residuals:data"), *jobs, start, end, 2**53),
     ]

@@ -10,18 +10,23 @@ from importlib.resources import files
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
 from redis.client import PubSub
-from redis.exceptions import RedisClusterException
-from redis.retry import Retry
 
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.store import keys
+from storeywatch.store.nodes import FAILURES, Nodes, info
+from storeywatch.store.nodes import Command as Command
+from storeywatch.store.nodes import Word as Word
 
-Word = str | bytes | int | float
-Command = tuple[Word, ...]
-
-_FAILURES = (redis.RedisError, RedisClusterException, OSError)
+_KEY_PLACES = {
+    "PUBLISH": slice(0),
+    "DEL": slice(1, None),
+    "UNLINK": slice(1, None),
+    "ENQUEUE": slice(1, 3),
+    "REQUEUE": slice(1, 3),
+    "TRIM": slice(1, -3),
+}
+"""Which words of a command in a commit are keys. In any other command it is the second."""
 
 
 @cache
@@ -29,15 +34,25 @@ def _source(name: str) -> bytes:
     return (files("storeywatch.store") / "lua" / f"{name}.lua").read_bytes()
 
 
-def script(name: str, touched: Sequence[str], *arguments: Word) -> Command:
-    """A call of a script. It travels as source, so no restart or new node can lack it."""
-    return ("EVAL", _source(name), len(touched), *touched, *arguments)
+def script(name: str, touched: Sequence[Word], *arguments: Word) -> Command:
+    """A call of a script. It travels as source, so no restart or new node can lack it.
+
+    On a migrating slot, a script fails at any key that is absent, even one that it has just emptied
+    itself. So each declares one more key, which never exists: Redis then refuses the whole script
+    until the slot has moved.
+    """
+    absent = str(touched[0]).partition("}")[0] + "}:absent"
+    return ("EVAL", _source(name), len(touched) + 1, *touched, absent, *arguments)
 
 
 def guarded(key: str, field: str, expected: Word, commands: Sequence[Command]) -> Command:
     """`commands` as one atomic step, which answers 0 and does nothing if the field has changed."""
-    words = [word for command in commands for word in (len(command), *command)]
-    return script("commit", [key], field, expected, *words)
+    touched: list[Word] = [key]
+    words: list[Word] = []
+    for command in commands:
+        touched += command[_KEY_PLACES.get(str(command[0]), slice(1, 2))]
+        words += (len(command), *command)
+    return script("commit", list(dict.fromkeys(touched)), field, expected, *words)
 
 
 def atomic(key: str, commands: Sequence[Command]) -> Command:
@@ -49,64 +64,40 @@ def wake(role: str, partition: keys.PartitionKeys) -> Command:
     return ("PUBLISH", keys.WAKE + role, partition.number)
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except _FAILURES as error:
-        raise unavailable(error) from error
-
-
 def unavailable(error: Exception) -> UnavailableError:
     """Names only the kind of failure: redis-py's own text can quote samples and secrets."""
+    if isinstance(error, UnavailableError):
+        return error
     full = isinstance(error, redis.OutOfMemoryError)
     return UnavailableError(
         "the store is full" if full else f"the store is unavailable ({type(error).__name__})"
     )
 
 
-def _info(node: redis.Redis, section: str) -> dict[str, Any]:
-    info: Any = node.info(section)
-    return dict(info)
-
-
 class Database:
     """Connects on first use. Every failure is an `UnavailableError`, and is never retried here."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
-        self._options: dict[str, Any] = {
-            "protocol": 2,
-            "retry": Retry(NoBackoff(), 0),
-            "socket_timeout": 10,
-            "socket_connect_timeout": 2,
-            "max_connections": 200,
-        }
-        self._node = redis.Redis.from_url(url, **self._options)
-        self._client: redis.Redis | redis.RedisCluster | None = None
+        self._nodes = Nodes(url)
 
-    def _connected(self) -> redis.Redis | redis.RedisCluster:
-        if self._client is None:
-            if _info(self._node, "cluster").get("cluster_enabled"):
-                self._client = redis.RedisCluster.from_url(self._url, **self._options)
-            else:
-                self._client = self._node
-        return self._client
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except FAILURES as error:
+            self._nodes.note_failure()
+            raise unavailable(error) from error
 
     def _primaries(self) -> list[redis.Redis]:
-        """The node that the URL names only introduces a Cluster, which may outlive it."""
-        client = self._connected()
-        if isinstance(client, redis.Redis):
-            return [client]
-        return [client.get_redis_connection(node) for node in client.get_primaries()]
+        with self._translated():
+            return self._nodes.primaries()
 
     def attempt(self, commands: Sequence[Command]) -> list[Any]:
-        """Replies from one round trip, which shares one fsync. A refusal is a reply."""
-        with _translated():
-            pipeline = self._connected().pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            replies = pipeline.execute(raise_on_error=False)
+        """Replies from one round trip a node, which shares one fsync. A refusal is a reply."""
+        if not commands:
+            return []
+        with self._translated():
+            replies = self._nodes.send(commands)
         return [unavailable(r) if isinstance(r, Exception) else r for r in replies]
 
     def many(self, commands: Sequence[Command]) -> list[Any]:
@@ -121,15 +112,15 @@ class Database:
 
     def memory(self) -> tuple[int, int]:
         """Bytes used and allowed (0 for any) on the fullest node."""
-        with _translated():
-            found = [_info(node, "memory") for node in self._primaries()]
-        sizes = [(info["used_memory"], info["maxmemory"]) for info in found]
+        with self._translated():
+            found = [info(node, "memory") for node in self._primaries()]
+        sizes = [(each["used_memory"], each["maxmemory"]) for each in found]
         return max(sizes, key=lambda size: (size[0] / (size[1] or math.inf), size))
 
     def unsafe_settings(self) -> list[str]:
         """Settings under which the server can lose acknowledged samples, if it tells them."""
         needed = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-        with _translated():
+        with self._translated():
             try:
                 nodes: list[Any] = [node.config_get(*needed) for node in self._primaries()]
             except redis.ResponseError:  # managed servers forbid CONFIG
@@ -163,7 +154,7 @@ class Doorbell:
                 if message["type"] == "message":
                     rung.add(int(message["data"]))
                 seconds = 0
-        except _FAILURES:
+        except (*FAILURES, UnavailableError):
             if self._subscription is not None:
                 self._subscription.close()
             self._subscription = None

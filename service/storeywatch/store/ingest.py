@@ -3,8 +3,9 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -16,13 +17,14 @@ from storeywatch.domain.errors import (
     StoreywatchError,
     UnavailableError,
 )
-from storeywatch.domain.frames import Frame, read_frame
+from storeywatch.domain.frames import Frame, concatenated, read_frame
 from storeywatch.domain.limits import SAME_SAMPLE_SECONDS
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.store import blocks, structures
 from storeywatch.store.database import Command, Database, script
 from storeywatch.store.keys import WAKE, StructureKeys, structure_keys
+from storeywatch.store.packing import pack_samples
 from storeywatch.store.refusals import RefusalLog
 
 log = logging.getLogger(__name__)
@@ -49,17 +51,47 @@ class _Known:
 class _Write:
     keys: StructureKeys
     revision: str
-    sent: int
-    frame: Frame
-    """What is not known to be stored already."""
+    parts: dict[int, Frame]
+    """The frames that it stores, by their places in the batch. Each follows the one before."""
+    sent: list[int]
+    """The channel-samples of each, repeats included."""
     late: str | None = None
     marks: dict[str, str] = field(default_factory=dict)
     """With `late`, the state of the store that `frame` was compared with."""
 
-    @property
-    def receipt(self) -> Receipt:
-        accepted = self.frame.count
-        return Receipt(accepted, self.sent - accepted)
+    @cached_property
+    def frame(self) -> Frame:
+        """What is not known to be stored already."""
+        [frame] = concatenated(self.parts.values())
+        return frame
+
+    def absorb(self, other: "_Write") -> bool:
+        """Joins the next frame of a sender that does not wait for replies, if one block holds both.
+
+        Backfill is then compared with the store, and flushed to disk, once for all its frames.
+        """
+        first, last = next(iter(self.parts.values())), next(reversed(self.parts.values()))
+        [new] = other.parts.values()
+        if not (
+            other.revision == self.revision
+            and new.names
+            and new.names == last.names
+            and new.time[0] - last.time[-1] > SAME_SAMPLE_SECONDS
+            and new.time[-1] - first.time[0] <= blocks.BLOCK_SECONDS
+        ):
+            return False
+        self.parts |= other.parts
+        self.sent += other.sent
+        return True
+
+    def receipts(self) -> dict[int, Receipt]:
+        accepted = [self.frame.count]
+        if len(self.parts) > 1:
+            ends = self.frame.time.searchsorted([p.time[-1] for p in self.parts.values()], "right")
+            counts = np.r_[0, (~np.isnan(self.frame.values)).sum(axis=0).cumsum()]
+            accepted = np.diff(counts[ends], prepend=0).tolist()
+        rows = zip(self.parts, accepted, self.sent, strict=True)
+        return {at: Receipt(new, sent - new) for at, new, sent in rows}
 
 
 Outcome = Receipt | StoreywatchError
@@ -76,27 +108,41 @@ class Intake:
     def store(self, sent: Sequence[tuple[str, bytes | str]]) -> list[Outcome]:
         """The outcome of each (structure id, frame). A receipt means that the frame is durable."""
         outcomes: dict[int, Outcome] = {}
-        writes: dict[int, tuple[_Write, Command]] = {}
+        writes: list[_Write] = []
+        newest: dict[str, _Write] = {}
         for at, (id, data) in enumerate(sent):
             try:
-                write = self._prepare(id, data)
-                writes[at] = write, _append(write)
+                write = self._prepare(at, id, data)
             except Exception as error:
                 outcomes[at] = _refusal(error, id)
                 if isinstance(error, BadInputError):
                     self._refusals.note(id, str(error))
-        try:
-            replies = self._db.attempt([command for _, command in writes.values()])
-        except UnavailableError as error:
-            replies = [error] * len(writes)
-        for (at, (write, _)), reply in zip(writes.items(), replies, strict=True):
+                continue
+            if not (id in newest and newest[id].absorb(write)):
+                newest[id] = write
+                writes.append(write)
+        for write, reply in self._append_all(writes):
             try:
-                outcomes[at] = self._settle(write, reply, sent[at][1])
+                outcomes |= self._settle(write, reply, sent)
             except Exception as error:
-                outcomes[at] = _refusal(error, write.keys.id)
+                outcomes |= dict.fromkeys(write.parts, _refusal(error, write.keys.id))
         return [outcomes[at] for at in range(len(sent))]
 
-    def _prepare(self, id: str, data: bytes | str) -> _Write:
+    def _append_all(self, writes: Sequence[_Write]) -> Iterator[tuple[_Write, Any]]:
+        """Each write with the store's reply, or with the exception that kept it from one."""
+        ready = []
+        for write in writes:
+            try:
+                ready.append((write, _append(write)))
+            except Exception as error:
+                yield write, error
+        try:
+            replies = self._db.attempt([command for _, command in ready])
+        except UnavailableError as error:
+            replies = [error] * len(ready)
+        yield from zip((write for write, _ in ready), replies, strict=True)
+
+    def _prepare(self, at: int, id: str, data: bytes | str) -> _Write:
         if known := self._known.pop(id, None):
             try:
                 frame = read_frame(data, known.channels, time.time())
@@ -109,18 +155,21 @@ class Intake:
             known = _Known(config.revision, frozenset(c.name for c in config.structure.channels))
             frame = read_frame(data, known.channels, time.time())
         self._known[id] = known
-        return _Write(structure_keys(id), known.revision, frame.count, _tidy(frame))
+        return _Write(structure_keys(id), known.revision, {at: _tidy(frame)}, [frame.count])
 
-    def _settle(self, write: _Write, reply: Any, data: bytes | str) -> Receipt:
+    def _settle(
+        self, write: _Write, reply: Any, sent: Sequence[tuple[str, bytes | str]]
+    ) -> Mapping[int, Outcome]:
         for _ in range(_ROUNDS):
             match reply:
                 case Exception():
                     raise reply
                 case [b"stored"]:
-                    return write.receipt
+                    return write.receipts()
                 case [b"reconfigured"]:
                     self._known.pop(write.keys.id, None)
-                    write = self._prepare(write.keys.id, data)
+                    again = self.store([sent[at] for at in write.parts])
+                    return dict(zip(write.parts, again, strict=True))
                 case [b"compare", late, marks]:
                     named = zip(write.frame.names, marks, strict=True)
                     write.marks = {name: mark.decode() for name, mark in named if mark}
@@ -183,13 +232,16 @@ def _append(write: _Write) -> Command:
         "names": frame.names,
         "first": ends[0],
         "last": ends[1],
-        "blocks": [[repr(float(piece.time[at])) for at in (0, -1)] for piece in pieces],
+        "blocks": [
+            (repr(float(piece.time[0])), repr(float(piece.time[-1])), piece.values.size)
+            for piece in pieces
+        ],
+        "count": frame.count,
         "seen": write.late is not None and {"late": write.late, "marks": write.marks},
         "channel": WAKE + "predict",
         "partition": keys.partition.number,
     }
     touched = [keys(name) for name in ("meta", "marks", "samples", "samples:data")]
-    data = [piece.to_binary() for piece in pieces]
-    return script(
-        "append", [*touched, keys.partition("stream")], msgspec.json.encode(request), *data
-    )
+    touched += [keys.partition("stream"), keys.partition("counters")]
+    data = [pack_samples(piece) for piece in pieces]
+    return script("append", touched, msgspec.json.encode(request), *data)

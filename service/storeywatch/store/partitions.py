@@ -3,18 +3,24 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
+from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.jobs import Message
-from storeywatch.store.database import Command, Database, atomic, guarded, script
-from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys
+from storeywatch.store.database import Command, Database, atomic, guarded
+from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
+from storeywatch.store.packing import unpack
 
 _BATCH_ENTRIES = 500
-_BATCH_BYTES = 2**20
+_BATCH_SAMPLES = 2**17
 """A partition with a backlog takes turns with the others in batches of this size."""
+_UNSTATED_SIZE = 2400
+"""Assumed of a block that release 0.1 announced: a second of 12 channels at 200 Hz."""
 
+_Fields = dict[bytes, bytes]
 _decode_message = msgspec.msgpack.Decoder(Message).decode
 
 
@@ -32,6 +38,9 @@ class Entry:
     block: int | None
     """The number of the block of samples; None for a message."""
     data: bytes
+    """Empty for a block that has been trimmed."""
+    size: int = 0
+    """Channel-samples in the block."""
 
     @property
     def arrived(self) -> float:
@@ -39,38 +48,85 @@ class Entry:
         return int(self.position.split(b"-")[0]) / 1000
 
     def content(self) -> Frame | Message:
-        return Frame.from_binary(self.data) if self.block else _decode_message(self.data)
+        return unpack(self.data) if self.block else _decode_message(self.data)
 
 
 def acquire(db: Database, numbers: Sequence[int]) -> list[tuple[Lease, list[str]]]:
-    """Takes partitions from whoever holds them; gives each lease with its structures."""
+    """Takes partitions from whoever holds them; gives each lease with its structures.
+
+    Those that the store cannot serve now are left out.
+    """
     leases = [Lease(ALL_PARTITIONS[number], uuid.uuid4().hex) for number in numbers]
-    db.many(
+    taken = db.attempt(
         [atomic(x.keys("lease"), [("HSET", x.keys("lease"), "fence", x.fence)]) for x in leases]
     )
-    found = db.many([("SMEMBERS", lease.keys("structures")) for lease in leases])
-    return [(x, [id.decode() for id in ids]) for x, ids in zip(leases, found, strict=True)]
+    found = db.attempt([("SMEMBERS", lease.keys("structures")) for lease in leases])
+    return [
+        (lease, [id.decode() for id in ids])
+        for lease, done, ids in zip(leases, taken, found, strict=True)
+        if not _failed(done, ids)
+    ]
 
 
 def read(db: Database, leases: Sequence[Lease]) -> list[list[Entry] | None]:
-    """The next entries of each partition; None where the lease is lost."""
-    sizes = _BATCH_ENTRIES, _BATCH_BYTES
-    replies = db.many(
-        [
-            script("read", [x.keys("lease"), x.keys("stream")], x.fence, x.keys("s:"), *sizes)
-            for x in leases
-        ]
+    """The next entries of each partition; None where the lease is lost or cannot be checked.
+
+    A commit trims the stream, so all that it holds is unread.
+    """
+    commands: list[Command] = []
+    for lease in leases:
+        commands.append(("XRANGE", lease.keys("stream"), "-", "+", "COUNT", _BATCH_ENTRIES))
+        commands.append(("HGET", lease.keys("lease"), "fence"))
+    replies = db.attempt(commands)
+    batches = [
+        None if _failed(rows) or fence != lease.fence.encode() else _within_size(rows)
+        for lease, rows, fence in zip(leases, replies[::2], replies[1::2], strict=True)
+    ]
+    wanted = [(position, fields) for batch in batches for position, fields in batch or ()]
+    blocks = iter(
+        db.attempt(
+            [
+                ("HGET", structure_keys(f[b"structure"].decode())("samples:data"), f[b"block"])
+                for _, f in wanted
+                if b"block" in f
+            ]
+        )
     )
-    return [None if reply is None else [_entry(*row) for row in reply] for reply in replies]
+    found: list[list[Entry] | None] = []
+    for batch in batches:
+        contents = [next(blocks) if b"block" in f else f[b"message"] for _, f in batch or ()]
+        if batch is None or _failed(*contents):
+            found.append(None)
+        else:
+            found.append([_entry(*row, data) for row, data in zip(batch, contents, strict=True)])
+    return found
 
 
-def _entry(position: bytes, structure: bytes, block: bytes, data: bytes) -> Entry:
-    return Entry(position, structure.decode(), int(block.split()[0]) if block else None, data)
+def _failed(*replies: Any) -> bool:
+    return any(isinstance(reply, UnavailableError) for reply in replies)
+
+
+def _size(fields: _Fields) -> int:
+    return int(fields.get(b"size", _UNSTATED_SIZE if b"block" in fields else 0))
+
+
+def _within_size(rows: list[tuple[bytes, _Fields]]) -> list[tuple[bytes, _Fields]]:
+    size = 0
+    for count, (_, fields) in enumerate(rows, 1):
+        size += _size(fields)
+        if size >= _BATCH_SAMPLES:
+            return rows[:count]
+    return rows
+
+
+def _entry(position: bytes, fields: _Fields, data: bytes | None) -> Entry:
+    block = int(fields[b"block"].split()[0]) if b"block" in fields else None
+    return Entry(position, fields[b"structure"].decode(), block, data or b"", _size(fields))
 
 
 def is_full(batch: Sequence[Entry]) -> bool:
     """Whether more entries may wait behind these."""
-    return len(batch) >= _BATCH_ENTRIES or sum(len(entry.data) for entry in batch) >= _BATCH_BYTES
+    return len(batch) >= _BATCH_ENTRIES or sum(entry.size for entry in batch) >= _BATCH_SAMPLES
 
 
 def commit(lease: Lease, batch: Sequence[Entry], commands: Sequence[Command]) -> Command:
@@ -79,7 +135,6 @@ def commit(lease: Lease, batch: Sequence[Entry], commands: Sequence[Command]) ->
     if batch:
         milliseconds, serial = batch[-1].position.split(b"-")
         unread = b"%s-%d" % (milliseconds, int(serial) + 1)
-        steps.append(("HSET", lease.keys("lease"), "position", batch[-1].position))
         steps.append(("XTRIM", lease.keys("stream"), "MINID", unread))
     return guarded(lease.keys("lease"), "fence", lease.fence, steps)
 

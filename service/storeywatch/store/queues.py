@@ -95,5 +95,5 @@ class Backlog:
         """Commits `results` with the removal of the jobs; those left are due after `pause` s."""
         key = structure_keys(self.claim.ticket)(f"jobs:{self.claim.queue}")
         removals: list[Command] = [("ZREM", key, self.jobs[job]) for job in done]
-        requeue = ("REQUEUE", self.claim.key, self.claim.ticket, key, time.time() + pause)
+        requeue = ("REQUEUE", self.claim.key, key, self.claim.ticket, time.time() + pause)
         return self.claim.commit(db, [*removals, *results, requeue])

@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from storeywatch.domain.errors import NotFoundError, UnavailableError
@@ -21,6 +23,8 @@ _GROUP = 8
 """Partitions a commit: they share an fsync, yet the first does not wait for all the others."""
 _HUNG_SECONDS = 120.0
 """A turn this long stops the heartbeat, so that another predictor takes over."""
+_FAILING_SECONDS = 3.0
+"""So do turns that fail for this long: the store may be out of reach from this process alone."""
 _NEARLY_FULL = 0.99
 
 
@@ -47,13 +51,19 @@ class PredictWorker:
         self._behind: set[int] = set()
         self._peers: list[str] = []
         self._mine: list[int] = []
+        self._unserved = 0
         self._full = False
         self._ticked = 0.0
-        self.turned = time.monotonic()
+        self._turned = time.monotonic()
+        self._failing_since = math.inf
+
+    def is_well(self) -> bool:
+        due = min(self._turned + _HUNG_SECONDS, self._failing_since + _FAILING_SECONDS)
+        return time.monotonic() < due
 
     def turn(self) -> None:
-        self.turned = time.monotonic()
-        wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self.turned)
+        self._turned = time.monotonic()
+        wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self._turned)
         due = self._doorbell.wait(wait) | self._behind
         self._behind = set()
         tick = time.monotonic() >= self._ticked + _TICK_SECONDS
@@ -66,7 +76,10 @@ class PredictWorker:
                 self._advance(numbers[at : at + _GROUP], tick)
         except UnavailableError:
             self._held = {}  # whether the last commit happened is unknown: ask the checkpoints
+            self._failing_since = min(self._failing_since, time.monotonic())
             raise
+        if tick:
+            self._failing_since = math.inf
 
     def _rebalance(self) -> None:
         peers = sorted(w for w in processes.live_workers(self._db) if w.startswith("predict/"))
@@ -78,10 +91,15 @@ class PredictWorker:
         wanted = [number for number in self._mine if number not in self._held]
         for lease, ids in partitions.acquire(self._db, wanted):
             self._held[lease.keys.number] = _Held(lease, set(ids))
-        used, allowed = self._db.memory()
-        self._full = 0 < _NEARLY_FULL * allowed <= used
+        if (unserved := len(self._mine) - len(self._held)) != self._unserved:
+            log.warning("partitions waiting for the store", extra={"count": unserved})
+            self._unserved = unserved
+        with suppress(UnavailableError):  # the node that is away may hold none of ours
+            used, allowed = self._db.memory()
+            self._full = 0 < _NEARLY_FULL * allowed <= used
 
     def _advance(self, numbers: list[int], tick: bool) -> None:
+        """A partition that fails is let go, and resumed from its checkpoints at the next tick."""
         commits = {}
         now = time.time()  # before the read: all that came by then is in it
         batches = partitions.read(self._db, [self._held[number].lease for number in numbers])
@@ -92,11 +110,15 @@ class PredictWorker:
             if partitions.is_full(batch):
                 self._behind.add(number)
             held = self._held[number]
-            commands = self._follow(held, batch, now, tick, caught_up=number not in self._behind)
+            try:
+                commands = self._follow(held, batch, now, tick, number not in self._behind)
+            except UnavailableError:
+                del self._held[number]
+                continue
             if batch or commands:
                 commits[number] = partitions.commit(held.lease, batch, commands)
-        for number, done in zip(commits, self._db.many(list(commits.values())), strict=True):
-            if not done:
+        for number, done in zip(commits, self._db.attempt(list(commits.values())), strict=True):
+            if done != 1:
                 del self._held[number]
 
     def _follow(
@@ -132,9 +154,5 @@ class PredictWorker:
 def run(settings: Settings) -> None:
     db = Database(settings.redis_url)
     worker = PredictWorker(db, settings.worker_name("predict"))
-    start_heartbeat(
-        db,
-        settings.worker_name("predict"),
-        lambda: time.monotonic() < worker.turned + _HUNG_SECONDS,
-    )
+    start_heartbeat(db, settings.worker_name("predict"), worker.is_well)
     keep_running(worker.turn)

@@ -1,11 +1,13 @@
 #!lua
 -- Stores one frame's blocks and announces them, unless they may repeat stored samples.
--- KEYS: meta, marks, samples, samples:data, stream
+-- KEYS: meta, marks, samples, samples:data, stream, counters
 -- ARGV: request (JSON), then each block's bytes
 -- Times travel as text, since Lua would round them when it writes a number.
 local request = cjson.decode(ARGV[1])
 local meta = redis.call('HMGET', KEYS[1], 'revision', 'late')
 if meta[1] ~= request.revision then return {'reconfigured'} end
+-- A write even for a frame of repeats, so that the caller waits for replicas to hold the originals.
+redis.call('HINCRBYFLOAT', KEYS[6], 'frames', request.seen and 0 or 1)
 if #request.names == 0 then return {'stored'} end
 local late = meta[2] or '0'
 
@@ -36,7 +38,8 @@ for i, span in ipairs(request.blocks) do
   local block = string.format('%d %s', number + i, span[1])
   redis.call('ZADD', KEYS[3], span[2], block)
   redis.call('HSET', KEYS[4], block, ARGV[i + 1])
-  redis.call('XADD', KEYS[5], '*', 'structure', request.structure, 'block', block)
+  redis.call('XADD', KEYS[5], '*', 'structure', request.structure, 'block', block, 'size', span[3])
 end
+redis.call('HINCRBYFLOAT', KEYS[6], 'samples', request.count)
 redis.call('PUBLISH', request.channel, request.partition)
 return {'stored'}

@@ -1,15 +1,15 @@
 #!lua flags=allow-oom
 -- Runs commands atomically, if a hash field still has the value that the caller holds.
 -- It runs on a full server too, so that workers can drain it.
--- KEYS: the guarding hash. Every other key shares its {tag}.
+-- KEYS: the guarding hash, then every key that the commands touch. All share one {tag}.
 -- ARGV: field, expected value ('' for none), then for each command its length and its words
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 
 local own = {}
 
 -- Drops blocks that end between `after` and `cutoff`, are numbered up to `read`, and that no job needs.
-function own.TRIM(index, after, cutoff, read, ...)
-  for _, jobs in ipairs({...}) do
+function own.TRIM(index, data, urgent, routine, commission, after, cutoff, read)
+  for _, jobs in ipairs({urgent, routine, commission}) do
     local since = redis.call('ZRANGE', jobs, 0, 0, 'WITHSCORES')[2]
     if since and tonumber(since) < tonumber(cutoff) then cutoff = since end
   end
@@ -17,13 +17,19 @@ function own.TRIM(index, after, cutoff, read, ...)
   for _, block in ipairs(old) do
     if tonumber(string.match(block, '%d+')) <= tonumber(read) then
       redis.call('ZREM', index, block)
-      redis.call('HDEL', index .. ':data', block)
+      redis.call('HDEL', data, block)
     end
   end
 end
 
+-- Adds a ticket to a queue or moves it forward, unless a worker holds it.
+function own.ENQUEUE(queue, claims, ticket, due)
+  local held = redis.call('HEXISTS', claims, ticket) == 1
+  redis.call('ZADD', queue, held and 'NX' or 'LT', due, ticket)
+end
+
 -- Sends a ticket to the back of its queue, or drops it if no job is left.
-function own.REQUEUE(queue, ticket, jobs, due)
+function own.REQUEUE(queue, jobs, ticket, due)
   if redis.call('EXISTS', jobs) == 1 then
     redis.call('ZADD', queue, due, ticket)
   else

@@ -1,0 +1,57 @@
+"""A block as the store keeps it: a frame compressed with Pcodec, which loses no bit."""
+
+import msgspec
+import numpy as np
+from pcodec import ChunkConfig, DeltaSpec, ModeSpec
+from pcodec.standalone import simple_compress, simple_decompress
+
+from storeywatch.domain.frames import MAGIC as PLAIN_MAGIC
+from storeywatch.domain.frames import Frame
+from storeywatch_models.signals.arrays import FloatArray
+
+_MAGIC = b"SWP1"
+
+_LEVEL = 3
+"""Of 12. Higher levels save under 2% more on a frame of a second, at up to twice the time."""
+_TIMES = ChunkConfig(0, ModeSpec.classic(), DeltaSpec.try_consecutive(1))
+_SAMPLES = ChunkConfig(_LEVEL, ModeSpec.auto(), DeltaSpec.try_consecutive(1))
+"""`auto` finds a sensor's step in decimals and scaled counts. Differences remove offsets."""
+_RESIDUALS = ChunkConfig(_LEVEL, ModeSpec.classic(), DeltaSpec.no_op())
+
+
+class _Block(msgspec.Struct, array_like=True, gc=False):
+    """Follows the magic, as MessagePack."""
+
+    names: tuple[str, ...]
+    time: bytes
+    values: bytes
+    """One channel after another."""
+
+
+_decode = msgspec.msgpack.Decoder(_Block).decode
+
+
+def pack_samples(frame: Frame) -> bytes:
+    return _pack(frame, simple_compress(frame.values.ravel(), _SAMPLES))
+
+
+def pack_residuals(frame: Frame) -> bytes:
+    """In single precision."""
+    with np.errstate(over="ignore"):
+        values = frame.values.astype(np.float32).ravel()
+    return _pack(frame, simple_compress(values, _RESIDUALS))
+
+
+def _pack(frame: Frame, values: bytes) -> bytes:
+    time = simple_compress(frame.time.ravel(), _TIMES)
+    return _MAGIC + msgspec.msgpack.encode(_Block(frame.names, time, values))
+
+
+def unpack(data: bytes) -> Frame:
+    """Also reads the plain binary frames that release 0.1 stored."""
+    if data.startswith(PLAIN_MAGIC):
+        return Frame.from_binary(data)
+    block = _decode(memoryview(data)[len(_MAGIC) :])
+    time: FloatArray = simple_decompress(block.time)
+    values = simple_decompress(block.values).astype(np.float64, copy=False)
+    return Frame(time, block.names, values.reshape(len(block.names), len(time)))
