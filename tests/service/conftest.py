@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import Receiver, Service
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
+from tests.conftest import missing
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +29,9 @@ def baseline():
     """Of `shear_structure()`, from a minute of an earthquake."""
     ground = synthetic_earthquake(100, 60, 1.0, np.random.default_rng(1))
     return commission(shear_structure(), [shaken([0, 0, 0], ground, noise=0.01)])
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    if not shutil.which("redis-server"):
+        missing("redis-server is not installed")

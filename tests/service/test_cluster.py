@@ -1,59 +1,29 @@
 """Two `serve` processes of each role on a three-node Redis Cluster."""
 
-import shutil
-import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
-import redis
 
 from benchmarks.planar.buildings import shaken, shear_structure
-from benchmarks.service.harness import Service, frames_of, free_port, wait_for
+from benchmarks.service.cluster import Cluster
+from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers.predict import owner
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.conftest import missing
 
 START = 1_700_000_010.0
 TAKE_OVER_SECONDS = 15.0
-SLOTS = 16_384
-
-
-def start_node(stack, folder):
-    folder.mkdir()
-    port, bus = free_port(), free_port()
-    options = f"--bind 127.0.0.1 --port {port} --cluster-enabled yes --cluster-port {bus}"
-    options += " --appendonly yes --appendfsync always --logfile redis.log"
-    process = stack.enter_context(subprocess.Popen(["redis-server", *options.split()], cwd=folder))
-    stack.callback(process.kill)
-    node = stack.enter_context(redis.Redis("127.0.0.1", port, protocol=2))
-
-    def answers():
-        with suppress(redis.ConnectionError):
-            return node.ping()
-
-    wait_for(answers)
-    return node, port, bus
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(redis_server, tmp_path_factory):
     """The URL of one node, and a client of each."""
-    if not shutil.which("redis-server"):
-        missing("redis-server is not installed")
-    folder = tmp_path_factory.mktemp("cluster")
-    with ExitStack() as stack:
-        nodes, ports, buses = zip(*(start_node(stack, folder / n) for n in "abc"), strict=True)
-        for at, node in enumerate(nodes):
-            span = at * SLOTS // 3, (at + 1) * SLOTS // 3 - 1
-            node.execute_command("CLUSTER", "ADDSLOTSRANGE", *span)
-            node.execute_command("CLUSTER", "MEET", "127.0.0.1", ports[0], buses[0])
-        wait_for(lambda: all(node.cluster("INFO")["cluster_state"] == "ok" for node in nodes))
-        yield f"redis://127.0.0.1:{ports[0]}", nodes
+    with Cluster(tmp_path_factory.mktemp("cluster"), replicas=0, timeout=15) as cluster:
+        yield cluster.url, [node.client for node in cluster.nodes]
 
 
 class Fleet:

@@ -9,6 +9,7 @@ from websockets.sync.client import connect
 from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain import limits
 from storeywatch.domain.frames import Frame
+from storeywatch.store.keys import structure_keys
 
 START = 1_700_000_000.0
 
@@ -106,6 +107,33 @@ def test_a_websocket_answers_each_frame_in_order_and_outlives_errors(service, id
     assert replies[0] == {"accepted": 3, "duplicates": 0}
     assert replies[1]["error"]["code"] == "bad_input"
     assert replies[2] == replies[3] == {"accepted": 0, "duplicates": 3}
+
+
+def test_backfill_sent_without_waiting_is_counted_frame_by_frame_and_stored_in_few_blocks(
+    service, id
+):
+    rows = np.arange(6000)
+    stored = np.random.default_rng(0).random(len(rows)) < 0.3
+    post(
+        service,
+        id,
+        time=[*START + rows[stored] / 100, START + 600],
+        channels={"f1": [*rows[stored].tolist(), 0]},
+    )
+    url = f"ws://127.0.0.1:{service.port}/v1/structures/{id}/samples"
+    with connect(url, additional_headers=service.headers, max_queue=None) as socket:
+        for piece in rows.reshape(-1, 3):
+            socket.send(Frame(START + piece / 100, ("f1",), piece[None].astype(float)).to_json())
+        replies = [json.loads(socket.recv()) for _ in range(2000)]
+    repeats = stored.reshape(-1, 3).sum(axis=1)
+    assert replies == [{"accepted": 3 - count, "duplicates": count} for count in repeats]
+    assert service.series(id, "f1", end=START + 60)[1].tolist() == rows.tolist()
+    with service.redis() as store:
+        assert store.zcard(structure_keys(id)("samples")) < 1000
+
+
+def test_probes_answer_head(service):
+    assert {service.http.head(path).status_code for path in ("/healthz", "/readyz", "/")} == {200}
 
 
 def test_series_are_in_si_and_follow_a_dated_change_of_scale(service, id):

@@ -1,11 +1,14 @@
 import json
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 
-from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.domain.frames import Frame, read_frame
+from storeywatch.domain.structure import Structure
 
 NOW = 1.7e9
 
@@ -51,3 +54,38 @@ def test_the_documented_binary_layout_is_read():
     data = b"SWF1" + struct.pack("<I", len(header)) + header + struct.pack("<4f", 1, 2, 3, 4)
     frame = read_frame(data, ["a", "b"], NOW)
     assert (frame.time.tolist(), frame.values.tolist()) == ([NOW, NOW + 0.25], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda: b'{"start": 1, "rate": 1, "channels": {"a": [' + b"0," * 4_000_000 + b"0]}}",
+        lambda: b'{"channels": {}, "time": [' + b"0," * 4_000_000 + b"0]}",
+        lambda: b'{"channels": {%s}}' % b",".join(b'"%d":[]' % n for n in range(200_000)),
+        lambda: Frame(np.empty(0), ("a",) * 10**6, np.empty((10**6, 0))).to_binary(),
+    ],
+    ids=["values", "times", "channels", "binary channels"],
+)
+def test_a_frame_past_a_limit_is_refused_before_it_is_built(body):
+    data = body()
+    tracemalloc.start()
+    with pytest.raises(TooLargeError):
+        read_frame(data, ["a"], NOW)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * len(data)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"channels": [{}] * 200_000},
+        {"channels": [{"changes": [{}] * 1000}] * 300},
+        {"storeys": [{"stiffness": dict.fromkeys(map(str, range(500)), 0)}] * 200},
+        dict.fromkeys(map(str, range(100_000)), 0),
+    ],
+)
+def test_an_oversized_structure_is_refused_without_an_error_for_each_item(fields):
+    with pytest.raises(ValidationError) as refusal:
+        Structure.model_validate(fields)
+    assert refusal.value.error_count() < 3000

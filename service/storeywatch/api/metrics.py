@@ -19,7 +19,7 @@ from storeywatch.api.context import Service
 from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.errors import UnavailableError
-from storeywatch.domain.settings import WORKER_ROLES, Role
+from storeywatch.domain.settings import Role
 from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.overview import read_overviews
@@ -28,11 +28,14 @@ from storeywatch.store.processes import DURATION_BUCKETS
 router = APIRouter(tags=["health"])
 
 _COUNTERS = {
+    "frames": "Frames taken from senders, repeats included.",
+    "samples": "Channel-samples stored, without repeats.",
     "windows_skipped": "Routine windows that gave way to a newer one.",
     "state_resets": "Restarts of a CSNN whose state had blown up.",
     "structure_failures": "Unexpected failures in predicting or analysing a structure.",
     "archive_failures": "Event records that could not be written to the archive.",
     "mqtt_refusals": "MQTT messages that were not a usable frame.",
+    "mqtt_sessions_lost": "Connections at which the broker had forgotten the session.",
 }
 _SPLIT_COUNTERS = {
     "refits": ("Windows analysed.", "status", ("assessed", "cannot_tell")),
@@ -79,9 +82,8 @@ def _work(db: Database) -> Iterator[Metric]:
         waiting.add_metric([queue], length)
     yield waiting
     workers = GaugeMetricFamily("storeywatch_workers", "Live processes.", labels=["role"])
-    roles = [name.partition("/")[0] for name in processes.live_workers(db)]
-    for role in sorted({*WORKER_ROLES, *roles}):
-        workers.add_metric([role], roles.count(role))
+    for role, count in processes.count_by_role(db).items():
+        workers.add_metric([role], count)
     yield workers
     used, allowed = db.memory()
     yield GaugeMetricFamily("storeywatch_store_used_bytes", "Memory of the fullest node.", used)

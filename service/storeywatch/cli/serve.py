@@ -19,7 +19,7 @@ from storeywatch.domain.errors import BadInputError, describe
 if TYPE_CHECKING:
     from storeywatch.cli.supervisor import Supervisor
     from storeywatch.domain.alert import Receiver
-    from storeywatch.domain.settings import Role
+    from storeywatch.domain.settings import Role, Tls
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def serve(
     ] = None,
     max_memory: Annotated[
         int | None,
-        _option("MAX_MEMORY", "MiB for the embedded store. Default: half the machine's.", min=8),
+        _option("MAX_MEMORY", "MiB for the embedded store. Default: half the memory.", min=8),
     ] = None,
     max_connections: Annotated[
         int, _option("MAX_CONNECTIONS", "Requests and WebSockets at once.", min=1)
@@ -76,6 +76,11 @@ def serve(
     mqtt_client_id: Annotated[
         str, _option("MQTT_CLIENT_ID", "Names the session that the broker keeps.")
     ] = "storeywatch",
+    mqtt_ca: Annotated[
+        Path | None, _option("MQTT_CA", "PEM file of the authority that signed the broker.")
+    ] = None,
+    mqtt_cert: Annotated[Path | None, _option("MQTT_CERT", "PEM client certificate.")] = None,
+    mqtt_key: Annotated[Path | None, _option("MQTT_KEY", "Its key, with no passphrase.")] = None,
     log_format: Annotated[
         LogStyle | None, _option("LOG_FORMAT", "Default: text on a terminal, otherwise json.")
     ] = None,
@@ -106,6 +111,7 @@ def serve(
             mqtt_url=mqtt_url,
             mqtt_topic=mqtt_topic,
             mqtt_client_id=mqtt_client_id,
+            mqtt_tls=_mqtt_tls(mqtt_url, mqtt_ca, mqtt_cert, mqtt_key),
             log_format=style,
         )
         supervisor.run(lambda: log.info("started", extra={"address": address} if address else {}))
@@ -177,6 +183,22 @@ def _roles(listed: str | None, mqtt_url: str | None) -> list["Role"]:
     if "mqtt" in names and not mqtt_url:
         raise BadInputError("the mqtt role needs --mqtt-url")
     return [role for role in known if role in names]
+
+
+def _mqtt_tls(url: str | None, ca: Path | None, cert: Path | None, key: Path | None) -> "Tls":
+    from storeywatch.domain.settings import Tls
+
+    tls = Tls(ca=ca, cert=cert, key=key)
+    if files := [str(file) for file in (ca, cert, key) if file]:
+        if urlsplit(url or "").scheme != "mqtts":
+            raise BadInputError("--mqtt-ca, --mqtt-cert and --mqtt-key need an mqtts:// URL")
+        if key and not cert:
+            raise BadInputError("--mqtt-key needs --mqtt-cert")
+        try:
+            tls.context()
+        except OSError as error:
+            raise BadInputError(f"cannot use {', '.join(files)} for TLS: {error}") from error
+    return tls
 
 
 def check_url(option: str, url: str | None, *schemes: str) -> None:

@@ -7,15 +7,16 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.errors import BadInputError, UnavailableError
 from storeywatch.domain.settings import Role, Settings
 from storeywatch.store import processes
 from storeywatch.store.database import Database
 from storeywatch.store.embedded import EmbeddedServer
+from storeywatch.store.nodes import OldServerError
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +118,7 @@ class Supervisor:
             self._report()
 
     def _report(self, departed: str | None = None) -> None:
-        with suppress(UnavailableError):
+        with _tolerating_outage():
             for role in self._roles:
                 if role == departed:
                     processes.leave(self._db, self._settings.worker_name(role))
@@ -129,6 +130,16 @@ class Supervisor:
                     needs = ", ".join(unsafe)
                     log.warning("Redis can lose acknowledged samples", extra={"needs": needs})
                 self._checked = True
+
+
+@contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    try:
+        yield
+    except OldServerError as error:
+        raise BadInputError(str(error)) from error
+    except UnavailableError:
+        pass
 
 
 def _stop(children: Sequence[_Child]) -> None:

@@ -1,5 +1,6 @@
 """The options of `serve`, as each of its processes receives them."""
 
+import ssl
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,24 @@ WORKER_ROLES: tuple[Role, ...] = ("predict", "refit", "notify")
 LogFormat = Literal["text", "json"]
 ENVIRONMENT_RECEIVER = "environment"
 """The name of the receiver that STOREYWATCH_WEBHOOK_URL sets."""
+
+
+class Tls(BaseModel):
+    """PEM files for a TLS connection."""
+
+    model_config = ConfigDict(frozen=True)
+
+    ca: Path | None = None
+    """In place of the system's authorities."""
+    cert: Path | None = None
+    key: Path | None = None
+    """If it is not in `cert`."""
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self.ca)
+        if self.cert:
+            context.load_cert_chain(self.cert, self.key, password="")  # never prompt for one
+        return context
 
 
 class Settings(BaseModel):
@@ -30,6 +49,7 @@ class Settings(BaseModel):
     mqtt_url: str | None = Field(None, repr=False)
     mqtt_topic: str = "storeywatch"
     mqtt_client_id: str = "storeywatch"
+    mqtt_tls: Tls = Tls()
     log_format: LogFormat = "text"
     quiet: bool = False
     """Log only warnings and errors."""

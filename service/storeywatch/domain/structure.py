@@ -73,12 +73,31 @@ Scale = Annotated[float, AfterValidator(_usable_scale)]
 ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_usable_name)]
 
 
+_MOST_KEYS = 100
+"""In any mapping: several times as many as any has."""
+_MOST_ITEMS = 10_000
+"""In any list: more than the buildings that one receiver could list."""
+
+
 class Schema(BaseModel):
     """What users write: unknown keys and non-finite numbers are errors."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_oversized(cls, fields: Any) -> Any:
+        """pydantic builds an error for every bad item before it counts them, at 1 kB each."""
+        if isinstance(fields, dict):
+            for name, value in [("the document", fields), *fields.items()]:
+                if isinstance(value, dict) and len(value) > _MOST_KEYS:
+                    raise ValueError(f"{name!s:.100} has {len(value)} keys, most of them unknown")
+                if isinstance(value, list) and len(value) > _MOST_ITEMS:
+                    most = {"storeys": MAX_STOREYS, "channels": MAX_CHANNELS}.get(name, _MOST_ITEMS)
+                    raise ValueError(f"{name!s:.100} has {len(value)} items; at most {most} fit")
+        return fields
 
 
 class Isolator(Schema):
@@ -198,9 +217,9 @@ class Channel(Schema):
     range: Positive | None = None
     """The sensor's full scale, in `unit`."""
     relative: bool = False
-    inputs: Annotated[tuple[ChannelName, ...], Field(max_length=16)] | None = None
+    inputs: Annotated[tuple[ChannelName, ...], Field(max_length=16, fail_fast=True)] | None = None
     source: Pattern | Source | None = None
-    changes: Annotated[tuple[SensorChange, ...], Field(max_length=1000)] = ()
+    changes: Annotated[tuple[SensorChange, ...], Field(max_length=1000, fail_fast=True)] = ()
 
     @property
     def quantity(self) -> Quantity:

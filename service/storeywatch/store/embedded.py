@@ -16,7 +16,22 @@ _LONGEST_SOCKET_PATH = 100
 """Bytes: macOS allows 104, Linux 108."""
 _ORPHAN_SECONDS = 30.0
 _MEMORY_SHARE = 0.5
-"""Of the machine's memory by default: rewriting its log can need as much again."""
+"""Of `allowed_memory` by default: rewriting its log can need as much again."""
+
+
+def allowed_memory(root: Path = Path("/")) -> int:
+    """Bytes: the machine's, or less if a container or a systemd unit sets a limit."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
+            group = Path(path.lstrip("/"))
+            for each in (group, *group.parents):
+                with suppress(OSError, ValueError):  # not mounted here, or "max"
+                    file = root / "sys/fs/cgroup" / controller / each / name
+                    limits.append(int(file.read_text()))
+    return min(limits)
 
 
 class EmbeddedServer:
@@ -25,8 +40,7 @@ class EmbeddedServer:
     def __init__(self, data_dir: Path, max_memory: int | None, stack: ExitStack) -> None:
         self._folder = data_dir.resolve() / "store"
         self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        self._max_memory = max_memory or int(machine * _MEMORY_SHARE)
+        self._max_memory = max_memory or int(allowed_memory() * _MEMORY_SHARE)
         if not _lock(stack.enter_context((self._folder / "serve.lock").open("w"))):
             raise BadInputError(f"another storeywatch is using {data_dir}; stop it first")
         self.lock = stack.enter_context((self._folder / "server.lock").open("w"))

@@ -237,6 +237,7 @@ def _append(write: _Write) -> Command:
             for piece in pieces
         ],
         "count": frame.count,
+        "frames": len(write.parts) if write.late is None else 0,
         "seen": write.late is not None and {"late": write.late, "marks": write.marks},
         "channel": WAKE + "predict",
         "partition": keys.partition.number,

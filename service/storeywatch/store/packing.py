@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from pcodec import ChunkConfig, DeltaSpec, ModeSpec
 from pcodec.standalone import simple_compress, simple_decompress
 
@@ -12,11 +13,11 @@ from storeywatch_models.signals.arrays import FloatArray
 _MAGIC = b"SWP1"
 
 _LEVEL = 3
-"""Of 12. Higher levels save under 2% more on a frame of a second, at up to twice the time."""
+"""Of 12. Higher levels take longer, and a frame of a second is too short to gain much."""
 _TIMES = ChunkConfig(0, ModeSpec.classic(), DeltaSpec.try_consecutive(1))
-_SAMPLES = ChunkConfig(_LEVEL, ModeSpec.auto(), DeltaSpec.try_consecutive(1))
+_DOUBLES = ChunkConfig(_LEVEL, ModeSpec.auto(), DeltaSpec.try_consecutive(1))
 """`auto` finds a sensor's step in decimals and scaled counts. Differences remove offsets."""
-_RESIDUALS = ChunkConfig(_LEVEL, ModeSpec.classic(), DeltaSpec.no_op())
+_SINGLES = ChunkConfig(_LEVEL, ModeSpec.classic(), DeltaSpec.no_op())
 
 
 class _Block(msgspec.Struct, array_like=True, gc=False):
@@ -32,14 +33,20 @@ _decode = msgspec.msgpack.Decoder(_Block).decode
 
 
 def pack_samples(frame: Frame) -> bytes:
-    return _pack(frame, simple_compress(frame.values.ravel(), _SAMPLES))
+    single = _in_single_precision(frame)
+    if (single == frame.values.ravel()).all():
+        return _pack(frame, simple_compress(single, _SINGLES))
+    return _pack(frame, simple_compress(frame.values.ravel(), _DOUBLES))
 
 
 def pack_residuals(frame: Frame) -> bytes:
     """In single precision."""
+    return _pack(frame, simple_compress(_in_single_precision(frame), _SINGLES))
+
+
+def _in_single_precision(frame: Frame) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
-        values = frame.values.astype(np.float32).ravel()
-    return _pack(frame, simple_compress(values, _RESIDUALS))
+        return frame.values.astype(np.float32).ravel()
 
 
 def _pack(frame: Frame, values: bytes) -> bytes:

@@ -1,12 +1,16 @@
 """Which workers are alive, and counters of what they have done."""
 
+import time
 from collections import Counter
 
+from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store.database import Command, Database, atomic, script
-from storeywatch.store.keys import ALL_PARTITIONS, COUNTERS, WORKERS, PartitionKeys
+from storeywatch.store.keys import ALL_PARTITIONS, COUNTERS, ROLES, WORKERS, PartitionKeys
 
 HEARTBEAT_SECONDS = 7
 """A worker not heard for this long is taken for dead, and its partitions move."""
+_EXPECTED_SECONDS = 86_400
+"""A role that has run stays expected for this long, so that its absence reads as 0."""
 DURATION_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 """s. The counter `refit_seconds:<bound>` counts the refits that took no longer."""
 
@@ -18,6 +22,17 @@ def beat(db: Database, worker: str) -> None:
 
 def live_workers(db: Database) -> list[str]:
     return [name.decode() for name in db.one(*script("workers", [WORKERS], HEARTBEAT_SECONDS))]
+
+
+def expect(db: Database, role: str) -> None:
+    db.one(*atomic(COUNTERS, [("ZADD", ROLES, time.time() + _EXPECTED_SECONDS, role)]))
+
+
+def count_by_role(db: Database) -> dict[str, int]:
+    """Live processes of each role that is needed or expected."""
+    expected = [role.decode() for role in db.one("ZRANGEBYSCORE", ROLES, time.time(), "+inf")]
+    live = Counter(name.partition("/")[0] for name in live_workers(db))
+    return {role: live[role] for role in sorted({*WORKER_ROLES, *expected, *live})}
 
 
 def leave(db: Database, worker: str) -> None:

@@ -1,6 +1,7 @@
 """What every worker does around its own work: outlast the store, and keep its claims alive."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.25
 _BEAT_SECONDS = 1.5
+_ANNOUNCE_SECONDS = 600.0
 
 
 def keep_running(turn: Callable[[], object]) -> None:
@@ -35,8 +37,12 @@ def keep_running(turn: Callable[[], object]) -> None:
 
 def start_heartbeat(db: Database, worker: str, is_well: Callable[[], bool] = lambda: True) -> None:
     def beat() -> None:
+        announced = -math.inf
         while True:
             try:
+                if time.monotonic() > announced + _ANNOUNCE_SECONDS:
+                    processes.expect(db, worker.partition("/")[0])
+                    announced = time.monotonic()
                 if is_well():
                     processes.beat(db, worker)
                     time.sleep(_BEAT_SECONDS - _RETRY_SECONDS)

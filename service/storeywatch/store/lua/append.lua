@@ -7,7 +7,7 @@ local request = cjson.decode(ARGV[1])
 local meta = redis.call('HMGET', KEYS[1], 'revision', 'late')
 if meta[1] ~= request.revision then return {'reconfigured'} end
 -- A write even for a frame of repeats, so that the caller waits for replicas to hold the originals.
-redis.call('HINCRBYFLOAT', KEYS[6], 'frames', request.seen and 0 or 1)
+redis.call('HINCRBYFLOAT', KEYS[6], 'frames', request.frames)
 if #request.names == 0 then return {'stored'} end
 local late = meta[2] or '0'
 

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from storeywatch.domain.frames import Frame
+from storeywatch.store.embedded import allowed_memory
+from storeywatch.store.packing import pack_residuals, pack_samples, unpack
+
+KINDS = {
+    "decimals": (lambda values: values.round(9), 3.5),
+    "single precision": (lambda values: values.astype("f4").astype("f8"), 3.8),
+    "scaled counts": (lambda values: np.rint(values / 3.7e-6) * 3.7e-6, 1.9),
+    "double precision": (lambda values: values, 8.1),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_block_keeps_every_bit(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        shape = rng.integers(1, 4), rng.choice([1, 2, 7, 300])
+        values = KINDS[kind][0](rng.standard_normal(shape) * 10.0 ** rng.integers(-25, 25))
+        odd = rng.random(shape) < rng.choice([0, 0.1])
+        values[odd] = rng.choice([np.nan, -0.0, 5e-324, -1e30], odd.sum())
+        time = rng.uniform(-2e9, 2e9) + rng.uniform(1e-5, 0.02, shape[1]).cumsum()
+        frame = Frame(time, ("a", 'é"/ b', "c")[: shape[0]], values)
+        back = unpack(pack_samples(frame))
+        assert back.names == frame.names
+        assert (back.time.tobytes(), back.values.tobytes()) == (time.tobytes(), values.tobytes())
+        np.testing.assert_array_equal(unpack(pack_residuals(frame)).values, values.astype("f4"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_block_takes_little_more_than_the_digits_that_were_sent(kind):
+    written, most = KINDS[kind]
+    values = written(3e-3 * np.random.default_rng(1).standard_normal((12, 200)))
+    frame = Frame(1.7e9 + np.arange(200) / 200, tuple("abcdefghijkl"), values)
+    assert len(pack_samples(frame)) <= most * values.size
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/", {"memory.max": 2**27}),
+        (
+            "0::/a.slice/b.service",
+            {"a.slice/b.service/memory.max": "max", "a.slice/memory.max": 2**27},
+        ),
+        ("5:cpu:/\n4:memory:/docker/abc", {"memory/memory.limit_in_bytes": 2**27}),
+    ],
+)
+def test_the_embedded_store_sees_a_containers_limit(tmp_path, membership, files):
+    assert allowed_memory(tmp_path) > 2**27
+    contents = {f"sys/fs/cgroup/{name}": limit for name, limit in files.items()}
+    for name, text in (contents | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert allowed_memory(tmp_path) == 2**27
