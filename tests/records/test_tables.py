@@ -149,7 +149,7 @@ REFUSED = {
     "ground,f1\n1,2\n": "no time column",
     stamped("time", 0, 10, 20): "--time-unit",
     stamped("time (days)", *TIME): "not one of s, ms",
-    CLEAN.replace("f1", "f1 (cm/s²)").encode("cp1252"): "save the file as CSV UTF-8",
+    CLEAN.replace("f1", "f1 (cm/s²)").encode("cp1252"): "is in 'cm/s²'",
     stamped("time", 1709553600000, 1709553600010, 1709553600020): "--time-unit",
     stamped("time", *(f"03/04/2024 12:00:0{n}" for n in range(3))): "ISO 8601",
     stamped("time", "2024-03-04T12:00Z", "2024-03-04T12:01", "2024-03-04T12:02"): "offset",

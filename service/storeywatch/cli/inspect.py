@@ -36,10 +36,15 @@ def inspect(
 ) -> None:
     """List a record's channels, rates, units, gaps and peaks."""
     from storeywatch.records.draft import draft_structure
-    from storeywatch.records.survey import survey_record
+    from storeywatch.records.survey import stationxml_traces, survey_record
 
     if draft and draft.is_file():
         raise BadInputError(f"{draft} exists already, and a draft never replaces a file")
+    if draft and (sketched := stationxml_traces(record)):
+        with written_atomically(draft) as stream:
+            stream.write(draft_structure(record, sketched, rate).encode())
+        say(f"Wrote {draft}. Correct the lines marked CHECK before you use it.")
+        return
     contents = survey_record(record, rate, time_unit)
     if draft:
         with written_atomically(draft) as stream:

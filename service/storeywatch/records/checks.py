@@ -1,8 +1,10 @@
 """Whether a record's units and clocks agree with the structure and with each other."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,7 +13,7 @@ from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Series
 from storeywatch.domain.structure import Channel
 from storeywatch.domain.units import UNITS, is_raw, measure_of, standard_spelling
-from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace
+from storeywatch.records.trace import FIRST_CALENDAR_TIME, Calibration, Trace
 
 _log = logging.getLogger(__name__)
 
@@ -26,8 +28,41 @@ _SUSPECT_SHIFT = 0.5
 _MOST_CLOCKS_LISTED = 12
 
 
+def count_size(channel: Channel, calibration: Calibration, label: str) -> float:
+    """What one count is in the channel's unit."""
+    quantity, size = measure_of(calibration.unit) or (None, 1.0)
+    if quantity != channel.quantity:
+        raise BadInputError(
+            f"{label} measures {calibration.unit}, but channel {channel.name!r} has unit "
+            f"{channel.unit}; correct one of them"
+        )
+    return calibration.scale * size / UNITS[channel.unit][1]
+
+
+def converts_counts(channel: Channel, size: float) -> bool:
+    """Whether the channel's `scale` is meant for counts of that size, being nearer it than 1."""
+    return abs(math.log(abs(channel.scale / size))) < abs(math.log(abs(channel.scale)))
+
+
+def for_channel(channel: Channel, trace: Trace) -> Trace:
+    """Calibrated counts in the channel's unit, unless its own `scale` converts them."""
+    if trace.calibration is None:
+        return trace
+    size = count_size(channel, trace.calibration, trace.label)
+    return trace if converts_counts(channel, size) else replace(trace, values=trace.values * size)
+
+
 def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
     """`unit` is what the file states for the trace."""
+    if trace.calibration:
+        size = count_size(channel, trace.calibration, trace.label)
+        agrees = 1 / _CALIBRATION < abs(channel.scale / size) < _CALIBRATION
+        if converts_counts(channel, size) and not agrees:
+            _log.warning(
+                "%s has %.4g %s a count, but the scale of channel %r, %.4g, is used",
+                *(trace.label, size, channel.unit, channel.name, channel.scale),
+            )
+        return
     if not unit:
         return
     stated = f"{trace.label} is in {unit!r}, but channel {channel.name!r} has unit {channel.unit}"
@@ -42,7 +77,7 @@ def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
             remedy = "correct one of them" if ours else f"give the channel scale {needed:.6g}"
             raise BadInputError(f"{stated}; {remedy}")
     elif "\N{REPLACEMENT CHARACTER}" in unit:
-        raise BadInputError(f"{trace.label}: its unit is not in UTF-8; save the file as CSV UTF-8")
+        raise BadInputError(f"{trace.label}: its unit is garbled; save the file as CSV UTF-8")
     elif is_raw(unit):
         if abs(channel.scale) == 1:
             raise BadInputError(f"{stated}; give the channel the `scale` that converts it")

@@ -18,8 +18,6 @@ from storeywatch.records.trace import Trace
 
 _HEIGHT = 3.0
 """m: an ordinary storey."""
-_SQUARE = 10.0
-"""Degrees within which an azimuth counts as along an axis."""
 _GROUND = re.compile(r"ground|base|free.?field|table|foundation", re.I)
 _ROOF = re.compile(r"roof|\btop\b", re.I)
 _LEVEL = re.compile(
@@ -65,6 +63,7 @@ def draft_structure(path: Path, traces: Mapping[str, Trace], rate: float | None)
 
 def _unit(trace: Trace) -> tuple[Unit, float, bool] | None:
     """A channel's unit and scale, and whether they are known; None for another quantity."""
+    trace = trace.calibrated()
     stated = trace.unit or next((unit for _, unit in splits(trace.name) if is_unit(unit)), None)
     if stated is None:
         return "degC" if _TEMPERATURE.search(trace.name) else "m/s2", 1.0, False
@@ -103,17 +102,17 @@ def _levels(traces: Mapping[str, Trace]) -> dict[str, int]:
     return {name: min(level, MAX_STOREYS) for name, level in levels.items()}
 
 
-def _direction(trace: Trace, x_azimuth: float | None) -> tuple[str, int] | None:
-    """The axis and the sign, with y a quarter turn anticlockwise from x; None if unknown."""
+def _direction(trace: Trace, x_azimuth: float | None) -> tuple[str, int, float] | None:
+    """The nearest axis, the sign, and the degrees anticlockwise from it; None if unknown."""
     if trace.vertical:
-        return "z", 1
+        return "z", 1, 0.0
     if trace.azimuth is not None and x_azimuth is not None:
         turn = x_azimuth - trace.azimuth
         quarters = round(turn / 90)
-        if abs(turn - 90 * quarters) <= _SQUARE:
-            return (("x", 1), ("y", 1), ("x", -1), ("y", -1))[quarters % 4]
+        axis_name, sign = (("x", 1), ("y", 1), ("x", -1), ("y", -1))[quarters % 4]
+        return axis_name, sign, round(float(turn - 90 * quarters), 1)
     axis = _AXIS.search(trace.name)
-    return (axis[1].lower(), 1) if axis else None
+    return (axis[1].lower(), 1, 0.0) if axis else None
 
 
 def _channel(
@@ -126,8 +125,8 @@ def _channel(
     doubts = []
     if level is not None:
         placed = _direction(trace, x_azimuth)
-        direction, sign = placed or ("x", 1)
-        entry |= {"level": level, "direction": direction}
+        direction, sign, angle = placed or ("x", 1, 0.0)
+        entry |= {"level": level, "direction": direction} | ({"angle": angle} if angle else {})
         scale *= sign
         doubts += ["level"] if placed else ["level", "direction"]
     entry["unit"] = unit

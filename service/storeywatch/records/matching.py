@@ -10,7 +10,7 @@ import numpy as np
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.structure import Source
 from storeywatch.records.names import is_unit, name_key, split_brackets, splits
-from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace
+from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace, concatenated
 
 _MOST_LISTED = 20
 
@@ -36,8 +36,8 @@ class Catalogue:
         if source is None:
             return []
         if isinstance(source, str):
-            return self._named(source, self._traces) or self._only(name, self._in_file(source))
-        within = self._in_file(source.file) if source.file else self._traces
+            return self._named(source, self._traces) or self._only(name, self.in_file(source))
+        within = self.in_file(source.file) if source.file else self._traces
         if inner := source.trace or source.column:
             return self._named(inner, within)
         return self._only(name, within) if source.file else self.called(name)
@@ -47,7 +47,7 @@ class Catalogue:
         free = [t for t in self._traces if t.name == name or t.name not in self._reserved]
         found = self._named(name, free, literal=True)
         if not found and len(self._file_keys) > 1:
-            return self._only(name, self._in_file(name, literal=True))
+            return self._only(name, self.in_file(name, literal=True))
         return found
 
     def _only(self, name: str, traces: Sequence[Trace]) -> list[Trace]:
@@ -68,7 +68,7 @@ class Catalogue:
         unit = self._splits[trace].get(key)
         return unit if unit and (is_unit(unit) or split_brackets(trace.name)) else None
 
-    def _in_file(self, name: str, literal: bool = False) -> list[Trace]:
+    def in_file(self, name: str, literal: bool = False) -> list[Trace]:
         fits = _fits(name.replace("\\", "/"), literal)
         files = {file for file, keys in self._file_keys.items() if fits(keys)}
         return [trace for trace in self._traces if trace.file in files]
@@ -89,22 +89,26 @@ def _file_keys(file: str) -> set[str]:
     return {name_key(name) for tail in tails for name in (tail, tail.removesuffix(path.suffix))}
 
 
-def as_one(name: str, traces: Sequence[Trace]) -> Trace:
-    """The one trace of a channel. Dated files that follow each other, such as hours, are joined."""
-    first = traces[0]
+def check_continuous(name: str, traces: Sequence[Trace]) -> None:
+    """A channel has one trace, or several in dated files that follow each other, such as hours."""
     if len(traces) == 1:
-        return first
+        return
     times = [trace.time for trace in traces if trace.time is not None and len(trace.time)]
     alike = len({(trace.name, trace.unit) for trace in traces}) == 1
     if alike and len(times) == len({trace.file for trace in traces}) == len(traces):
         spans = np.array(sorted((time.min(), time.max()) for time in times))
         # Neighbouring files may share a few samples; sensors side by side share most.
         if spans.min() >= FIRST_CALENDAR_TIME and (spans[1:, 0] > spans[:-1].mean(axis=1)).all():
-            values = np.concatenate([trace.values for trace in traces])
-            problem = next((f"in {t.file}, {t.problem}" for t in traces if t.problem), None)
-            return replace(first, time=np.concatenate(times), values=values, problem=problem)
+            return
     places = [f"{trace.file}: {trace.name}" for trace in traces]
     raise BadInputError(
         f"{name!r} could be any of {listed(places)}; rename all but one, "
         "or give the channel a `source` with its `file` and its `trace` or `column`"
     )
+
+
+def as_one(traces: Sequence[Trace]) -> Trace:
+    if len(traces) == 1:
+        return traces[0]
+    problem = next((f"in {t.file}, {t.problem}" for t in traces if t.problem), None)
+    return replace(concatenated(traces), file=traces[0].file, problem=problem)

@@ -3,15 +3,22 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Channel, Source, Structure
 from storeywatch.domain.units import TimeUnit
-from storeywatch.records.checks import check_clocks, check_time_unit, check_unit, file_spans
-from storeywatch.records.files import read_traces
-from storeywatch.records.matching import Catalogue, as_one, listed
+from storeywatch.records.checks import (
+    check_clocks,
+    check_time_unit,
+    check_unit,
+    file_spans,
+    for_channel,
+)
+from storeywatch.records.files import RecordFiles
+from storeywatch.records.matching import Catalogue, as_one, check_continuous, listed
 from storeywatch.records.names import name_key
 from storeywatch.records.tables.table import TableHints
 from storeywatch.records.trace import Trace
@@ -39,24 +46,43 @@ def read_record(
     path = Path(path)
     check_rate(rate)
     rate = rate or (structure.rate if structure else None)
-    channels = structure.channels if structure else ()
-    names = [*(columns or ()), *(name for channel in channels for name in _names_of(channel))]
-    traces = read_traces(path, TableHints(frozenset(map(name_key, names)), time_unit))
+    traces = RecordFiles(path, hints_for(structure, time_unit, columns or ())).traces()
     if columns is not None:
-        found = _columns(path, traces, columns, rate)
+        found = _columns(str(path), traces, columns, rate)
     elif structure is not None:
-        found = _channels(path, traces, structure, rate)
+        found = channels_of(str(path), traces, structure, rate)
     else:
-        found = {name: trace.series(rate) for name, trace in uniquely_named(traces).items()}
-    present = {name: series for name, series in found.items() if len(series)}
+        found = {name: shown(t).series(rate) for name, t in uniquely_named(traces).items()}
+    return record_of(str(path), found, record_name(path))
+
+
+def record_name(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.name
+
+
+def record_of(label: str, found: Mapping[str, Series], name: str) -> Record:
+    present = {channel: series for channel, series in found.items() if len(series)}
     if not present:
-        raise BadInputError(f"{path} has no samples")
-    return Record(present, path.resolve().name if path.is_dir() else path.name)
+        raise BadInputError(f"{label} has no samples")
+    return Record(present, name)
+
+
+def hints_for(
+    structure: Structure | None, time_unit: TimeUnit | None, columns: Sequence[str] = ()
+) -> TableHints:
+    channels = structure.channels if structure else ()
+    names = [*columns, *(name for channel in channels for name in _names_of(channel))]
+    return TableHints(frozenset(map(name_key, names)), time_unit)
 
 
 def check_rate(rate: float | None) -> None:
     if rate is not None and not 1e-6 <= rate <= MAX_RATE:
         raise BadInputError(f"the rate must be above 0 and at most {MAX_RATE:g} Hz, not {rate:g}")
+
+
+def shown(trace: Trace) -> Trace:
+    """With no channel to ask for a unit: in the one that the file states, or else calibrated."""
+    return trace if trace.unit else trace.calibrated()
 
 
 def uniquely_named(traces: Sequence[Trace]) -> dict[str, Trace]:
@@ -77,52 +103,79 @@ def _names_of(channel: Channel) -> list[str]:
 
 
 def _columns(
-    path: Path, traces: Sequence[Trace], columns: Sequence[str], rate: float | None
+    label: str, traces: Sequence[Trace], columns: Sequence[str], rate: float | None
 ) -> dict[str, Series]:
     catalogue = Catalogue(traces, columns)
     found = {}
     for name in columns:
         if not (matches := catalogue.called(name)):
-            raise BadInputError(f"{path} has no column {name!r}; it has {_contents(traces)}")
-        found[name] = as_one(name, matches).series(rate)
+            raise BadInputError(f"{label} has no column {name!r}; it has {_contents(traces)}")
+        check_continuous(name, matches)
+        found[name] = as_one([shown(trace) for trace in matches]).series(rate)
         if not len(found[name]):
-            raise BadInputError(f"{path}: column {name!r} is empty")
+            raise BadInputError(f"{label}: column {name!r} is empty")
     return found
 
 
-def _channels(
-    path: Path, traces: Sequence[Trace], structure: Structure, rate: float | None
-) -> dict[str, Series]:
+@dataclass(frozen=True)
+class Match:
+    """A channel, and the traces that hold it: one, or several that follow each other."""
+
+    channel: Channel
+    traces: list[Trace]
+    offset: float
+    """s added to the traces' times."""
+
+    def series(self, traces: Sequence[Trace], rate: float | None) -> Series:
+        """The channel's samples in its traces, or in stretches of them."""
+        trace = as_one([for_channel(self.channel, trace) for trace in traces])
+        series = trace.series(rate)
+        check_time_unit(self.channel, trace, series)
+        return Series(series.time + self.offset, series.values) if self.offset else series
+
+
+def match_channels(label: str, traces: Sequence[Trace], structure: Structure) -> list[Match]:
+    """Those of the structure's channels that the traces hold, with their units checked."""
     catalogue = Catalogue(traces, {channel.name for channel in structure.channels})
     sourced = {c.name: catalogue.at(c.source, c.name) for c in structure.channels}
     # Our own exports use the channels' names, whatever the loggers' files do.
-    matches = {name: found or catalogue.called(name) for name, found in sourced.items()}
-    _check_matches(path, traces, structure, matches)
-    found = {}
-    motions = []
+    found = {name: there or catalogue.called(name) for name, there in sourced.items()}
+    if len(traces) == 1 and not any(found.values()):
+        found = {name: catalogue.in_file(name, literal=True) for name in found}
+    _check_matches(label, traces, structure, found)
+    matches = []
     for channel in structure.channels:
-        if not matches[channel.name]:
+        if not (own := found[channel.name]):
             continue
-        trace = as_one(channel.name, matches[channel.name])
-        key = name_key(_names_of(channel)[0] if sourced[channel.name] else channel.name)
-        check_unit(
-            channel, trace, trace.unit or catalogue.unit_after(key, matches[channel.name][0])
-        )
-        series = trace.series(rate)
-        check_time_unit(channel, trace, series)
-        if isinstance(channel.source, Source) and sourced[channel.name]:
-            series = Series(series.time + channel.source.offset, series.values)
-        found[channel.name] = series
-        if channel.is_motion:
-            motions.append((trace.file, series))
-    check_clocks(str(path), file_spans(motions))
-    if absent := [c.name for c in structure.motion_channels if not found.get(c.name)]:
-        _log.warning("%s has no samples of %s", path, listed(absent))
+        check_continuous(channel.name, own)
+        source = channel.source if sourced[channel.name] else None
+        key = name_key(_names_of(channel)[0] if source else channel.name)
+        check_unit(channel, own[0], own[0].unit or catalogue.unit_after(key, own[0]))
+        matches.append(Match(channel, own, source.offset if isinstance(source, Source) else 0.0))
+    return matches
+
+
+def channels_of(
+    label: str, traces: Sequence[Trace], structure: Structure, rate: float | None
+) -> dict[str, Series]:
+    matches = match_channels(label, traces, structure)
+    found = {match.channel.name: match.series(match.traces, rate) for match in matches}
+    check_channels(label, structure, matches, found)
     return found
 
 
+def check_channels(
+    label: str, structure: Structure, matches: Sequence[Match], found: Mapping[str, Series]
+) -> None:
+    """Refuses files whose clocks disagree, and warns of channels with no samples."""
+    motions = [(m.traces[0].file, found[m.channel.name]) for m in matches if m.channel.is_motion]
+    check_clocks(label, file_spans(motions))
+    if absent := [c.name for c in structure.motion_channels if not found.get(c.name)]:
+        _log.warning("%s has no samples of %s", label, listed(absent))
+
+
 def _check_matches(
-    path: Path, traces: Sequence[Trace], structure: Structure, matches: Mapping[str, list[Trace]]
+    label: str, traces: Sequence[Trace], structure: Structure, matches: Mapping[str, list[Trace]]
 ) -> None:
     """A record may lack channels or have others, but both at once is more often a misspelling."""
     owners: dict[Trace, str] = {}
@@ -134,16 +187,18 @@ def _check_matches(
                     "give each a `source` with its own `file`, `trace` or `column`"
                 )
     remedy = "Name the columns as the channels are named, or give each channel a `source`"
+    if all(trace.name.isdecimal() for trace in traces):
+        remedy = "Add a row of column names, or give each channel its column's number as `source`"
     if not owners:
         raise BadInputError(
-            f"{path} has none of the channels {listed(matches)}; "
+            f"{label} has none of the channels {listed(matches)}; "
             f"it has {_contents(traces)}. {remedy}"
         )
     absent = [c.name for c in structure.motion_channels if not matches[c.name] and not c.source]
     unknown = [t for t in traces if t.is_column and t not in owners and not t.is_empty]
     if absent and unknown:
         raise BadInputError(
-            f"{path} lacks {listed(absent)} and has the unknown {_contents(unknown)}. {remedy}; "
+            f"{label} lacks {listed(absent)} and has the unknown {_contents(unknown)}. {remedy}; "
             "an empty column stands for a sensor that did not record"
         )
 

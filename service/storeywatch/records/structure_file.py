@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from storeywatch.domain.errors import BadInputError, TooLargeError, describe
 from storeywatch.domain.limits import MAX_DOCUMENT_BYTES
 from storeywatch.domain.structure import Structure
+from storeywatch.records.text import decoded
 
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -62,13 +63,11 @@ def read_structure(path: Path) -> Structure:
         raise TooLargeError(f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MiB: not a structure file")
     try:
         # Copied text brings no-break spaces from web pages, and split accents from macOS.
-        text = unicodedata.normalize("NFC", path.read_text("utf-8-sig")).replace("\xa0", " ")
+        text = unicodedata.normalize("NFC", decoded(path.read_bytes())).replace("\xa0", " ")
         if path.suffix.lower() == ".json":
             document = json.loads(text, object_pairs_hook=_json_object)
         else:
             document = yaml.load(text, _TextLoader)
-    except UnicodeDecodeError as error:
-        raise BadInputError(f"{path} is not a structure file in UTF-8") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInputError(f"{path}: line {line} is not valid YAML: {error.problem}") from error

@@ -1,6 +1,8 @@
 """What every reader gives: signals as a file has them, before they are matched to channels."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from storeywatch_models.signals.arrays import FloatArray
 
 FIRST_CALENDAR_TIME = 1e8
 """Unix s, in 1973. Smaller times count from the start of a record or of a logger."""
+BLOCK_SAMPLES = 500_000
+"""About how many samples a reader of long files gives at a time."""
 _SEAMS_PER_JUMP = 4
 """Sorting misplaced rows makes a few seams for each jump in time. Sorting two runs over the same
 span shuffles them together, which makes far more."""
@@ -18,6 +22,17 @@ span shuffles them together, which makes far more."""
 
 class NotARecordError(BadInputError):
     """A file that holds no samples at all. In a folder it is passed over."""
+
+
+class UnknownFormatError(NotARecordError):
+    """No reader takes the file. The message, if any, says what was tried."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    scale: float
+    """`unit` per count."""
+    unit: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +56,10 @@ class Trace:
     """The times were bare numbers, and nothing stated their unit."""
     problem: str | None = None
     """Why it cannot be read. That matters only if somebody asks for it."""
+    calibration: Calibration | None = None
+    """If the values are counts, and the file or its StationXML says what a count is."""
+    preference: int = 0
+    """Of a channel's raw, uncorrected and corrected volumes, the greatest is used. At most 0."""
 
     @property
     def label(self) -> str:
@@ -49,6 +68,13 @@ class Trace:
     @property
     def is_empty(self) -> bool:
         return bool(np.isnan(self.values).all())
+
+    def calibrated(self) -> "Trace":
+        """In the unit of its calibration, if it has one."""
+        if self.calibration is None:
+            return self
+        values = self.values * self.calibration.scale
+        return replace(self, values=values, unit=self.calibration.unit, calibration=None)
 
     def series(self, rate: float | None) -> Series:
         """The samples in order of time, each once. `rate`, Hz, serves where there are no times."""
@@ -94,6 +120,34 @@ class Trace:
                 "or two runs are mixed"
             )
         return Series(time[first], values[first])
+
+
+TraceKey = tuple[str, str, int]
+
+
+def keyed(block: Iterable[Trace]) -> Iterator[tuple[TraceKey, Trace]]:
+    """Each trace with what identifies it from block to block. Namesakes are counted."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for trace in block:
+        seen[trace.file, trace.name] += 1
+        yield (trace.file, trace.name, seen[trace.file, trace.name]), trace
+
+
+def concatenated(pieces: Sequence[Trace]) -> Trace:
+    """The last piece, whose `problem` covers the others, with the samples of all."""
+    if len(pieces) == 1:
+        return pieces[0]
+    times = [piece.time for piece in pieces if piece.time is not None]
+    values = np.concatenate([piece.values for piece in pieces])
+    return replace(pieces[-1], time=np.concatenate(times) if times else None, values=values)
+
+
+def joined_blocks(blocks: Iterable[Iterable[Trace]]) -> list[Trace]:
+    pieces = defaultdict(list)
+    for block in blocks:
+        for key, trace in keyed(block):
+            pieces[key].append(trace)
+    return [concatenated(pieces.pop(key)) for key in list(pieces)]
 
 
 def even_times(start: float, interval: float, count: int) -> FloatArray:

@@ -3,16 +3,18 @@
 import re
 
 from storeywatch.domain.errors import BadInputError
-from storeywatch.records.formats.fortran import numbers, text_lines
+from storeywatch.records.formats.fixed_width import numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
+
+NAME = "PEER AT2"
 
 _INTERVAL = r"(\d*\.\d+(?:E[-+]?\d+)?)"
 _SIZES = (rf"NPTS\s*=\s*(\d+)[\s,]*DT\s*=\s*{_INTERVAL}", rf"(\d+)\s+{_INTERVAL}\s+NPTS")
 
 
-def recognises(data: bytes) -> bool:
-    head = data[:1000].upper().splitlines()
-    return len(head) > 3 and b"NPTS" in head[3] and b"UNITS OF" in head[2]
+def recognises(head: bytes) -> bool:
+    lines = head[:1000].upper().splitlines()
+    return len(lines) > 3 and b"NPTS" in lines[3] and b"UNITS OF" in lines[2]
 
 
 def read(data: bytes) -> list[Trace]:

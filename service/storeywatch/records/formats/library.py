@@ -18,4 +18,6 @@ def library_errors(kind: str, extra: str) -> Iterator[None]:
     except StoreywatchError:
         raise
     except Exception as error:  # These libraries raise the bare class.
-        raise BadInputError(f"truncated or damaged {kind}: {error}") from error
+        raise BadInputError(
+            f"truncated or damaged {kind}: {' '.join(str(error).split()):.300}"
+        ) from error

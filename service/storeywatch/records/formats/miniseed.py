@@ -1,54 +1,107 @@
-"""miniSEED 2, through ObsPy. Gaps stay gaps, and records may come in any order."""
+"""miniSEED 2 and 3, through pymseed. Records may come in any order, and each keeps its own stamp.
+
+A digitiser whose clock runs 200 ppm slow shows it only in those stamps.
+"""
 
 import io
 import re
-import warnings
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
-from storeywatch.records.trace import Trace, even_times
+from storeywatch.records.formats.seed_codes import coded_trace
+from storeywatch.records.trace import BLOCK_SAMPLES, Trace, even_times, joined_blocks
+from storeywatch_models.signals.arrays import FloatArray
 
-_AZIMUTHS = {"N": 0.0, "E": 90.0}
-_LOSS = re.compile(r"end of file|not enough|not be read|skip|integrity|corrupt", re.I)
-"""ObsPy only warns when it leaves samples out."""
+NAME = "miniSEED 2 and 3"
+
+START = re.compile(rb"[\d \0]{6}[DRQM][ \0]|MS\x03")
+_FILLER = re.compile(rb"(?:[\d ]{6} {122})+")
+"""SEED's blank "noise" records, which some recorders pad with."""
+_READ_BYTES = 2**21
+"""Twice the longest record of miniSEED 2."""
 
 
-def recognises(data: bytes) -> bool:
-    return bool(re.match(rb"[\d \0]{6}[DRQM][ \0]", data))
+@dataclass(frozen=True)
+class Packet:
+    """The samples of one record."""
+
+    code: str
+    """NET.STA.LOC.CHA."""
+    time: FloatArray
+    values: FloatArray
+    counts: bool
+
+
+def recognises(head: bytes) -> bool:
+    filler = _FILLER.match(head)
+    return bool(START.match(head, filler.end() if filler else 0))
 
 
 def read(data: bytes) -> list[Trace]:
-    with library_errors("miniSEED", "seismic"), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        import obspy
-
-        stream = obspy.read(io.BytesIO(data), format="MSEED")
-    for warning in caught:
-        if _LOSS.search(str(warning.message)):
-            raise BadInputError(f"truncated or damaged miniSEED: {warning.message}")
-    if len(data) % min((run.stats.mseed.record_length for run in stream), default=1):
-        raise BadInputError("truncated miniSEED: it ends within a record")
-    runs = defaultdict(list)
-    for run in stream:
-        # Log channels hold text, and have no rate.
-        if run.stats.sampling_rate > 0 and run.data.dtype.kind in "if":
-            runs[run.id].append(run)
-    return [_trace(code, parts) for code, parts in runs.items()]
+    return joined_blocks(blocks(io.BytesIO(data)))
 
 
-def _trace(code: str, runs: list[Any]) -> Trace:
-    _, station, location, channel = code.rsplit(".", 3)
-    times = [even_times(run.stats.starttime.timestamp, run.stats.delta, len(run)) for run in runs]
-    return Trace(
-        code,
-        np.concatenate(times),
-        np.concatenate([run.data for run in runs], dtype=np.float64),
-        aliases=(f"{station}.{location}.{channel}", f"{location}.{channel}", channel, station),
-        description="counts" if runs[0].data.dtype.kind == "i" else "",
-        azimuth=_AZIMUTHS.get(channel[-1:]),
-        vertical=channel.endswith("Z"),
-    )
+def blocks(stream: IO[bytes]) -> Iterator[list[Trace]]:
+    packets: dict[str, list[Packet]] = defaultdict(list)
+    samples = 0
+    for record in _records(stream):
+        if packet := packet_of(record):
+            packets[packet.code].append(packet)
+            samples += len(packet.values)
+        if samples >= BLOCK_SAMPLES:
+            yield [_trace(each) for each in packets.values()]
+            packets, samples = defaultdict(list), 0
+    yield [_trace(each) for each in packets.values()]
+
+
+def decode(data: bytes | memoryview) -> Any:
+    """The record with which `data` begins, as pymseed has it."""
+    with library_errors("miniSEED", "seismic"):
+        from pymseed import MS3Record
+
+        return MS3Record.parse(data, unpack_data=True)
+
+
+def packet_of(record: Any) -> Packet | None:
+    """None for a record with no samples, such as a log channel's."""
+    if not record.numsamples or record.samprate <= 0 or record.sampletype == "t":
+        return None
+    with library_errors("miniSEED", "seismic"):
+        from pymseed import sourceid2nslc
+
+        code = ".".join(sourceid2nslc(record.sourceid))
+    values = np.array(record.np_datasamples, np.float64)
+    time = even_times(record.starttime / 1e9, 1 / record.samprate, len(values))
+    return Packet(code, time, values, counts=record.sampletype == "i")
+
+
+def _records(stream: IO[bytes]) -> Iterator[Any]:
+    rest = b""
+    while True:
+        fresh = stream.read(_READ_BYTES)
+        data, position = memoryview(rest + fresh), 0
+        # Until the file ends, keep back enough bytes to hold any record whole.
+        while position < len(data) - (_READ_BYTES // 2 if fresh else 0):
+            if filler := _FILLER.match(data, position):
+                position = filler.end()
+                continue
+            record = decode(data[position:])
+            if record.reclen <= 0 or record.numsamples != record.samplecnt:
+                raise BadInputError("damaged miniSEED: a record lacks some of its samples")
+            position += record.reclen
+            yield record
+        if not fresh:
+            return
+        rest = bytes(data[position:])
+
+
+def _trace(packets: list[Packet]) -> Trace:
+    time = np.concatenate([packet.time for packet in packets])
+    values = np.concatenate([packet.values for packet in packets])
+    return coded_trace(packets[0].code, time, values, None, "counts" if packets[0].counts else "")

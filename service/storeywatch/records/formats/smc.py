@@ -4,8 +4,10 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from storeywatch.domain.errors import BadInputError
-from storeywatch.records.formats.fortran import fields, numbers, text_lines
+from storeywatch.records.formats.fixed_width import fields, numbers, text_lines
 from storeywatch.records.trace import Trace, even_times
+
+NAME = "USGS SMC"
 
 _KINDS = {"1": ("cm/s2", "_u"), "2": ("cm/s2", ""), "3": ("cm/s", "_v"), "4": ("cm", "_d")}
 """The unit, and what sets the name apart from the corrected accelerogram's in the same download."""
@@ -15,8 +17,8 @@ _NO_REAL = 1e38
 """The format writes 1.7e38 for a real that it does not know."""
 
 
-def recognises(data: bytes) -> bool:
-    return bool(re.match(rb"[1-4] ((UN)?CORRECTED ACCELEROGRAM|VELOCITY|DISPLACEMENT)", data))
+def recognises(head: bytes) -> bool:
+    return bool(re.match(rb"[1-4] ((UN)?CORRECTED ACCELEROGRAM|VELOCITY|DISPLACEMENT)", head))
 
 
 def read(data: bytes) -> list[Trace]:

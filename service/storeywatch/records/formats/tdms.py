@@ -2,21 +2,41 @@
 
 import io
 import struct
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
+from storeywatch.records.tables.times import (
+    PER_SECOND,
+    stated_time_unit,
+    time_heading,
+    time_unit_of,
+)
 from storeywatch.records.trace import Trace, even_times
 from storeywatch_models.signals.arrays import FloatArray
+
+NAME = "TDMS"
 
 _LEAD_IN_BYTES = 28
 _BIG_ENDIAN_FLAG = 1 << 6
 
 
-def recognises(data: bytes) -> bool:
-    return data.startswith(b"TDSm")
+@dataclass(frozen=True)
+class _Burst:
+    """Evenly spaced samples of a waveform."""
+
+    first: int
+    """The number of its first sample in the channel."""
+    start: float
+    interval: float
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"TDSm")
 
 
 def read(data: bytes) -> list[Trace]:
@@ -25,7 +45,8 @@ def read(data: bytes) -> list[Trace]:
         from nptdms import TdmsFile
 
         groups = TdmsFile.read(io.BytesIO(data)).groups()
-        return [trace for group in groups for trace in _group(group)]
+        bursts = _bursts(data)
+        return [trace for group in groups for trace in _group(group, bursts)]
 
 
 def _check_whole(data: bytes) -> None:
@@ -38,36 +59,99 @@ def _check_whole(data: bytes) -> None:
         raise BadInputError("truncated TDMS: its last segment was not written to the end")
 
 
-def _group(group: Any) -> list[Trace]:
-    channels = [channel for channel in group.channels() if len(channel)]
-    clocks = [c for c in channels if c.dtype.kind == "M" or c.name.casefold() == "time"]
-    return [
-        Trace(
-            channel.name,
-            _times(channel, clocks),
-            np.asarray(channel[:], dtype=np.float64),
-            str(channel.properties.get("unit_string", "")) or None,
-            aliases=(f"{group.name}/{channel.name}",),
-            description=group.name,
-        )
-        for channel in channels
-        if channel.dtype.kind in "iuf" and all(channel is not clock for clock in clocks)
-    ]
+def _bursts(data: bytes) -> dict[str, list[_Burst]]:
+    """By each waveform's path. Any segment may state a new start, of which npTDMS keeps the last.
+
+    It has no public way to the others, so this listens as its reader takes each segment.
+    """
+    from nptdms.reader import TdmsReader
+
+    bursts: dict[str, list[_Burst]] = defaultdict(list)
+    counts: dict[str, int] = {}
+    reader = TdmsReader(io.BytesIO(data))
+    take_properties = reader._update_object_properties
+
+    def listen(*arguments: Any) -> None:
+        take_properties(*arguments)
+        for path, known in reader.object_metadata.items():
+            if "wf_increment" in known.properties and known.num_values > counts.get(path, 0):
+                bursts[path].append(_burst(counts.get(path, 0), known.properties))
+                counts[path] = known.num_values
+
+    reader._update_object_properties = listen
+    reader.read_metadata()
+    return bursts
 
 
-def _times(channel: Any, clocks: list[Any]) -> FloatArray | None:
-    """(sample,), s: from the group's time channel, or else the waveform's properties."""
-    for clock in clocks:
-        if len(clock) == len(channel):
-            return _unix(clock[:]) if clock.dtype.kind == "M" else np.asarray(clock[:], np.float64)
-    properties = channel.properties
-    if "wf_increment" not in properties:
-        return None
+def _burst(first: int, properties: dict[str, Any]) -> _Burst:
+    per_second = PER_SECOND[time_unit_of(str(properties.get("wf_xunit_string", ""))) or "s"]
     stamp = properties.get("wf_start_time")
     # A relative waveform starts at LabVIEW's epoch, 1904.
-    start = max(float(_unix(stamp)), 0.0) if isinstance(stamp, np.datetime64) else 0.0
-    start += properties.get("wf_start_offset", 0.0)
-    return even_times(start, properties["wf_increment"], len(channel))
+    start = 0.0 if stamp is None else max(float(_unix(stamp.as_datetime64())), 0.0)
+    start += properties.get("wf_start_offset", 0.0) / per_second
+    return _Burst(first, start, properties["wf_increment"] / per_second)
+
+
+def _waveform_times(stated: list[_Burst], count: int) -> FloatArray:
+    """(count,), s. A segment continues the last unless it starts after that one's end."""
+    bursts = stated[:1]
+    for burst in stated[1:]:
+        last = bursts[-1]
+        continued = last.start + (burst.first - last.first) * last.interval
+        if burst.start > continued + last.interval / 2:
+            bursts.append(burst)
+        elif burst.interval != last.interval:
+            bursts.append(replace(burst, start=continued))
+    ends = [*(burst.first for burst in bursts[1:]), count]
+    pairs = zip(bursts, ends, strict=True)
+    return np.concatenate([even_times(b.start, b.interval, end - b.first) for b, end in pairs])
+
+
+def _group(group: Any, bursts: dict[str, list[_Burst]]) -> list[Trace]:
+    channels = [channel for channel in group.channels() if len(channel)]
+    clocks = [c for c in channels if c.dtype.kind == "M" or _is_time(c)]
+    traces = []
+    for channel in channels:
+        if channel.dtype.kind not in "iuf" or any(channel is clock for clock in clocks):
+            continue
+        time, assumed = None, False
+        if fitting := [clock for clock in clocks if len(clock) == len(channel)]:
+            time, assumed = _clock_times(fitting[0])
+        elif bursts[channel.path]:
+            time = _waveform_times(bursts[channel.path], len(channel))
+        trace = Trace(
+            channel.name,
+            time,
+            np.asarray(channel[:], dtype=np.float64),
+            _unit(channel) or None,
+            aliases=(f"{group.name}/{channel.name}",),
+            description=group.name,
+            seconds_assumed=assumed,
+        )
+        traces.append(trace)
+    return traces
+
+
+def _unit(channel: Any) -> str:
+    return str(channel.properties.get("unit_string", ""))
+
+
+def _is_time(channel: Any) -> bool:
+    """A channel named T is time only if its unit says so."""
+    named = channel.dtype.kind in "iuf" and time_heading(channel.name)
+    return bool(named and (channel.name != "T" or time_unit_of(_unit(channel))))
+
+
+def _clock_times(clock: Any) -> tuple[FloatArray, bool]:
+    """(sample,), s; and whether seconds were only assumed."""
+    if clock.dtype.kind == "M":
+        return _unix(clock[:]), False
+    unit = time_unit_of(_unit(clock)) or stated_time_unit(clock.name)
+    if unit is None and _unit(clock):
+        raise BadInputError(
+            f"the time channel is in {_unit(clock)!r}, which is not one of {', '.join(PER_SECOND)}"
+        )
+    return np.asarray(clock[:], np.float64) / PER_SECOND[unit or "s"], unit is None
 
 
 def _unix(stamps: Any) -> FloatArray:

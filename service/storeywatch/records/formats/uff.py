@@ -11,6 +11,8 @@ from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
 from storeywatch.records.trace import NotARecordError, Trace
 
+NAME = "UFF58"
+
 _TIME_FUNCTIONS = (0, 1)
 """Function types: general, and time response."""
 _FREQUENCY_AXIS = 18
@@ -18,8 +20,8 @@ _AXES = {1: "+X", 2: "+Y", 3: "+Z", -1: "-X", -2: "-Y", -3: "-Z"}
 _DELIMITER = re.compile(rb"    -1 *(?:[\r\n]|\Z)")
 
 
-def recognises(data: bytes) -> bool:
-    return bool(re.match(rb"\s*    -1 *\r?\n +\d+b?\s", data[:300]))
+def recognises(head: bytes) -> bool:
+    return bool(re.match(rb"\s*    -1 *\r?\n +\d+b?\s", head[:300]))
 
 
 def read(data: bytes) -> list[Trace]:

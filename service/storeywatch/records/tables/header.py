@@ -11,11 +11,23 @@ from storeywatch.records.tables.times import is_stamp, time_heading, time_unit_o
 
 HEAD_ROWS = 300
 """The header must lie within this many rows that are not blank."""
+MAX_COLUMNS = 2048
 _ROWS_UNDER_HEADER = 3
 """Of units and the like: Campbell loggers write two."""
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What comments above a table state. Each serves only where the table itself does not say."""
+
+    rate: float | None = None
+    """Hz."""
+    start: float | None = None
+    """Unix s."""
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,38 @@ class Header:
     first_data: int
     """Index of the first row of samples."""
     numbers_per_row: int
+    named: bool = True
+    """False if the headings are only the columns' numbers."""
+    facts: Facts = Facts()
+
+
+def numbered_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
+    """For a table that begins with its samples: columns numbered from 1."""
+    rows = [[cell.strip() for cell in cells] for _, cells in head]
+    counts = [sum(is_number(cell) or is_stamp(cell) for cell in row) for row in rows]
+    if len(rows) < 2 or not all(counts[:2]):
+        return None
+    if any(count + _missing(row) < len(row) for row, count in zip(rows[:2], counts, strict=False)):
+        return None
+    width = max(column for row in rows for column, cell in enumerate(row, 1) if cell)
+    width = min(width, len(rows[0]))
+    if _are_numbers_as_names(rows[0], wanted) and not all(map(str.isdigit, rows[1])):
+        return Header(rows[0], [""] * len(rows[0]), 1, mode(counts))
+    numbers = [str(column) for column in range(1, width + 1)]
+    return Header(numbers, [""] * width, 0, mode(counts), named=False)
+
+
+def _are_numbers_as_names(row: Sequence[str], wanted: Collection[str]) -> bool:
+    """Channels may be named by numbers, and pandas numbers columns that have no names."""
+    cells = [cell for cell in row if cell]
+    if len(set(cells)) < max(len(cells), 2) or not all(map(str.isdecimal, cells)):
+        return False
+    counting = [[str(first + n) for n in range(len(cells))] for first in (0, 1)]
+    return cells in counting or all(cell in wanted for cell in cells)
+
+
+def _missing(row: Sequence[str]) -> int:
+    return sum(cell.casefold() in MISSING for cell in row)
 
 
 def find_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
@@ -42,19 +86,19 @@ def find_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
         first = next((row for row in below if row in data), None)
         if first is None:
             continue
-        known = sum(_is_known(cell, wanted) for cell in rows[index])
+        known = sum(is_known(cell, wanted) for cell in rows[index])
         # An index column may have no heading.
         wide = _filled(rows[index]) >= max(width - 1, min(width, 2))
         if wide or known:
-            names = not _is_units(rows[index])
+            names = not is_units(rows[index])
             candidates.append((wide, names, known, -first, index))
     if not candidates:
         return None
     *_, minus_first, index = max(candidates)
     between = range(index + 1, -minus_first)
     first_data = next((row for row in between if counts[row]), -minus_first)
-    headings = [_heading(cell) for cell in rows[index]]
-    units = next((row for row in rows[index + 1 : first_data] if _is_units(row)), [])
+    headings = [heading_of(cell) for cell in rows[index]]
+    units = next((row for row in rows[index + 1 : first_data] if is_units(row)), [])
     units = ["" if cell.casefold() in MISSING else cell.strip("()[]") for cell in units]
     usual = mode(counts[row] for row in sorted(data, reverse=True))
     return Header(headings, units + [""] * len(headings), first_data, min(usual, len(headings)))
@@ -75,21 +119,21 @@ def _is_data(row: Sequence[str], numbers: int) -> bool:
         return all(cell.casefold() in MISSING - {"-", "--"} for cell in cells)
     if time_heading(cells[0]):
         return False
-    missing = sum(cell.casefold() in MISSING for cell in cells)
+    missing = _missing(cells)
     return is_number(cells[0]) or is_stamp(cells[0]) or 2 * (numbers + missing) > len(cells)
 
 
-def _is_known(cell: str, wanted: Collection[str]) -> bool:
+def is_known(cell: str, wanted: Collection[str]) -> bool:
     names = [cell, *(name for name, _ in splits(cell))]
     return bool(time_heading(cell)) or any(name_key(name) in wanted for name in names)
 
 
-def _is_units(row: Sequence[str]) -> bool:
+def is_units(row: Sequence[str]) -> bool:
     cells = [cell.strip("()[]") for cell in row if cell.casefold() not in MISSING]
     return 2 * sum(is_unit(cell) or bool(time_unit_of(cell)) for cell in cells) >= len(cells)
 
 
-def _heading(cell: str) -> str:
+def heading_of(cell: str) -> str:
     """On one line, and without the apostrophe that keeps a spreadsheet from running it."""
     heading = " ".join(cell.split())
     return heading[1:] if heading.startswith(tuple("'" + s for s in FORMULA_STARTS)) else heading

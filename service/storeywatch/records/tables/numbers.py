@@ -63,10 +63,10 @@ class NumberColumn:
                 self.fault = f"line {line} has {cell!r:.40}, which is not a number; {remedy}"
             return np.nan
 
-    @property
-    def values(self) -> FloatArray:
-        """(row,); NaN where a cell is missing or wrong."""
-        return np.concatenate(self.runs)
+    def take(self) -> FloatArray:
+        """(row,), since the last taking; NaN where a cell is missing or wrong."""
+        values, self.runs = np.concatenate(self.runs), []
+        return values
 
     def problem(self, table_marks: set[str]) -> str | None:
         """What is wrong or ambiguous, given the decimal marks that the whole table shows."""

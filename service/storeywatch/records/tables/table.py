@@ -9,7 +9,15 @@ import numpy as np
 from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records.names import is_unit, split_brackets
 from storeywatch.records.tables import xsens
-from storeywatch.records.tables.header import HEAD_ROWS, Header, Row, find_header
+from storeywatch.records.tables.comments import is_comment
+from storeywatch.records.tables.header import (
+    HEAD_ROWS,
+    MAX_COLUMNS,
+    Header,
+    Row,
+    find_header,
+    numbered_header,
+)
 from storeywatch.records.tables.numbers import NumberColumn
 from storeywatch.records.tables.times import (
     PER_SECOND,
@@ -17,17 +25,32 @@ from storeywatch.records.tables.times import (
     find_date_column,
     find_time_column,
     is_stamp,
+    runs_like_time,
     stated_time_unit,
     states_unknown_unit,
+    time_heading,
     time_unit_of,
 )
-from storeywatch.records.trace import NotARecordError, Trace
+from storeywatch.records.trace import (
+    BLOCK_SAMPLES,
+    FIRST_CALENDAR_TIME,
+    NotARecordError,
+    Trace,
+    joined_blocks,
+)
 from storeywatch_models.signals.arrays import FloatArray
 
-MAX_COLUMNS = 2048
 _CELLS_AT_ONCE = 50_000
-_LAST_UNIX_SECOND = 1e10
-"""In 2286. A greater time is in a smaller unit."""
+_NUMBER_STARTS = frozenset("-0123456789")
+
+
+class UnevenRowError(BadInputError):
+    """A row with fewer or more cells than the header."""
+
+    line = 0
+    """The line's number, if it has fewer."""
+    named_time = False
+    """The header has a time column, so the file is surely meant as a table."""
 
 
 @dataclass(frozen=True)
@@ -45,67 +68,106 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
             yield row
 
 
-def read_table(rows: Iterable[Row], hints: TableHints) -> list[Trace]:
+def read_table(
+    rows: Iterable[Row], hints: TableHints, header: Header | None = None
+) -> Iterator[list[Trace]]:
+    """The columns, a block of rows at a time. `header` is for a caller that has found it."""
     rows = filled_rows(rows)
     head = list(islice(rows, HEAD_ROWS))
-    header = find_header(head, hints.wanted)
+    header = header or numbered_header(head, hints.wanted) or find_header(head, hints.wanted)
     if header is None:
         raise NotARecordError(
-            "found no samples: expected a row of column names above rows of numbers, in UTF-8"
+            "found no samples: expected a row of column names above rows of numbers"
         )
     body = _even_rows(chain(head[header.first_data :], rows), header.headings)
     if xsens.is_dot_export(head[: header.first_data]):
-        return xsens.corrected(_traces(body, header, TableHints(hints.wanted, xsens.TIME_UNIT)))
-    return _traces(body, header, hints)
+        units = [xsens.TIME_UNIT if time_heading(name) else "" for name in header.headings]
+        yield xsens.corrected(joined_blocks(_blocks(body, replace(header, units=units), hints)))
+    else:
+        yield from _blocks(body, header, hints)
 
 
 def _even_rows(rows: Iterable[Row], headings: Sequence[str]) -> Iterator[Row]:
     """Each row with one cell a named column. A row that does not fit would shift its values."""
-    width = max(column for column, heading in enumerate(headings, 1) if heading)
+    width = max((column for column, heading in enumerate(headings, 1) if heading), default=1)
     for line, cells in rows:
-        if cells[0].startswith(("# ", "```")):
+        if cells[0][:1] not in _NUMBER_STARTS and (is_comment(cells[0]) or cells[0][:3] == "```"):
             continue
         if len(cells) < width:
-            raise BadInputError(
-                f"line {line} has {len(cells)} cells, but the header has {width}; "
-                "the line is truncated or is not a row of samples"
+            error = UnevenRowError(
+                f"line {line} has {len(cells)} cells, but the header has {width}"
             )
+            error.line, error.named_time = line, any(map(time_heading, headings))
+            raise error
         if len(cells) > width and any(map(str.strip, cells[len(headings) :])):
-            raise BadInputError(
+            error = UnevenRowError(
                 f"line {line} has {len(cells)} cells, but the header has {width}; "
                 "with decimal commas, separate the columns by semicolons"
             )
+            error.named_time = any(map(time_heading, headings))
+            raise error
         yield line, cells[:width]
 
 
-def _traces(body: Iterator[Row], header: Header, hints: TableHints) -> list[Trace]:
-    first = next(body, None)
-    if first is None:
+def _time_columns(header: Header, first: Sequence[Row], hints: TableHints) -> list[int]:
+    """The column that gives the times, and then any others that only repeat them."""
+    cells = [cell.strip() for cell in first[0][1]]
+    clock = find_time_column(header.headings, cells, hints.wanted)
+    if clock is None:
+        if header.named or len(cells) < 2 or "1" in hints.wanted:
+            return []
+        column = NumberColumn()
+        column.extend([cells[0] for _, cells in first], [line for line, _ in first])
+        return [0] if runs_like_time(column.take()) else []
+    others = (
+        index
+        for index, heading in enumerate(header.headings)
+        if len(name := (time_heading(heading) or ("", None))[0]) > 2 and name not in hints.wanted
+    )
+    return [clock, *others]
+
+
+def _blocks(body: Iterator[Row], header: Header, hints: TableHints) -> Iterator[list[Trace]]:
+    first = list(islice(body, HEAD_ROWS))
+    if not first:
         raise NotARecordError("found no samples below the header")
-    first_cells = [cell.strip() for cell in first[1]]
-    clock = find_time_column(header.headings, first_cells, hints.wanted)
+    first_cells = [cell.strip() for cell in first[0][1]]
+    clocks = _time_columns(header, first, hints)
+    clock = clocks[0] if clocks else None
     date = None if clock is None else find_date_column(first_cells, clock)
     named = (index for index, heading in enumerate(header.headings) if heading)
-    columns = {index: NumberColumn() for index in named if index not in (clock, date)}
+    columns = {index: NumberColumn() for index in named if index not in (*clocks, date)}
     times = StampColumn() if clock is not None and is_stamp(first_cells[clock]) else NumberColumn()
-    for lines, cells in _runs(chain([first], body), len(first_cells)):
-        for index, column in columns.items():
-            column.extend(cells[index], lines)
-        if clock is not None:
-            _extend_times(times, cells[clock], None if date is None else cells[date], lines)
-
     numeric = [column for column in (times, *columns.values()) if isinstance(column, NumberColumn)]
-    marks = {mark for column in numeric for mark in column.decimal_marks}
-    time, assumed = None, False
-    if isinstance(times, StampColumn):
-        time = times.values
-    elif clock is not None:
-        unit = _time_unit(header.headings[clock], header.units[clock], hints.time_unit)
-        time, assumed = _seconds(times, marks, unit), unit is None
-    return [
-        replace(_trace(header, index, column, marks), time=time, seconds_assumed=assumed)
-        for index, column in columns.items()
-    ]
+    runs = _runs(chain(first, body), len(first_cells))
+    done = 0
+    while True:
+        count = 0
+        for lines, cells in islice(runs, BLOCK_SAMPLES // _CELLS_AT_ONCE):
+            count += len(lines)
+            for index, column in columns.items():
+                column.extend(cells[index], lines)
+            if clock is not None:
+                _extend_times(times, cells[clock], None if date is None else cells[date], lines)
+        if not count:
+            return
+        marks = {mark for column in numeric for mark in column.decimal_marks}
+        time, assumed = None, False
+        if clock is not None:
+            time, assumed = _seconds(times, marks, header, clock, hints.time_unit)
+        elif header.facts.rate:
+            time = np.arange(done, done + count) / header.facts.rate
+        if header.facts.start and time is not None and _counts_from_start(times, time):
+            time = time + header.facts.start
+        done += count
+        yield [
+            replace(_trace(header, index, column, marks), time=time, seconds_assumed=assumed)
+            for index, column in columns.items()
+        ]
+
+
+def _counts_from_start(column: StampColumn | NumberColumn, time: FloatArray) -> bool:
+    return isinstance(column, NumberColumn) and time[0] < FIRST_CALENDAR_TIME
 
 
 def _runs(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[Sequence[str]]]]:
@@ -122,7 +184,13 @@ def _trace(header: Header, index: int, column: NumberColumn, marks: set[str]) ->
     )
     problem = column.problem(marks)
     return Trace(
-        name, None, column.values, unit or None, aliases=(heading,), is_column=True, problem=problem
+        name,
+        None,
+        column.take(),
+        unit or header.facts.unit,
+        aliases=(heading,),
+        is_column=True,
+        problem=problem,
     )
 
 
@@ -142,23 +210,23 @@ def _extend_times(
         )
 
 
-def _time_unit(heading: str, under: str, option: str | None) -> str | None:
-    unit = stated_time_unit(heading) or time_unit_of(under) or option
+def _seconds(
+    times: StampColumn | NumberColumn,
+    marks: set[str],
+    header: Header,
+    clock: int,
+    option: str | None,
+) -> tuple[FloatArray, bool]:
+    """(row,), s; and whether seconds were only assumed. `option` is the user's word on the unit."""
+    if isinstance(times, StampColumn):
+        return times.take(), False
+    heading = header.headings[clock]
+    unit = stated_time_unit(heading) or time_unit_of(header.units[clock]) or option
     if unit is None and states_unknown_unit(heading):
         raise BadInputError(
             f"the unit in {heading!r} is not one of {', '.join(PER_SECOND)}; "
             "correct the heading, or give --time-unit"
         )
-    return unit
-
-
-def _seconds(times: NumberColumn, marks: set[str], unit: str | None) -> FloatArray:
     if problem := times.problem(marks):
         raise BadInputError(f"time column: {problem}")
-    seconds = times.values / PER_SECOND[unit or "s"]
-    if (largest := np.abs(seconds).max()) > _LAST_UNIX_SECOND:
-        raise BadInputError(
-            f"the times reach {largest:.4g} s, which is past any date; state their unit "
-            "in the header, as in 'time (ms)', or with --time-unit ms, us or ns"
-        )
-    return seconds
+    return times.take() / PER_SECOND[unit or "s"], unit is None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.units import standard_spelling
 from storeywatch.records.names import name_key, split_brackets, splits
+from storeywatch.records.trace import Trace
 from storeywatch_models.signals.arrays import FloatArray
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}
@@ -24,12 +25,16 @@ _SPELLINGS = {
 }
 _NAMES = re.compile(
     r"(unix|epoch|utc|elapsed|relative|rel|sample|date|date/|date-)?time(stamp|fine)?(utc)?"
-    r"|unix|epoch|utc|elapsed|seconds|secs?|millis|micros|ts?"
+    r"|unix|epoch|utc|elapsed|seconds(elapsed)?|secs?|millis|micros|ts?"
 )
 _EPOCH_WORDS = re.compile(r"unix|epoch|utc|,", re.I)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{8}T\d")
 _TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _DAY = 86_400.0
+_LAST_UNIX_SECOND = 1e10
+"""In 2286. A greater time is in a smaller unit."""
+_FIRST_UNIX_NANOSECOND = 1e17
+"""In 1973. In any larger unit this is past every date and every logger's time since it started."""
 
 
 def time_unit_of(text: str) -> str | None:
@@ -61,6 +66,32 @@ def states_unknown_unit(heading: str) -> bool:
 
 def is_stamp(cell: str) -> bool:
     return bool(_DATE.match(cell) or _TIME_OF_DAY.match(cell))
+
+
+def runs_like_time(column: FloatArray) -> bool:
+    """Whether a column with no name rises in near-even steps, other than by counting rows."""
+    steps = np.diff(column)
+    if len(steps) < 3 or not (usual := np.median(steps)) > 0 or (steps == 1).all():
+        return False
+    return bool((steps > 0).all() and np.mean(np.abs(steps - usual) < usual / 2) > 0.9)
+
+
+def in_seconds(trace: Trace, unit: str | None) -> Trace:
+    """The trace with its times in seconds. `unit` is the user's word for times that state none."""
+    time = trace.time
+    if time is None or not len(time):
+        return trace
+    if trace.seconds_assumed and (
+        unit := unit or ("ns" if time[0] >= _FIRST_UNIX_NANOSECOND else None)
+    ):
+        time = time / PER_SECOND[unit]
+        trace = replace(trace, time=time, seconds_assumed=False)
+    if (largest := np.abs(time).max()) > _LAST_UNIX_SECOND:
+        raise BadInputError(
+            f"the times reach {largest:.4g} s, which is past any date; state their unit "
+            "in the header, as in 'time (ms)', or with --time-unit ms, us or ns"
+        )
+    return trace
 
 
 def find_time_column(
@@ -95,6 +126,8 @@ class StampColumn:
 
     runs: list[FloatArray] = field(default_factory=list)
     style: str | None = None
+    last: list[float] = field(default_factory=list)
+    """The last time that was taken, so that midnight can pass between two takings."""
 
     def extend(self, cells: Sequence[str], lines: Sequence[int]) -> None:
         self.runs.append(np.array(list(map(self._seconds, cells, lines))))
@@ -121,8 +154,10 @@ class StampColumn:
             raise BadInputError(f"the time on line {line} has {style}; earlier ones {self.style}")
         return seconds
 
-    @property
-    def values(self) -> FloatArray:
-        """(row,), s."""
-        seconds = np.concatenate(self.runs)
-        return np.unwrap(seconds, period=_DAY) if self.style == "no date" else seconds
+    def take(self) -> FloatArray:
+        """(row,), s, since the last taking."""
+        seconds, self.runs = np.concatenate(self.runs), []
+        if self.style == "no date":
+            seconds = np.unwrap(np.concatenate([self.last, seconds]), period=_DAY)[len(self.last) :]
+            self.last = [float(seconds[-1])]
+        return seconds

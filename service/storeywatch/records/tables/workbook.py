@@ -1,15 +1,20 @@
 """Spreadsheets (xlsx, xls, ods), through calamine. Each sheet that holds a table is read."""
 
 import io
+import zipfile
 from dataclasses import replace
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records.tables.table import TableHints, read_table
-from storeywatch.records.trace import NotARecordError, Trace
+from storeywatch.records.trace import NotARecordError, Trace, joined_blocks
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "xl/workbook.xml" in archive.namelist()
 
 
 def read(data: bytes, hints: TableHints) -> list[Trace]:
@@ -37,7 +42,8 @@ def read(data: bytes, hints: TableHints) -> list[Trace]:
 
 def _sheet(sheet: CalamineSheet, hints: TableHints) -> list[Trace]:
     rows = enumerate(sheet.iter_rows() if sheet.height else [], 1)
-    return read_table(((line, [_text(cell) for cell in row]) for line, row in rows), hints)
+    cells = ((line, [_text(cell) for cell in row]) for line, row in rows)
+    return joined_blocks(read_table(cells, hints))
 
 
 def _text(cell: object) -> str:
