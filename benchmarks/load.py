@@ -1,6 +1,8 @@
-"""Throughput on one machine, with the load generator and durable acks, all over loopback.
+"""Throughput on one machine, with the senders and durable acks, all over loopback.
 
-python -m benchmarks.load [hold] [rate] [size] [--seconds 300] [--baseline FILE]
+python -m benchmarks.load hold [--buildings 500] [--seconds 90]    a fleet in real time
+python -m benchmarks.load rate                                     the share of the ceiling
+python -m benchmarks.load shake [--buildings 100]                  all in one earthquake
 """
 
 import argparse
@@ -8,128 +10,73 @@ import asyncio
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections import deque
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import orjson
 import uvloop
+from scipy.stats import spearmanr
 
-from benchmarks import load_fleet as fleet
-from benchmarks.service.harness import Service, free_port, wait_for
-from storeywatch.assessment.baseline import Baseline
-from storeywatch.store import partitions, processes
-from storeywatch.store.database import Database
+from benchmarks.service.fleet import (
+    RATE,
+    SAMPLES_A_FRAME,
+    Frames,
+    commissioned,
+    motion,
+    running,
+    watch_predictions,
+)
+from benchmarks.service.harness import free_port, wait_for
+from storeywatch.store import findings, processes
+from storeywatch.store.keys import structure_keys
 
-ROLES = ("api", "predict", "refit", "notify", "store")
 PAST = 1_700_000_010
+HISTORY = 600
+"""s of samples that each building starts with, so that assessments cost what they do later."""
+WATCHED = 100
+"""Buildings whose latency is measured: watching costs as much as sending."""
+EVERY = 30
 
 
-class Bench:
-    def __init__(self, service, count):
-        self.service = service
-        self.ids = [f"building-{number}" for number in range(count)]
-        self.socket = service.redis().get_connection_kwargs()["path"]
-        self.db = Database(f"unix://{self.socket}")
-
-    def send(self, frames, numbers, origin, paced=False, sent=None, url=None):
-        phases = np.random.default_rng(0).random(len(self.ids))
-        url = url or f"ws://127.0.0.1:{self.service.port}/v1/structures/{{}}/samples"
-        return asyncio.gather(
-            *(
-                fleet.stream(
-                    url.format(id),
-                    self.service.headers,
-                    frames,
-                    numbers,
-                    origin,
-                    phase if paced else None,
-                    sent and sent[id],
-                )
-                for id, phase in zip(self.ids, phases, strict=True)
-            )
-        )
-
-    def flood(self, frames, numbers, url=None):
-        """Frames a second, until the last is acknowledged and predicted."""
+def hold(baseline, buildings=500, seconds=90):
+    values = motion(HISTORY + seconds, 1)
+    frames, latencies = Frames(values[:, HISTORY * RATE :]), []
+    with running(baseline, buildings) as fleet:
+        origin = int(time.time()) + 5 + buildings // 50
+        fleet.fill(values[:, : HISTORY * RATE], origin)
+        sent = {id: deque() for id in fleet.ids[:WATCHED]}
+        empty = fleet.db.memory()[0]
 
         async def run():
-            await self.send(frames, numbers, PAST, url=url)
-
-        began = time.monotonic()
-        uvloop.run(run())
-        self.drain()
-        return len(self.ids) * len(numbers) / (time.monotonic() - began)
-
-    def drain(self):
-        wait_for(lambda: partitions.oldest_unread(self.db) is None, 600, pause=0.05)
-
-    def usage(self):
-        """CPU seconds and resident MB of each process."""
-        found = {role: child for role in ROLES if (child := self.service.child(role))}
-        return {r: (sum(p.cpu_times()[:4]), p.memory_info().rss / 1e6) for r, p in found.items()}
-
-    def cost(self, before, per):
-        now = self.usage()
-        return ", ".join(f"{role} {(now[role][0] - before[role][0]) / per:.2f}" for role in now)
-
-    def memory(self):
-        return ", ".join(f"{role} {size:.0f}" for role, (_, size) in self.usage().items())
-
-
-@contextmanager
-def running(baseline, count, *options):
-    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), *options) as service:
-        bench = Bench(service, count)
-        for id in bench.ids:
-            service.add(fleet.structure(id), baseline)
-        bench.drain()
-        yield bench
-
-
-def hold(baseline, seconds):
-    frames, latencies = fleet.Frames(seconds + 2), []
-    with running(baseline, 100) as bench:
-        bench.flood(frames, range(2))  # loads the kernels
-        sent = {id: deque() for id in bench.ids}
-
-        async def run():
-            watcher = asyncio.create_task(fleet.watch_predictions(bench.socket, sent, latencies))
-            await bench.send(frames, range(seconds), int(time.time()) + 2, paced=True, sent=sent)
-            counters = processes.read_counters(bench.db)
-            await asyncio.sleep(3)
+            watcher = asyncio.create_task(watch_predictions(fleet.socket, sent, latencies))
+            await fleet.send(frames, range(seconds), origin, paced=True, sent=sent)
+            print(f"  cores: {fleet.cost(before, time.time() - origin)}\n  MB: {fleet.memory()}")
+            await asyncio.sleep(1)
             watcher.cancel()
-            return counters
 
-        before = bench.usage()
-        counters = uvloop.run(run())
-        delay = 1000 * np.array(latencies)[:, 1]
-        fifths = " ".join(f"{np.median(part):.0f}" for part in np.array_split(delay, 5))
-        print(f"100 buildings, {100 * fleet.SAMPLES_A_FRAME} channel-samples/s, {seconds} s")
-        print(f"  frames predicted: {len(delay)} of {100 * seconds}")
-        print(f"  sent to stored, ms: p99 {np.percentile(delay, 99):.0f} (target 250), ", end="")
-        print(f"greatest {delay.max():.0f}, median of each fifth {fifths}")
-        print(f"  refits assessed: {counters.get('refits:assessed', 0):.0f} (target 45) ", end="")
         print(
-            f"of {counters.get('refits', 0):.0f}; skipped {counters.get('windows_skipped', 0):.0f}"
+            f"{buildings} buildings of {SAMPLES_A_FRAME} channel-samples/s for {seconds} s"
         )
-        print(f"  cores: {bench.cost(before, seconds)}\n  MB: {bench.memory()}")
-        stored = bench.db.memory()[0] / (100 * fleet.SAMPLES_A_FRAME * seconds)
-        print(f"  store: {stored:.1f} bytes a channel-sample")
-
-
-def ceiling(baseline, numbers):
-    with running(baseline, 100, "--roles", "api,predict") as bench:
-        port = free_port()
-        command = [sys.executable, "-m", "benchmarks.load_ceiling", bench.socket, str(port)]
-        with subprocess.Popen(command) as server:
-            try:
-                wait_for(lambda: _is_listening(port))
-                return bench.flood(fleet.Frames(20), numbers, f"ws://127.0.0.1:{port}/{{}}")
-            finally:
-                server.terminate()
+        before = fleet.usage()
+        uvloop.run(run())
+        counters = processes.read_counters(fleet.db)
+        fleet.drain()
+        # The first seconds hold the opening of every connection, and each predictor's first call.
+        delay = 1000 * np.array([delay for at, delay in latencies if at > origin + 10])
+        fifths = " ".join(f"{np.median(part):.0f}" for part in np.array_split(delay, 5))
+        print(f"  watched frames predicted: {len(latencies)} of {len(sent) * seconds}")
+        print(f"  sent to predicted, ms: p99 {np.percentile(delay, 99):.0f} (target 250), ", end="")
+        print(f"greatest {delay.max():.0f}, median of each fifth {fifths}")
+        refits, each = counters.get("refits", 0), counters.get("refit_seconds", 0)
+        print(
+            f"  windows: {refits:.0f} analysed, {counters.get('refits:assessed', 0):.0f} assessed, "
+            f"{counters.get('windows_skipped', 0):.0f} skipped; {1000 * each / max(refits, 1):.0f} "
+            f"ms each, where keeping up allows {1000 * EVERY / buildings:.0f} for each process"
+        )
+        stored = (fleet.db.memory()[0] - empty) / (buildings * SAMPLES_A_FRAME * seconds)
+        print(f"  store: {stored:.2f} bytes a channel-sample (target 7)")
 
 
 def _is_listening(port):
@@ -137,55 +84,93 @@ def _is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def rate(baseline):
-    numbers = range(2, 122)
-    most = ceiling(baseline, numbers)
-    print(f"Parse and XADD only, JSON: {most:.0f} frames/s")
-    for name in ("JSON", "binary"):
-        frames = fleet.Frames(20, binary=name == "binary")
-        with running(baseline, 100, "--roles", "api,predict") as bench:
-            bench.flood(frames, range(2))
-            before = bench.usage()
-            ours = bench.flood(frames, numbers)
-            print(
-                f"With predictions, {name}: {ours:.0f} frames/s, {ours / most:.0%} of it (aim 33%)"
-            )
-            print(f"  CPU ms a frame: {bench.cost(before, 100 * len(numbers) / 1000)}")
+def rate(baseline, buildings=100, seconds=40):
+    """The ceiling and the service take turns, three times, so that both meet the same machine."""
+    values, port = motion(20, 1), free_port()
+    forms = {"JSON": Frames(values), "binary": Frames(values, binary=True)}
+    with running(baseline, buildings, "--roles", "api,predict") as fleet:
+        command = [sys.executable, "-m", "benchmarks.service.ceiling", fleet.socket, str(port)]
+        rates, origin = {name: [] for name in ("ceiling", *forms)}, PAST
+        with subprocess.Popen(command) as server:
+            try:
+                wait_for(lambda: _is_listening(port))
+                fleet.flood(forms["JSON"], range(-20, 0), PAST)
+                for _ in range(3):
+                    url = f"ws://127.0.0.1:{port}/{{}}"
+                    rates["ceiling"].append(fleet.flood(forms["JSON"], range(seconds), PAST, url))
+                    fleet.store.delete(*fleet.store.keys("ceiling:*"))
+                    for name, frames in forms.items():
+                        before = fleet.usage()
+                        rates[name].append(fleet.flood(frames, range(seconds), origin))
+                        origin += seconds
+                        cost = fleet.cost(before, buildings * seconds / 1000)
+                        print(f"  {name}, CPU ms a frame: {cost}")
+            finally:
+                server.terminate()
+    most = np.median(rates["ceiling"])
+    for name, found in rates.items():
+        print(f"{name}: {np.median(found):.0f} frames/s, {np.median(found) / most:.0%}")
+    print("The target is 60% of the ceiling, which only parses JSON and XADDs it.")
 
 
-def size(baseline):
-    frames = fleet.Frames(20)
-    for count in (10, 100, 1000):
-        with running(baseline, count, "--roles", "api,predict") as bench:
-            bench.flood(frames, range(2))
-            before, numbers = bench.usage(), range(2, 2 + min(5000 // count, 100))
-            bench.flood(frames, numbers)
-            print(f"{count} structures\n  MB: {bench.memory()}")
-            print(f"  CPU ms a frame: {bench.cost(before, count * len(numbers) / 1000)}")
-            before = bench.usage()
-            time.sleep(4)
-            print(f"  cores when idle: {bench.cost(before, 4)}")
-            began = time.monotonic()
-            bench.service.http.get("/metrics").raise_for_status()
-            print(f"  /metrics: {time.monotonic() - began:.2f} s")
+def shake(baseline, buildings=100, seconds=100):
+    """Twenty seconds of shaking in real time, at ten strengths from 0.03 to 0.3 g."""
+    onset, length = HISTORY + 5, 20
+    peaks = np.geomspace(0.3, 3.0, 10)
+    records = [motion(HISTORY + seconds, 1, peak, (onset, onset + length)) for peak in peaks]
+    streams = [Frames(values[:, HISTORY * RATE :]) for values in records]
+    strengths = np.random.default_rng(0).permutation(buildings) % len(peaks)
+    first, whole = {}, {}
+    with running(baseline, buildings) as fleet:
+        origin = int(time.time()) + 5
+        fleet.fill(records[0][:, : HISTORY * RATE], origin)
+
+        async def run():
+            frames = [streams[strength] for strength in strengths]
+            sending = fleet.send(frames, range(seconds), origin, paced=True)
+            while len(whole) < buildings and not sending.done():
+                await asyncio.sleep(0.25)
+                stored = fleet.db.many(
+                    [("HVALS", structure_keys(id)("events:digests")) for id in fleet.ids]
+                )
+                for at, digests in enumerate(stored):
+                    if digests:
+                        first.setdefault(at, time.time())
+                    if digests and not orjson.loads(digests[0])["ongoing"]:
+                        whole.setdefault(at, time.time())
+            sending.cancel()
+            await asyncio.gather(sending, return_exceptions=True)
+
+        uvloop.run(run())
+        events = [findings.list_events(fleet.db, structure_keys(id), 0, 1) for id in fleet.ids]
+    print(f"{buildings} buildings shake for {length} s")
+    _print_verdicts("first verdict, after the onset", first, origin + 5, strengths)
+    _print_verdicts("verdict on all of it, after the end", whole, origin + 5 + length, strengths)
+    verdicts = [event.verdict for found in events for event in found]
+    print("  " + ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts))))
+
+
+def _print_verdicts(title, times, since, strengths):
+    if len(times) < 2:
+        print(f"  {title}: {len(times)} buildings")
+        return
+    delays = np.array(list(times.values())) - since
+    order = -spearmanr(strengths[list(times)], delays).statistic
+    print(
+        f"  {title}: {len(times)} buildings, {delays.min():.0f} to {delays.max():.0f} s "
+        f"(target 60); hardest first with a rank correlation of {order:.2f}"
+    )
 
 
 def main():
+    parts = {"hold": hold, "rate": rate, "shake": shake}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["hold", "rate", "size"])
-    parser.add_argument("--seconds", type=int, default=300, help="of `hold`")
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--buildings", type=int, default=argparse.SUPPRESS)
+    parser.add_argument("--seconds", type=int, default=argparse.SUPPRESS)
     parser.add_argument("--baseline", type=Path, help="keeps the baseline between runs")
-    options = parser.parse_args()
-    if options.baseline and options.baseline.exists():
-        baseline = Baseline.from_bytes(options.baseline.read_bytes())
-    else:
-        baseline = fleet.commissioned()
-        if options.baseline:
-            options.baseline.write_bytes(baseline.to_bytes())
-    assert len(baseline.predictors) == 10
-    parts = {"hold": lambda baseline: hold(baseline, options.seconds), "rate": rate, "size": size}
-    for part in options.parts:
-        parts[part](baseline)
+    options = vars(parser.parse_args())
+    parts[options.pop("part")](commissioned(options.pop("baseline")), **options)
 
 
 if __name__ == "__main__":
