@@ -30,6 +30,10 @@ TWO_ENDS = Building(ECCENTRIC.design, Sensors((0, 1, 2, 3, 4, 5), "ends", positi
 WALL = Building(
     Design(storeys=8, period=0.55, system="wall"), Sensors(levels=(0, 1, 2, 3, 4, 5, 6, 7, 8))
 )
+SYMMETRIC_WALL = Building(
+    Design(storeys=6, period=0.5, system="wall", eccentricity=(0, 0)),
+    Sensors(levels=(0, 1, 2, 3, 4, 5, 6), pattern="pair"),
+)
 HINGE = Damage("hinge", storey=1, loss=0.5)
 
 FRAME = Building(Design(storeys=6, period=0.8, beams=0.5), Sensors(levels=(0, 1, 2, 3, 4, 5, 6)))
@@ -40,6 +44,8 @@ SIX_STOREYS = Building(
     Design(storeys=6, period=0.65, beams=20, eccentricity=(0.02, 0.02)),
     Sensors(levels=(0, 1, 2, 3, 4, 5, 6), pattern="pair"),
 )
-"""For sensor faults, near collapse, and softening in a light earthquake."""
+"""For near collapse, and for softening in a light earthquake."""
+NO_GROUND_SENSOR = Building(SIX_STOREYS.design, Sensors((1, 2, 3, 4, 5, 6), "pair"))
+"""For sensor faults in wind, where only the mode shapes can show them."""
 THIRD_STOREY = Damage("storey", storey=3, loss=0.3)
 NEAR_COLLAPSE = Damage("storey", storey=3, loss=0.95)

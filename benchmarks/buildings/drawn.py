@@ -78,14 +78,18 @@ def draw_building(rng):
 
 
 def draw_damage(rng, design):
-    """Members lose 20 to 70%. In a frame, the storey loses less than its members do."""
+    """Members lose 20 to 70%, and most often little, which is the hardest to see.
+
+    In a frame, the storey loses less than its members do.
+    """
     own = {"frame": ("edge", "beams"), "wall": ("edge", "hinge"), "dual": ("hinge",)}
     kind = _one_of(rng, "storey", "storey", *own[design.system])
     highest = max(1, design.storeys // 4) if kind == "hinge" else design.storeys
+    least = 0.2 if kind in ("storey", "hinge") else 0.4
     return Damage(
         kind=kind,
         storey=int(rng.integers(highest)) + 1,
-        loss=_between(rng, 0.2 if kind in ("storey", "hinge") else 0.4, 0.7),
+        loss=round(least + (0.7 - least) * rng.random() ** 2, 3),
         directions=_one_of(rng, "x", "y") if kind == "edge" else _one_of(rng, "x", "y", "xy"),
         side=_one_of(rng, "low", "high") if kind == "edge" else None,
     )

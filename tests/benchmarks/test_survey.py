@@ -1,0 +1,40 @@
+"""The survey counts each kind of wrong answer."""
+
+import pytest
+
+from benchmarks.buildings import cases
+from benchmarks.survey import judge
+from storeywatch.domain.results import Assessment, StoreyIndex
+
+HEALTHY = cases.SIX_STOREYS.state(weather=0.05)
+DAMAGED = cases.SIX_STOREYS.state(cases.THIRD_STOREY)
+
+
+def result(verdict, storeys, index, finding):
+    row = StoreyIndex(
+        storeys=storeys,
+        direction="x",
+        index=index,
+        low=index - 0.02,
+        high=index + 0.02,
+        damaged=finding == "changed",
+        finding=finding,
+    )
+    return Assessment(status="assessed", verdict=verdict, indices=[row])
+
+
+@pytest.mark.parametrize(
+    ("state", "found", "failure", "covered"),
+    [
+        (HEALTHY, ("no_change_seen", [3], 0.05, "no_change_seen"), None, True),
+        (HEALTHY, ("changed", [3], 0.2, "changed"), "healthy, but changed", False),
+        (DAMAGED, ("changed", [3], 0.28, "changed"), None, True),
+        (DAMAGED, ("changed", [5], 0.28, "changed"), "wrong storey named", False),
+        (DAMAGED, ("no_change_seen", [1], 0.0, "no_change_seen"), "20% lost, but cleared", True),
+        (DAMAGED, ("cannot_tell", [3, 4], 0.0, "no_change_seen"), "20% lost, but cleared", False),
+    ],
+)
+def test_a_result_is_judged_against_the_truth(state, found, failure, covered):
+    trial = judge("ambient", state, result(*found))
+    assert trial.failures == ((failure,) if failure else ())
+    assert trial.covered == (covered,)
