@@ -1,5 +1,6 @@
 """Finds the event in a whole record, as the trigger does in a stream."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -22,11 +23,28 @@ _BELOW_TRIGGER = 0.25
 _MOST_LISTED = 5
 
 
+@dataclass(frozen=True)
+class Spell:
+    """Shaking in [start, end)."""
+
+    start: float
+    end: float
+    remarks: tuple[str, ...]
+    """Sentences on how it was chosen, for the event's evidence."""
+
+
 def analyse_record(structure: Structure, baseline: Baseline | None, record: Record) -> Event:
     """The event of the strongest spell of shaking in a record as sent."""
+    spell = find_spell(structure, record)
+    span = spell.start, spell.end
+    event = analyse_event(structure, baseline, record, *span, id=f"{spell.start:.0f}")
+    return event.model_copy(update={"evidence": [*event.evidence, *spell.remarks]})
+
+
+def find_spell(structure: Structure, record: Record) -> Spell:
+    """The strongest spell of shaking in a record as sent."""
     spells, triggered = _spells(structure, record)
     (start, end), *weaker = spells
-    event = analyse_event(structure, baseline, record, start, end, id=f"{start:.0f}")
     remarks = []
     if not triggered:
         remarks.append(
@@ -39,7 +57,7 @@ def analyse_record(structure: Structure, baseline: Baseline | None, record: Reco
             f"This is the strongest of {len(spells)} spells of shaking in the record. Others, "
             f"whose drift was not measured, start {', '.join(f'{s:.0f}' for s in starts)} s in."
         )
-    return event.model_copy(update={"evidence": [*event.evidence, *remarks]})
+    return Spell(start, end, tuple(remarks))
 
 
 def _spells(structure: Structure, record: Record) -> tuple[list[tuple[float, float]], bool]:
