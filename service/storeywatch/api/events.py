@@ -91,9 +91,16 @@ class _Stored:
         [found] = inspections.read_inspections(self.building.db, [self.building.keys])
         return [each for each in found if each.event == self.event.id]
 
-    def report(self, record: Record) -> str:
+    def report(self, record: Record, controls: bool = False) -> str:
         inspection = next(iter(self.inspections()), None)
-        return render_report(self.building.structure, self.event, record, inspection)
+        return render_report(
+            self.building.structure,
+            self.event,
+            record,
+            inspection,
+            predicted=self.predictions(),
+            controls=controls,
+        )
 
     def attachment(self, suffix: str) -> dict[str, str]:
         name = f"{self.building.keys.id}-{self.event.id}{suffix}"
@@ -108,11 +115,12 @@ Stored = Annotated[_Stored, Depends(_stored)]
 
 
 @router.get("/events")
-def list_events(building: Building, page: Page) -> Events:
-    """Newest first."""
+def list_events(building: Building, page: Page, details: bool = True) -> Events:
+    """Newest first. With `details=false`, `events` is empty and only `digests` are given."""
     found = findings.list_events(building.db, building.keys, page.cursor, page.limit + 1)
     shown, following = page.cut(found)
-    return Events(events=shown, next=following, digests=list(map(EventDigest.of, shown)))
+    digests = [EventDigest.of(event) for event in shown]
+    return Events(events=shown if details else [], next=following, digests=digests)
 
 
 @router.get("/events/{event}")
@@ -180,9 +188,10 @@ def get_zip(stored: Stored) -> Response:
 
 
 @router.get("/events/{event}/report", response_class=HTMLResponse)
-def get_report(stored: Stored, download: bool = False) -> HTMLResponse:
+def get_report(stored: Stored, download: bool = False, controls: bool = False) -> HTMLResponse:
+    """One page that needs no other file. `controls` adds buttons to print and to download it."""
     headers = stored.attachment(".html") if download else None
-    return HTMLResponse(stored.report(stored.record()), headers=headers)
+    return HTMLResponse(stored.report(stored.record(), controls and not download), headers=headers)
 
 
 @router.get("/events/{event}/inspections")

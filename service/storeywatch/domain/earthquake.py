@@ -55,6 +55,8 @@ class EventDigest(Result):
     peak_ground_acceleration: float | None
     peak_ground_at_least: bool
     drift: GreatestDrift | None
+    frequencies: dict[Direction, float] = {}
+    """Hz: the lowest mode seen in the record."""
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -71,6 +73,7 @@ class EventDigest(Result):
             peak_ground_acceleration=event.peak_ground_acceleration,
             peak_ground_at_least=any(peak_is_bound(event, peak) for peak in ground),
             drift=_greatest_drift(event),
+            frequencies={way: found[0] for way, found in event.frequencies.items() if found},
         )
 
     @property

@@ -12,6 +12,11 @@ from storeywatch.domain.structure import Schema
 
 Decision = Literal["inspected", "restricted_use", "unsafe"]
 """The three placards of the ATC-20 procedure."""
+DECISIONS: dict[Decision, str] = {
+    "inspected": "Inspected",
+    "restricted_use": "Restricted use",
+    "unsafe": "Unsafe",
+}
 
 
 class StoreyFinding(Schema):

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from storeywatch.domain.earthquake import drift_is_bound
 from storeywatch.domain.event import Drift, Peak, Spectrum
 from storeywatch.domain.record import Series
+from storeywatch.domain.results import Side, storey_label
+from storeywatch.domain.structure import Direction, Structure
 from storeywatch.domain.units import GRAVITY
 from storeywatch.ingest.alignment import MAX_GAP
 
@@ -47,7 +50,7 @@ class _Axis:
     def ticks(self, most: int = 6, smallest: float = 0.0) -> list[Tick]:
         step = max(smallest, _round_step((self.high - self.low) / most))
         numbers = range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)
-        return [(self(number * step), f"{number * step:g}") for number in numbers]
+        return [(self(number * step), f"{number * step:g}".replace("-", "−")) for number in numbers]
 
 
 def _round_step(least: float) -> float:
@@ -73,9 +76,16 @@ def drift_chart(drifts: Sequence[Drift], storeys: int) -> Chart:
         foot, head = drift.storeys[0], drift.storeys[-1]
         reach, low, high = x(100 * drift.peak_ratio), y(foot - 0.38), y(head + 0.38)
         style = "doubted" if drift.doubt else "over" if drift.exceeded else "bar"
+        if style == "bar" and drift_is_bound(drift):
+            style = "bound"
         bars.append((style, f"M{LEFT} {low}H{reach}V{high}H{LEFT}Z"))
         limits.append(f"M{x(100 * drift.limit)} {y(foot - 0.5)}V{y(head + 0.5)}")
-    meanings = {"bar": "within limit", "over": "over limit", "doubted": "in doubt"}
+    meanings = {
+        "bar": "within limit",
+        "over": "over limit",
+        "doubted": "in doubt",
+        "bound": "lower bound",
+    }
     styles = {style for style, _ in bars}
     legend = [(style, meaning) for style, meaning in meanings.items() if style in styles]
     return Chart(
@@ -89,8 +99,11 @@ def drift_chart(drifts: Sequence[Drift], storeys: int) -> Chart:
     )
 
 
-def acceleration_chart(peaks: Sequence[Peak], storeys: int) -> Chart:
-    """The greatest peak on each level that has a sensor, in one direction."""
+def acceleration_chart(peaks: Sequence[Peak], bounds: Sequence[Peak], storeys: int) -> Chart:
+    """The greatest peak on each level that has a sensor, in one direction.
+
+    An arrow marks the levels of `bounds`, whose true peak may be greater.
+    """
     x = _from_zero((peak.acceleration / GRAVITY for peak in peaks), LEFT, RIGHT)
     y = _Axis(-0.2, storeys + 0.2, BOTTOM, TOP)
     points = [
@@ -98,26 +111,33 @@ def acceleration_chart(peaks: Sequence[Peak], storeys: int) -> Chart:
         for level in sorted({peak.level for peak in peaks})
     ]
     dots = "".join(f"M{across} {up}h0" for across, up in points)
+    levels = {y(peak.level) for peak in bounds}
+    arrows = "".join(f"M{across} {up}h18m-6 -4l6 4l-6 4" for across, up in points if up in levels)
     return Chart(
         f"Peak acceleration in {peaks[0].direction}",
         "g",
         "level (0 is the ground)",
         x.ticks(),
         y.ticks(10, smallest=1),
-        [("curve", _line(points)), ("dots", dots)],
+        [("curve", _line(points)), ("dots", dots), ("arrow", arrows)],
+        [("arrow", "at least this")] if arrows else [],
     )
 
 
 def spectrum_chart(spectrum: Spectrum, frequencies: Sequence[float]) -> Chart:
-    """The ground's response spectrum, with the building's modes marked on it."""
+    """The response spectrum of the ground or a floor, with the building's modes marked on it."""
     shortest, longest = spectrum.periods[0], spectrum.periods[-1]
     x = _Axis(math.log(shortest), math.log(longest), LEFT, RIGHT)
-    y = _from_zero((value / GRAVITY for value in spectrum.accelerations), BOTTOM, TOP)
+    design = [(t, a) for t, a in zip(spectrum.periods, spectrum.design or (), strict=False) if a]
+    greatest = max(*spectrum.accelerations, *(value for _, value in design))
+    y = _from_zero([greatest / GRAVITY], BOTTOM, TOP)
+    designed = [(x(math.log(period)), y(value / GRAVITY)) for period, value in design]
     pairs = zip(spectrum.periods, spectrum.accelerations, strict=True)
     periods = [1 / frequency for frequency in frequencies if shortest < 1 / frequency < longest]
     modes = "".join(f"M{x(math.log(period))} {BOTTOM}V{TOP}" for period in periods)
+    place = f"Level {spectrum.level}" if spectrum.level else "Ground"
     return Chart(
-        f"Ground response spectrum in {spectrum.direction}, {spectrum.damping:.0%} damping",
+        f"{place} response spectrum in {spectrum.direction}, {spectrum.damping:.0%} damping",
         "period, s",
         "pseudo-acceleration, g",
         [(x(math.log(period)), f"{period:g}") for period in (0.05, 0.1, 0.2, 0.5, 1, 2, 5)],
@@ -125,8 +145,76 @@ def spectrum_chart(spectrum: Spectrum, frequencies: Sequence[float]) -> Chart:
         [
             ("curve", _line((x(math.log(period)), y(value / GRAVITY)) for period, value in pairs)),
             ("limit", modes),
+            *([("design", _line(designed))] if design else []),
         ],
-        [("curve", spectrum.channel), *([("limit", "the building's modes")] if modes else [])],
+        [
+            ("curve", spectrum.channel),
+            *([("limit", "the building's modes")] if modes else []),
+            *([("design", "design")] if design else []),
+        ],
+    )
+
+
+def loop_chart(drift: Drift, weighed: bool) -> Chart:
+    """A storey's shear against its drift. Without masses, shear is per kg of a floor."""
+    assert drift.loop
+    along = 1000 * np.array(drift.loop.drift)
+    up = np.array(drift.loop.shear) / (1000 if weighed else 1)
+    reach, height = (1.08 * max(1e-9, np.abs(values).max(initial=0)) for values in (along, up))
+    x, y = _Axis(-reach, reach, LEFT, RIGHT), _Axis(-height, height, BOTTOM, TOP)
+    state = (
+        "isolators"
+        if drift.isolator
+        else {True: "yielded", False: "elastic", None: "undecided"}[drift.yielded]
+    )
+    return Chart(
+        f"Storey {storey_label(drift.storeys)} in {drift.direction}: {state}",
+        "drift, mm",
+        "shear, kN" if weighed else "shear, N/kg",
+        x.ticks(),
+        y.ticks(),
+        [("wave", _line((x(a), y(b)) for a, b in zip(along, up, strict=True)))],
+    )
+
+
+def plan_drawing(structure: Structure, changed: set[tuple[Direction, Side]]) -> Chart | None:
+    """The plan to scale, with its sensors and the sides that changed; None without positions."""
+    placed = {(c.position, c.axis) for c in structure.motion_channels if c.position}
+    if not placed or not structure.edges:
+        return None
+    (west, east), (south, north) = structure.edges
+    scale = 1.3 * max((east - west) / (RIGHT - LEFT), (north - south) / (BOTTOM - TOP))
+    if not scale:
+        return None
+
+    def centred(middle: float, first: float, last: float) -> _Axis:
+        half = scale * abs(last - first) / 2
+        return _Axis(middle - half, middle + half, first, last)
+
+    x, y = centred((west + east) / 2, LEFT, RIGHT), centred((south + north) / 2, BOTTOM, TOP)
+    sides = {
+        ("x", "low"): f"M{x(west)} {y(south)}H{x(east)}",
+        ("x", "high"): f"M{x(west)} {y(north)}H{x(east)}",
+        ("y", "low"): f"M{x(west)} {y(south)}V{y(north)}",
+        ("y", "high"): f"M{x(east)} {y(south)}V{y(north)}",
+    }
+    marks = [(f"M{x(at[0])} {y(at[1])}", axis) for at, axis in sorted(placed)]
+    return Chart(
+        "Plan",
+        "x, m",
+        "y, m",
+        x.ticks(),
+        y.ticks(),
+        [
+            ("bar", f"M{x(west)} {y(south)}H{x(east)}V{y(north)}H{x(west)}Z"),
+            ("changed", "".join(outline for side, outline in sides.items() if side in changed)),
+            ("curve", "".join(f"{at}l{20 * a:.1f} {-20 * b:.1f}" for at, (a, b) in marks)),
+            ("dots", "".join(f"{at}h0" for at, _ in marks)),
+        ],
+        [
+            ("curve", "sensors and their directions"),
+            *([("changed", "the side that changed")] if changed else []),
+        ],
     )
 
 
