@@ -20,7 +20,7 @@ spec:
           # A rollout needs Redis. Afterwards a replica stays in service without it, so that
           # senders get 503 with Retry-After and Prometheus learns what is wrong.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?full_ok=true", port: http}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 150

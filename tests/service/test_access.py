@@ -54,8 +54,10 @@ def test_each_role_reaches_its_own_routes_and_no_other(service, routes):
     own = "/v1/structures/guarded"
     secret = ("/v1/tokens", "/v1/receivers")
     reading = {r for r in routes if (r[0] == "GET" and r[1] not in secret) or r[1] == "/v1/session"}
-    operating = {r for r in routes if r[1].startswith((f"{own}/alerts", f"{own}/silences"))}
+    operated = f"{own}/alerts", f"{own}/silences", f"{own}/events/guarded/inspections"
+    operating = {r for r in routes if r[1].startswith(operated)}
     sending = {("POST", f"{own}/samples"), ("GET", own), ("GET", f"{own}/clock")}
+    sending |= {("POST", f"{own}/records")}.intersection(routes)
 
     assert reachable(service, routes, issue(service, "read")[1]) == reading
     assert reachable(service, routes, issue(service, "operator")[1]) == reading | operating

@@ -49,9 +49,10 @@ def test_a_delivery_is_retried_under_one_id_and_its_resolution_comes_after_it(se
     assert own.requests[0][1]["webhook-id"] == own.requests[1][1]["webhook-id"] == firing["id"]
     assert {path for path, *_ in own.requests} == {"/hook"}
     log = service.http.get("/v1/deliveries", params={"limit": 1000}).json()["deliveries"]
-    outcomes = [line["outcome"] for line in log if line["message"] == firing["id"]]
-    assert outcomes[-1] == "retrying"
-    assert "delivered" in outcomes
+    [row] = [r for r in log if (r["receiver"], r["message"]) == ("flaky", firing["id"])]
+    assert (row["outcome"], row["kind"]) == ("delivered", "silence")
+    assert row["attempt"] > 2
+    assert row["summary"] == firing["data"]["summary"]
 
 
 def test_receivers_are_routed_and_slack_gets_names_as_text(service, own):

@@ -4,7 +4,8 @@ import numpy as np
 
 from storeywatch.domain.frames import Frame, join_frames
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.workers.watch import Checkpoint, Watch
+from storeywatch.workers.checkpoint import restore
+from storeywatch.workers.watch import Watch
 
 START = 1_700_000_010.0
 """A multiple of 30."""
@@ -25,12 +26,12 @@ class Rig:
         self.blocks, self.jobs, self.alerts, self.residuals = [], [], {}, {}
         self.notified, self.absorbed = [], []
         self.now = 1e9
-        self.checkpoint = None
+        self.checkpoint = None, None
         self.restart()
 
     def restart(self):
         firing = [alert for alert in self.alerts.values() if alert.state == "firing"]
-        state = Checkpoint.decode(self.checkpoint)
+        state = restore(*self.checkpoint)
         self.watch = Watch(self.structure, self.baseline, state, firing, self.read, self.now)
 
     def read(self, name, start, end, through):
@@ -53,11 +54,11 @@ class Rig:
         self.jobs += output.jobs
         self.absorbed += output.absorbed_events
         self.alerts |= {change.alert.id: change.alert for change in output.alerts}
-        self.notified += [change.alert for change in output.alerts if change.notification]
+        self.notified += [change.alert for change in output.alerts if change.notify]
         for _, frame in output.residuals:
             for name, row in zip(frame.names, frame.values, strict=True):
                 self.residuals.setdefault(name, {}).update(zip(frame.time, row, strict=True))
-        self.checkpoint = self.watch.state.encode()
+        self.checkpoint = self.watch.state.encode(), self.watch.live.encode()
 
     @property
     def windows(self):

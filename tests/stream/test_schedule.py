@@ -58,7 +58,7 @@ def test_a_channel_that_runs_ahead_moves_neither_the_clock_nor_a_window(rig):
     for lower, ahead in zip(calm(0, 70, LOWER), calm(3600, 3670, ("f3",)), strict=True):
         rig.send([ahead, lower], pace=0.5)
     rig.wait(30)
-    assert rig.watch.state.timeline.clock < START + 70
+    assert rig.watch.live.timeline.clock < START + 70
     assert rig.windows == [(0, 30), (0, 60), (10, 70)]
 
 
@@ -100,10 +100,11 @@ def test_channels_that_fall_silent_together_are_one_incident(rig):
 
 @pytest.mark.parametrize("lag", [30, 3600])
 def test_a_channel_whose_clock_was_always_behind_raises_one_alert(rig, lag):
+    rig.now = START  # the server's clock says which side is wrong
     for lower, late in zip(calm(0, 200, LOWER), calm(-lag, 200 - lag, ("f3",)), strict=True):
         rig.send([lower, late], pace=0.5)
     [alert] = rig.notified
-    assert (alert.kind, alert.channels) == ("silence", ["f3"])
+    assert (alert.kind, alert.channels) == ("clock", ["f3"])
     assert "check the clock" in alert.summary
     rig.send(calm(200, 202), pace=1.0)
     assert [a.state for a in rig.notified] == ["firing", "resolved"]

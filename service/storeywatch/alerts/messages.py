@@ -1,50 +1,84 @@
-"""An alert as the request that a receiver gets."""
+"""Letters in the form that each kind of receiver takes."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from html import escape
 
 from standardwebhooks.webhooks import Webhook
 
-from storeywatch.domain.alert import Alert, Receiver
-from storeywatch.domain.jobs import Notification
+from storeywatch.domain.alert import Alert
+from storeywatch.domain.jobs import Letter
+
+_JSON = {"content-type": "application/json"}
 
 
-def compose(
-    notification: Notification, receiver: Receiver, public_url: str
-) -> tuple[dict[str, str], bytes]:
+def alert_of(letter: Letter, public_url: str) -> Alert:
+    alert = Alert.model_validate_json(letter.alert)
+    return alert.model_copy(update={"link": public_url.rstrip("/") + alert.link})
+
+
+def webhook(letter: Letter, secret: str, public_url: str) -> tuple[dict[str, str], bytes]:
     """Headers and body. Between attempts only the signature and its timestamp change."""
-    alert = Alert.model_validate_json(notification.alert)
-    alert = alert.model_copy(update={"link": public_url.rstrip("/") + alert.link})
-    headers = {"content-type": "application/json"}
-    if receiver.format == "slack":
-        return headers, json.dumps(_slack(alert)).encode()
     body = json.dumps(
         {
-            "type": f"alert.{alert.state}",
-            "timestamp": datetime.fromtimestamp(notification.created, UTC).isoformat(),
-            "data": alert.model_dump(mode="json"),
+            "type": letter.type,
+            "timestamp": datetime.fromtimestamp(letter.created, UTC).isoformat(),
+            "data": alert_of(letter, public_url).model_dump(mode="json"),
         }
     )
     now = datetime.now(UTC)
-    headers["webhook-id"] = notification.id
-    headers["webhook-timestamp"] = str(int(now.timestamp()))
-    headers["webhook-signature"] = Webhook(receiver.secret or "").sign(notification.id, now, body)
-    return headers, body.encode()
-
-
-def _slack(alert: Alert) -> dict[str, object]:
-    """Users' names go in plain text, where Slack gives no meaning to stars, links or mentions."""
-    state = "Test" if alert.test else alert.severity if alert.state == "firing" else "resolved"
-    text = f"{state.capitalize()}: {alert.kind} alert for {alert.structure}. {alert.summary}"
-    text = escape(text, quote=False)
-    baseline = f"Baseline {alert.baseline}. " if alert.baseline else ""
-    link = f"{baseline}<{escape(alert.link, quote=False)}|See the evidence>"
-    return {
-        "text": text,
-        "mrkdwn": False,
-        "blocks": [
-            {"type": "section", "text": {"type": "plain_text", "text": text[:3000]}},
-            {"type": "context", "elements": [{"type": "mrkdwn", "text": link}]},
-        ],
+    headers = {
+        "webhook-id": letter.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(letter.id, now, body),
     }
+    return _JSON | headers, body.encode()
+
+
+def slack(letters: Sequence[Letter], public_url: str) -> tuple[dict[str, str], bytes]:
+    """Users' names go in plain text, where Slack gives no meaning to stars, links or mentions."""
+    lines, blocks = [], []
+    for letter in letters:
+        alert = alert_of(letter, public_url)
+        text = escape(f"{_headline(letter, alert)}. {_news(alert)}", quote=False)[:3000]
+        baseline = f"Baseline {alert.baseline}. " if alert.baseline else ""
+        link = f"{baseline}<{escape(alert.link, quote=False)}|See the evidence>"
+        lines.append(text)
+        blocks += [
+            {"type": "section", "text": {"type": "plain_text", "text": text}},
+            {"type": "context", "elements": [{"type": "mrkdwn", "text": link}]},
+        ]
+    return _JSON, json.dumps({"text": "\n".join(lines), "mrkdwn": False, "blocks": blocks}).encode()
+
+
+def plain(letters: Sequence[Letter], public_url: str) -> tuple[str, str]:
+    """A title and a body, for e-mail, SMS and pagers."""
+    alerts = [alert_of(letter, public_url) for letter in letters]
+    if len(alerts) == 1:
+        return _headline(letters[0], alerts[0]), f"{_news(alerts[0])}\n{alerts[0].link}"
+    critical = sum(alert.severity == "critical" and alert.state == "firing" for alert in alerts)
+    parts = [
+        f"{_headline(letter, alert)}. {_news(alert)}\n{alert.link}"
+        for letter, alert in zip(letters, alerts, strict=True)
+    ]
+    return f"storeywatch: {len(alerts)} messages, {critical} critical", "\n\n".join(parts)
+
+
+def _headline(letter: Letter, alert: Alert) -> str:
+    if letter.type == "event.felt":
+        return f"Earthquake at {alert.structure}"
+    state: str = "test" if alert.test else alert.severity if alert.state == "firing" else "resolved"
+    if letter.type == "alert.reminder":
+        state += ", not acknowledged"
+    elif alert.state == "firing" and alert.revision > 1:
+        news = [entry.what for entry in alert.timeline if entry.revision == alert.revision]
+        state += f", {news[0] if news else 'worse'}"
+    return f"{state.capitalize()}: {alert.kind} alert for {alert.structure}"
+
+
+def _news(alert: Alert) -> str:
+    if alert.state == "firing" or not alert.timeline:
+        return alert.summary
+    end = alert.timeline[-1]
+    return f"{end.text.rstrip('.')}{f' ({end.by})' if end.by else ''}. It was: {alert.summary}"

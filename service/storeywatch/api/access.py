@@ -1,9 +1,12 @@
 """Who may do what. It is decided from the headers, before any route or body is looked at."""
 
+import asyncio
 import hmac
 import ipaddress
+import math
 import re
 import time
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -23,6 +26,11 @@ _CACHE_SECONDS = 1.0
 _PUBLIC = re.compile(r"/|/healthz|/readyz|/static/.*")
 _SECRET = re.compile(r"/v1/(tokens|receivers)(/.*)?", re.DOTALL)
 _OPERATED = re.compile(r"/v1/structures/[^/]+/(alerts|silences|events/[^/]+/inspections)(/.*)?")
+_STRUCTURE = re.compile(r"/v1/structures/([^/]+)(/.*)?", re.DOTALL)
+_FILTERED = re.compile(
+    r"/v1/(session|structures|fleet|alerts|alert-kinds|silences|earthquakes(/.*)?)|/openapi\.json"
+)
+"""Open to a token that is limited to some structures: they show nothing of the others."""
 
 
 class Access:
@@ -30,6 +38,25 @@ class Access:
         self._db = db
         self._administrator = tokens.digest(token) if token else None
         self._cache: dict[str, tuple[float, Grant]] = {}
+        self._valid: set[str] = set()
+        """The ids of all tokens."""
+        self._tried = self._read = -math.inf
+        """When a read of them last began, and when the last one that succeeded did."""
+        self._reading = asyncio.Lock()
+
+    async def until_revoked(self, grant: Grant) -> None:
+        """Returns once the token is gone. All who wait share one read of the store a second."""
+        began = time.monotonic()
+        while True:
+            await asyncio.sleep(_CACHE_SECONDS)
+            async with self._reading:
+                if (now := time.monotonic()) > self._tried + _CACHE_SECONDS:
+                    self._tried = now
+                    with suppress(UnavailableError):
+                        self._valid = await run_in_threadpool(tokens.read_ids, self._db)
+                        self._read = now
+            if self._read > began and grant.id not in self._valid:
+                return
 
     def forget(self) -> None:
         self._cache = {}
@@ -88,6 +115,10 @@ def _allows(grant: Grant, method: str, path: str) -> bool:
         if method == "POST":
             return path in (f"{own}/samples", f"{own}/records")
         return method == "GET" and path in (own, f"{own}/clock")
+    if grant.structures is not None:
+        named = _STRUCTURE.fullmatch(path)
+        if not (named[1] in grant.structures if named else _FILTERED.fullmatch(path)):
+            return False
     if method in ("GET", "HEAD"):
         return not _SECRET.fullmatch(path)
     return path == "/v1/session" or (grant.role == "operator" and bool(_OPERATED.fullmatch(path)))

@@ -1,25 +1,23 @@
-"""Sessions, tokens, receivers and the delivery log."""
+"""Sessions and tokens."""
 
-import base64
-import secrets
 import time
 import uuid
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
 from storeywatch.api.access import COOKIE, bearer_digest
 from storeywatch.api.context import Caller, Id, Service
-from storeywatch.domain.alert import AlertKind, DeliveryAttempt, Receiver, Severity
 from storeywatch.domain.errors import ConflictError, NotFoundError
 from storeywatch.domain.results import Result
-from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
 from storeywatch.domain.structure import ID_PATTERN, Schema
-from storeywatch.store import outbox, tokens
+from storeywatch.store import tokens
 from storeywatch.store.tokens import Grant
 
 router = APIRouter(prefix="/v1", tags=["administration"])
+
+StructureId = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
 class Session(Grant):
@@ -30,12 +28,15 @@ class Session(Grant):
 class TokenRequest(Schema):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     role: Literal["operator", "read", "ingest"]
-    structure: Annotated[str, Field(pattern=ID_PATTERN)] | None = None
+    structure: StructureId | None = None
+    structures: Annotated[list[StructureId], Field(min_length=1, max_length=10_000)] | None = None
 
     @model_validator(mode="after")
     def _scoped(self) -> Self:
         if (self.role == "ingest") != (self.structure is not None):
             raise ValueError("an ingest token names its `structure`, and no other token does")
+        if self.role == "ingest" and self.structures:
+            raise ValueError("`structures` limits a reader or an operator, not an ingest token")
         return self
 
 
@@ -46,50 +47,6 @@ class IssuedToken(Grant):
 
 class Tokens(Result):
     tokens: list[Grant]
-
-
-class ReceiverRequest(Receiver):
-    """A webhook with no `secret` is given one."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_secret(cls, fields: Any) -> Any:
-        if (
-            isinstance(fields, dict)
-            and not fields.get("secret")
-            and fields.get("format") != "slack"
-        ):
-            return fields | {
-                "secret": f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
-            }
-        return fields
-
-
-class ReceiverView(Result):
-    """Only the host of its URL: the rest may be a secret."""
-
-    name: str
-    host: str | None
-    format: str
-    kinds: tuple[AlertKind, ...]
-    severities: tuple[Severity, ...]
-    structures: tuple[str, ...]
-    secret: str | None = None
-    """Only in the reply that sets it."""
-
-    @classmethod
-    def of(cls, name: str, receiver: Receiver, secret: str | None = None) -> Self:
-        fields = receiver.model_dump(exclude={"url", "secret"})
-        return cls(name=name, host=receiver.url.host, secret=secret, **fields)
-
-
-class Receivers(Result):
-    receivers: list[ReceiverView]
-
-
-class Deliveries(Result):
-    deliveries: list[DeliveryAttempt]
-    next: str | None
 
 
 @router.get("/session")
@@ -137,41 +94,3 @@ def revoke_token(id: Id, service: Service) -> None:
     if not tokens.revoke(service.db, id):
         raise NotFoundError(f"there is no token with the id {id!r}")
     service.access.forget()
-
-
-@router.get("/receivers")
-def list_receivers(service: Service) -> Receivers:
-    found = outbox.read_receivers(service.db)
-    if service.settings.webhook:
-        found[ENVIRONMENT_RECEIVER] = service.settings.webhook
-    return Receivers(receivers=[ReceiverView.of(name, found[name]) for name in sorted(found)])
-
-
-def _check_editable(name: str) -> None:
-    if name == ENVIRONMENT_RECEIVER:
-        raise ConflictError(f"the receiver {name!r} is set by STOREYWATCH_WEBHOOK_URL")
-
-
-@router.put("/receivers/{name}")
-def put_receiver(name: Id, receiver: ReceiverRequest, service: Service) -> ReceiverView:
-    _check_editable(name)
-    outbox.put_receiver(service.db, name, receiver)
-    return ReceiverView.of(name, receiver, receiver.secret)
-
-
-@router.delete("/receivers/{name}", status_code=204)
-def delete_receiver(name: Id, service: Service) -> None:
-    _check_editable(name)
-    if not outbox.delete_receiver(service.db, name):
-        raise NotFoundError(f"there is no receiver {name!r}")
-
-
-@router.get("/deliveries")
-def list_deliveries(
-    service: Service,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}-[0-9]{1,9}$")] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> Deliveries:
-    """The last 10,000 attempts, newest first."""
-    found, following = outbox.read_log(service.db, cursor, limit)
-    return Deliveries(deliveries=found, next=following)

@@ -1,24 +1,45 @@
 """Alerts, and what people do about them."""
 
+import math
 import time
-import uuid
-from typing import Annotated, Literal, get_args
+from itertools import islice
+from typing import Annotated, Literal
 
-from fastapi import APIRouter
-from pydantic import Field
+from fastapi import APIRouter, Query
+from pydantic import AfterValidator, Field
 
-from storeywatch.api.context import STRUCTURE, Building, Caller, Id, Page, remark
-from storeywatch.domain.alert import Alert, AlertKind, Note, Remark, Silence
-from storeywatch.domain.errors import ConflictError, NotFoundError
+from storeywatch.alerts.engine import KINDS
+from storeywatch.alerts.incidents import new_id
+from storeywatch.api.context import (
+    STRUCTURE,
+    Building,
+    Caller,
+    Id,
+    Page,
+    Service,
+    Time,
+    Visible,
+    remark,
+)
+from storeywatch.domain.alert import Acknowledgement, Alert, AlertKind, Note, Remark, Severity
+from storeywatch.domain.errors import ConflictError
 from storeywatch.domain.jobs import AlertClosed, Notification
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Schema
 from storeywatch.store import alerts, outbox, structures
+from storeywatch.store.keys import structure_keys
 from storeywatch.store.tokens import Grant
 
-router = APIRouter(prefix=STRUCTURE, tags=["alerts"])
+router = APIRouter(tags=["alerts"])
 
-_LONGEST_SILENCE = 30 * 86_400
+
+def _known(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"the kinds are {', '.join(sorted(KINDS))}")
+    return kind
+
+
+Kind = Annotated[str, Field(json_schema_extra={"enum": [*sorted(KINDS)]}), AfterValidator(_known)]
 
 
 class Signed(Schema):
@@ -31,9 +52,19 @@ class Signed(Schema):
         return remark(caller, self.note, self.by)
 
 
-class SilenceRequest(Signed):
-    seconds: Annotated[float, Field(gt=0, le=_LONGEST_SILENCE)]
-    kinds: Annotated[list[AlertKind], Field(min_length=1)] = list(get_args(AlertKind))
+class AcknowledgementRequest(Signed):
+    revision: Annotated[int, Field(ge=1)] | None = None
+    """The one that the person saw. By default, the present one."""
+
+
+class KindOfAlert(Result):
+    kind: AlertKind
+    title: str
+    severity: Severity
+
+
+class Kinds(Result):
+    kinds: list[KindOfAlert]
 
 
 class Alerts(Result):
@@ -41,11 +72,43 @@ class Alerts(Result):
     next: str | None = None
 
 
-class Silences(Result):
-    silences: list[Silence]
+@router.get("/v1/alert-kinds")
+def list_kinds() -> Kinds:
+    found = [KindOfAlert(kind=k, title=r.title, severity=r.severity) for k, r in KINDS.items()]
+    return Kinds(kinds=sorted(found, key=lambda each: (each.severity != "critical", each.title)))
 
 
-@router.get("/alerts")
+@router.get("/v1/alerts")
+def list_fleet_alerts(
+    service: Service,
+    ids: Visible,
+    structure: Annotated[list[str] | None, Query()] = None,
+    kind: Annotated[list[Kind] | None, Query()] = None,
+    severity: Severity | None = None,
+    state: Literal["firing", "resolved"] | None = None,
+    start: Time = None,
+    end: Time = None,
+    cursor: Time = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Alerts:
+    """Of all structures, the most recently raised first. `started` lies in [start, end)."""
+    keys = [structure_keys(id) for id in ids if not structure or id in structure]
+    first, last = -math.inf if start is None else start, math.inf if end is None else end
+    before = math.inf if cursor is None else cursor
+    matching = (
+        (raised, alert)
+        for raised, alert in alerts.newest_first(service.db, keys, before, state == "firing")
+        if alert.kind in (kind or [alert.kind])
+        and severity in (None, alert.severity)
+        and state in (None, alert.state)
+        and first <= alert.started < last
+    )
+    found = list(islice(matching, limit + 1))
+    following = repr(found[limit][0]) if len(found) > limit else None
+    return Alerts(alerts=[alert for _, alert in found[:limit]], next=following)
+
+
+@router.get(STRUCTURE + "/alerts")
 def list_alerts(building: Building, page: Page, state: Literal["firing"] | None = None) -> Alerts:
     """The most recently raised first."""
     if state:
@@ -55,12 +118,12 @@ def list_alerts(building: Building, page: Page, state: Literal["firing"] | None 
     return Alerts(alerts=shown, next=following)
 
 
-@router.post("/alerts/test", status_code=202)
+@router.post(STRUCTURE + "/alerts/test", status_code=202)
 def send_test_alert(building: Building, caller: Caller) -> Alert:
     """Goes to every receiver of this structure, and shows in the delivery log only."""
     id, now = building.keys.id, time.time()
     alert = Alert(
-        id=uuid.uuid4().hex[:16],
+        id=new_id(),
         structure=id,
         kind="sensor",
         severity="warning",
@@ -70,27 +133,29 @@ def send_test_alert(building: Building, caller: Caller) -> Alert:
         link=f"/#/structures/{id}",
         test=True,
     )
-    notification = Notification(f"msg_{uuid.uuid4().hex}", id, alert.model_dump_json(), now)
+    notification = Notification(alert.id, id, alert.model_dump_json(), now)
     outbox.post_now(building.db, notification)
     return alert
 
 
-@router.get("/alerts/{alert}")
+@router.get(STRUCTURE + "/alerts/{alert}")
 def get_alert(building: Building, alert: Id) -> Alert:
     return alerts.read_alert(building.db, building.keys, alert)
 
 
-@router.post("/alerts/{alert}/acknowledge")
+@router.post(STRUCTURE + "/alerts/{alert}/acknowledge")
 def acknowledge_alert(
-    building: Building, alert: Id, caller: Caller, body: Signed | None = None
+    building: Building, alert: Id, caller: Caller, body: AcknowledgementRequest | None = None
 ) -> Alert:
-    """Records that someone has taken it on. The alert goes on firing."""
-    found, signed = get_alert(building, alert), (body or Signed()).remark(caller)
-    alerts.acknowledge(building.db, building.keys, alert, signed)
-    return found.model_copy(update={"acknowledged": signed})
+    """Records that someone has taken it on. It goes on firing, and worse news needs another."""
+    body, revision = body or AcknowledgementRequest(), get_alert(building, alert).revision
+    seen = min(body.revision or revision, revision)
+    answer = Acknowledgement(**dict(body.remark(caller)), revision=seen)
+    alerts.acknowledge(building.db, building.keys, alert, answer)
+    return get_alert(building, alert)
 
 
-@router.post("/alerts/{alert}/resolve", status_code=202)
+@router.post(STRUCTURE + "/alerts/{alert}/resolve", status_code=202)
 def resolve_alert(
     building: Building, alert: Id, caller: Caller, body: Signed | None = None
 ) -> Alert:
@@ -100,27 +165,3 @@ def resolve_alert(
         raise ConflictError("the alert is resolved already")
     structures.send(building.db, building.keys.id, AlertClosed(alert, signed.model_dump_json()))
     return found
-
-
-@router.get("/silences")
-def list_silences(building: Building) -> Silences:
-    return Silences(silences=alerts.read_silences(building.db, building.keys))
-
-
-@router.post("/silences", status_code=201)
-def add_silence(building: Building, caller: Caller, body: SilenceRequest) -> Silence:
-    """Holds notifications back. An alert that still fires at its end is sent then."""
-    silence = Silence(
-        id=uuid.uuid4().hex[:16],
-        until=time.time() + body.seconds,
-        kinds=body.kinds,
-        created=body.remark(caller),
-    )
-    alerts.add_silence(building.db, building.keys, silence)
-    return silence
-
-
-@router.delete("/silences/{silence}", status_code=204)
-def end_silence(building: Building, silence: Id) -> None:
-    if not alerts.delete_silence(building.db, building.keys, silence):
-        raise NotFoundError(f"there is no silence {silence!r}")

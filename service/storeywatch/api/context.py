@@ -14,7 +14,7 @@ from storeywatch.domain.structure import ID_PATTERN, Structure
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 from storeywatch.store.keys import StructureKeys, structure_keys
-from storeywatch.store.structures import Config, read_config
+from storeywatch.store.structures import Config, list_structures, read_config
 from storeywatch.store.tokens import Grant
 
 STRUCTURE = "/v1/structures/{id}"
@@ -63,6 +63,15 @@ def _found(id: Id, service: Service) -> Found:
 
 
 Building = Annotated[Found, Depends(_found)]
+
+
+def _visible(service: Service, caller: Caller) -> list[str]:
+    ids = list_structures(service.db)
+    return ids if caller.structures is None else sorted(set(ids).intersection(caller.structures))
+
+
+Visible = Annotated[list[str], Depends(_visible)]
+"""The ids of the structures that the caller may see. Every route over many must start from it."""
 
 
 @dataclass(frozen=True)

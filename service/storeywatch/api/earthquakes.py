@@ -9,7 +9,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from storeywatch.api.context import Service, Time
+from storeywatch.api.context import Service, Time, Visible
 from storeywatch.api.status import status_of
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.earthquake import GAP_SECONDS, EventDigest, Onset, group_onsets
@@ -20,7 +20,7 @@ from storeywatch.domain.results import Result, storey_label
 from storeywatch.domain.structure import Location
 from storeywatch.domain.units import GRAVITY
 from storeywatch.report.downloads import as_text, iso_time
-from storeywatch.store import earthquakes, structures
+from storeywatch.store import earthquakes
 from storeywatch.store.database import Database
 from storeywatch.store.inspections import read_inspections
 from storeywatch.store.keys import structure_keys
@@ -71,10 +71,13 @@ class Earthquake(EarthquakeSummary):
 
 @router.get("")
 def list_earthquakes(
-    service: Service, cursor: Time = None, limit: Annotated[int, Query(ge=1, le=50)] = 20
+    ids: Visible,
+    service: Service,
+    cursor: Time = None,
+    limit: Annotated[int, Query(ge=1, le=50)] = 20,
 ) -> Earthquakes:
     """Newest first. Events that began within a minute of one another count as one."""
-    ids, most = structures.list_structures(service.db), 2 * limit + 1
+    most = 2 * limit + 1
     before = _LATEST if cursor is None else cursor
     found = earthquakes.read_onsets(service.db, ids, -_LATEST, before, most)
     groups = group_onsets(onset for onsets in found for onset in onsets)[::-1]
@@ -89,10 +92,9 @@ def list_earthquakes(
 
 
 @router.get("/{moment}")
-def get_earthquake(moment: Moment, service: Service) -> Earthquake:
+def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake:
     """The earthquake with an event that began within a minute of this Unix time."""
     db, now = service.db, time.time()
-    ids = structures.list_structures(db)
     found = earthquakes.read_onsets(db, ids, moment - _REACH, moment + _REACH)
     group = _nearest(group_onsets(onset for onsets in found for onset in onsets), moment)
     events = _worst_events(db, group)
@@ -119,9 +121,9 @@ def get_earthquake(moment: Moment, service: Service) -> Earthquake:
 
 
 @router.get("/{moment}/structures.csv", response_class=Response)
-def get_earthquake_table(moment: Moment, service: Service) -> Response:
+def get_earthquake_table(moment: Moment, ids: Visible, service: Service) -> Response:
     """One row a structure, for a spreadsheet."""
-    earthquake = get_earthquake(moment, service)
+    earthquake = get_earthquake(moment, ids, service)
     rows = [_row(site) for site in earthquake.structures]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))

@@ -32,6 +32,7 @@ _STATUS: dict[type[StoreywatchError], int] = {
     errors.TooLargeError: 413,
     errors.BadInputError: 422,
     BusyError: 429,
+    errors.StoreFaultError: 500,
     errors.UnavailableError: 503,
 }
 _HEADERS = {

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Query
 
-from storeywatch.api.context import Service
+from storeywatch.api.context import Service, Visible
 from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.earthquake import EventDigest, level_rank
@@ -14,7 +14,7 @@ from storeywatch.domain.event import Level
 from storeywatch.domain.inspection import Inspection
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Location, Structure
-from storeywatch.store import earthquakes, structures
+from storeywatch.store import earthquakes
 from storeywatch.store.database import Database
 from storeywatch.store.inspections import read_inspections
 from storeywatch.store.keys import structure_keys
@@ -58,6 +58,7 @@ class Fleet(Result):
 
 @router.get("/v1/fleet")
 def get_fleet(
+    ids: Visible,
     service: Service,
     priority: Priority | None = None,
     search: Annotated[str, Query(max_length=200)] = "",
@@ -69,7 +70,7 @@ def get_fleet(
     `search` keeps those whose id, name or address contains it.
     """
     now = time.time()
-    overviews = read_overviews(service.db, structures.list_structures(service.db))
+    overviews = read_overviews(service.db, ids)
     states = [status_of(overview, now) for overview in overviews]
     visits = _visits(service.db, states)
     ranked = sorted(zip(states, visits, overviews, strict=True), key=lambda row: _rank(*row[:2]))

@@ -1,13 +1,17 @@
 """What every request passes first: the limits and the access check."""
 
+import asyncio
+from contextlib import suppress
+
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from storeywatch.api.access import Access
-from storeywatch.api.errors import BusyError, error_response
+from storeywatch.api.access import ADMINISTRATOR, Access
+from storeywatch.api.errors import BusyError, UnauthorizedError, error_json, error_response
 from storeywatch.domain import limits
 from storeywatch.domain.errors import StoreywatchError, TooLargeError
+from storeywatch.store.tokens import Grant
 
 _HEADERS = {
     "content-security-policy": (
@@ -49,11 +53,25 @@ class Gate:
         if scope["type"] == "http":
             MutableHeaders(scope=scope)["content-type"] = "application/json"  # curl says otherwise
             receive, send = _counted(receive, most_bytes), _hardened(send)
+        watched = scope["type"] == "websocket" and grant is not None and grant is not ADMINISTRATOR
+        guard = (
+            asyncio.create_task(self._close_if_revoked(grant, send)) if grant and watched else None
+        )
         self._open += 1
         try:
             await self._app(scope, receive, send)
         finally:
             self._open -= 1
+            if guard:
+                guard.cancel()
+
+    async def _close_if_revoked(self, grant: Grant, send: Send) -> None:
+        """A WebSocket that sends nothing is never checked again by its route."""
+        await self._access.until_revoked(grant)
+        refusal = error_json(UnauthorizedError.code, "the token is unknown or revoked")
+        with suppress(OSError, RuntimeError):  # it has closed meanwhile
+            await send({"type": "websocket.send", "text": refusal})
+            await send({"type": "websocket.close", "code": 1008})
 
 
 def _check_size(size: int, most: int) -> None:

@@ -31,10 +31,11 @@ async def healthz() -> Liveness:
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: {"model": Readiness}})
-def readyz(service: Service, response: Response) -> Readiness:
-    """503 while the store is away, or a worker that this `serve` runs is not.
+def readyz(service: Service, response: Response, full_ok: bool = False) -> Readiness:
+    """503 while the store is away or full, or a worker that this `serve` runs is not.
 
-    Workers on other hosts are only counted: this API can take samples without them.
+    Workers on other hosts are only counted: this API can take samples without them. A load
+    balancer should ask with `full_ok`, since a full store is mended through the API.
     """
     settings = service.settings
     live, problem = [], None
@@ -43,6 +44,8 @@ def readyz(service: Service, response: Response) -> Readiness:
         own = [role for role in settings.roles if role != "api"]
         if down := [role for role in own if settings.worker_name(role) not in live]:
             problem = f"not running: {', '.join(down)}"
+        elif not full_ok and service.db.is_full():
+            problem = "the store is full"
     except UnavailableError as error:
         problem = str(error)
     roles = [name.partition("/")[0] for name in live]

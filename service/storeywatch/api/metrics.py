@@ -20,7 +20,7 @@ from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.settings import Role
-from storeywatch.store import partitions, processes, queues, structures
+from storeywatch.store import mailboxes, partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.processes import DURATION_BUCKETS
@@ -78,7 +78,9 @@ def _work(db: Database) -> Iterator[Metric]:
         "Structures with work in a queue, or notifications in the outbox.",
         labels=["queue"],
     )
-    for queue, length in queues.lengths(db).items():
+    lengths = queues.lengths(db)
+    lengths["outbox"] += mailboxes.waiting(db)
+    for queue, length in lengths.items():
         waiting.add_metric([queue], length)
     yield waiting
     workers = GaugeMetricFamily("storeywatch_workers", "Live processes.", labels=["role"])

@@ -22,7 +22,9 @@ from storeywatch.api import (
     fleet,
     health,
     metrics,
+    receivers,
     samples,
+    silences,
     structures,
 )
 from storeywatch.api.access import Access
@@ -62,7 +64,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
         app.include_router(module.router)
-    for module in (fleet, earthquakes):
+    for module in (fleet, earthquakes, receivers, silences):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 

@@ -7,9 +7,9 @@ from typing import Literal
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.results import Assessment, Result
 from storeywatch.domain.structure import Channel
+from storeywatch.ingest.live import Live
 from storeywatch.prediction.predictors import Status
 from storeywatch.store.overview import Overview
-from storeywatch.workers.watch import Checkpoint
 
 _STALE_WINDOWS = 4
 _STALE_SECONDS = 300.0
@@ -80,7 +80,7 @@ def damage_of(overview: Overview, now: float) -> Damage:
 
 
 def status_of(overview: Overview, now: float) -> StructureStatus:
-    structure, state = overview.config.structure, Checkpoint.decode(overview.checkpoint)
+    structure, state = overview.config.structure, overview.live
     damage = damage_of(overview, now)
     silent = {name for a in overview.firing if a.kind == "silence" for name in a.channels}
     silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
@@ -106,8 +106,10 @@ def present(overview: Overview) -> float | None:
     """Just after the structure's time, even if the predictor lags; None before any sample."""
     if not overview.marks:
         return None
-    clock = Checkpoint.decode(overview.checkpoint).timeline.clock
-    return math.nextafter(max(clock, median_low(overview.marks)), math.inf)
+    clock = overview.live.timeline.clock
+    if not overview.live.clocks.epoch:  # marks stay ahead of a clock that was set back
+        clock = max(clock, median_low(overview.marks))
+    return math.nextafter(clock, math.inf)
 
 
 def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Condition:
@@ -119,10 +121,10 @@ def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Conditio
     return "no_change_seen" if current else "cannot_tell"
 
 
-def _channel(channel: Channel, state: Checkpoint, silent: bool) -> ChannelStatus:
+def _channel(channel: Channel, state: Live, silent: bool) -> ChannelStatus:
     heard = state.timeline.channels.get(channel.name)
     reading = None if silent else state.readings.get(channel.name)
-    sending = state.alerts.faults.get(channel.name, "ok") if heard else "waiting"
+    sending = (state.fault(channel.name) or "ok") if heard else "waiting"
     return ChannelStatus(
         name=channel.name,
         state="silent" if silent else sending,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from fastapi import APIRouter, Query, Response
 
-from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time
+from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time, Visible
 from storeywatch.api.events import analyse_rescaled_events
 from storeywatch.api.status import (
     Damage,
@@ -23,7 +23,7 @@ from storeywatch.domain.record import NO_SAMPLES, Series, to_si
 from storeywatch.domain.results import Assessment, Result, SensorFault
 from storeywatch.domain.structure import Structure
 from storeywatch.report.downloads import structure_file
-from storeywatch.store import blocks, findings, structures
+from storeywatch.store import blocks, findings, structures, tokens
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.refusals import Refusal, read_refusal
 
@@ -75,8 +75,8 @@ class Setup(Result):
 
 
 @router.get("/v1/structures", response_model_exclude_none=True)
-def list_structures(service: Service) -> Structures:
-    found = read_overviews(service.db, structures.list_structures(service.db))
+def list_structures(service: Service, ids: Visible) -> Structures:
+    found = read_overviews(service.db, ids)
     return Structures(structures=[overview.config.structure for overview in found])
 
 
@@ -104,6 +104,8 @@ def get_structure_file(building: Building) -> Response:
 @router.delete(STRUCTURE, status_code=204)
 def delete_structure(building: Building, service: Service) -> None:
     """With all its samples, results and baselines. Only its files in the archive stay."""
+    tokens.withdraw(building.db, building.keys.id)  # or they would reach a successor with its id
+    service.access.forget()
     structures.delete_structure(building.db, building.keys)
     service.archive.set_aside(building.keys.id)
 

@@ -99,6 +99,12 @@ class Windows(Struct):
                 windows.append(Window(start, close, False, backfill))
         return windows
 
+    def rewind(self, clock: float, monitor: Monitor) -> None:
+        """The structure's time has been set back to `clock`."""
+        self.coverage = [(a, min(b, clock)) for a, b in self.coverage if a <= clock]
+        self.pending = {end: at for end, at in self.pending.items() if end <= clock + monitor.every}
+        self.through = min(self.pending, default=clock) - monitor.every
+
     def forget(self, before: float) -> None:
         """The samples before this time are trimmed."""
         self.coverage = [(max(a, before), b) for a, b in self.coverage if b >= before]

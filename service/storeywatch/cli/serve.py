@@ -18,7 +18,7 @@ from storeywatch.domain.errors import BadInputError, describe
 
 if TYPE_CHECKING:
     from storeywatch.cli.supervisor import Supervisor
-    from storeywatch.domain.alert import Receiver
+    from storeywatch.domain.receiver import Receiver
     from storeywatch.domain.settings import Role, Tls
 
 app = typer.Typer()
@@ -214,7 +214,7 @@ def check_url(option: str, url: str | None, *schemes: str) -> None:
 def receiver(url: str | None, secret: str | None) -> "Receiver | None":
     from pydantic import ValidationError
 
-    from storeywatch.domain.alert import Receiver
+    from storeywatch.domain.receiver import Receiver
 
     try:
         return Receiver.model_validate({"url": url, "secret": secret or None}) if url else None

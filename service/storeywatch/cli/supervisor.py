@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from storeywatch.domain.errors import BadInputError, UnavailableError
-from storeywatch.domain.settings import Role, Settings
+from storeywatch.domain.settings import WORKER_ROLES, Role, Settings
 from storeywatch.store import processes
 from storeywatch.store.database import Database
 from storeywatch.store.embedded import EmbeddedServer
@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 _STEADY_SECONDS = 2.0
 """A process that dies sooner than this after its start is restarted ever more slowly."""
 _LONGEST_PAUSE = 5.0
+_FROZEN_SECONDS = 10.0
+"""Past the heartbeat's own expiry."""
+_START_SECONDS = 600.0
+"""For a first heartbeat, which may follow the compiling of kernels."""
 _STOP_SECONDS = 20.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 """The matrices are small, and spinning BLAS threads would take the cores from ingestion."""
@@ -38,6 +42,8 @@ class _Child:
     started: float = 0.0
     pause: float = 0.0
     due: float = 0.0
+    unheard: float = 0.0
+    """s without a heartbeat while the store answered. It starts below zero."""
 
     def start(self) -> None:
         # Ctrl-C reaches the whole process group. A child inherits this mask, and waits its turn.
@@ -52,7 +58,7 @@ class _Child:
             )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self.started = time.monotonic()
+        self.started, self.unheard = time.monotonic(), -_START_SECONDS
         assert self.process.stdin
         with suppress(BrokenPipeError):
             self.process.stdin.write(self.greeting)
@@ -79,6 +85,7 @@ class Supervisor:
         self._roles = {role: self._child(role, listener) for role in settings.roles}
         self._unreported: list[str] = []
         self._checked = False
+        self._looked = time.monotonic()
         self._stopping = False
 
     def _child(self, role: Role, listener: socket.socket | None) -> _Child:
@@ -116,6 +123,26 @@ class Supervisor:
                 child.start()
         if self._unreported or not self._checked:
             self._report()
+        if time.monotonic() > self._looked + 1:
+            self._kill_frozen()
+
+    def _kill_frozen(self) -> None:
+        """A worker that lives but has lost its heartbeat is replaced like one that died."""
+        before, self._looked = self._looked, time.monotonic()
+        try:
+            live = processes.live_workers(self._db)
+        except UnavailableError:
+            live = None
+        for role, child in self._roles.items():
+            if role not in WORKER_ROLES or child.process is None:
+                continue
+            if live is not None and self._settings.worker_name(role) not in live:
+                child.unheard += min(self._looked - before, 2.0)  # the whole host may have paused
+            else:
+                child.unheard = min(child.unheard, 0.0) if live is None else 0.0
+            if child.unheard > _FROZEN_SECONDS:
+                log.error("a process is frozen", extra={"child": role})
+                child.process.kill()
 
     def _report(self, departed: str | None = None) -> None:
         with _tolerating_outage():

@@ -1,15 +1,20 @@
-"""Alerts, and the settings that decide who hears of them."""
+"""Alerts, what people do about them, and silences."""
 
-from typing import Annotated, Literal, Self
+import time
+from importlib import import_module
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, HttpUrl, field_validator, model_validator
-from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+from pydantic import Field, computed_field, model_validator
 
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import Schema
 
-AlertKind = Literal["damage", "residual", "drift", "sensor", "silence"]
-Severity = Literal["warning", "critical"]
+AlertKind = str
+"""Each rule in `storeywatch.alerts.rules` names its own."""
+Severity = Literal["info", "warning", "critical"]
+Resolution = Literal["recovered", "revised", "person", "baseline", "deleted"]
+Happening = Literal[
+    "fired", "confirmed", "spread", "worse", "updated", "acknowledged", "silenced", "resolved"
+]
 Note = Annotated[str, Field(max_length=2000)]
 
 
@@ -21,15 +26,31 @@ class Remark(Result):
     note: str = ""
 
 
+class TimelineEntry(Result):
+    time: float
+    """By the wall clock."""
+    what: Happening
+    revision: int
+    text: str = ""
+    """The alert's summary at that moment, or a person's note."""
+    by: str | None = None
+
+
 class Alert(Result):
     id: str
     structure: str
     kind: AlertKind
+    key: str = ""
+    """What it is about. A structure has at most one firing alert with each key."""
     state: Literal["firing", "resolved"] = "firing"
+    revision: int = 1
+    """Grows whenever the alert is confirmed, spreads or gets worse."""
     severity: Severity
     summary: str
+    evidence: list[str] = []
     started: float
     resolved: float | None = None
+    resolution: Resolution | None = None
     storeys: list[int] = []
     channels: list[str] = []
     confirmed: bool = True
@@ -42,65 +63,69 @@ class Alert(Result):
     """The console's page with the evidence."""
     test: bool = False
     acknowledged: Remark | None = None
+    """The latest acknowledgement of this revision."""
     closed: Remark | None = None
-    """Set if a person resolved it."""
+    """Set if a person resolved it, by hand or by activating another baseline."""
+    silenced_until: float | None = None
+    """Set while a silence holds its messages back."""
+    timeline: list[TimelineEntry] = []
+    """Oldest first."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_key(cls, fields: Any) -> Any:
+        """The first release stored no key and no resolution."""
+        if isinstance(fields, dict) and "key" not in fields:
+            kind = fields.get("kind")
+            key = f"drift {fields.get('event')}" if kind == "drift" else kind
+            return {"key": key, "resolution": "person" if fields.get("closed") else None, **fields}
+        return fields
+
+
+class Acknowledgement(Remark):
+    revision: int = 1
+    """Of the alert, as the person saw it."""
+
+    @property
+    def remark(self) -> Remark:
+        return Remark(by=self.by, time=self.time, note=self.note)
 
 
 class Silence(Result):
-    """Holds back notifications until `until`, by the wall clock. Alerts are still raised."""
+    """Holds back notifications for a span of the wall clock. Alerts are still raised."""
 
     id: str
+    structure: str = ""
+    start: float
     until: float
     kinds: list[AlertKind]
     created: Remark
+    ended: Remark | None = None
+    """Set if a person ended it early, or cancelled it."""
 
-
-class Receiver(Schema):
-    """Where notifications go. An empty filter lets everything through."""
-
-    url: HttpUrl
-    format: Literal["webhook", "slack"] = "webhook"
-    secret: Annotated[str, Field(max_length=200)] | None = None
-    kinds: tuple[AlertKind, ...] = ()
-    severities: tuple[Severity, ...] = ()
-    structures: tuple[str, ...] = ()
-
-    @field_validator("secret")
+    @model_validator(mode="before")
     @classmethod
-    def _can_sign(cls, secret: str | None) -> str | None:
-        try:
-            if secret is not None:
-                Webhook(secret)
-        except (ValueError, EmptyWebhookSecretError) as error:
-            raise ValueError("a webhook secret is base64, usually after `whsec_`") from error
-        return secret
+    def _with_start(cls, fields: Any) -> Any:
+        """In the first release a silence began when it was made."""
+        if isinstance(fields, dict) and "start" not in fields and "created" in fields:
+            return {**fields, "start": dict(fields["created"])["time"]}
+        return fields
 
-    @model_validator(mode="after")
-    def _signed(self) -> Self:
-        if self.format == "webhook" and self.secret is None:
-            raise ValueError(
-                "a webhook needs a secret to be signed with: whsec_$(openssl rand -base64 32)"
-            )
-        return self
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def state(self) -> Literal["planned", "active", "ended"]:
+        now = time.time()
+        if self.ended or now >= self.until:
+            return "ended"
+        return "planned" if now < self.start else "active"
 
-    def wants(self, alert: Alert) -> bool:
-        """A test alert passes the filters by kind and severity, so that it tries every route."""
-        kind = not self.kinds or alert.kind in self.kinds
-        severity = not self.severities or alert.severity in self.severities
-        structure = not self.structures or alert.structure in self.structures
-        return structure and (alert.test or (kind and severity))
+    def holds(self, kind: AlertKind, at: float) -> bool:
+        end = min(self.until, self.ended.time) if self.ended else self.until
+        return kind in self.kinds and self.start <= at < end
 
 
-class DeliveryAttempt(Result):
-    """A line of the delivery log."""
-
-    time: float
-    message: str
-    """The `webhook-id`."""
-    receiver: str
-    structure: str
-    alert: str
-    type: str
-    attempt: int
-    outcome: Literal["delivered", "retrying", "abandoned"]
-    detail: str
+def __getattr__(name: str) -> Any:
+    """Release 0.1 offered these two from this module."""
+    if name in ("Receiver", "DeliveryAttempt"):
+        return getattr(import_module("storeywatch.domain.receiver"), name)
+    raise AttributeError(name)

@@ -40,6 +40,12 @@ class UnavailableError(StoreywatchError):
     code = "unavailable"
 
 
+class StoreFaultError(UnavailableError):
+    """The store is up but rejects one of our commands: HTTP 500. Workers wait, as in an outage."""
+
+    code = "store_fault"
+
+
 def describe(error: ValidationError, most: int = 5) -> str:
     """pydantic's findings as one line, each with the place where it was found."""
     return describe_findings(error.errors(include_url=False, include_input=False), most)

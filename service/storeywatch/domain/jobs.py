@@ -18,6 +18,10 @@ class WindowJob(Struct, frozen=True, tag="window"):
     """A gap or silence ends this window, so no other may follow it."""
     backfill: bool = False
     shaking: bool = False
+    last_heard: bool = False
+    """Its samples are old by their timestamps, yet no current ones have come since."""
+    epoch: int = 0
+    """How often the structure's time had been set back. Times compare only within an epoch."""
 
 
 class EventJob(Struct, frozen=True, tag="event"):
@@ -28,6 +32,18 @@ class EventJob(Struct, frozen=True, tag="event"):
     end: float
     ongoing: bool
     revision: int
+    peak: float = 0.0
+    """m/s², as the trigger saw it. A floor's counts as the ground motion that would cause it."""
+    final: bool = True
+    """False if another analysis will follow as more samples come."""
+    last_heard: bool = False
+    """As for a window."""
+    spliced: bool = False
+    """A clock went back during the shaking, so its record is not one motion."""
+    later: str | None = None
+    """JSON of an assessment, long after the shaking, that shows the stiffness back."""
+    archived: bool = True
+    """False in a result whose record could not be written."""
 
 
 class CommissionJob(Struct, frozen=True, tag="commission"):
@@ -62,6 +78,7 @@ class Assessed(Struct, frozen=True, tag="assessed"):
 class EventAnalysed(Struct, frozen=True, tag="event"):
     event: str
     """JSON."""
+    job: EventJob | None = None
 
 
 class Reconfigured(Struct, frozen=True, tag="reconfigured"):
@@ -88,12 +105,33 @@ class RecordRefused(Struct, frozen=True, tag="record_refused"):
     error: str
 
 
-Message = RecordArrived | RecordRefused | Assessed | EventAnalysed | Reconfigured | AlertClosed
+class Rerun(Struct, frozen=True, tag="rerun"):
+    """Samples that differ from those stored for the same times."""
+
+    block: bytes
+
+
+class SetAside(Struct, frozen=True, tag="set_aside"):
+    """Stands in for an entry of the stream on which the predictor keeps failing."""
+
+    what: str
+
+
+Message = (
+    Assessed
+    | EventAnalysed
+    | Reconfigured
+    | AlertClosed
+    | RecordArrived
+    | RecordRefused
+    | Rerun
+    | SetAside
+)
 """For a structure's predictor, in its place among the samples."""
 
 
 class Notification(Struct, frozen=True):
-    """A change of an alert, on its way to all receivers or, once routed, to one."""
+    """A change of an alert, on its way to the notification policy."""
 
     id: str
     structure: str
@@ -102,8 +140,21 @@ class Notification(Struct, frozen=True):
     created: float
     """By the wall clock."""
     follows: str | None = None
-    """The id of the notification that must arrive first."""
     receiver: str | None = None
-    routed: float = 0.0
+    attempts: int = 0
+    """With the two before it, set only in what release 0.1 left in the outbox."""
+
+
+class Letter(Struct, frozen=True):
+    """A message to one receiver."""
+
+    id: str
+    type: str
+    alert: str
+    """JSON."""
+    created: float
     """By the wall clock."""
+    urgent: bool = False
+    follows: str | None = None
+    """The id of the letter that must arrive first."""
     attempts: int = 0

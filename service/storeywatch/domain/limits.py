@@ -22,6 +22,11 @@ MAX_SECONDS_AHEAD = 60.0
 SAME_SAMPLE_SECONDS = 2e-6
 """Samples of a channel this close in time are one sample."""
 
+MAX_PLAUSIBLE_ACCELERATION = 100.0
+"""m/s², about 10 g. The strongest ground motion on record is 4 g (Iwate-Miyagi, 2008)."""
+FLOOR_FACTOR = 3.0
+"""A floor's acceleration counts as this many times the ground's: the building amplifies it."""
+
 MAX_PAGE_ROWS = 100_000
 MAX_EVENT_SECONDS = 300.0
 """Shaking that lasts longer is cut into several events."""

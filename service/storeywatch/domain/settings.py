@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from storeywatch.domain.alert import Receiver
+from storeywatch.domain.receiver import Receiver
 
 Role = Literal["api", "predict", "refit", "notify", "mqtt"]
 WORKER_ROLES: tuple[Role, ...] = ("predict", "refit", "notify")

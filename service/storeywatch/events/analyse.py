@@ -40,11 +40,13 @@ def analyse_event(
     *,
     id: str,
     ongoing: bool = False,
+    later: Assessment | None = None,
 ) -> Event:
     """The event in [start, end) of a record as sent, which may reach further either way.
 
     Poor data never raise: they give `cannot_tell`. While the shaking is `ongoing` only drift
-    is judged, as a building that softens may yet recover.
+    is judged, as a building that softens may yet recover. `later` is an assessment from beyond the
+    record, which then stands for the stiffness after the shaking.
     """
     in_si = to_si(structure, record.between(start - 300, end + 300))
     cleaned, glitched = without_glitches(structure, in_si)
@@ -91,6 +93,8 @@ def analyse_event(
     )
     if baseline and not ongoing:
         event = _with_assessments(structure, baseline, record, event, shaking, directions)
+    if later:
+        event = event.model_copy(update={"after": later})
     return decide(structure, event, shaking, directions)
 
 

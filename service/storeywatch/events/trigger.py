@@ -5,19 +5,18 @@ filter state and ignores offsets, so the order in which samples arrive does not 
 """
 
 import math
-from collections.abc import Collection
 from datetime import UTC, datetime
 
 import numpy as np
 from msgspec import Struct
 
 from storeywatch.domain.jobs import EventJob
-from storeywatch.domain.limits import MAX_EVENT_SECONDS
-from storeywatch.domain.record import Series
+from storeywatch.domain.limits import FLOOR_FACTOR, MAX_EVENT_SECONDS, MAX_PLAUSIBLE_ACCELERATION
+from storeywatch.domain.record import Series, si_factor
 from storeywatch.domain.structure import Channel, Monitor
+from storeywatch.domain.units import GRAVITY
+from storeywatch.ingest.timeline import LAG
 
-FLOOR_FACTOR = 3.0
-"""Floors trigger at this multiple of the ground's level: wind and footfall move them too."""
 LEAD_IN = 15.0
 """s kept before the first strong second, for the P wave and the filters."""
 TAIL = 10.0
@@ -32,17 +31,41 @@ _INTERIM = 20.0
 """s between analyses while the shaking lasts."""
 _REMEMBERED = 16
 """Finished events that backfill can still revise."""
+_FEWEST_SAMPLES = 5
+"""The median of fewer can be a glitch."""
+_COARSEST_STEP = 1.0
+"""m/s². No accelerometer resolves as little as 0.1 g, so such whole numbers are raw counts."""
 
 
-def strong_seconds(channel: Channel, series: Series, monitor: Monitor) -> list[int]:
-    """The whole seconds in which an accelerometer, in SI, swings past its trigger level."""
-    swing = 2 * monitor.trigger * (1.0 if channel.level == 0 else FLOOR_FACTOR)
-    if not len(series) or series.values.max() - series.values.min() < swing:
-        return []
+def strong_seconds(channel: Channel, series: Series, monitor: Monitor) -> dict[int, float]:
+    """The whole seconds in which an accelerometer, in SI, swings past its trigger level.
+
+    Each has its peak in m/s²: half the swing, and for a floor the ground motion that it stands for.
+    """
+    scale = 2 * (1.0 if channel.level == 0 else FLOOR_FACTOR)
+    if not len(series) or series.values.max() - series.values.min() < scale * monitor.trigger:
+        return {}
     seconds = np.floor(series.time)
     starts = np.flatnonzero(np.diff(seconds, prepend=-np.inf))
     high, low = (extreme.reduceat(series.values, starts) for extreme in (np.maximum, np.minimum))
-    return [int(second) for second in seconds[starts[high - low >= swing]]]
+    peaks = zip(seconds[starts].tolist(), ((high - low) / scale).tolist(), strict=True)
+    return {int(second): peak for second, peak in peaks if peak >= monitor.trigger}
+
+
+def implausible(channel: Channel, series: Series) -> str | None:
+    """Why an accelerometer's samples, in SI, cannot be a building's motion; None if they can."""
+    if len(series) < _FEWEST_SAMPLES:
+        return None
+    typical = float(np.median(np.abs(series.values - np.median(series.values))))
+    if typical > MAX_PLAUSIBLE_ACCELERATION / 2:  # a sine's median size is 0.7 of its peak
+        peak = np.ptp(series.values) / 2 / GRAVITY
+        return f"reads {peak:.0f} g, which no earthquake gives"
+    step = abs(float(np.max(si_factor(channel, series.time[-1:]))))
+    counts = series.values / step
+    whole = np.allclose(counts, counts.round(), rtol=0, atol=1e-6)
+    if step >= _COARSEST_STEP and whole and len(np.unique(counts)) > 2:
+        return f"sends only whole numbers, each a step of {step / GRAVITY:.2g} g"
+    return None
 
 
 class Shaking(Struct, array_like=True):
@@ -62,6 +85,12 @@ class Shaking(Struct, array_like=True):
     """When samples came that the last analysis lacked, by the wall clock."""
     late: float | None = None
     """When the last of those came that lie before `analysed`."""
+    peak: float = 0.0
+    """m/s², of the ground or its equivalent."""
+    rerun: bool = False
+    """All its strong seconds so far came in a second run of samples."""
+    spliced: bool = False
+    """A clock went back while it lasted."""
 
     @property
     def start(self) -> float:
@@ -89,20 +118,24 @@ class Trigger(Struct):
     absorbed: list[str] = []
     """Ids of events that backfill showed to be part of another."""
 
-    def add(self, second: int, channel: Channel) -> list[str]:
+    def add(self, second: int, channel: Channel, peak: float, rerun: bool = False) -> list[str]:
         """Notes a strong second. Returns the id of an event that it joined to another, if any."""
         near = [each for each in self.shakings if each.first <= second <= each.last] or [
             each for each in self.shakings if each.can_join(second, second)
         ]
         if not near:
-            near = [Shaking(second, second, [])]
+            near = [Shaking(second, second, [], rerun=rerun)]
             self.shakings += near
         kept, *others = sorted(near, key=lambda each: (each.id is None, each.first))
         kept.first, kept.last = min(kept.first, second), max(kept.last, second)
+        kept.peak = max(kept.peak, peak)
+        kept.spliced |= rerun and not kept.rerun
+        kept.rerun &= rerun
         gone = []
         for other in others:
             if kept.can_join(other.first, other.last):
                 kept.first, kept.last = min(kept.first, other.first), max(kept.last, other.last)
+                kept.peak, kept.spliced = max(kept.peak, other.peak), kept.spliced or other.spliced
                 self.shakings.remove(other)
                 gone += [other.id] if other.id else []
         if channel.name not in kept.channels and len(kept.channels) < 2:
@@ -121,11 +154,23 @@ class Trigger(Struct):
                 each.touched = now
                 each.late = now if first < each.analysed else each.late
 
-    def due(self, reached: float, clock: float, stopped: bool, settled: float) -> list[EventJob]:
-        """Analyses to run, now that the sample time `reached` is as good as complete."""
+    def splice(self, clock: float) -> None:
+        """Notes that a clock went back from the time `clock`, onto samples that are stored."""
+        for each in self.shakings:
+            each.spliced |= each.first <= clock <= each.end and not each.rerun
+
+    def due(
+        self, clock: float, front: float, wait: float, stopped: bool, settled: float
+    ) -> list[EventJob]:
+        """Analyses to run, now that samples up to `wait` s before `clock` are as good as complete.
+
+        Shaking on channels whose clock runs ahead goes by their time, `front`.
+        """
         jobs = []
         for each in self.shakings:
-            if each.id is None:
+            now = clock if each.first <= clock + LAG else front
+            reached = now - wait
+            if each.id is None or each.start >= now:
                 continue
             calm = each.touched is not None and each.touched <= settled
             if each.end + CONTEXT < reached and (each.revision == 0 or each.late):
@@ -133,26 +178,45 @@ class Trigger(Struct):
             else:
                 filled = each.late is not None and each.late <= settled
                 ready = each.next_analysis <= reached or filled or (calm and stopped)
-            if ready or (stopped and each.ongoing):
-                until = min(clock + 1e-5, each.end + CONTEXT)
+            # A second run of samples may still be arriving though no current ones do.
+            if ready or (stopped and each.ongoing and (calm or not each.rerun)):
+                until = min(now + 1e-5, each.end + CONTEXT)
                 each.ongoing = not stopped and reached < each.end
                 each.analysed = until if stopped else min(reached, until)
                 each.revision, each.touched, each.late = each.revision + 1, None, None
-                since, end = each.start - CONTEXT, min(each.end, until)
                 jobs.append(
-                    EventJob(since, until, each.id, each.start, end, each.ongoing, each.revision)
+                    EventJob(
+                        since=each.start - CONTEXT,
+                        until=until,
+                        id=each.id,
+                        start=each.start,
+                        end=min(each.end, until),
+                        ongoing=each.ongoing,
+                        revision=each.revision,
+                        peak=each.peak,
+                        final=stopped or reached >= each.end + CONTEXT,
+                        spliced=each.spliced,
+                    )
                 )
         return jobs
+
+    def revised(self, id: str, revision: int) -> None:
+        """Keeps count of an analysis that something else asked for."""
+        for each in self.shakings:
+            if each.id == id:
+                each.revision = max(each.revision, revision)
 
     def overlaps(self, start: float, end: float) -> bool:
         return any(each.id and each.first < end and each.last + 1 > start for each in self.shakings)
 
     @property
-    def needed_since(self) -> float:
-        """The earliest sample time that no analysis has put in the archive yet."""
-        waiting = [each for each in self.shakings if each.id and each.touched is not None]
-        needs = [each.analysed if each.revision else each.start - JOIN for each in waiting]
-        return min(needs, default=math.inf)
+    def needed(self) -> list[tuple[float, float]]:
+        """The spans of sample time that no analysis has been asked to put in the archive yet."""
+        return [
+            (each.analysed if each.revision else each.start - JOIN, each.end + CONTEXT)
+            for each in self.shakings
+            if each.id and each.touched is not None
+        ]
 
     def forget(self, before: float) -> None:
         old = [each for each in self.shakings if each.end + CONTEXT < before]
@@ -160,7 +224,3 @@ class Trigger(Struct):
         doubtful = [each for each in self.shakings if each.id is None]
         for each in finished[:-_REMEMBERED] + doubtful[:-_REMEMBERED]:
             self.shakings.remove(each)
-
-
-def watched(channel: Channel, faulty: Collection[str]) -> bool:
-    return channel.quantity == "acceleration" and channel.name not in faulty

@@ -14,7 +14,7 @@ FAILING = 0.5
 """Share of its allowance of silence past which a channel joins the alert of another."""
 _LONGEST_STEP = 2.0
 """Wall s. A pause of all channels says nothing about any one of them."""
-_LAG = 10.0
+LAG = 10.0
 """s beyond `lateness`. A channel so far behind the others is left out of the newest windows."""
 _SLOW_SILENCE = 7200.0
 """s. A thermometer may report once an hour."""
@@ -54,7 +54,7 @@ class Timeline(Struct):
 
     def hear(self, channel: Channel, newest: float, monitor: Monitor, now: float) -> None:
         name, lagging = channel.name, None
-        if channel.is_motion and newest < self.clock - monitor.lateness - _LAG:
+        if channel.is_motion and newest < self.clock - monitor.lateness - LAG:
             lagging = self.lagging_since(name) or now
         self.channels[name] = Heard(max(newest, self.newest(name)), now, self.streamed, lagging)
 
@@ -73,6 +73,12 @@ class Timeline(Struct):
         if times and (median := median_low(times)) > self.clock:
             self.pauses = (self.pauses[1], now - self.progressed if self.progressed else 0.0)
             self.clock, self.progressed = median, now
+
+    def rewind(self, clock: float, now: float) -> None:
+        """The channels' clocks were set back, and now read `clock`."""
+        self.clock, self.arrived, self.progressed = clock, now, now
+        for heard in self.channels.values():
+            heard.newest = min(heard.newest, clock)
 
     def settling(self, monitor: Monitor) -> float:
         """Wall s without samples after which no more are expected, even from senders that batch."""

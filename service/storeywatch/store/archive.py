@@ -13,6 +13,8 @@ from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.record import Record, Series
 
 _VERSION = 1
+_LONGEST_WRITE = 60.0
+"""s since an unfinished file last grew, after which no writer is left."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,19 @@ def _write(path: Path, record: Record) -> None:
     for at, series in enumerate(record.channels.values()):
         arrays |= {f"time{at}": series.time, f"values{at}": series.values}
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-        np.savez(file, allow_pickle=False, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    for abandoned in path.parent.glob("*.part"):  # by a process that was killed
+        with suppress(FileNotFoundError):
+            if time.time() - abandoned.stat().st_mtime > _LONGEST_WRITE:
+                abandoned.unlink()
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -10,6 +10,7 @@ from storeywatch.domain.errors import TooLargeError
 from storeywatch.domain.frames import Frame, join_frames
 from storeywatch.domain.limits import MAX_FRAME_SPANS
 from storeywatch.domain.record import NO_SAMPLES, Record, Series
+from storeywatch.ingest.reruns import overlay
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
 from storeywatch.store.packing import pack_residuals, unpack
@@ -58,7 +59,7 @@ def _fetch(db: Database, index: str, entries: list[_Entry]) -> Iterator[Frame]:
                 yield unpack(data)
 
 
-def read_samples(
+def read_first_run(
     db: Database,
     keys: StructureKeys,
     start: float,
@@ -69,6 +70,38 @@ def read_samples(
     """The samples in [start, end) as sent, from the blocks numbered up to `through`."""
     entries = [e for e in _entries(db, keys("samples"), start, end) if e.number <= through]
     return join_frames(_fetch(db, keys("samples"), entries), channels).between(start, end)
+
+
+def read_samples(
+    db: Database,
+    keys: StructureKeys,
+    start: float,
+    end: float,
+    channels: Collection[str] | None = None,
+    through: float = math.inf,
+) -> Record:
+    """Like `read_first_run`, but with the right run of the samples that came twice."""
+    first = read_first_run(db, keys, start, end, channels, through)
+    return overlay(first, read_reruns(db, keys, start, end, channels))
+
+
+def read_reruns(
+    db: Database,
+    keys: StructureKeys,
+    start: float,
+    end: float,
+    channels: Collection[str] | None = None,
+) -> Record:
+    entries = sorted(_entries(db, keys("reruns"), start, end), reverse=True)
+    return join_frames(_fetch(db, keys("reruns"), entries), channels).between(start, end)
+
+
+def write_rerun(keys: StructureKeys, number: int, frame: Frame, block: bytes) -> list[Command]:
+    name = f"{number} {float(frame.time[0])!r}"
+    return [
+        ("ZADD", keys("reruns"), float(frame.time[-1]), name),
+        ("HSET", keys("reruns:data"), name, block),
+    ]
 
 
 def read_page(
@@ -89,6 +122,9 @@ def read_page(
             complete = rest[0].start if rest else end
             found = join_frames(frames).channels.get(channel, NO_SAMPLES).between(start, complete)
             if len(found) >= rows or not rest:
+                first = Record({channel: found} if len(found) else {})
+                rerun = read_reruns(db, keys, start, complete, [channel])
+                found = overlay(first, rerun).channels.get(channel, NO_SAMPLES)
                 return Series(found.time[:rows], found.values[:rows])
     return NO_SAMPLES
 
@@ -123,4 +159,5 @@ def trim(keys: StructureKeys, start: float, end: float, read: int) -> list[Comma
     return [
         ("TRIM", keys("samples"), keys("samples:data"), *jobs, start, end, read),
         ("TRIM", keys("residuals"), keys("residuals:data"), *jobs, start, end, 2**53),
+        ("TRIM", keys("reruns"), keys("reruns:data"), *jobs, start, end, 2**53),
     ]

@@ -1,23 +1,29 @@
 """The connection to one Redis or a Redis Cluster, and atomic commits on either."""
 
+import logging
 import math
 import random
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
 import redis
 from redis.client import PubSub
 
-from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.errors import StoreFaultError, UnavailableError
 from storeywatch.store import keys
 from storeywatch.store.nodes import FAILURES, Nodes, info
 from storeywatch.store.nodes import Command as Command
 from storeywatch.store.nodes import Word as Word
 
+log = logging.getLogger(__name__)
+
+_PASSING = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED)\b|(?i:cluster|slot)")
+"""Refusals that come of the server's state, and that redis-py has no class for."""
 _KEY_PLACES = {
     "PUBLISH": slice(0),
     "DEL": slice(1, None),
@@ -27,6 +33,8 @@ _KEY_PLACES = {
     "TRIM": slice(1, -3),
 }
 """Which words of a command in a commit are keys. In any other command it is the second."""
+_NEARLY_FULL = 0.99
+"""Share of its memory. Trimming keeps a store that refuses samples just under its limit."""
 
 
 @cache
@@ -69,9 +77,26 @@ def unavailable(error: Exception) -> UnavailableError:
     if isinstance(error, UnavailableError):
         return error
     full = isinstance(error, redis.OutOfMemoryError)
+    if type(error) is redis.ResponseError and not _PASSING.search(str(error)):
+        return _fault(str(error))
     return UnavailableError(
         "the store is full" if full else f"the store is unavailable ({type(error).__name__})"
     )
+
+
+def _fault(reply: str) -> StoreFaultError:
+    """Names the error's class and the script's line, and logs it at most once a minute."""
+    named = [*re.findall(r"^[A-Z]{3,}\b", reply), *re.findall(r"user_script:\d+", reply)[:1]]
+    cause = ", ".join(named) or "ERR"
+    _log_fault(cause, int(time.monotonic() // 60))
+    return StoreFaultError(
+        f"the store is up, but rejected a command ({cause}): a bug, or a key that was tampered with"
+    )
+
+
+@lru_cache(maxsize=64)
+def _log_fault(cause: str, minute: int) -> None:
+    log.error("the store rejected a command", extra={"cause": cause})
 
 
 class Database:
@@ -116,6 +141,11 @@ class Database:
             found = [info(node, "memory") for node in self._primaries()]
         sizes = [(each["used_memory"], each["maxmemory"]) for each in found]
         return max(sizes, key=lambda size: (size[0] / (size[1] or math.inf), size))
+
+    def is_full(self) -> bool:
+        """Whether a node refuses samples, or is about to."""
+        used, allowed = self.memory()
+        return 0 < _NEARLY_FULL * allowed <= used
 
     def unsafe_settings(self) -> list[str]:
         """Settings under which the server can lose acknowledged samples, if it tells them."""

@@ -18,9 +18,11 @@ from storeywatch.domain.errors import (
     UnavailableError,
 )
 from storeywatch.domain.frames import Frame, concatenated, read_frame
+from storeywatch.domain.jobs import Rerun
 from storeywatch.domain.limits import SAME_SAMPLE_SECONDS
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import ID_PATTERN
+from storeywatch.ingest import reruns
 from storeywatch.store import blocks, structures
 from storeywatch.store.database import Command, Database, script
 from storeywatch.store.keys import WAKE, StructureKeys, structure_keys
@@ -58,6 +60,8 @@ class _Write:
     late: str | None = None
     marks: dict[str, str] = field(default_factory=dict)
     """With `late`, the state of the store that `frame` was compared with."""
+    reruns: list[Frame] = field(default_factory=list)
+    """What was kept beside other values for the same times."""
 
     @cached_property
     def frame(self) -> Frame:
@@ -85,11 +89,15 @@ class _Write:
         return True
 
     def receipts(self) -> dict[int, Receipt]:
-        accepted = [self.frame.count]
+        kept = [self.frame, *self.reruns]
+        accepted = [sum(frame.count for frame in kept)]
         if len(self.parts) > 1:
-            ends = self.frame.time.searchsorted([p.time[-1] for p in self.parts.values()], "right")
-            counts = np.r_[0, (~np.isnan(self.frame.values)).sum(axis=0).cumsum()]
-            accepted = np.diff(counts[ends], prepend=0).tolist()
+            ends = [part.time[-1] for part in self.parts.values()]
+            totals = np.zeros(len(ends), dtype=int)
+            for frame in kept:
+                counts = np.r_[0, (~np.isnan(frame.values)).sum(axis=0).cumsum()]
+                totals += counts[frame.time.searchsorted(ends, "right")]
+            accepted = np.diff(totals, prepend=0).tolist()
         rows = zip(self.parts, accepted, self.sent, strict=True)
         return {at: Receipt(new, sent - new) for at, new, sent in rows}
 
@@ -174,14 +182,30 @@ class Intake:
                     named = zip(write.frame.names, marks, strict=True)
                     write.marks = {name: mark.decode() for name, mark in named if mark}
                     write.late = late.decode()
-                    write.frame = _tidy(_without(write.frame, self._stored(write)))
+                    stored = self._stored(write)
+                    write.frame = _tidy(_without(self._pass_on_rerun(write, stored), stored))
             reply = self._db.one(*_append(write))
         raise UnavailableError("too many senders are writing the same span at once")
 
+    def _pass_on_rerun(self, write: _Write, stored: Record) -> Frame:
+        """Hands the samples that contradict stored ones to the predictor; returns the rest."""
+        frame = write.frame
+        conflicts = reruns.conflicting(frame, stored)
+        if not conflicts.any():
+            return frame
+        rerun = _tidy(Frame(frame.time, frame.names, np.where(conflicts, frame.values, np.nan)))
+        for block in blocks.cut_blocks(rerun):
+            structures.send(self._db, write.keys.id, Rerun(pack_samples(block)))
+        if len(rerun.time) >= reruns.SHORTEST_RUN:  # of a few stray values, the first stands
+            write.reruns.append(rerun)
+        return Frame(frame.time, frame.names, np.where(conflicts, np.nan, frame.values))
+
     def _stored(self, write: _Write) -> Record:
-        margin = 2 * SAME_SAMPLE_SECONDS
-        start, end = float(write.frame.time[0]) - margin, float(write.frame.time[-1]) + margin
-        return blocks.read_samples(self._db, write.keys, start, end, write.frame.names)
+        times = write.frame.time
+        step = float(times[-1] - times[0]) / max(len(times) - 1, 1)
+        margin = 2 * SAME_SAMPLE_SECONDS + min(step, 1.0)  # to the stored sample on either side
+        start, end = float(times[0]) - margin, float(times[-1]) + margin
+        return blocks.read_first_run(self._db, write.keys, start, end, write.frame.names)
 
 
 def _refusal(error: Exception, id: str) -> StoreywatchError:

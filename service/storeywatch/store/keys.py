@@ -43,6 +43,7 @@ class StructureKeys:
 STRUCTURE_KEYS = (
     *("meta", "marks"),
     *("samples", "samples:data", "residuals", "residuals:data"),
+    *("reruns", "reruns:data", "set_aside"),
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records"),
     *("records", "records:order", "records:files", "stations"),
     *("assessments", "hours", "days"),

@@ -1,32 +1,26 @@
-"""Notifications on their way out, their receivers, and the log of deliveries."""
+"""Changes of alerts on their way to the notification policy, and what it has told whom."""
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 
-from storeywatch.domain.alert import DeliveryAttempt, Receiver
+from storeywatch.alerts.policy import Ledger
 from storeywatch.domain.jobs import Notification
-from storeywatch.store.database import Command, Database, atomic, wake
-from storeywatch.store.keys import DELIVERIES, RECEIVERS, PartitionKeys, structure_keys
+from storeywatch.store.database import Command, Database, atomic, guarded, wake
+from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.store.queues import Claim
 
-_LOG_LINES = 10_000
-
 _decode = msgspec.msgpack.Decoder(Notification).decode
+_decode_ledger = msgspec.msgpack.Decoder(Ledger).decode
 
 
-def _ticket(id: str, receiver: str | None) -> str:
-    return f"{id}/{receiver or ''}"
-
-
-def post(notification: Notification, delay: float = 0.0) -> list[Command]:
+def post(notification: Notification) -> list[Command]:
     keys = structure_keys(notification.structure).partition
-    ticket = _ticket(notification.id, notification.receiver)
+    ticket = f"{notification.id}/"
     return [
         ("HSET", keys("notifications"), ticket, msgspec.msgpack.encode(notification)),
-        ("ZADD", keys("outbox"), time.time() + delay, ticket),
+        ("ZADD", keys("outbox"), time.time(), ticket),
         wake("notify", keys),
     ]
 
@@ -35,53 +29,49 @@ def post_now(db: Database, notification: Notification) -> None:
     db.one(*atomic(structure_keys(notification.structure)("meta"), post(notification)))
 
 
-def read_notification(db: Database, claim: Claim) -> Notification:
-    return _decode(db.one("HGET", claim.partition("notifications"), claim.ticket))
+def read_notification(db: Database, claim: Claim) -> Notification | None:
+    """None if another notifier has dealt with it since the claim ran out."""
+    stored = db.one("HGET", claim.partition("notifications"), claim.ticket)
+    return _decode(stored) if stored else None
 
 
-def replace(
-    db: Database,
-    claim: Claim,
-    successors: Sequence[Notification],
-    delay: float = 0.0,
-    also: Sequence[Command] = (),
-) -> None:
-    """Takes the claimed notification out, and puts its successors in."""
-    commands: list[Command] = [
+def done(claim: Claim) -> list[Command]:
+    return [
         ("HDEL", claim.partition("notifications"), claim.ticket),
         ("ZREM", claim.key, claim.ticket),
-        *also,
     ]
-    claim.commit(db, commands + [step for each in successors for step in post(each, delay)])
 
 
-def is_waiting(db: Database, keys: PartitionKeys, id: str, receiver: str | None) -> bool:
-    """Whether a notification is still to be routed, or to be delivered to `receiver`."""
-    return any(db.one("HMGET", keys("notifications"), _ticket(id, None), _ticket(id, receiver)))
+def review(keys: StructureKeys, due: float = 0.0) -> list[Command]:
+    """Asks for a review of what a structure's receivers know, no later than `due`.
+
+    It voids the claim of a review under way, which may have read too early.
+    """
+    partition = keys.partition
+    return [
+        ("HDEL", partition("reviews:claims"), keys.id),
+        ("ZADD", partition("reviews"), "LT", due or time.time(), keys.id),
+        wake("notify", partition),
+    ]
 
 
-def read_receivers(db: Database) -> dict[str, Receiver]:
-    stored = db.one("HGETALL", RECEIVERS)
-    return {name.decode(): Receiver.model_validate_json(text) for name, text in stored.items()}
+def review_firing(db: Database, ids: Sequence[str]) -> None:
+    """Asks for a review of each of these structures that has a firing alert."""
+    keys = [structure_keys(id) for id in ids]
+    counts = db.many([("SCARD", each("alerts:firing")) for each in keys])
+    db.many([atomic(k("meta"), review(k)) for k, count in zip(keys, counts, strict=True) if count])
 
 
-def put_receiver(db: Database, name: str, receiver: Receiver) -> None:
-    db.one("HSET", RECEIVERS, name, receiver.model_dump_json())
+def read_ledger(db: Database, keys: StructureKeys) -> tuple[Ledger, bytes]:
+    """It outlives its structure, whose receivers must hear of that. Also returns it as stored."""
+    stored = db.one("HGET", keys.partition("ledgers"), keys.id) or b""
+    return (_decode_ledger(stored) if stored else {}), stored
 
 
-def delete_receiver(db: Database, name: str) -> bool:
-    return bool(db.one("HDEL", RECEIVERS, name))
-
-
-def log_attempt(db: Database, attempt: DeliveryAttempt) -> None:
-    line = ("XADD", DELIVERIES, "MAXLEN", "~", _LOG_LINES, "*", "line", attempt.model_dump_json())
-    db.one(*atomic(RECEIVERS, [line]))
-
-
-def read_log(
-    db: Database, cursor: str | None, most: int
-) -> tuple[list[DeliveryAttempt], str | None]:
-    """A page of the log, newest first, and the cursor of the next."""
-    rows: list[Any] = db.one("XREVRANGE", DELIVERIES, cursor or "+", "-", "COUNT", most + 1)
-    page = [DeliveryAttempt.model_validate_json(fields[b"line"]) for _, fields in rows[:most]]
-    return page, rows[most][0].decode() if len(rows) > most else None
+def write_ledger(db: Database, keys: StructureKeys, ledger: Ledger, stored: bytes) -> bool:
+    """False, with no effect, if another notifier has changed it since it was read."""
+    key = keys.partition("ledgers")
+    write = (
+        ("HSET", key, keys.id, msgspec.msgpack.encode(ledger)) if ledger else ("HDEL", key, keys.id)
+    )
+    return bool(db.one(*guarded(key, keys.id, stored, [write, ("DEL", keys("alerts:told"))])))

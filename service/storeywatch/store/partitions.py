@@ -139,13 +139,19 @@ def commit(lease: Lease, batch: Sequence[Entry], commands: Sequence[Command]) ->
     return guarded(lease.keys("lease"), "fence", lease.fence, steps)
 
 
-def read_checkpoint(db: Database, keys: StructureKeys) -> bytes | None:
-    checkpoint: bytes | None = db.one("HGET", keys("meta"), "checkpoint")
-    return checkpoint
+def read_checkpoint(db: Database, keys: StructureKeys) -> tuple[bytes | None, bytes | None]:
+    """The predictor's own state, and the part that it publishes."""
+    checkpoint, live = db.one("HMGET", keys("meta"), "checkpoint", "live")
+    return checkpoint, live
 
 
-def write_checkpoint(keys: StructureKeys, checkpoint: bytes) -> Command:
-    return ("HSET", keys("meta"), "checkpoint", checkpoint)
+def write_checkpoint(keys: StructureKeys, checkpoint: bytes, live: bytes) -> Command:
+    return ("HSET", keys("meta"), "checkpoint", checkpoint, "live", live)
+
+
+def set_aside(keys: StructureKeys, entry: Entry) -> list[Command]:
+    """Keeps the latest entries that the predictor failed on, for whoever looks into it."""
+    return [("LPUSH", keys("set_aside"), entry.data), ("LTRIM", keys("set_aside"), 0, 99)]
 
 
 def oldest_unread(db: Database) -> float | None:

@@ -17,7 +17,7 @@ from storeywatch.domain.jobs import Job, Lane
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
 
-Queue = Lane | Literal["outbox"]
+Queue = Lane | Literal["outbox", "reviews", "mailboxes"]
 CLAIM_SECONDS = 10.0
 """After this long without renewal, another worker takes the ticket."""
 

@@ -12,6 +12,7 @@ from storeywatch.domain.errors import ConflictError, NotFoundError, UnavailableE
 from storeywatch.domain.jobs import Lane, Message, Reconfigured
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Structure
+from storeywatch.store import outbox
 from storeywatch.store.database import Command, Database, atomic, guarded, wake
 from storeywatch.store.keys import ALL_PARTITIONS, STRUCTURE_KEYS, StructureKeys, structure_keys
 
@@ -115,6 +116,7 @@ def delete_structure(db: Database, keys: StructureKeys) -> None:
         ("UNLINK", *map(keys, STRUCTURE_KEYS)),
         ("SREM", partition("structures"), keys.id),
         ("HDEL", partition("lease"), "fence"),
+        *outbox.review(keys),  # its receivers hear that its alerts have ended
     ]
     for lane in get_args(Lane):
         commands.append(("ZREM", partition(lane), keys.id))
@@ -171,6 +173,11 @@ def list_versions(db: Database, id: str) -> tuple[list[BaselineVersion], list[Ac
     versions = [BaselineVersion.model_validate_json(text) for text in stored]
     versions.sort(key=lambda version: version.created.time, reverse=True)
     return versions, [Activation.model_validate_json(text) for text in log]
+
+
+def last_activation(db: Database, id: str) -> Remark | None:
+    text = db.one("LINDEX", structure_keys(id)("activations"), 0)
+    return Remark.model_validate_json(text) if text else None
 
 
 def send(db: Database, id: str, message: Message) -> None:

@@ -5,7 +5,7 @@ import secrets
 from typing import Literal
 
 from storeywatch.domain.results import Result
-from storeywatch.store.database import Database, atomic
+from storeywatch.store.database import Database, atomic, guarded
 from storeywatch.store.keys import SESSIONS, TOKENS
 
 SESSION_SECONDS = 30 * 86_400
@@ -19,6 +19,8 @@ class Grant(Result):
     role: Literal["admin", "operator", "read", "ingest"]
     structure: str | None = None
     """The one structure of an ingest token."""
+    structures: list[str] | None = None
+    """The only ones that a reader or an operator may reach; null for all."""
     created: float | None = None
 
 
@@ -29,7 +31,7 @@ def digest(secret: str) -> str:
 
 def issue(db: Database, grant: Grant) -> str:
     token = f"swt_{secrets.token_urlsafe(32)}"
-    db.one("HSET", TOKENS, digest(token), grant.model_dump_json())
+    db.one(*atomic(TOKENS, [("HSET", TOKENS, digest(token), grant.model_dump_json())]))
     return token
 
 
@@ -45,6 +47,24 @@ def read_grants(db: Database) -> dict[bytes, Grant]:
 def revoke(db: Database, id: str) -> bool:
     found = [key for key, grant in read_grants(db).items() if grant.id == id]
     return bool(found and db.one("HDEL", TOKENS, *found))
+
+
+def withdraw(db: Database, structure: str) -> None:
+    """Takes a structure from every token that names it, and revokes those left with none."""
+    for key, stored in db.one("HGETALL", TOKENS).items():
+        grant = Grant.model_validate_json(stored)
+        if structure not in (grant.structure, *(grant.structures or ())):
+            continue
+        if rest := [id for id in grant.structures or () if id != structure]:
+            text = grant.model_copy(update={"structures": rest}).model_dump_json()
+            if not db.one(*guarded(TOKENS, key.decode(), stored, [("HSET", TOKENS, key, text)])):
+                return withdraw(db, structure)  # it was changed or revoked meanwhile
+        else:
+            db.one("HDEL", TOKENS, key)
+
+
+def read_ids(db: Database) -> set[str]:
+    return {grant.id for grant in read_grants(db).values()}
 
 
 def open_session(db: Database, token_digest: str) -> str:

@@ -23,8 +23,8 @@ from storeywatch.store.archive import Archive
 from storeywatch.store.commissions import Commission
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
+from storeywatch.workers.checkpoint import restore
 from storeywatch.workers.loop import holding
-from storeywatch.workers.watch import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ class _Run:
         job = self._job
         if not job.wait:
             return 1.0
-        clock = Checkpoint.decode(partitions.read_checkpoint(self._db, self._keys)).timeline.clock
+        clock = restore(*partitions.read_checkpoint(self._db, self._keys))[1].timeline.clock
         return max(0.0, (clock - job.since) / (job.until - job.since))
 
     def _records(self) -> list[Record]:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from storeywatch.alerts.rules import Change
+from storeywatch.alerts.incidents import Change, new_id
 from storeywatch.assessment.rollups import Rollup
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.event import Event
@@ -16,18 +16,20 @@ from storeywatch.domain.jobs import (
     Message,
     Notification,
     Reconfigured,
+    Rerun,
     WindowJob,
 )
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
-from storeywatch.domain.structure import Structure
 from storeywatch.prediction.predictors import Predictor
 from storeywatch.store import alerts, blocks, findings, outbox, partitions, processes, queues
 from storeywatch.store.database import Command, Database
-from storeywatch.store.keys import structure_keys
-from storeywatch.store.structures import read_config
-from storeywatch.workers.baselines import baseline_in_use
-from storeywatch.workers.watch import Checkpoint, Output, Watch
+from storeywatch.store.keys import StructureKeys, structure_keys
+from storeywatch.store.packing import unpack
+from storeywatch.store.structures import Config, last_activation, read_config
+from storeywatch.workers.baselines import InUse, baseline_in_use
+from storeywatch.workers.checkpoint import restore
+from storeywatch.workers.watch import Output, Watch
 
 _TRIM_SECONDS = 10.0
 """Of sample time or of wall time, whichever passes first."""
@@ -36,24 +38,29 @@ _TRIM_SECONDS = 10.0
 class Follower:
     """After any failure it must be thrown away: its memory may be ahead of the store."""
 
-    def __init__(self, db: Database, id: str, now: float) -> None:
+    def __init__(self, db: Database, id: str, now: float, *, afresh: bool = False) -> None:
+        """`afresh` leaves out the checkpoint, for when that is what keeps failing."""
         self._db = db
         self._keys = structure_keys(id)
-        structure, baseline = self._configuration()
-        checkpoint = Checkpoint.decode(partitions.read_checkpoint(db, self._keys))
-        [firing] = alerts.read_firing(db, [self._keys])
-        self._watch = Watch(structure, baseline, checkpoint, firing, self._read, now)
+        config = read_config(db, id)
+        used = baseline_in_use(db, config)
+        stored = (None, None) if afresh else partitions.read_checkpoint(db, self._keys)
+        [firing] = alerts.read_firing(db, [self._keys], as_written=True)
+        self._watch = Watch(
+            config.structure, _predictors(used), restore(*stored), firing, self._read, now
+        )
+        self._describe(config, used)
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
         self._commands: list[Command] = []
+        self._unsaved = stored[1] is None
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
         """At the last trim: the spans, the sample time and the wall time."""
 
-    def _configuration(self) -> tuple[Structure, tuple[str, Sequence[Predictor]] | None]:
-        config = read_config(self._db, self._keys.id)
-        used = baseline_in_use(self._db, config)
-        found = (used.id, used.baseline.predictors) if used.baseline and used.id else None
-        return config.structure, found
+    def _describe(self, config: Config, used: InUse) -> None:
+        site = self._watch.site
+        site.unusable = used.problem if config.baseline else None
+        site.activation = last_activation(self._db, self._keys.id) if config.baseline else None
 
     def _read(self, channel: str, start: float, end: float, through: int) -> Record:
         return blocks.read_samples(self._db, self._keys, start, end, [channel], through)
@@ -62,48 +69,74 @@ class Follower:
         self, entries: Sequence[partitions.Entry], now: float, *, caught_up: bool, full: bool
     ) -> list[Command]:
         """What to commit for these entries, and for the time that has passed."""
+        self.read(entries, now)
+        return self.finish(now, caught_up=caught_up, full=full)
+
+    def read(self, entries: Sequence[partitions.Entry], now: float) -> None:
+        self._watch.site.now = now
+        self._unsaved |= bool(entries)
         contents = [(entry, entry.content()) for entry in entries if entry.data]
-        told = False
         for _, run in itertools.groupby(contents, key=lambda pair: pair[0].block is None):
             arrived = []
             for entry, content in run:
                 if isinstance(content, Frame):
                     arrived.append((entry.block or 0, content, entry.arrived))
                 else:
-                    self._hear(content, now)
-                    told = True
+                    self.hear(content, entry.arrived)
             if arrived:
                 self._watch.take(arrived, now)
+
+    def finish(self, now: float, *, caught_up: bool, full: bool) -> list[Command]:
+        watch = self._watch
+        watch.site.store_full = full
         commands, self._commands, self._rollups = self._commands, [], {}
-        commands += self._written(self._watch.step(now, caught_up=caught_up), now)
+        told = bool(commands)
+        commands += self._written(watch.step(now, caught_up=caught_up), now)
         commands += self._trim(now, again=told, full=full)
-        if commands or entries:
-            commands.append(partitions.write_checkpoint(self._keys, self._watch.state.encode()))
+        if commands or self._unsaved:
+            state = watch.state.encode(), watch.live.encode()
+            commands.append(partitions.write_checkpoint(self._keys, *state))
+        self._unsaved = False
         return commands
 
-    def _hear(self, message: Message, now: float) -> None:
+    def hear(self, message: Message, arrived: float) -> None:
+        watch = self._watch
         match message:
             case Reconfigured():
-                self._watch.configure(*self._configuration())
+                config = read_config(self._db, self._keys.id)
+                used = baseline_in_use(self._db, config)
+                watch.configure(config.structure, _predictors(used))
+                self._describe(config, used)
             case Assessed(job=job, assessment=text):
-                self._assessed(Assessment.model_validate_json(text), job, now)
-            case EventAnalysed(event=text):
+                self._assessed(Assessment.model_validate_json(text), job, watch.site.now)
+            case EventAnalysed(event=text, job=job):
                 event = Event.model_validate_json(text)
-                if event.id not in self._watch.state.trigger.absorbed:
-                    self._commands += findings.write_event(self._keys, event)
-                    self._watch.rules.analysed(event)
+                if event.id not in watch.state.trigger.absorbed:
+                    self._commands += findings.write_event(self._keys, watch.analysed(event, job))
             case AlertClosed(id=id, remark=text):
-                self._watch.rules.close(id, Remark.model_validate_json(text))
+                watch.close(id, Remark.model_validate_json(text))
+            case Rerun(block=block):
+                frame = unpack(block)
+                watch.state.rerun_block += 1
+                number = watch.state.rerun_block
+                self._commands += blocks.write_rerun(self._keys, number, frame, block)
+                watch.take_rerun(frame, arrived, watch.site.now)
+            case _:
+                for rule in watch.rules:
+                    rule.heard(message)
 
     def _assessed(self, assessment: Assessment, job: WindowJob, now: float) -> None:
-        db, keys = self._db, self._keys
-        if assessment.baseline in (None, self._watch.state.baseline):
-            self._watch.rules.assessed(assessment, job)
+        db, keys, state = self._db, self._keys, self._watch.state
+        if assessment.status != "assessed" or assessment.baseline == self._watch.live.baseline:
+            self._watch.assessed(assessment, job)
         stored = findings.read_history(db, keys, "assessments", job.end, job.end, 1)
         before = Assessment.model_validate_json(stored[0]).status if stored else None
         if job.backfill and before == "assessed" and assessment.status != before:
             return  # the rest of that window's samples may have been trimmed since
-        self._latest = self._latest.including(assessment, now)
+        if job.epoch > state.latest_epoch:  # the clock was set back: later ends are older
+            state.latest_epoch, self._latest = job.epoch, findings.Latest(None, None, None)
+        if job.epoch == state.latest_epoch:
+            self._latest = self._latest.including(assessment, now)
         self._commands.append(findings.write_latest(keys, self._latest))
         self._commands += findings.write_history(
             keys, "assessments", job.end, assessment.model_dump_json()
@@ -135,18 +168,9 @@ class Follower:
         for id in output.absorbed_events:
             commands += findings.delete_event(keys, id)
         for change in output.alerts:
-            commands += self._announced(change, now)
+            commands += announced(keys, change, now)
         if output.resets:
             commands.append(processes.count(keys.partition, "state_resets", output.resets))
-        return commands
-
-    def _announced(self, change: Change, now: float) -> list[Command]:
-        commands = alerts.write_alert(self._keys, change.alert)
-        if change.notification:
-            text = change.alert.model_dump_json()
-            commands += outbox.post(
-                Notification(change.notification, self._keys.id, text, now, change.follows)
-            )
         return commands
 
     def _trim(self, now: float, *, again: bool, full: bool) -> list[Command]:
@@ -154,17 +178,26 @@ class Follower:
 
         A full store takes no samples, so sample time stands still: there the wall clock ages them.
         """
-        state = self._watch.state
+        state, timeline = self._watch.state, self._watch.live.timeline
         before, clock, wall = self._trimmed
-        if (
-            not again
-            and state.timeline.clock <= clock + _TRIM_SECONDS
-            and now < wall + _TRIM_SECONDS
-        ):
+        if not again and timeline.clock <= clock + _TRIM_SECONDS and now < wall + _TRIM_SECONDS:
             return []
-        idle = now - (state.timeline.arrived or now)
+        idle = now - (timeline.arrived or now)
         spans = self._watch.expire(now, extra=idle if full else 0.0)
-        self._trimmed = (spans, state.timeline.clock, now)
+        self._trimmed = (spans, timeline.clock, now)
         if spans == before and not again:
             return []
         return [step for span in spans for step in blocks.trim(self._keys, *span, state.block)]
+
+
+def _predictors(used: InUse) -> tuple[str, Sequence[Predictor]] | None:
+    return (used.id, used.baseline.predictors) if used.baseline and used.id else None
+
+
+def announced(keys: StructureKeys, change: Change, now: float) -> list[Command]:
+    """Stores a change of an alert together with its notification."""
+    alert = change.alert
+    commands = [] if alert.severity == "info" else alerts.write_alert(keys, alert)
+    if change.notify:
+        commands += outbox.post(Notification(new_id(), keys.id, alert.model_dump_json(), now))
+    return commands

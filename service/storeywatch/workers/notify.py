@@ -1,166 +1,108 @@
-"""The `notify` role: routes each notification, and delivers it until the receiver takes it."""
+"""The `notify` role: applies the notification policy, and has a courier empty each mailbox."""
 
 import logging
+import math
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
-from typing import Literal
 
-import httpx
-from msgspec.structs import replace
-
-from storeywatch.alerts.messages import compose
-from storeywatch.domain.alert import Alert, DeliveryAttempt, Receiver
+from storeywatch.alerts.delivery import Sender
+from storeywatch.alerts.policy import Policy
+from storeywatch.domain.alert import Alert
 from storeywatch.domain.errors import UnavailableError
-from storeywatch.domain.jobs import Notification
-from storeywatch.domain.settings import ENVIRONMENT_RECEIVER, Settings
-from storeywatch.store import alerts, outbox, processes, queues
-from storeywatch.store.database import Database
-from storeywatch.store.keys import structure_keys
-from storeywatch.workers.loop import holding, keep_running, start_heartbeat
+from storeywatch.domain.jobs import Letter, Notification
+from storeywatch.domain.settings import Settings
+from storeywatch.store import alerts, mailboxes, outbox, queues, receivers, structures
+from storeywatch.store.database import Command, Database
+from storeywatch.store.keys import StructureKeys, structure_keys
+from storeywatch.workers.courier import Courier
+from storeywatch.workers.loop import keep_running, start_heartbeat
+from storeywatch.workers.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-GIVE_UP_SECONDS = 3 * 86_400
-"""Long enough for a receiver that fails on a Friday night."""
-_SENDERS = 32
-_TIMEOUT_SECONDS = 10.0
-_LONGEST_WAIT = 600.0
-_SILENCE_CHECK_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class _Reply:
-    delivered: bool
-    detail: str
-    retry_after: float = 0.0
-
-
-def backoff(age: float) -> float:
-    """Seconds to the next attempt: a quarter of those since the first, so ever more."""
-    return min(max(1.0, age / 4), _LONGEST_WAIT)
+_IDLE_SECONDS = 0.5
+_HUNG_SECONDS = 60.0
+"""A turn this long stops the heartbeat, so that the process is replaced."""
 
 
 class NotifyWorker:
-    def __init__(self, db: Database, settings: Settings) -> None:
+    def __init__(self, db: Database, settings: Settings, sender: Sender) -> None:
         self._db = db
         self._settings = settings
+        self._sender = sender
         self._doorbell = db.doorbell("notify")
-        self._http = httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False)
-        self._pool = ThreadPoolExecutor(_SENDERS)
-        self._free = threading.Semaphore(_SENDERS)
+        self._started = False
+        self._turned = time.monotonic()
+
+    def is_well(self) -> bool:
+        return time.monotonic() < self._turned + _HUNG_SECONDS
 
     def turn(self) -> None:
-        with self._free:  # only this thread takes a place, so one stays free until below
-            self._doorbell.wait(0)
-        if claim := queues.claim(self._db, "outbox"):
-            self._free.acquire()
-            self._pool.submit(self._handle, claim)
-        else:
-            self._doorbell.wait(1.0)
+        db, self._turned = self._db, time.monotonic()
+        self._doorbell.wait(0)
+        if not self._started:  # this process may have been given a new receiver
+            outbox.review_firing(db, structures.list_structures(db))
+            self._started = True
+        if change := queues.claim(db, "outbox") or queues.claim(db, "reviews"):
+            self._handle(change)
+        if mailbox := queues.claim(db, "mailboxes"):
+            courier = Courier(db, self._settings.webhook, self._sender, mailbox)
+            threading.Thread(target=courier.run, name="courier", daemon=True).start()
+        if not change and not mailbox:
+            self._doorbell.wait(_IDLE_SECONDS)
 
     def _handle(self, claim: queues.Claim) -> None:
-        """If this fails, the claim runs out and the notification is taken up again."""
+        """If this fails, the claim runs out and the ticket is taken up again."""
         try:
-            with suppress(UnavailableError), holding(self._db, claim):
-                notification = outbox.read_notification(self._db, claim)
-                follows, receiver = notification.follows, notification.receiver
-                if follows and outbox.is_waiting(self._db, claim.partition, follows, receiver):
-                    wait = backoff((time.time() - notification.created) / 10)
-                    outbox.replace(self._db, claim, [notification], wait)
-                elif receiver is None:
-                    self._route(claim, notification)
-                else:
-                    self._deliver(claim, notification, receiver)
+            if claim.queue == "reviews":
+                again = self._review(structure_keys(claim.ticket), None)
+                later: Command = ("ZADD", claim.key, again, claim.ticket)
+                claim.commit(
+                    self._db, [later if again < math.inf else ("ZREM", claim.key, claim.ticket)]
+                )
+            elif notification := outbox.read_notification(self._db, claim):
+                claim.commit(self._db, [*outbox.done(claim), *self._route(notification)])
+        except UnavailableError:
+            raise
         except Exception:
-            log.exception("a notification failed")
-        finally:
-            self._free.release()
+            log.exception("a notification failed", extra={"ticket": claim.ticket})
 
-    def _receivers(self) -> dict[str, Receiver]:
-        receivers = outbox.read_receivers(self._db)
-        if self._settings.webhook:
-            receivers[ENVIRONMENT_RECEIVER] = self._settings.webhook
-        return receivers
+    def _route(self, notification: Notification) -> list[Command]:
+        if notification.receiver:  # release 0.1 had routed it already
+            state = Alert.model_validate_json(notification.alert).state
+            fields = notification.id, f"alert.{state}", notification.alert, notification.created
+            letter = Letter(*fields, follows=notification.follows, attempts=notification.attempts)
+            mailboxes.post(self._db, [(notification.receiver, letter)])
+            return []
+        keys = structure_keys(notification.structure)
+        again = self._review(keys, notification)
+        return outbox.review(keys, again) if again < math.inf else []
 
-    def _route(self, claim: queues.Claim, notification: Notification) -> None:
-        """A silence holds a firing alert back. If it resolves meanwhile, nobody hears of it."""
-        db, keys = self._db, structure_keys(notification.structure)
-        alert = Alert.model_validate_json(notification.alert)
-        wanted = alert.state == "firing" or alerts.was_told(db, keys, alert.id)
-        if alert.state == "firing" and not alert.test:
-            silences = alerts.read_silences(db, keys)
-            silenced = any(alert.kind in silence.kinds for silence in silences)
-            if silenced or notification.attempts:
-                wanted = alert.id in [each.id for each in alerts.read_firing(db, [keys])[0]]
-            if silenced and wanted:
-                held = replace(notification, attempts=1)
-                outbox.replace(db, claim, [held], _SILENCE_CHECK_SECONDS)
-                return
-        copies = [
-            replace(notification, receiver=name, attempts=0, routed=time.time())
-            for name, receiver in self._receivers().items()
-            if wanted and receiver.wants(alert)
-        ]
-        told = [alerts.mark_told(keys, alert)] if wanted and not alert.test else []
-        outbox.replace(db, claim, copies, also=told)
-
-    def _deliver(self, claim: queues.Claim, notification: Notification, name: str) -> None:
-        receiver = self._receivers().get(name)
-        reply = (
-            self._send(notification, receiver) if receiver else _Reply(False, "no such receiver")
-        )
-        age = time.time() - notification.routed
-        # Another notifier may have been given the environment's receiver, though this one was not.
-        hopeless = age > GIVE_UP_SECONDS or not (receiver or name == ENVIRONMENT_RECEIVER)
-        outcome: Literal["delivered", "retrying", "abandoned"]
-        outcome = "delivered" if reply.delivered else "abandoned" if hopeless else "retrying"
-        tried = replace(notification, attempts=notification.attempts + 1)
-        counted = [processes.count(claim.partition, f"deliveries:{outcome}")]
-        wait = max(backoff(age), reply.retry_after)
-        outbox.replace(self._db, claim, [tried] if outcome == "retrying" else [], wait, counted)
-        alert = Alert.model_validate_json(notification.alert)
-        attempt = DeliveryAttempt(
-            time=time.time(),
-            message=notification.id,
-            receiver=name,
-            structure=alert.structure,
-            alert=alert.id,
-            type=f"alert.{alert.state}",
-            attempt=tried.attempts,
-            outcome=outcome,
-            detail=reply.detail,
-        )
-        outbox.log_attempt(self._db, attempt)
-        fields = {"receiver": name, "alert": alert.id, "outcome": outcome, "detail": reply.detail}
-        log.log(logging.INFO if reply.delivered else logging.WARNING, "delivery", extra=fields)
-
-    def _send(self, notification: Notification, receiver: Receiver) -> _Reply:
-        headers, body = compose(notification, receiver, self._settings.public_url)
-        try:
-            with self._http.stream("POST", str(receiver.url), headers=headers, content=body) as got:
-                wait = _retry_after(got.headers.get("retry-after", ""))
-                return _Reply(got.is_success, f"HTTP {got.status_code}", wait)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            return _Reply(False, type(error).__name__)  # its text may hold the URL
-
-
-def _retry_after(value: str) -> float:
-    try:
-        seconds = int(value) if value.isdigit() else _until(value)
-    except ValueError:
-        return 0.0
-    return min(seconds, 6 * _LONGEST_WAIT)
-
-
-def _until(date: str) -> float:
-    return parsedate_to_datetime(date).timestamp() - time.time()
+    def _review(self, keys: StructureKeys, notification: Notification | None) -> float:
+        """Tells a structure's receivers what they do not know. Returns when to look again."""
+        db = self._db
+        routes = receivers.read_routes(db, self._settings.webhook).values()
+        ledger, stored = outbox.read_ledger(db, keys)
+        silences = alerts.read_silences(db, [keys])
+        policy = Policy(ledger, [route for route in routes if route.enabled], silences, time.time())
+        for alert in alerts.read_alerts(db, [(keys, list(alerts.read_told(db, keys)))])[0]:
+            policy.adopt(alert)
+        if notification:
+            policy.pass_on(Alert.model_validate_json(notification.alert), notification.created)
+        [firing] = alerts.read_firing(db, [keys])
+        [known] = alerts.read_alerts(db, [(keys, [t.id for t in ledger.values() if t.alert])])
+        present = {alert.id: alert for alert in (*firing, *known)}
+        policy.review([alert for alert in present.values() if alert.state == "firing"], present)
+        mailboxes.post(db, policy.letters)
+        if outbox.write_ledger(db, keys, ledger, stored):
+            return policy.again
+        return self._review(keys, notification)
 
 
 def run(settings: Settings) -> None:
-    db = Database(settings.redis_url)
-    start_heartbeat(db, settings.worker_name("notify"))
-    keep_running(NotifyWorker(db, settings).turn)
+    db, sender = Database(settings.redis_url), Sender(settings.public_url)
+    worker = NotifyWorker(db, settings, sender)
+    watchdog = Watchdog(db, settings.webhook, sender)
+    threading.Thread(target=keep_running, args=[watchdog.turn], daemon=True).start()
+    start_heartbeat(db, settings.worker_name("notify"), worker.is_well)
+    keep_running(worker.turn)

@@ -15,6 +15,7 @@ from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import PARTITIONS
 from storeywatch.workers.follower import Follower
 from storeywatch.workers.loop import keep_running, start_heartbeat
+from storeywatch.workers.salvage import salvage
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,6 @@ _HUNG_SECONDS = 120.0
 """A turn this long stops the heartbeat, so that another predictor takes over."""
 _FAILING_SECONDS = 3.0
 """So do turns that fail for this long: the store may be out of reach from this process alone."""
-_NEARLY_FULL = 0.99
 
 
 @dataclass
@@ -95,8 +95,7 @@ class PredictWorker:
             log.warning("partitions waiting for the store", extra={"count": unserved})
             self._unserved = unserved
         with suppress(UnavailableError):  # the node that is away may hold none of ours
-            used, allowed = self._db.memory()
-            self._full = 0 < _NEARLY_FULL * allowed <= used
+            self._full = self._db.is_full()
 
     def _advance(self, numbers: list[int], tick: bool) -> None:
         """A partition that fails is let go, and resumed from its checkpoints at the next tick."""
@@ -143,11 +142,14 @@ class PredictWorker:
                 held.structures.discard(id)
                 held.followers.pop(id, None)
             except Exception:
-                # The samples stay stored; the structure resumes from its last checkpoint.
                 log.exception("a structure failed", extra={"structure": id})
                 held.followers.pop(id, None)
-                held.resting[id] = now + 60
-                commands.append(processes.count(held.lease.keys, "structure_failures"))
+                follower, salvaged = salvage(self._db, id, entries[id], now, full=self._full)
+                commands += [*salvaged, processes.count(held.lease.keys, "structure_failures")]
+                if follower:
+                    held.followers[id] = follower
+                else:
+                    held.resting[id] = now + 60
         return commands
 
 

@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from storeywatch.assessment.assess import assess_window
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
@@ -18,6 +20,7 @@ from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Monitor
 from storeywatch.events import analyse_event
 from storeywatch.events.scales import scales_at
+from storeywatch.ingest.reruns import outside
 from storeywatch.store import blocks, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
@@ -33,6 +36,8 @@ PATIENCE = 30.0
 """Wall s, or `every` if longer, after which a routine window gives way to a newer one."""
 _URGENT_RUN = 10
 """Urgent turns before a routine one, so that a site that always shakes starves no other."""
+_HUNG_SECONDS = 900.0
+"""A turn this long stops the heartbeat, so that the process is replaced."""
 _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 
 
@@ -76,8 +81,13 @@ class RefitWorker:
         self._archive = archive
         self._doorbell = db.doorbell("refit")
         self._turns = 0
+        self._turned = time.monotonic()
+
+    def is_well(self) -> bool:
+        return time.monotonic() < self._turned + _HUNG_SECONDS
 
     def turn(self) -> None:
+        self._turned = time.monotonic()
         self._turns += 1
         self._doorbell.wait(0)
         lanes: list[Lane] = ["urgent", "routine"]
@@ -138,16 +148,26 @@ class RefitWorker:
         record = blocks.read_samples(self._db, keys, job.since, job.until)
         try:
             with suppress(NotFoundError):
-                record = _joined(self._archive.read_event(keys.id, job.id), record)
+                archived = self._archive.read_event(keys.id, job.id)
+                reruns = blocks.read_reruns(self._db, keys, job.since, job.until)
+                record = _joined(outside(archived, reruns), record)
             self._archive.write_event(keys.id, job.id, job.revision, record)
         except OSError:  # the verdict matters more than the file
             log.exception("cannot archive an event", extra={"structure": keys.id})
             results.append(processes.count(keys.partition, "archive_failures"))
+            job = replace(job, archived=False)
         try:
             used = baseline_in_use(self._db, config)
             span = job.start, job.end
+            later = Assessment.model_validate_json(job.later) if job.later else None
             event = analyse_event(
-                config.structure, used.baseline, record, *span, id=job.id, ongoing=job.ongoing
+                config.structure,
+                used.baseline,
+                record,
+                *span,
+                id=job.id,
+                ongoing=job.ongoing,
+                later=later,
             )
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)
@@ -162,7 +182,7 @@ class RefitWorker:
                 id=job.id, start=job.start, end=job.end, verdict="cannot_tell", evidence=[_FAILED]
             )
         text = event.model_copy(update={"revision": job.revision}).model_dump_json()
-        return results + structures.tell_predictor(keys, EventAnalysed(text))
+        return results + structures.tell_predictor(keys, EventAnalysed(text, job))
 
 
 def _joined(*records: Record) -> Record:
@@ -179,5 +199,6 @@ def run(settings: Settings) -> None:
         target=keep_running, args=[CommissionWorker(db, archive).turn], daemon=True
     )
     commissions.start()
-    start_heartbeat(db, settings.worker_name("refit"))
-    keep_running(RefitWorker(db, archive).turn)
+    worker = RefitWorker(db, archive)
+    start_heartbeat(db, settings.worker_name("refit"), worker.is_well)
+    keep_running(worker.turn)

@@ -1,29 +1,31 @@
-"""Everything that is known of one structure's stream, and the checkpoint that restores it."""
+"""Follows one structure's stream: predicts it, asks for analyses, and runs its alert rules."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from storeywatch.alerts.rules import AlertRules, Change, Memory
+from storeywatch.alerts.engine import Rules
+from storeywatch.alerts.incidents import Change, Incidents
+from storeywatch.alerts.rule import Site
 from storeywatch.assessment.assess import LOOKBACK
-from storeywatch.assessment.windows import Windows
-from storeywatch.domain.alert import Alert
-from storeywatch.domain.frames import Frame
+from storeywatch.domain.alert import Alert, Remark
+from storeywatch.domain.event import Event
+from storeywatch.domain.frames import Frame, join_series
 from storeywatch.domain.jobs import EventJob, WindowJob
 from storeywatch.domain.record import NO_SAMPLES, Record, Series, si_factor, to_si
+from storeywatch.domain.results import Assessment
 from storeywatch.domain.structure import Structure
-from storeywatch.events.trigger import CONTEXT, Trigger, strong_seconds, watched
+from storeywatch.events.trigger import CONTEXT, implausible, strong_seconds
 from storeywatch.ingest.buffer import Buffer
-from storeywatch.ingest.timeline import FAILING, Timeline
+from storeywatch.ingest.clocks import Run
+from storeywatch.ingest.live import Live, Misscaled, Reading
 from storeywatch.prediction.predictors import Predictor, Status
-from storeywatch.prediction.tracker import Advance, Snapshot, Tracker, residual_frames
-
-log = logging.getLogger(__name__)
+from storeywatch.prediction.tracker import Advance, Tracker, residual_frames
+from storeywatch.store.blocks import BLOCK_SECONDS
+from storeywatch.workers.checkpoint import Checkpoint
 
 _BUFFER_MARGIN = 3.0
 """s kept in memory before the final time, since the last final snapshot lies a frame earlier."""
@@ -33,44 +35,10 @@ _BACKFILL_HOLD = 120.0
 """Wall s for which old samples outlive `retention`, while the rest of their backfill comes."""
 _MOST_SPANS = 16
 """Trimmed at once; later ones wait their turn."""
+_SPLICED = "A clock went back during the shaking, so part of the record is missing or misplaced."
 
 ReadSamples = Callable[[str, float, float, int], Record]
 """A channel's samples in [start, end) as sent, from the blocks up to a number."""
-
-
-class Reading(Struct, array_like=True):
-    """A channel's running residual at its last predicted sample."""
-
-    level: float
-    threshold: float
-    status: int
-
-
-class Checkpoint(Struct):
-    block: int = 0
-    """The number of the last block of samples read."""
-    residual_block: int = 0
-    timeline: Timeline = msgspec.field(default_factory=Timeline)
-    windows: Windows = msgspec.field(default_factory=Windows)
-    trigger: Trigger = msgspec.field(default_factory=Trigger)
-    alerts: Memory = msgspec.field(default_factory=Memory)
-    baseline: str | None = None
-    snapshots: dict[str, Snapshot] = {}
-    readings: dict[str, Reading] = {}
-    held: dict[int, float] = {}
-    """Minutes of sample time that backfill reached, and when, by the wall clock."""
-
-    def encode(self) -> bytes:
-        return msgspec.msgpack.encode(self)
-
-    @staticmethod
-    def decode(data: bytes | None) -> "Checkpoint":
-        """A damaged checkpoint costs a warm-up. Refusing it would leave a building unwatched."""
-        try:
-            return msgspec.msgpack.decode(data, type=Checkpoint) if data else Checkpoint()
-        except msgspec.DecodeError:
-            log.exception("a checkpoint is damaged; starting afresh")
-            return Checkpoint()
 
 
 @dataclass
@@ -92,15 +60,17 @@ class Watch:
         self,
         structure: Structure,
         baseline: tuple[str, Sequence[Predictor]] | None,
-        checkpoint: Checkpoint,
+        restored: tuple[Checkpoint, Live],
         firing: Iterable[Alert],
         read: ReadSamples,
         now: float,
     ) -> None:
-        self.state = checkpoint
-        self.rules = AlertRules(structure, checkpoint.alerts, firing)
+        self.state, self.live = restored
+        incidents = Incidents(structure.id, firing)
+        self.site = Site(structure, self.live, incidents, now, since=now)
+        self.rules = Rules(self.site, self.state.rules)
         self._read = read
-        self._since = now
+        self._predictors: Sequence[Predictor] = ()
         self._output = Output()
         self.configure(structure, baseline)
 
@@ -108,23 +78,30 @@ class Watch:
         self, structure: Structure, baseline: tuple[str, Sequence[Predictor]] | None
     ) -> None:
         """`baseline` is the id and the CSNNs of the one in use."""
-        state = self.state
-        self.structure = self.rules.structure = structure
+        live = self.live
+        self.structure = self.site.structure = structure
         self._channels = {channel.name: channel for channel in structure.channels}
         self._motion = [channel.name for channel in structure.motion_channels or structure.channels]
-        heard = state.timeline.channels
-        state.timeline.channels = {name: heard[name] for name in heard if name in self._channels}
-        id, predictors = baseline or (None, ())
-        if id != state.baseline:
-            state.baseline, state.snapshots, state.readings = id, {}, {}
-            self.rules.rebased()
-        self._tracker = Tracker(predictors, state.snapshots, self._final)
+        heard = live.timeline.channels
+        live.timeline.channels = {name: heard[name] for name in heard if name in self._channels}
+        id, self._predictors = baseline or (None, ())
+        if id != live.baseline:
+            live.baseline, self.state.snapshots, live.readings = id, {}, {}
+            for rule in self.rules:
+                rule.rebased()
+        self._start_tracking()
+
+    def _start_tracking(self) -> None:
+        heard = self.live.timeline.channels
+        self._tracker = Tracker(self._predictors, self.state.snapshots, self._final)
         self._buffer = Buffer({name: each.newest for name, each in heard.items()}, self._load)
+        self._reruns: dict[str, Series] = {}
+        """The last second of each channel's second run."""
 
     @property
     def _final(self) -> float:
         """Samples before this time are backfill, unless their channel has none later."""
-        return self.state.timeline.clock - self.structure.monitor.lateness
+        return self.live.timeline.clock - self.structure.monitor.lateness
 
     def _load(self, name: str, start: float, end: float) -> Series:
         record = to_si(self.structure, self._read(name, start, end, self.state.block))
@@ -132,54 +109,120 @@ class Watch:
 
     def take(self, blocks: Sequence[tuple[int, Frame, float]], now: float) -> None:
         """New blocks in order of arrival: each its number, samples and wall time of arrival."""
-        state, final = self.state, self._final
+        self.site.now, final = now, self._final
         changed: dict[str, float] = {}
         spans: dict[str, list[tuple[float, float]]] = {}
         for number, frame, arrived in blocks:
-            state.block = number
-            first, last = float(frame.time[0]), float(frame.time[-1])
-            live, moving = [], False
-            for name, series in frame.series():
-                if channel := self._channels.get(name):
-                    moving |= channel.is_motion
-                    usable = min(final, state.timeline.newest(name))
-                    if (end := float(series.time[-1])) >= usable:
-                        live.append((channel, end))
-                        fresh = float(series.time[series.time.searchsorted(usable)])
-                        changed[name] = min(changed.get(name, math.inf), fresh)
-                    values = series.values * si_factor(channel, series.time)
-                    self._buffer.add(name, Series(series.time, values))
-                    spans.setdefault(name, []).append((first, last))
-            if live and moving:
-                state.timeline.arrive(arrived)
-            for channel, end in live:
-                state.timeline.hear(channel, end, self.structure.monitor, now)
-            state.timeline.advance(self._motion, arrived)
-            if moving:
-                state.windows.add(frame.time, self.structure.monitor, now)
-                if first < final:
-                    state.held[math.floor(first / 60)] = now
-        self._look_for_shaking(spans, now)
-        self._note(self._tracker.advance(changed, self._buffer, state.timeline))
-        state.snapshots = self._tracker.settle(self._final)
-        self._buffer.prune(self._final - _BUFFER_MARGIN)
+            self.state.block = number
+            for name in self._admit(frame, arrived, final, changed):
+                spans.setdefault(name, []).append((float(frame.time[0]), float(frame.time[-1])))
+        whole_seconds = {
+            name: self._buffer.held(name).between(
+                math.floor(min(first for first, _ in arrived)),
+                math.floor(max(last for _, last in arrived)) + 1,
+            )
+            for name, arrived in spans.items()
+        }
+        self._look_for_shaking(whole_seconds, {s for found in spans.values() for s in found})
+        self._predict(changed)
 
-    def _look_for_shaking(self, spans: dict[str, list[tuple[float, float]]], now: float) -> None:
-        trigger, faults = self.state.trigger, self.state.alerts.faults
-        faulty = [name for name, kind in faults.items() if kind in ("noise", "gain")]
+    def take_rerun(self, frame: Frame, arrived: float, now: float) -> None:
+        """Samples that differ from those stored for their times, as after a clock is set back."""
+        self.site.now, live = now, self.live
+        first, last = float(frame.time[0]), float(frame.time[-1])
+        if not live.clocks.step or arrived - live.clocks.step.seen > self.structure.monitor.silence:
+            self.state.trigger.splice(live.timeline.clock)
+        live.clocks.conflicted(frame.names, live.timeline.clock - first, arrived)
+        changed: dict[str, float] = {}
+        followed = all(first > live.timeline.newest(name) for name in frame.names)
+        if followed:  # the structure's time has been set back to this run
+            self._admit(frame, arrived, self._final, changed)
+        elif moving := [name for name in frame.names if name in self._motion]:
+            live.clocks.fell_back(moving, first, last, arrived, self.structure.monitor)
+            self._cover(frame, self._final)
+        whole_seconds = {}
+        for name, series in to_si(self.structure, Record(dict(frame.series()))).channels.items():
+            earlier = self._reruns.get(name, NO_SAMPLES).between(math.floor(first), first)
+            whole_seconds[name] = self._reruns[name] = join_series([earlier, series])
+        self._look_for_shaking(whole_seconds, {(first, last)}, rerun=True)
+        self._predict(changed)
+
+    def _admit(
+        self, frame: Frame, arrived: float, final: float, changed: dict[str, float]
+    ) -> list[str]:
+        """Takes a frame into the buffer and the timeline. Returns its known channels."""
+        timeline, clocks, monitor = self.live.timeline, self.live.clocks, self.structure.monitor
+        names, moving, current = [], [], []
+        for name, series in frame.series():
+            if channel := self._channels.get(name):
+                names.append(name)
+                if channel.is_motion:
+                    moving.append(name)
+                usable = min(final, timeline.newest(name))
+                if (end := float(series.time[-1])) >= usable:
+                    current.append((channel, end))
+                    fresh = float(series.time[series.time.searchsorted(usable)])
+                    changed[name] = min(changed.get(name, math.inf), fresh)
+                values = series.values * si_factor(channel, series.time)
+                self._buffer.add(name, Series(series.time, values))
+        first, last, before = float(frame.time[0]), float(frame.time[-1]), timeline.clock
+        if current and moving:
+            timeline.arrive(arrived)
+        for channel, end in current:
+            timeline.hear(channel, end, monitor, self.site.now)
+        timeline.advance(self._motion, arrived)
+        if moving:
+            clocks.compare(moving, last, arrived, monitor)
+            if current:
+                clocks.moved(before, first, timeline.clock, arrived)
+                clocks.check_delay(monitor)
+            else:
+                clocks.fell_back(moving, first, last, arrived, monitor)
+            self._cover(frame, final)
+        return names
+
+    def _cover(self, frame: Frame, final: float) -> None:
+        self.state.windows.add(frame.time, self.structure.monitor, self.site.now)
+        if frame.time[0] < final:
+            self.state.held[math.floor(frame.time[0] / 60)] = self.site.now
+
+    def _look_for_shaking(
+        self, arrived: dict[str, Series], spans: set[tuple[float, float]], rerun: bool = False
+    ) -> None:
+        trigger, live = self.state.trigger, self.live
         strong = []
-        for name, arrived in spans.items():
-            if watched(channel := self._channels[name], faulty):
-                start = math.floor(min(first for first, _ in arrived))
-                end = math.floor(max(last for _, last in arrived)) + 1
-                series = self._buffer.held(name).between(start, end)
-                strong += [
-                    (s, name) for s in strong_seconds(channel, series, self.structure.monitor)
-                ]
-        for second, name in sorted(strong):
-            self._output.absorbed_events += trigger.add(second, self._channels[name])
-        for first, last in {span for arrived in spans.values() for span in arrived}:
-            trigger.touch(first, last, now)
+        for name, series in arrived.items():
+            channel = self._channels[name]
+            if channel.quantity != "acceleration":
+                continue
+            seconds = strong_seconds(channel, series, self.structure.monitor)
+            if seconds and (cause := implausible(channel, series)):
+                live.misscaled[name] = Misscaled(float(series.time[-1]), cause)
+            if live.fault(name) not in ("noise", "gain", "scale"):
+                strong += [(second, name, peak) for second, peak in seconds.items()]
+        for second, name, peak in sorted(strong):
+            self._output.absorbed_events += trigger.add(second, self._channels[name], peak, rerun)
+        for first, last in spans:
+            trigger.touch(first, last, self.site.now)
+
+    def _predict(self, changed: dict[str, float]) -> None:
+        live = self.live
+        self._note(self._tracker.advance(changed, self._buffer, live.timeline))
+        self.state.snapshots = self._tracker.settle(self._final)
+        self._buffer.prune(self._final - _BUFFER_MARGIN)
+        if run := live.clocks.stepped_back(
+            live.timeline.clock, len(live.timeline.channels.keys() & self._motion)
+        ):
+            self._rewind(run)
+
+    def _rewind(self, run: Run) -> None:
+        """Closes what came before a clock was set back, and follows that clock from here on."""
+        self._schedule(stopped=True, settled=-math.inf)
+        self.live.clocks.rewind(run)
+        self.live.timeline.rewind(run.newest, run.heard)
+        self.state.windows.rewind(run.newest, self.structure.monitor)
+        self.state.snapshots = {}
+        self._start_tracking()
 
     def _note(self, advances: Sequence[Advance]) -> None:
         exceeded = {}
@@ -187,51 +230,99 @@ class Watch:
             found = advance.prediction
             self._output.resets += found.resets
             reading = Reading(float(found.level), float(found.threshold), int(found.status[-1]))
-            self.state.readings[advance.channel] = reading
+            self.live.readings[advance.channel] = reading
             if np.count_nonzero(over := found.status == int(Status.EXCEEDED)):
                 times = advance.time[over]
                 exceeded[advance.channel] = float(times[0]), float(times[-1])
-        self.rules.exceeded(exceeded, self.state.baseline)
+        for rule in self.rules if exceeded else ():
+            rule.departed(exceeded)
         for frame in residual_frames(advances):
             self.state.residual_block += 1
             self._output.residuals.append((self.state.residual_block, frame))
+
+    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+        for rule in self.rules:
+            rule.assessed(assessment, job)
+        for again in self.state.follow_ups.assessed(assessment, job):
+            self._queue(again)
+
+    def analysed(self, event: Event, job: EventJob | None) -> Event:
+        """Returns the event as it is to be stored."""
+        job = job or self.state.follow_ups.job_of(event)
+        if job.spliced:
+            verdict = "inspect" if event.verdict == "inspect" else "cannot_tell"
+            at = len(event.evidence) if verdict == "inspect" else 0
+            evidence = [*event.evidence[:at], _SPLICED, *event.evidence[at:]]
+            event = event.model_copy(update={"verdict": verdict, "evidence": evidence})
+        self.state.trigger.revised(job.id, job.revision)
+        self.state.follow_ups.analysed(event, job, self.site.now)
+        for rule in self.rules:
+            rule.analysed(event, job)
+        return event
+
+    def close(self, id: str, remark: Remark) -> None:
+        incidents = self.site.incidents
+        for key in [key for key, alert in incidents.firing.items() if alert.id == id]:
+            incidents.resolve(key, remark.time, remark.time, "person", remark)
 
     def step(self, now: float, *, caught_up: bool) -> Output:
         """What has come due, and all that `take` and the rules produced since the last step.
 
         The wall clock counts only when `caught_up`, since samples may be waiting unread.
         """
-        state, monitor = self.state, self.structure.monitor
-        timeline = state.timeline
-        listened = now - self._since >= timeline.settling(monitor)  # senders outwait our restart
+        self.site.now, timeline, monitor = now, self.live.timeline, self.structure.monitor
+        settling = timeline.settling(monitor)
+        listened = now - self.site.since >= settling  # senders outwait our restart
         stopped = caught_up and listened and timeline.has_stopped(monitor, now)
         if stopped:
             timeline.advance(self._motion, now, wait_for_unheard=False)
-        settled = now - timeline.settling(monitor) if caught_up else -math.inf
-        for window in state.windows.due(monitor, timeline.clock, stopped, settled):
-            shaking = state.trigger.overlaps(window.start, window.end)
-            since = window.end - self._lookback
-            flags = window.closing, window.backfill, shaking
-            self._output.jobs.append(WindowJob(since, window.start, window.end, now, *flags))
-        reached = timeline.clock - min(monitor.lateness, _EVENT_WAIT)
-        self._output.jobs += state.trigger.due(reached, timeline.clock, stopped, settled)
-        self.rules.passed(timeline.clock)
+        self._schedule(stopped, now - settling if caught_up else -math.inf)
+        for id in self._output.absorbed_events:
+            self.state.follow_ups.forget(id)
+            for rule in self.rules:
+                rule.absorbed(id)
         if caught_up:
-            self._listen(now)
+            for job in self.state.follow_ups.retries(now):
+                self._queue(job)
+            for rule in self.rules:
+                rule.tick()
         output, self._output = self._output, Output()
-        output.alerts = self.rules.drain()
+        output.alerts = self.site.incidents.drain()
         return output
 
-    def _listen(self, now: float) -> None:
-        """Channels that fail together join one alert together, and leave it only once heard."""
-        timeline, known = self.state.timeline, self.rules.silenced_channels
-        silent = timeline.silent(self.structure, now, self._since, 1.0)
-        if silent or known:
-            failing = timeline.silent(self.structure, now, self._since, FAILING)
-            staying = [name for name in known if not timeline.is_live(self.structure, name, now)]
-            names = {*staying, *(failing if set(silent) - set(known) else silent)}
-            listed = [name for name in self._channels if name in names]
-            self.rules.silent(listed, now, [n for n in listed if timeline.lagging_since(n)])
+    def _schedule(self, stopped: bool, settled: float) -> None:
+        state, monitor, now = self.state, self.structure.monitor, self.site.now
+        timeline, clocks = self.live.timeline, self.live.clocks
+        last_heard = clocks.retreat is not None and (timeline.arrived or 0.0) <= settled
+        for window in state.windows.due(monitor, timeline.clock, stopped, settled):
+            job = WindowJob(
+                since=window.end - self._lookback,
+                start=window.start,
+                end=window.end,
+                queued=now,
+                closing=window.closing,
+                backfill=window.backfill,
+                shaking=state.trigger.overlaps(window.start, window.end),
+                last_heard=last_heard and window.backfill,
+                epoch=clocks.epoch,
+            )
+            self._output.jobs.append(job)
+        if state.trigger.shakings:
+            front = self._front if stopped or clocks.trailing(monitor, now) else timeline.clock
+            wait = min(monitor.lateness, _EVENT_WAIT)
+            for event in state.trigger.due(timeline.clock, front, wait, stopped, settled):
+                self._queue(replace(event, last_heard=last_heard))
+
+    def _queue(self, job: EventJob) -> None:
+        self._output.jobs.append(job)
+        self.state.follow_ups.queued(job, self.site.now)
+        for rule in self.rules:
+            rule.shaken(job)
+
+    @property
+    def _front(self) -> float:
+        """The newest time of any motion channel."""
+        return max(self.live.timeline.newest(name) for name in self._motion)
 
     @property
     def _lookback(self) -> float:
@@ -244,21 +335,30 @@ class Watch:
         Old samples that are still needed hold back only their neighbours: a node whose clock is
         years behind sends backfill for ever.
         """
-        state, monitor = self.state, self.structure.monitor
+        state, monitor, clock = self.state, self.structure.monitor, self.live.timeline.clock
         state.held = {at: wall for at, wall in state.held.items() if now - wall < _BACKFILL_HOLD}
-        cutoff = min(
-            state.timeline.clock - monitor.retention + extra,
-            state.timeline.clock - self._lookback,
-            state.trigger.needed_since,
-            self._tracker.needed_since,
-            self._final - _BUFFER_MARGIN,
-        )
+        kept = max(monitor.retention - extra, self._lookback)
+        cutoff = min(clock - kept, self._tracker.needed_since, self._final - _BUFFER_MARGIN)
+        # Channels whose clock is far ahead keep `retention` too, and lose the windows in between.
+        ahead = clock + kept, self._front - kept
+        if clock > -math.inf and ahead[0] < ahead[1] and self.live.clocks.trailing(monitor, now):
+            pending = state.windows.pending.items()
+            state.windows.pending = {end: at for end, at in pending if not ahead[0] < end}
+            needed = [(cutoff, ahead[0]), (ahead[1], math.inf)]
+        else:
+            needed = [(cutoff, math.inf)]
+        needed += state.trigger.needed
+        needed += [
+            (u.job.since, u.job.until + BLOCK_SECONDS) for u in state.follow_ups.unarchived.values()
+        ]
+        for time in (*state.windows.pending, *(60.0 * at for at in state.held)):
+            needed.append((time - self._lookback, time + 60 + CONTEXT))
         spans, start = [], -math.inf
-        for needed in sorted([*state.windows.pending, *(60.0 * at for at in state.held)]):
-            spans.append((start, min(needed - self._lookback, cutoff)))
-            start = needed + 60 + CONTEXT
-        spans = [span for span in (*spans, (start, cutoff)) if span[0] < span[1]][:_MOST_SPANS]
+        for first, last in sorted(needed):
+            if start < first:
+                spans.append((start, first))
+            start = max(start, last)
         if spans:
             state.windows.forget(spans[0][1])
             state.trigger.forget(spans[0][1])
-        return spans
+        return spans[:_MOST_SPANS]

@@ -1,0 +1,255 @@
+"""A building that has changed from its baseline, whether or not a storey can be named."""
+
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from storeywatch.alerts.rule import PERSISTENCE, Rule, listed
+from storeywatch.alerts.rules.scale import misscaled
+from storeywatch.domain.event import Event
+from storeywatch.domain.jobs import EventJob, WindowJob
+from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
+
+_RECOVERED = 0.75
+"""Share of the threshold under which an index must fall again, so that the alert cannot flap."""
+_WINDOWS = 8
+"""How many of the windows that arrived last can be each other's neighbours."""
+_BUILDING = "building"
+"""The place of a change that no storey explains."""
+
+
+class Window(Struct, array_like=True):
+    end: float
+    changed: list[str] | None
+    """Its places, each a direction and a storey like `x 3`. None if it could not tell."""
+
+
+class Loss(Struct, array_like=True):
+    share: float
+    """Of stiffness."""
+    low: float
+    text: str
+    confirmed: bool = True
+    told: float = 0.0
+    """The greatest share that receivers have heard of."""
+
+
+class DamageRule(Rule):
+    name = kind = "damage"
+    title = "Stiffness loss"
+    severity = "critical"
+
+    class Memory(Struct):
+        windows: list[Window] = []
+        losses: dict[str, Loss] = {}
+        """Of the firing alert, by place."""
+        lost: list[str] = []
+        """Its places, as the first release kept them."""
+        lost_at: float = -math.inf
+        cleared_at: float = -math.inf
+        """The end of the newest live window that ruled out a change."""
+        epoch: int = 0
+        recoveries: list[float] = []
+        """Ends of the windows running that showed every loss gone."""
+
+    memory: Memory
+
+    def rebased(self) -> None:
+        """Findings against another baseline do not count toward persistence."""
+        self.memory.windows, self.memory.recoveries = [], []
+        self.memory.cleared_at = -math.inf
+
+    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+        memory = self.memory
+        if self.site.live.misscaled.keys() - {f.channel for f in assessment.sensor_faults}:
+            return
+        if job.epoch > memory.epoch:
+            memory.epoch, memory.cleared_at = job.epoch, -math.inf
+        losses = _losses(assessment)
+        cleared = not losses and self._rules_out(assessment, _BUILDING)
+        others = [window for window in memory.windows if window.end != job.end]
+        window = Window(job.end, list(losses) if losses or cleared else None)
+        memory.windows = [*others, window][-_WINDOWS:]
+        live = not job.backfill and job.epoch == memory.epoch
+        if not losses:
+            if live and cleared:
+                memory.cleared_at = max(memory.cleared_at, job.end)
+            if live and job.end > memory.lost_at and assessment.status == "assessed":
+                self._recover(assessment, job.end)
+        elif job.end > memory.cleared_at or job.last_heard:
+            if live or job.last_heard:
+                memory.recoveries = []
+            if lasting := losses if job.closing else _lasting(losses, job.end, others):
+                self._lose(lasting, assessment, job, job.end, confirmed=not job.shaking)
+
+    def analysed(self, event: Event, job: EventJob) -> None:
+        after = event.after
+        if after is None or after.end is None or event.verdict != "inspect":
+            return
+        if misscaled(self.site, event) - {fault.channel for fault in after.sensor_faults}:
+            return
+        if (losses := _losses(after)) and (after.end > self.memory.cleared_at or job.last_heard):
+            self._lose(losses, after, job, after.end, confirmed=True, event=event.id)
+            alert = self.firing()
+            if alert and alert.event is None and alert.started >= event.start:
+                self.fire(alert.summary, after.end, event=event.id)  # the windows were quicker
+
+    def _lose(
+        self,
+        losses: dict[str, Loss],
+        assessment: Assessment,
+        job: WindowJob | EventJob,
+        end: float,
+        confirmed: bool,
+        **fields: Any,
+    ) -> None:
+        memory, before = self.memory, self.firing()
+        known = self._known()
+        if before and before.confirmed and not confirmed:
+            # Any building softens while it shakes. Unless the stream ends here, wait and see.
+            if not (isinstance(job, WindowJob) and job.closing):
+                return
+        elif before and confirmed and not before.confirmed:
+            known = {}  # what was seen only during the shaking has passed
+        current = isinstance(job, WindowJob) and confirmed and not job.backfill
+        changed, worse = self._merge(known, losses, confirmed, current)
+        memory.losses, memory.recoveries = known, []
+        # A current window counts even if the clock has gone back since the last one.
+        memory.lost_at = end if current or not before else max(memory.lost_at, end)
+        if not changed:
+            return
+        worst_first = sorted(known.values(), key=lambda loss: (not loss.confirmed, -loss.share))
+        summary = listed(dict.fromkeys(loss.text for loss in worst_first), "; ")
+        if not all(loss.confirmed for loss in worst_first):
+            summary += ". Unconfirmed: seen during shaking, so it may recover"
+        storeys = sorted({int(place.split()[1]) for place in known if place != _BUILDING})
+        self.fire(
+            summary,
+            end,
+            storeys=storeys,
+            confirmed=any(loss.confirmed for loss in worst_first),
+            evidence=[explanation.detail for explanation in assessment.explanations],
+            baseline=assessment.baseline,
+            assessment=end,
+            news="worse" if worse else None,
+            **fields,
+        )
+
+    def _known(self) -> dict[str, Loss]:
+        memory, alert = self.memory, self.firing()
+        if alert is None:
+            memory.losses = {}
+        elif not memory.losses:  # the first release kept no figures, so the next ones count as told
+            places = memory.lost or [_BUILDING]
+            memory.losses = {place: Loss(0.0, 0.0, alert.summary, told=-1.0) for place in places}
+        memory.lost = []
+        return memory.losses
+
+    def _merge(
+        self, known: dict[str, Loss], new: dict[str, Loss], confirmed: bool, current: bool
+    ) -> tuple[bool, bool]:
+        """Takes `new` into `known`. Says whether that changed anything, and whether for the worse.
+
+        Only a `current` window can lower a figure: an old or passing one says less.
+        """
+        step = self.site.structure.monitor.threshold
+        changed = worse = False
+        if _BUILDING in new and known.keys() - {_BUILDING}:
+            # A storey's loss is diluted in the whole, so a greater change of the whole is more.
+            if new[_BUILDING].low <= max(loss.share for loss in known.values()):
+                return False, False
+        elif _BUILDING not in new:
+            known.pop(_BUILDING, None)
+        named = {place.split()[-1] for place in known}
+        for place, loss in new.items():
+            old = known.get(place)
+            loss.confirmed = confirmed
+            if old is None or old.told < 0:
+                loss.told = loss.share
+                # The alert's storeys show a spread to a new storey, but not to a new direction.
+                worse |= old is None and bool(named) and place.split()[-1] in {*named, _BUILDING}
+            elif loss.low > old.told and loss.share > old.told + step:
+                loss.told, worse = loss.share, True
+            elif current or confirmed > old.confirmed:
+                loss.told = old.told
+                worse |= confirmed > old.confirmed
+            else:
+                continue
+            known[place], changed = loss, True
+        return changed, worse
+
+    def _recover(self, assessment: Assessment, end: float) -> None:
+        """Only a window that could have seen the loss, and did not, is evidence of recovery."""
+        memory, site, alert = self.memory, self.site, self.firing()
+        if alert is None:
+            return
+        gone = all(self._rules_out(assessment, place) for place in self._known())
+        memory.recoveries = sorted({*memory.recoveries, end}) if gone else []
+        if len(memory.recoveries) < PERSISTENCE:
+            return
+        if alert.baseline == assessment.baseline:
+            self.resolve(end)
+            return
+        note = f"The loss is not seen against baseline {assessment.baseline}, which replaced "
+        note += f"{alert.baseline}. That is no evidence of recovery"
+        remark = site.activation and site.activation.model_copy(update={"note": note})
+        self.resolve(end, resolution="baseline", remark=remark)
+
+    def _rules_out(self, assessment: Assessment, place: str) -> bool:
+        threshold = self.site.structure.monitor.threshold
+        indices = [i for i in assessment.indices if place in (_BUILDING, *_places(i))]
+        if place == _BUILDING and assessment.verdict == "no_change_seen":
+            return True
+        if place == _BUILDING and assessment.estimator:
+            return False
+
+        def is_back(index: StoreyIndex) -> bool:
+            weather = assessment.common.get(index.direction, 0.0)
+            # The first release's results name no estimator, and have only intervals.
+            narrow = not assessment.estimator and index.high - weather < 2 * threshold
+            cleared = index.finding == "no_change_seen" or (narrow and not index.damaged)
+            return cleared and index.index - weather < _RECOVERED * threshold
+
+        return all(map(is_back, indices)) if indices else assessment.verdict == "no_change_seen"
+
+
+def _places(index: StoreyIndex) -> list[str]:
+    return [f"{index.direction} {storey}" for storey in index.storeys]
+
+
+def _losses(assessment: Assessment) -> dict[str, Loss]:
+    losses: dict[str, Loss] = {}
+    for index in assessment.indices:
+        if index.finding == "changed":
+            text = (
+                f"storey {storey_label(index.storeys)} has lost {index.index:.0%} of its stiffness "
+                f"in {index.direction} ({index.low:.0%} to {index.high:.0%})"
+            )
+            if index.side:
+                text += f", on the side of {index.side} {'y' if index.direction == 'x' else 'x'}"
+            losses |= {place: Loss(index.index, index.low, text) for place in _places(index)}
+    if assessment.verdict == "changed" and not losses:
+        # Stiffness goes with the square of frequency.
+        shares = [1 - (1 + mode.change) ** 2 for mode in assessment.modes if mode.change]
+        losses[_BUILDING] = _unnamed(max(shares, default=0.0), assessment.reason)
+    return losses
+
+
+def _unnamed(share: float, reason: str | None) -> Loss:
+    text = "the building has changed, though no storey can be named"
+    return Loss(share, share, f"{text}: {reason.rstrip('.')}" if reason else text)
+
+
+def _lasting(losses: dict[str, Loss], end: float, others: list[Window]) -> dict[str, Loss]:
+    """The losses that the nearest window with a verdict, on either side, shows too."""
+    told = [window for window in others if window.changed is not None]
+    earlier = max((w for w in told if w.end < end), key=lambda w: w.end, default=None)
+    later = min((w for w in told if w.end > end), key=lambda w: w.end, default=None)
+    shown = {place for window in (earlier, later) if window for place in window.changed or ()}
+    if not shown:
+        return {}
+    texts = {loss.text for place, loss in losses.items() if place in shown}
+    if shared := {place: loss for place, loss in losses.items() if loss.text in texts}:
+        return shared
+    return {_BUILDING: losses.get(_BUILDING) or _unnamed(0.0, "successive windows disagree")}

@@ -1,0 +1,133 @@
+"""Strong shaking that could not be judged, and any call to inspect that no other rule raised."""
+
+from msgspec import Struct
+
+from storeywatch.alerts.rule import Rule, remembered
+from storeywatch.alerts.rules.scale import misscaled
+from storeywatch.domain.event import Event
+from storeywatch.domain.jobs import EventJob
+from storeywatch.domain.limits import FLOOR_FACTOR
+from storeywatch.domain.units import GRAVITY
+
+STRONG = 0.092 * GRAVITY
+"""Peak ground acceleration at intensity VI, where damage begins (Wald and others, 1999)."""
+_MODERATE = 0.039 * GRAVITY
+"""At intensity V. It counts as strong in a record that may have missed the peak."""
+_NEAR_LIMIT = 0.5
+"""Share of a drift limit. A flexible building comes this far under slow, gentle ground motion."""
+_PATIENCE = 420.0
+"""Wall s. An event's last analysis is due five minutes after it, and may wait two for a worker."""
+
+
+class Doubt(Struct, array_like=True):
+    """Strong shaking whose verdict may still come."""
+
+    start: float
+    deadline: float
+    """By the wall clock."""
+    summary: str
+    evidence: list[str] = []
+
+
+class EventRule(Rule):
+    name = kind = "event"
+    title = "Shaking not judged"
+    severity = "critical"
+
+    class Memory(Struct):
+        waiting: dict[str, Doubt] = {}
+        raised: list[str] = []
+        """The latest events that have raised a critical alert of any kind."""
+
+    memory: Memory
+
+    def shaken(self, job: EventJob) -> None:
+        if job.peak >= STRONG and job.id not in self.memory.raised:
+            summary = f"Strong shaking ({_g(job.peak)}) could not be judged: no analysis came"
+            self.memory.waiting.setdefault(
+                job.id, Doubt(job.start, self.site.now + _PATIENCE, summary)
+            )
+
+    def analysed(self, event: Event, job: EventJob) -> None:
+        memory, firing = self.memory, self.site.incidents.firing
+        before = memory.waiting.pop(event.id, None)
+        if event.verdict == "no_change_seen":
+            self.resolve(event.end, event.id, "revised")
+            memory.raised = [id for id in memory.raised if id != event.id]
+            return
+        damage = firing.get("damage")
+        if f"drift {event.id}" in firing or (damage and damage.event == event.id):
+            memory.raised = remembered(memory.raised, event.id)
+            return
+        summary = self._summary(event, job)
+        if summary is None or (event.id in memory.raised and not self.firing(event.id)):
+            return
+        deadline = before.deadline if before else self.site.now + _PATIENCE
+        doubt = Doubt(event.start, deadline, summary, event.evidence)
+        last = job.final and not event.networks_pending
+        if self.firing(event.id) or (not event.ongoing and (last or _is_lasting(event, job))):
+            self._raise(event.id, doubt)
+        else:
+            memory.waiting[event.id] = doubt
+
+    def absorbed(self, event: str) -> None:
+        self.memory.waiting.pop(event, None)
+
+    def tick(self) -> None:
+        for id, doubt in list(self.memory.waiting.items()):
+            if self.site.now > doubt.deadline:
+                del self.memory.waiting[id]
+                self._raise(id, doubt)
+
+    def _raise(self, id: str, doubt: Doubt) -> None:
+        self.memory.raised = remembered(self.memory.raised, id)
+        self.fire(doubt.summary, doubt.start, id, event=id, evidence=doubt.evidence)
+
+    def _summary(self, event: Event, job: EventJob) -> str | None:
+        """None if nobody need be woken."""
+        wild = misscaled(self.site, event)
+        reason = event.evidence[0].rstrip(".") if event.evidence else "no reason was given"
+        strength = _strength(event, job, wild)
+        if event.verdict == "inspect" and not wild:
+            known = strength is None and "damage" in self.site.incidents.firing
+            return None if known else f"Inspect the building after this event. {reason}"
+        if strength is None:
+            return None
+        reason = "Some sensors are wrongly scaled" if wild else reason
+        return f"Strong shaking ({strength}) could not be judged: inspect the building. {reason}"
+
+
+def _is_lasting(event: Event, job: EventJob) -> bool:
+    """Whether the doubt lies in the shaking's own record, which no wait for calm can mend."""
+    unbounded = any(d.at_least or d.doubt or not d.complete for d in event.drifts)
+    clipped = any(fault.kind == "clipped" for fault in event.sensor_faults)
+    return unbounded or clipped or job.spliced or not event.drifts or event.baseline is None
+
+
+def _strength(event: Event, job: EventJob, wild: set[str]) -> str | None:
+    """What shows that the shaking was strong; None if it was weak."""
+    peaks = [peak for peak in event.peaks if peak.channel not in wild]
+    if (job.spliced or not event.peaks) and job.peak >= _MODERATE:
+        return f"at least {_g(job.peak)}"
+    cut = {fault.channel for fault in event.sensor_faults if fault.kind == "clipped"}
+    partial = cut | {dropout.channel for dropout in event.dropouts}
+    partial |= {peak.channel for peak in peaks if peak.at_least}
+    partial |= {name for drift in event.drifts if not drift.complete for name in drift.channels}
+    grounded = {p.direction for p in peaks if not p.level and p.channel not in partial}
+    for peak in sorted(peaks, key=lambda peak: (peak.level > 0, -peak.acceleration)):
+        bounded = peak.channel not in partial
+        least = (STRONG if bounded else _MODERATE) * (FLOOR_FACTOR if peak.level else 1.0)
+        if peak.acceleration >= least and not (peak.level and peak.direction in grounded):
+            place = f"on level {peak.level}" if peak.level else "on the ground"
+            return f"{'' if bounded else 'at least '}{_g(peak.acceleration)} {place}"
+    if peaks and all(peak.channel in cut for peak in peaks):
+        return "every sensor clipped"
+    for drift in event.drifts:
+        believed = (drift.estimated or not drift.doubt) and not wild.intersection(drift.channels)
+        if believed and drift.peak_ratio >= _NEAR_LIMIT * drift.limit:
+            return f"a drift of {drift.peak_ratio:.2%}"
+    return None
+
+
+def _g(acceleration: float) -> str:
+    return f"{acceleration / GRAVITY:.2f} g"

@@ -1,0 +1,53 @@
+"""What a predictor stores of each structure, so that another can go on where it stopped."""
+
+import logging
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from storeywatch.assessment.windows import Windows
+from storeywatch.events.follow_ups import FollowUps
+from storeywatch.events.trigger import Trigger
+from storeywatch.ingest.live import Live
+from storeywatch.prediction.tracker import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoint(Struct):
+    """With `Live`, all that a restart needs."""
+
+    block: int = 0
+    """The number of the last block of samples read."""
+    residual_block: int = 0
+    rerun_block: int = 0
+    windows: Windows = msgspec.field(default_factory=Windows)
+    trigger: Trigger = msgspec.field(default_factory=Trigger)
+    follow_ups: FollowUps = msgspec.field(default_factory=FollowUps)
+    rules: dict[str, Any] = {}
+    """Each alert rule's memory."""
+    snapshots: dict[str, Snapshot] = {}
+    held: dict[int, float] = {}
+    """Minutes of sample time that backfill reached, and when, by the wall clock."""
+    latest_epoch: int = 0
+    """The epoch of the assessment that is shown as the latest."""
+    alerts: dict[str, Any] | None = None
+    """Release 0.1 kept one memory for all rules."""
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+
+def restore(checkpoint: bytes | None, published: bytes | None) -> tuple[Checkpoint, Live]:
+    """A damaged checkpoint costs a warm-up. Refusing it would leave a building unwatched."""
+    live = Live.decode(published or checkpoint)  # release 0.1 kept both in one
+    try:
+        state = msgspec.msgpack.decode(checkpoint, type=Checkpoint) if checkpoint else Checkpoint()
+    except msgspec.DecodeError:
+        log.exception("a checkpoint is damaged; starting afresh")
+        return Checkpoint(), live
+    if shared := state.alerts:
+        state.rules = dict.fromkeys(("damage", "drift", "sensor", "residual"), shared)
+        state.alerts, live.faults = None, shared["faults"]
+    return state, live
