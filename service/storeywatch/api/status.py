@@ -6,7 +6,7 @@ from typing import Literal
 
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.results import Assessment, Result
-from storeywatch.domain.structure import Channel
+from storeywatch.domain.structure import Channel, Monitor
 from storeywatch.ingest.live import Live
 from storeywatch.prediction.predictors import Status
 from storeywatch.store.overview import Overview
@@ -71,12 +71,16 @@ def damage_of(overview: Overview, now: float) -> Damage:
         found = Assessment(
             status="cannot_tell", reason=config.misfit_reason, start=found.start, end=found.end
         )
-    allowed = max(_STALE_SECONDS, _STALE_WINDOWS * config.structure.monitor.every)
+    allowed = _freshness(config.structure.monitor)
     return Damage(
         **dict(found),
         last_assessed=latest.last_assessed if found.status == "cannot_tell" else None,
         stale=latest.last_assessed is not None and now - (latest.assessed_at or 0.0) > allowed,
     )
+
+
+def _freshness(monitor: Monitor) -> float:
+    return max(_STALE_SECONDS, _STALE_WINDOWS * monitor.every)
 
 
 def status_of(overview: Overview, now: float) -> StructureStatus:
@@ -86,10 +90,12 @@ def status_of(overview: Overview, now: float) -> StructureStatus:
     silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
     heard = state.timeline.arrived
     receiving = heard is not None and now - heard <= structure.monitor.silence
+    # A result speaks of the present only if its samples do, however lately they came.
+    recent = now - (damage.end or 0.0) <= _freshness(structure.monitor) + structure.monitor.lateness
     return StructureStatus(
         id=structure.id,
         name=structure.name,
-        condition=_condition(overview.firing, damage, receiving),
+        condition=_condition(overview.firing, damage, receiving and recent),
         baseline=overview.config.baseline or state.baseline,
         newest_sample=max(overview.marks, default=None),
         clock=_finite(state.timeline.clock),
@@ -115,10 +121,11 @@ def present(overview: Overview) -> float | None:
 def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Condition:
     if any(alert.severity == "critical" for alert in firing):
         return "inspect"
-    if firing or any(index.damaged for index in damage.indices):
+    if firing or damage.verdict == "changed":
         return "warning"
-    current = receiving and damage.status == "assessed" and not damage.stale
-    return "no_change_seen" if current else "cannot_tell"
+    # The first release's results name no estimator, and have no verdict.
+    clear = damage.verdict == "no_change_seen" if damage.estimator else damage.status == "assessed"
+    return "no_change_seen" if receiving and clear and not damage.stale else "cannot_tell"
 
 
 def _channel(channel: Channel, state: Live, silent: bool) -> ChannelStatus:

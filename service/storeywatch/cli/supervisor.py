@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from storeywatch.domain.errors import BadInputError, UnavailableError
-from storeywatch.domain.settings import WORKER_ROLES, Role, Settings
+from storeywatch.domain.settings import Role, Settings
 from storeywatch.store import processes
 from storeywatch.store.database import Database
 from storeywatch.store.embedded import EmbeddedServer
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 _STEADY_SECONDS = 2.0
 """A process that dies sooner than this after its start is restarted ever more slowly."""
 _LONGEST_PAUSE = 5.0
-_FROZEN_SECONDS = 10.0
-"""Past the heartbeat's own expiry."""
+_FROZEN_SECONDS = {"predict": 15.0, "notify": 15.0, "refit": 45.0}
+"""Past the heartbeat's own expiry. A busy host keeps `refit` waiting, as it has a low priority."""
 _START_SECONDS = 600.0
 """For a first heartbeat, which may follow the compiling of kernels."""
 _STOP_SECONDS = 20.0
@@ -134,13 +134,13 @@ class Supervisor:
         except UnavailableError:
             live = None
         for role, child in self._roles.items():
-            if role not in WORKER_ROLES or child.process is None:
+            if role not in _FROZEN_SECONDS or child.process is None:
                 continue
             if live is not None and self._settings.worker_name(role) not in live:
                 child.unheard += min(self._looked - before, 2.0)  # the whole host may have paused
             else:
                 child.unheard = min(child.unheard, 0.0) if live is None else 0.0
-            if child.unheard > _FROZEN_SECONDS:
+            if child.unheard > _FROZEN_SECONDS[role]:
                 log.error("a process is frozen", extra={"child": role})
                 child.process.kill()
 
