@@ -38,8 +38,6 @@ _URGENT_RUN = 10
 """Urgent turns before a routine one, so that a site that always shakes starves no other."""
 _HUNG_SECONDS = 900.0
 """A turn this long stops the heartbeat, so that the process is replaced."""
-_HUNG_SECONDS = 1800.0
-"""A turn this long stops the heartbeat, so that the process is replaced."""
 _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 
 
