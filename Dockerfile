@@ -1,15 +1,19 @@
 FROM python:3.11-slim-bookworm AS build
 
-# The service runs compiled CPU kernels, so the image needs no torch, and none of its CUDA.
 ENV PATH=/opt/storeywatch/bin:$PATH
 WORKDIR /source
 
 RUN python -m venv /opt/storeywatch
 
-COPY constraints.txt pyproject.toml README.md LICENSE ./
+# PyPI's torch brings several GB of CUDA, which the service never uses.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+COPY constraints.txt ./
+RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" -c constraints.txt torch
+
+COPY pyproject.toml README.md LICENSE ./
 COPY models models
 COPY service service
-RUN pip install --no-cache-dir -c constraints.txt .
+RUN pip install --no-cache-dir -c constraints.txt ".[formats]"
 
 
 FROM python:3.11-slim-bookworm
