@@ -1,5 +1,6 @@
 """Baselines: uploading, commissioning in the background, review, activation and rollback."""
 
+import time
 import uuid
 from datetime import UTC, datetime
 from typing import Annotated, Self
@@ -14,12 +15,14 @@ from storeywatch.api.samples import BINARY
 from storeywatch.api.status import present
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.summary import summarise
-from storeywatch.domain.errors import ConflictError, NotFoundError
+from storeywatch.domain.alert import Remark
+from storeywatch.domain.errors import BadInputError, ConflictError, NotFoundError, TooLargeError
 from storeywatch.domain.jobs import CommissionJob
-from storeywatch.domain.limits import MAX_COMMISSION_SECONDS
+from storeywatch.domain.limits import MAX_COMMISSION_SECONDS, MAX_UPLOAD_SAMPLES
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import ID_PATTERN
-from storeywatch.store import commissions, findings, structures
+from storeywatch.records.matching import listed
+from storeywatch.store import commissions, findings, structures, uploads
 from storeywatch.store.commissions import Commission
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.structures import Activation, BaselineVersion
@@ -43,19 +46,50 @@ class Commissions(Result):
 
 
 class CommissionRequest(Signed):
-    """Give one of `recent`, `record` and `events`."""
+    """Give one of `recent`, `record`, `events` and `records`."""
 
     recent: Seconds | None = None
     """The last so many seconds of samples."""
     record: Seconds | None = None
     """The next so many seconds of samples."""
     events: Annotated[list[EventId], Field(min_length=1, max_length=20)] | None = None
+    records: Annotated[list[EventId], Field(min_length=1, max_length=1000)] | None = None
+    """Ids of uploaded records. The files of one record, such as one a channel, are joined."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.recent, self.record, self.events)) != 1:
-            raise ValueError("give one of `recent`, `record` and `events`")
+        sources = self.recent, self.record, self.events, self.records
+        if sum(source is not None for source in sources) != 1:
+            raise ValueError("give one of `recent`, `record`, `events` and `records`")
         return self
+
+
+class ActivationRequest(Signed):
+    accept_warnings: bool | None = None
+    """If false, a version that has warnings is refused, and the error lists them."""
+
+
+def _version(building: Found, baseline: Baseline, created: Remark, source: str) -> BaselineVersion:
+    summary = summarise(baseline).model_dump(mode="json")
+    if baseline.structure.id != building.keys.id:
+        foreign = f"It was learnt on another building, {baseline.structure.id!r}."
+        summary["warnings"] = [*summary.get("warnings", ()), foreign]
+    return BaselineVersion(
+        id=baseline.id,
+        created=created,
+        source=source,
+        summary=summary,
+        structure=baseline.structure,
+    )
+
+
+def _check_warnings(version: BaselineVersion, accepted: bool | None) -> None:
+    """A caller that says nothing is not stopped: the first release's callers cannot know."""
+    if version.warnings and accepted is False:
+        raise ConflictError(
+            f"baseline {version.id} has warnings; to activate it all the same, set "
+            f"`accept_warnings`. {' '.join(version.warnings)}"
+        )
 
 
 @router.put("/baseline", openapi_extra={"requestBody": {"required": True, "content": BINARY}})
@@ -65,20 +99,16 @@ async def put_baseline(
     request: Request,
     note: Annotated[str, Query(max_length=2000)] = "",
     activate: bool = True,
+    accept_warnings: bool | None = None,
 ) -> BaselineVersion:
     """The bytes of a baseline file. With `activate=false` it is only stored, to be reviewed."""
     file = await request.body()
 
     def store() -> BaselineVersion:
         baseline, signed = Baseline.from_bytes(file), remark(caller, note)
-        version = BaselineVersion(
-            id=baseline.id,
-            created=signed,
-            source="an uploaded file",
-            summary=summarise(baseline).model_dump(mode="json"),
-            structure=baseline.structure,
-        )
+        version = _version(building, baseline, signed, "an uploaded file")
         if activate:
+            _check_warnings(version, accept_warnings)
             structures.activate(building.db, building.keys.id, version, signed, file)
         elif difference := building.structure.difference_from(version.structure):
             raise ConflictError(f"the baseline does not fit the structure: {difference}")
@@ -116,11 +146,12 @@ def get_baseline(building: Building, baseline: Id) -> Response:
 
 @router.post("/baselines/{baseline}/activate")
 def activate_baseline(
-    building: Building, baseline: Id, caller: Caller, body: Signed | None = None
+    building: Building, baseline: Id, caller: Caller, body: ActivationRequest | None = None
 ) -> Baselines:
     """Activating an earlier version rolls back."""
     db, id = building.db, building.keys.id
     version = structures.read_version(db, id, baseline)
+    _check_warnings(version, body.accept_warnings if body else None)
     structures.activate(db, id, version, (body or Signed()).remark(caller))
     return list_baselines(Found(db, building.keys, structures.read_config(db, id)))
 
@@ -139,18 +170,35 @@ def start_commission(building: Building, caller: Caller, body: CommissionRequest
 def _job(building: Found, body: CommissionRequest) -> tuple[CommissionJob, str]:
     id = uuid.uuid4().hex[:16]
     now = present(read_overviews(building.db, [building.keys.id])[0])
-    if now is None:
-        raise ConflictError("no samples have arrived yet; start the sensors first")
+    # A job keeps the samples from its `since` on. One that needs none names the present.
+    idle = time.time() if now is None else now
+    if body.records:
+        records = tuple(dict.fromkeys(body.records))
+        return CommissionJob(idle, idle, id, records=records), _describe_uploads(building, records)
     if body.events:
         for event in body.events:
             findings.read_event(building.db, building.keys, event)
         events = tuple(dict.fromkeys(body.events))
-        return CommissionJob(now, now, id, events=events), f"events {', '.join(events)}"
+        return CommissionJob(idle, idle, id, events=events), f"events {', '.join(events)}"
+    if now is None:
+        raise ConflictError("no samples have arrived yet; start the sensors, or upload records")
     since, until = now - (body.recent or 0.0), now + (body.record or 0.0)
     source = (
         f"{until - since:.0f} s from {datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M:%S} UTC"
     )
     return CommissionJob(since, until, id, wait=body.record is not None), source
+
+
+def _describe_uploads(building: Found, ids: tuple[str, ...]) -> str:
+    """Raises unless the service can commission from them."""
+    found = [uploads.read(building.db, building.keys, id) for id in ids]
+    for upload in found:
+        if upload.state == "refused" or upload.purpose == "test":
+            why = "was refused" if upload.error else "is a test, whose samples are not kept"
+            raise BadInputError(f"the record {upload.name} {why}")
+    if sum(upload.samples for upload in found) > MAX_UPLOAD_SAMPLES:
+        raise TooLargeError(f"those records hold over {MAX_UPLOAD_SAMPLES:,} samples; choose fewer")
+    return f"records {listed([upload.name for upload in found])}"
 
 
 @router.get("/commissions")

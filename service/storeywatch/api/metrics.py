@@ -35,6 +35,7 @@ _COUNTERS = {
     "structure_failures": "Unexpected failures in predicting or analysing a structure.",
     "archive_failures": "Event records that could not be written to the archive.",
     "mqtt_refusals": "MQTT messages that were not a usable frame.",
+    "seedlink_refusals": "SeedLink packets that were damaged, early or of unknown scale.",
     "mqtt_sessions_lost": "Connections at which the broker had forgotten the session.",
 }
 _SPLIT_COUNTERS = {

@@ -23,6 +23,7 @@ from storeywatch.api import (
     health,
     metrics,
     receivers,
+    records,
     samples,
     silences,
     structures,
@@ -35,6 +36,7 @@ from storeywatch.domain import limits
 from storeywatch.domain.settings import Settings
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
+from storeywatch.uploads.receiving import Reception
 
 _CONSOLE = Path(__file__).parents[1] / "console"
 
@@ -42,6 +44,7 @@ _CONSOLE = Path(__file__).parents[1] / "console"
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.batcher = samples.Batcher(app.state.parts.db)
+    app.state.reception = Reception(app.state.parts.db, app.state.parts.archive)
     task = asyncio.create_task(app.state.batcher.run())
     yield
     task.cancel()
@@ -64,7 +67,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
         app.include_router(module.router)
-    for module in (fleet, earthquakes, receivers, silences):
+    for module in (fleet, earthquakes, records, receivers, silences):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 

@@ -43,6 +43,10 @@ class StructureStatus(Result):
     id: str
     name: str | None
     condition: Condition
+    """At a triggered site with no alert, it follows the newest event."""
+    recording: Literal["continuous", "triggered"] = "continuous"
+    last_record: float | None = None
+    """When a record file last came, by the wall clock."""
     baseline: str | None
     newest_sample: float | None
     """Of any channel."""
@@ -67,6 +71,8 @@ def damage_of(overview: Overview, now: float) -> Damage:
     if config.baseline and found.baseline != config.baseline and found.status != "assessed":
         reason = f"baseline {config.baseline} is active, and no window has been assessed against it"
         found = Assessment(status="cannot_tell", reason=reason, start=found.start, end=found.end)
+    if config.structure.recording == "triggered" and latest.damage is None:
+        found = found.model_copy(update={"reason": "a triggered site is judged by its events"})
     if config.misfit:
         found = Assessment(
             status="cannot_tell", reason=config.misfit_reason, start=found.start, end=found.end
@@ -87,15 +93,23 @@ def status_of(overview: Overview, now: float) -> StructureStatus:
     structure, state = overview.config.structure, overview.live
     damage = damage_of(overview, now)
     silent = {name for a in overview.firing if a.kind == "silence" for name in a.channels}
-    silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
+    if structure.recording == "continuous":
+        silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
     heard = state.timeline.arrived
     receiving = heard is not None and now - heard <= structure.monitor.silence
     # A result speaks of the present only if its samples do, however lately they came.
     recent = now - (damage.end or 0.0) <= _freshness(structure.monitor) + structure.monitor.lateness
+    condition = _condition(overview.firing, damage, receiving and recent)
+    if overview.last_event and not overview.firing:
+        cleared = overview.last_event.verdict == "no_change_seen"
+        condition = "no_change_seen" if cleared else "cannot_tell"
+    delivers = structure.recording == "triggered" and overview.last_record is not None
     return StructureStatus(
         id=structure.id,
         name=structure.name,
-        condition=_condition(overview.firing, damage, receiving and recent),
+        condition=condition,
+        recording=structure.recording,
+        last_record=overview.last_record,
         baseline=overview.config.baseline or state.baseline,
         newest_sample=max(overview.marks, default=None),
         clock=_finite(state.timeline.clock),
@@ -103,7 +117,7 @@ def status_of(overview: Overview, now: float) -> StructureStatus:
         receiving=receiving,
         assessed_at=overview.latest.assessed_at or None,
         damage=damage,
-        channels=[_channel(c, state, c.name in silent) for c in structure.channels],
+        channels=[_channel(c, state, c.name in silent, delivers) for c in structure.channels],
         alerts=overview.firing,
     )
 
@@ -128,10 +142,11 @@ def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Conditio
     return "no_change_seen" if receiving and clear and not damage.stale else "cannot_tell"
 
 
-def _channel(channel: Channel, state: Live, silent: bool) -> ChannelStatus:
+def _channel(channel: Channel, state: Live, silent: bool, delivers: bool) -> ChannelStatus:
+    """A site that `delivers` records has no stream to wait for."""
     heard = state.timeline.channels.get(channel.name)
     reading = None if silent else state.readings.get(channel.name)
-    sending = (state.fault(channel.name) or "ok") if heard else "waiting"
+    sending = (state.fault(channel.name) or "ok") if heard or delivers else "waiting"
     return ChannelStatus(
         name=channel.name,
         state="silent" if silent else sending,

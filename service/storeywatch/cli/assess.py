@@ -10,6 +10,7 @@ from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, Tim
 from storeywatch.cli.progress import progress_bar
 from storeywatch.cli.tables import print_faults, print_table, say
 from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.progress import portion
 from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
 
 app = typer.Typer()
@@ -41,7 +42,8 @@ def assess(
 ) -> None:
     """Find each storey's loss of stiffness in each record."""
     from storeywatch.assessment.assess import assess as assess_record
-    from storeywatch.records import read_record
+    from storeywatch.assessment.parts import LONGEST_PART, combined
+    from storeywatch.records.parts import long_record
 
     if threshold is not None and not 0 < threshold < 1:
         raise BadInputError("--threshold is a share between 0 and 1: write 5% as 0.05")
@@ -61,9 +63,15 @@ def assess(
     assessments = []
     with progress_bar() as progress:
         for done, path in enumerate(records):
-            progress(f"Assessing record {done + 1} of {len(records)}", done / len(records))
-            record = read_record(path, structure, rate=rate, time_unit=time_unit)
-            assessments.append(assess_record(structure, baseline, record))
+            own = portion(progress, done / len(records), (done + 1) / len(records))
+            reading, parts = portion(own, 0.0, 0.5), []
+            with long_record(path, structure, reading, rate=rate, time_unit=time_unit) as record:
+                spans = record.spans(LONGEST_PART)
+                for number, span in enumerate(spans):
+                    stage = f"Assessing record {done + 1} of {len(records)}"
+                    own(stage, 0.5 + 0.5 * number / len(spans))
+                    parts.append(assess_record(structure, baseline, record.between(*span)))
+            assessments.append(combined(parts))
     for path, assessment in zip(records, assessments, strict=True):
         if as_json:
             print(assessment.model_dump_json())

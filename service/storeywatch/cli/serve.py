@@ -8,6 +8,7 @@ import sys
 import uuid
 from contextlib import ExitStack, suppress
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
+
+_SOURCE_OPTIONS = {"mqtt": "--mqtt-url", "seedlink": "--seedlink-url", "folder": "--watch-dir"}
 
 
 class LogStyle(StrEnum):
@@ -52,7 +55,7 @@ def serve(
     ] = None,
     roles: Annotated[
         str | None,
-        _option("ROLES", "Of api,predict,refit,notify,mqtt. Default: all; mqtt if it has a URL."),
+        _option("ROLES", "Of api,predict,refit,notify,mqtt,seedlink,folder. Default: all in use."),
     ] = None,
     token: Token = None,
     webhook_url: WebhookUrl = None,
@@ -81,6 +84,13 @@ def serve(
     ] = None,
     mqtt_cert: Annotated[Path | None, _option("MQTT_CERT", "PEM client certificate.")] = None,
     mqtt_key: Annotated[Path | None, _option("MQTT_KEY", "Its key, with no passphrase.")] = None,
+    seedlink_url: Annotated[
+        list[str] | None,
+        _option("SEEDLINK_URL", "seedlink[s]://[user:password@]host[:port]. May be repeated."),
+    ] = None,
+    watch_dir: Annotated[
+        Path | None, _option("WATCH_DIR", "Records are taken from its folder <structure id>/.")
+    ] = None,
     log_format: Annotated[
         LogStyle | None, _option("LOG_FORMAT", "Default: text on a terminal, otherwise json.")
     ] = None,
@@ -96,6 +106,16 @@ def serve(
     check_url("--public-url", public_url, "http", "https")
     if not mqtt_topic or set(mqtt_topic) & set("+#"):
         raise BadInputError("--mqtt-topic is a topic's first levels, with no wildcard")
+    for url in seedlink_url or ():
+        check_url("--seedlink-url", url, "seedlink", "seedlinks")
+        if urlsplit(url).username and urlsplit(url).scheme != "seedlinks":
+            raise BadInputError("--seedlink-url: a password needs TLS, so begin it seedlinks://")
+    sources = {"mqtt": mqtt_url, "seedlink": seedlink_url, "folder": watch_dir}
+    chosen = _roles(roles, {role for role, source in sources.items() if not source})
+    if "seedlink" in chosen and not find_spec("seedlink_client"):
+        raise BadInputError("SeedLink needs an extra: pip install 'storeywatch[seismic]'")
+    if "folder" in chosen and watch_dir and not watch_dir.is_dir():
+        raise BadInputError(f"--watch-dir {watch_dir} is not a folder")
     with ExitStack() as stack:
         supervisor, address = prepare(
             stack,
@@ -103,7 +123,7 @@ def serve(
             data_dir,
             redis_url=redis_url,
             max_memory=max_memory and max_memory << 20,
-            roles=_roles(roles, mqtt_url),
+            roles=chosen,
             token=token or None,
             webhook=receiver(webhook_url, webhook_secret),
             public_url=public_url,
@@ -112,6 +132,8 @@ def serve(
             mqtt_topic=mqtt_topic,
             mqtt_client_id=mqtt_client_id,
             mqtt_tls=_mqtt_tls(mqtt_url, mqtt_ca, mqtt_cert, mqtt_key),
+            seedlink_urls=tuple(dict.fromkeys(seedlink_url or ())),
+            watch_dir=watch_dir and watch_dir.resolve(),
             log_format=style,
         )
         supervisor.run(lambda: log.info("started", extra={"address": address} if address else {}))
@@ -171,17 +193,18 @@ def _listen(host: str, port: int, *, has_token: bool) -> socket.socket:
         raise BadInputError(f"cannot listen on {host} port {port}: {error}") from error
 
 
-def _roles(listed: str | None, mqtt_url: str | None) -> list["Role"]:
+def _roles(listed: str | None, unset: set[str]) -> list["Role"]:
+    """`unset` are the roles that have no source to take samples from."""
     from storeywatch.domain.settings import Role
 
     known: tuple[Role, ...] = get_args(Role)
     if listed is None:
-        return [role for role in known if role != "mqtt" or mqtt_url]
+        return [role for role in known if role not in unset]
     names = {name.strip().lower() for name in listed.split(",")}
     if unknown := names - set(known):
         raise BadInputError(f"unknown role {min(unknown)!r}; the roles are {', '.join(known)}")
-    if "mqtt" in names and not mqtt_url:
-        raise BadInputError("the mqtt role needs --mqtt-url")
+    for role in sorted(names & unset):
+        raise BadInputError(f"the {role} role needs {_SOURCE_OPTIONS[role]}")
     return [role for role in known if role in names]
 
 

@@ -2,6 +2,9 @@
 
 from storeywatch.domain.results import Result
 
+_STEEP = 45.0
+"""Degrees of dip from which a sensor counts as vertical."""
+
 
 class Epoch(Result):
     code: str
@@ -17,6 +20,10 @@ class Epoch(Result):
     dip: float | None = None
     """Degrees down from horizontal."""
     description: str = ""
+
+    @property
+    def is_vertical(self) -> bool | None:
+        return None if self.dip is None else abs(self.dip) > _STEEP
 
     def holds_at(self, time: float) -> bool:
         return (self.start is None or self.start <= time) and (self.end is None or time < self.end)

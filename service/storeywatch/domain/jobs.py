@@ -44,6 +44,8 @@ class EventJob(Struct, frozen=True, tag="event"):
     """JSON of an assessment, long after the shaking, that shows the stiffness back."""
     archived: bool = True
     """False in a result whose record could not be written."""
+    remarks: tuple[str, ...] = ()
+    """Sentences on an uploaded record, to follow the event's evidence."""
 
 
 class CommissionJob(Struct, frozen=True, tag="commission"):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from storeywatch.domain.receiver import Receiver
 
-Role = Literal["api", "predict", "refit", "notify", "mqtt"]
+Role = Literal["api", "predict", "refit", "notify", "mqtt", "seedlink", "folder"]
 WORKER_ROLES: tuple[Role, ...] = ("predict", "refit", "notify")
 LogFormat = Literal["text", "json"]
 ENVIRONMENT_RECEIVER = "environment"
@@ -50,6 +50,8 @@ class Settings(BaseModel):
     mqtt_topic: str = "storeywatch"
     mqtt_client_id: str = "storeywatch"
     mqtt_tls: Tls = Tls()
+    seedlink_urls: tuple[str, ...] = Field((), repr=False)
+    watch_dir: Path | None = None
     log_format: LogFormat = "text"
     quiet: bool = False
     """Log only warnings and errors."""

@@ -52,6 +52,15 @@ def for_channel(channel: Channel, trace: Trace) -> Trace:
     return trace if converts_counts(channel, size) else replace(trace, values=trace.values * size)
 
 
+def check_counts(channel: Channel, trace: Trace) -> None:
+    """Refuses a digitiser's whole numbers that nothing converts."""
+    if trace.description == "counts" and not trace.calibration and abs(channel.scale) == 1:
+        raise BadInputError(
+            f"{trace.name} holds counts, and nothing says what one is in {channel.unit}; "
+            f"give its StationXML, or a `scale` for channel {channel.name!r}"
+        )
+
+
 def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
     """`unit` is what the file states for the trace."""
     if trace.calibration:

@@ -21,7 +21,7 @@ from storeywatch.records.files import RecordFiles
 from storeywatch.records.matching import Catalogue, as_one, check_continuous, listed
 from storeywatch.records.names import name_key
 from storeywatch.records.tables.table import TableHints
-from storeywatch.records.trace import Trace
+from storeywatch.records.trace import NoChannelError, Trace
 
 _log = logging.getLogger(__name__)
 
@@ -190,7 +190,7 @@ def _check_matches(
     if all(trace.name.isdecimal() for trace in traces):
         remedy = "Add a row of column names, or give each channel its column's number as `source`"
     if not owners:
-        raise BadInputError(
+        raise NoChannelError(
             f"{label} has none of the channels {listed(matches)}; "
             f"it has {_contents(traces)}. {remedy}"
         )

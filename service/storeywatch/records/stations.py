@@ -5,22 +5,35 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from storeywatch.domain.epoch import Epoch
+from storeywatch.domain.errors import BadInputError, TooLargeError
+from storeywatch.domain.limits import MAX_STATIONXML_BYTES
 from storeywatch.domain.units import measure_of
+from storeywatch.records.formats import HEAD_BYTES
 from storeywatch.records.formats.library import library_errors
 from storeywatch.records.formats.seed_codes import coded_trace
 from storeywatch.records.trace import Calibration, Trace
 
-_STEEP = 45.0
-"""Degrees of dip from which a sensor counts as vertical."""
-
 
 def is_stationxml(head: bytes) -> bool:
     return b"FDSNStationXML" in head and head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
+
+
+def read_stationxml(path: Path, name: str) -> list[Epoch]:
+    """`name` stands for the path in messages."""
+    if path.stat().st_size > MAX_STATIONXML_BYTES:
+        raise TooLargeError(f"{name} is over the {MAX_STATIONXML_BYTES >> 20} MiB of StationXML")
+    data = path.read_bytes()
+    if not is_stationxml(data[:HEAD_BYTES]):
+        raise BadInputError(f"{name} is not FDSN StationXML")
+    if not (epochs := read_epochs(data)):
+        raise BadInputError(f"{name} describes no channel; ask the service for level=channel")
+    return epochs
 
 
 def read_epochs(data: bytes, kind: str = "STATIONXML") -> list[Epoch]:
@@ -66,7 +79,7 @@ def described(trace: Trace, epochs: Sequence[Epoch]) -> Trace:
     epoch = epoch_at(epochs, trace.name, float(trace.time[0]))
     if epoch is None:
         return trace
-    vertical = trace.vertical if epoch.dip is None else abs(epoch.dip) > _STEEP
+    vertical = trace.vertical if epoch.is_vertical is None else epoch.is_vertical
     azimuth = trace.azimuth if epoch.azimuth is None else epoch.azimuth
     trace = replace(trace, azimuth=None if vertical else azimuth, vertical=vertical)
     # Samples with fractions are no longer counts: somebody has converted them already.

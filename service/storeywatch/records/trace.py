@@ -24,6 +24,10 @@ class NotARecordError(BadInputError):
     """A file that holds no samples at all. In a folder it is passed over."""
 
 
+class NoChannelError(BadInputError):
+    """A file whose samples are of none of the structure's channels."""
+
+
 class UnknownFormatError(NotARecordError):
     """No reader takes the file. The message, if any, says what was tried."""
 

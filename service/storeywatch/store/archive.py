@@ -47,6 +47,15 @@ class Archive:
     def write_span(self, structure: str, commission: str, record: Record) -> None:
         _write(self.root / structure / "commissions" / f"{commission}.npz", record)
 
+    def write_upload(self, structure: str, upload: str, record: Record) -> None:
+        _write(self.root / structure / "records" / f"{upload}.npz", record)
+
+    def read_upload(self, structure: str, upload: str) -> Record:
+        path = self.root / structure / "records" / f"{upload}.npz"
+        if not path.exists():
+            raise NotFoundError(f"the archive holds no samples of the record {upload!r}")
+        return _read(path, f"record {upload}")
+
     def set_aside(self, structure: str) -> None:
         """Keeps a deleted structure's records apart from those of a new one with its id."""
         with suppress(FileNotFoundError):

@@ -21,6 +21,8 @@ class Commission(Result):
     """Of the present state, 0 to 1."""
     baseline: str | None = None
     """The version that it made. A person activates it after review."""
+    warnings: list[str] = []
+    """Those of that version."""
     error: str | None = None
 
     @property

@@ -16,6 +16,7 @@ DELIVERIES = "sw1:{all}:deliveries"
 ROLES = "sw1:{all}:roles"
 MQTT_TOPICS = "sw1:{all}:mqtt:topics"
 MQTT_EARLY = "sw1:{all}:mqtt:early"
+SEEDLINK = "sw1:{all}:seedlink"
 WAKE = "sw1:wake:"
 """Pub/sub channels, one a role. They only spare polling: nothing is lost with a message."""
 
@@ -45,7 +46,7 @@ STRUCTURE_KEYS = (
     *("samples", "samples:data", "residuals", "residuals:data"),
     *("reruns", "reruns:data", "set_aside"),
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records"),
-    *("records", "records:order", "records:files", "stations"),
+    *("records", "records:order", "records:ends", "records:files", "stations"),
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",

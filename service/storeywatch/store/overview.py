@@ -1,12 +1,15 @@
 """The present state of many structures in few round trips, for the fleet's page and metrics."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from storeywatch.domain.alert import Alert
+from storeywatch.domain.earthquake import EventDigest
 from storeywatch.ingest.live import Live
 from storeywatch.store.alerts import read_firing
 from storeywatch.store.database import Command, Database
+from storeywatch.store.earthquakes import read_digests, read_onsets
 from storeywatch.store.findings import LATEST_FIELDS, Latest, without_curves
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.structures import CONFIG_FIELDS, Config, parse_config
@@ -20,6 +23,10 @@ class Overview:
     firing: list[Alert]
     marks: list[float]
     """The time of each channel's newest acknowledged sample, read by a predictor or not."""
+    last_record: float | None = None
+    """When a record file last came, by the wall clock."""
+    last_event: EventDigest | None = None
+    """The newest event of a triggered site, which has nothing else to be judged by."""
 
     def without_curves(self) -> "Overview":
         found = self.latest.damage, self.latest.last_assessed
@@ -29,21 +36,34 @@ class Overview:
 
 def read_overviews(db: Database, ids: Sequence[str]) -> list[Overview]:
     keys = [structure_keys(id) for id in ids]
-    fields = ("live", *CONFIG_FIELDS, *LATEST_FIELDS)
+    fields = ("live", "last_record", *CONFIG_FIELDS, *LATEST_FIELDS)
     metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
     marks = db.many([("HVALS", each("marks")) for each in keys])
     # Until a predictor has taken a structure over from release 0.1, its checkpoint has these keys.
     old = [id for id, meta in zip(ids, metas, strict=True) if meta[0] is None]
     reads: list[Command] = [("HGET", structure_keys(id)("meta"), "checkpoint") for id in old]
     earlier = dict(zip(old, db.many(reads), strict=True))
-    split = 1 + len(CONFIG_FIELDS)
-    return [
+    split = 2 + len(CONFIG_FIELDS)
+    overviews = [
         Overview(
-            parse_config(id, meta[1:split]),
+            parse_config(id, meta[2:split]),
             Latest.parse(meta[split:]),
             Live.decode(meta[0] or earlier.get(id)),
             firing,
             [float(time) for time in times],
+            float(meta[1]) if meta[1] else None,
         )
         for id, meta, firing, times in zip(ids, metas, read_firing(db, keys), marks, strict=True)
     ]
+    sites = [o.config.structure for o in overviews]
+    events = _newest_events(db, [site.id for site in sites if site.recording == "triggered"])
+    return [
+        replace(overview, last_event=events[id]) if id in events else overview
+        for id, overview in zip(ids, overviews, strict=True)
+    ]
+
+
+def _newest_events(db: Database, ids: Sequence[str]) -> dict[str, EventDigest]:
+    onsets = read_onsets(db, ids, -math.inf, math.inf, most=1)
+    digests = read_digests(db, {each.structure: [each.event] for found in onsets for each in found})
+    return {id: digest for id, found in digests.items() for digest in found.values()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 import msgspec
+from pydantic import computed_field
 
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.errors import ConflictError, NotFoundError, UnavailableError
@@ -43,9 +44,17 @@ class BaselineVersion(Result):
     structure: Structure
     """As it was commissioned."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """Why it may not deserve to be activated."""
+        return list(self.summary.get("warnings", ()))
+
 
 class Activation(Remark):
     baseline: str
+    warnings: list[str] = []
+    """Those of the version."""
 
 
 CONFIG_FIELDS = ("structure", "revision", "baseline", "misfit")
@@ -136,7 +145,7 @@ def activate(
 ) -> None:
     """Makes a version the active baseline, storing it first if its `file` is given."""
     keys = structure_keys(id)
-    activation = Activation(baseline=version.id, **remark.model_dump())
+    activation = Activation(baseline=version.id, warnings=version.warnings, **remark.model_dump())
 
     def change(config: Config | None) -> list[Command]:
         structure = (config or read_config(db, id)).structure

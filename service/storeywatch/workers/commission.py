@@ -1,4 +1,4 @@
-"""Commissions structures in the background, from stored samples or from events."""
+"""Commissions structures in the background, from stored samples, events or uploaded records."""
 
 import logging
 import time
@@ -18,11 +18,12 @@ from storeywatch.domain.errors import (
 )
 from storeywatch.domain.jobs import CommissionJob
 from storeywatch.domain.record import Record
-from storeywatch.store import blocks, commissions, partitions, queues, structures
+from storeywatch.store import blocks, commissions, partitions, queues, structures, uploads
 from storeywatch.store.archive import Archive
 from storeywatch.store.commissions import Commission
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
+from storeywatch.uploads.groups import whole_records
 from storeywatch.workers.checkpoint import restore
 from storeywatch.workers.loop import holding
 
@@ -103,6 +104,9 @@ class _Run:
         job = self._job
         if job.events:
             return [self._archive.read_event(self._keys.id, event) for event in job.events]
+        if job.records:
+            chosen = uploads.read_many(self._db, self._keys, job.records)
+            return whole_records(chosen, lambda u: self._archive.read_upload(self._keys.id, u.id))
         record = blocks.read_samples(self._db, self._keys, job.since, job.until)
         if not record.channels:
             raise BadInputError("there are no samples in that span; they are kept for `retention`")
@@ -114,16 +118,23 @@ class _Run:
         structure = structures.read_config(self._db, self._keys.id).structure
         records = self._records()
         baseline = commission(structure, records, self._report)
+        named = self._job.events or self._job.records
         version = structures.BaselineVersion(
             id=baseline.id,
             created=self.commission.requested.model_copy(update={"time": time.time()}),
-            source=self.commission.source if self._job.events else _describe(records[0]),
+            source=self.commission.source if named else _describe(records[0]),
             summary=summarise(baseline).model_dump(mode="json"),
             structure=structure,
         )
         return [
             *structures.add_version(self._keys, version, baseline.to_bytes()),
-            self._now(state="done", stage="", progress=1.0, baseline=baseline.id),
+            self._now(
+                state="done",
+                stage="",
+                progress=1.0,
+                baseline=baseline.id,
+                warnings=version.warnings,
+            ),
         ]
 
     def _report(self, stage: str, done: float) -> None:

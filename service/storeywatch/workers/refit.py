@@ -29,6 +29,7 @@ from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
+from storeywatch.workers.records import RecordWorker
 
 log = logging.getLogger(__name__)
 
@@ -172,6 +173,7 @@ class RefitWorker:
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)
             event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
+            event = event.model_copy(update={"evidence": [*event.evidence, *job.remarks]})
             keep_predictions(self._archive, config.structure, used.baseline, record, event)
         except UnavailableError:
             raise
@@ -199,6 +201,8 @@ def run(settings: Settings) -> None:
         target=keep_running, args=[CommissionWorker(db, archive).turn], daemon=True
     )
     commissions.start()
+    records = RecordWorker(db, archive)
+    threading.Thread(target=keep_running, args=[records.turn], daemon=True).start()
     worker = RefitWorker(db, archive)
     start_heartbeat(db, settings.worker_name("refit"), worker.is_well)
     keep_running(worker.turn)

@@ -55,9 +55,9 @@ def blocks(stream: IO[bytes]) -> Iterator[list[Trace]]:
             packets[packet.code].append(packet)
             samples += len(packet.values)
         if samples >= BLOCK_SAMPLES:
-            yield [_trace(each) for each in packets.values()]
+            yield [trace_of(each) for each in packets.values()]
             packets, samples = defaultdict(list), 0
-    yield [_trace(each) for each in packets.values()]
+    yield [trace_of(each) for each in packets.values()]
 
 
 def decode(data: bytes | memoryview) -> Any:
@@ -101,7 +101,7 @@ def _records(stream: IO[bytes]) -> Iterator[Any]:
         rest = bytes(data[position:])
 
 
-def _trace(packets: list[Packet]) -> Trace:
+def trace_of(packets: list[Packet]) -> Trace:
     time = np.concatenate([packet.time for packet in packets])
     values = np.concatenate([packet.values for packet in packets])
     return coded_trace(packets[0].code, time, values, None, "counts" if packets[0].counts else "")

@@ -1,0 +1,1 @@
+"""Record files that sites hand in: reading them, and putting those of one earthquake together."""
