@@ -10,7 +10,7 @@ evidence by which to choose among all the world's code pages."""
 def encoding_of(sample: bytes) -> str | None:
     """None if it is not text."""
     match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100).best()
-    return match and match.encoding
+    return None if match is None else match.encoding
 
 
 def decoded(data: bytes) -> str:
