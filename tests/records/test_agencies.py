@@ -7,6 +7,7 @@ import warnings
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from scipy.io import savemat
 
 from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.errors import BadInputError
-from storeywatch.records import read_record
+from storeywatch.records import formats, read_record
 from storeywatch.records.survey import survey_record
+from tests.manual import examples
 
 VALUES = np.array([[0.125, -0.5, 2.0, 0.25], [1.5, 12.5, -3.0, 0.75]])
 TIME = np.arange(4) / 100
@@ -57,7 +59,8 @@ def test_an_agency_file_agrees_with_its_header(data, file, rate, samples, unit, 
 
 
 @pytest.mark.parametrize(
-    "file", ["20180212_211557_WPWS_20.V2A", "AKBMR.BNZ.acc.V2c", "CE89146.V1", "HI.ARS1.HNE.ACC.ASC"]
+    "file",
+    ["20180212_211557_WPWS_20.V2A", "AKBMR.BNZ.acc.V2c", "CE89146.V1", "HI.ARS1.HNE.ACC.ASC"],
 )
 def test_a_cut_agency_file_is_refused(data, tmp_path, file):
     content = (data / "agencies" / file).read_bytes()
@@ -116,6 +119,12 @@ def test_an_awkward_file_is_read_as_its_logger_meant(data, file, names, rate, un
     assert list(found) == names
     for each in found.values():
         assert (each.rate, each.unit, each.start, list(each.gaps)) == (rate, unit, start, [])
+
+
+def test_a_csmip_year_of_two_digits_is_never_in_the_future(data, tmp_path):
+    content = (data / "agencies/CE89146.V1").read_bytes()
+    (tmp_path / "old.v1").write_bytes(content.replace(b" 2/13/12, 21", b" 2/13/66, 21"))
+    assert read_record(tmp_path / "old.v1").start == unix("1966-02-13 21:06:45")
 
 
 def test_every_miniseed_record_keeps_its_own_stamp(data):
@@ -195,3 +204,12 @@ def test_an_intact_file_of_an_unknown_format_is_not_called_truncated(tmp_path, c
     with pytest.raises(BadInputError, match=r"unknown format.*COSMOS") as refusal:
         read_record(tmp_path / "a.bin", shear_structure())
     assert "truncated" not in str(refusal.value)
+
+
+def test_the_manuals_example_of_a_format_works(tmp_path, monkeypatch):
+    [source] = [text for _, text in examples("contributing.md") if "ACME" in text]
+    acme = ModuleType("acme")
+    exec(source, vars(acme))
+    monkeypatch.setattr("storeywatch.records.files.formats", lambda: (acme, *formats.formats()))
+    (tmp_path / "roof.acme").write_text("ACME 1700000000 100 2\n0.5\n-0.25\n")
+    assert read_record(tmp_path / "roof.acme").channels["roof"].values.tolist() == [0.5, -0.25]

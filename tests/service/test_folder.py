@@ -88,6 +88,7 @@ def test_the_berkeley_zip_dropped_twice_gives_the_tutorials_event_once(service, 
     assert "1103.HN2.NP.4E" in report.text
 
 
+@pytest.mark.slow
 def test_a_half_written_file_is_waited_for_and_an_abandoned_one_is_told(watched, service):
     folder, packed = watched.site("slow"), zipped({"a.csv": as_csv(earthquake(start=1.5e9))})
     (folder / "a.zip.filepart").write_bytes(packed[:100])
@@ -107,6 +108,7 @@ def test_a_half_written_file_is_waited_for_and_an_abandoned_one_is_told(watched,
     wait_for(lambda: service.alerts("slow", "silence")[0]["state"] == "resolved")
 
 
+@pytest.mark.slow
 def test_undated_files_that_grow_or_hold_a_channel_each_give_one_event(watched, service):
     folder, record = watched.site("undated"), earthquake()
     (folder / "recorder.log").write_text("Battery at 12.6 V\n")
@@ -121,6 +123,9 @@ def test_undated_files_that_grow_or_hold_a_channel_each_give_one_event(watched, 
     records = watched.after(ABANDONED, "undated")
 
     assert records.pop("recorder.log")["state"] == "refused"
+    watched.now += 86_400
+    (folder / "recorder.log").write_text("Battery at 12.6 V\nBattery at 12.5 V\n")
+    watched.after(ABANDONED, "undated")
     other = event_of(service, "undated", records.pop("another.csv"))
     uploads = service.get("undated", "/records")["records"]
     pieces = [each for each in uploads if each["name"] in records]
@@ -137,6 +142,7 @@ def test_undated_files_that_grow_or_hold_a_channel_each_give_one_event(watched, 
     assert not service.alerts("undated", "silence")
 
 
+@pytest.mark.slow
 def test_a_refused_file_is_read_again_once_its_stationxml_comes(watched, data):
     channel = {"name": "CI.CLC..HNE", "level": 0, "direction": "x", "unit": "m/s2"}
     folder = watched.site("counts", channels=[channel]) / "commission"
@@ -151,6 +157,7 @@ def test_a_refused_file_is_read_again_once_its_stationxml_comes(watched, data):
     assert (upload["state"], upload["purpose"]) == ("stored", "commission")
 
 
+@pytest.mark.slow
 def test_an_undated_file_takes_the_time_in_its_name(watched):
     (watched.site("named") / "test").mkdir()
     (watched.root / "named/test/K2_2024-03-01_12-00-05.csv").write_bytes(as_csv(earthquake()))

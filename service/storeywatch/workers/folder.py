@@ -189,12 +189,12 @@ class FolderWorker:
         log.info("took a record", extra={"structure": structure.id, "file": file.label})
 
     def _refuse(self, id: str, file: _File, error: BadInputError) -> None:
-        """A log or a spare channel that came with a record is listed, but wakes nobody."""
+        """A log or a spare channel that came with a record wakes nobody, then or as it grows."""
         keys = structure_keys(id)
         accompanied = self._taken.get(id, -float("inf")) >= file.since - ABANDONED
-        spare = accompanied and isinstance(error, NotARecordError | NoChannelError)
-        last = uploads.read_seen(self._db, keys).get(file.key, "")
-        told = last.startswith(f"{file.state} ")
+        before, refused, _ = uploads.read_seen(self._db, keys).get(file.key, "").partition(" ")
+        spare = (accompanied or refused) and isinstance(error, NotARecordError | NoChannelError)
+        told = refused and before == file.state
         refusal = Upload(
             id=file.key,
             name=file.label,

@@ -112,4 +112,6 @@ def _start(text: str) -> float:
         minute = datetime.strptime(" ".join(found.groups()[:5]), f"%m %d {year} %H %M")
     except ValueError:
         return 0.0
+    if year == "%y" and minute.year > datetime.now(UTC).year:  # Python takes 40 for 2040
+        minute = minute.replace(year=minute.year - 100)
     return minute.replace(tzinfo=UTC).timestamp() + float(found[6]) + 3600 * _HOURS_BEHIND_UTC[zone]
