@@ -1,4 +1,4 @@
-"""Agencies' and loggers' files read with the rate, unit, start and peak that their headers state."""
+"""Agencies' and loggers' files give the rate, unit, start and peak that their headers state."""
 
 import gzip
 import io
