@@ -18,6 +18,7 @@ import redis
 from standardwebhooks import Webhook
 
 from storeywatch.domain.frames import Frame
+from storeywatch.store.database import Database
 
 TOKEN = "test-administrator-token"
 SECRET = "whsec_" + "c3RvcmV5d2F0Y2gtdGVzdC1zZWNyZXQtMDEyMzQ1Njc="
@@ -125,6 +126,10 @@ class Service:
         address = self.child("store").cmdline()
         paths = [word for word in " ".join(address).split() if word.endswith("valkey.sock")]
         return redis.Redis(unix_socket_path=paths[0].removeprefix("unixsocket:"))
+
+    def database(self):
+        """The embedded store, as the roles see it."""
+        return Database(f"unix://{self.redis().get_connection_kwargs()['path']}")
 
     def get(self, id, path="", **params):
         reply = self.http.get(f"/v1/structures/{id}{path}", params=params)

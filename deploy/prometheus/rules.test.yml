@@ -11,6 +11,8 @@ tests:
       - {series: 'storeywatch_assessment_status{structure="a",status="assessed"}', values: 1x9 0x20 1x30}
       - {series: 'storeywatch_last_heard_timestamp_seconds{structure="a"}', values: 0+60x60}
       - {series: 'storeywatch_last_heard_timestamp_seconds{structure="b"}', values: 0x60}
+      - {series: 'storeywatch_assessment_status{structure="c",status="assessed"}', values: 0x60}
+      - {series: 'storeywatch_structure_info{structure="c",recording="triggered"}', values: 1x60}
       - {series: storeywatch_lag_seconds, values: 0 45 0x58}
       - {series: storeywatch_windows_skipped_total, values: 0x4 20x55}
       - {series: 'storeywatch_deliveries_total{outcome="delivered"}', values: 0+1x60}
@@ -45,11 +47,32 @@ tests:
         eval_time: 30m
         exp_samples: [{labels: "{}", value: 20}]
 
+  - name: a change with no storey says so, and a lost MQTT session is raised
+    interval: 1m
+    input_series:
+      - {series: 'storeywatch_alerts_firing{structure="a",kind="damage",severity="warning"}', values: 1x2}
+      - {series: storeywatch_mqtt_sessions_lost_total, values: 0 1 1}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: StoreyDamaged
+        exp_alerts:
+          - exp_labels: {structure: a, kind: damage, severity: warning, team: engineer}
+            exp_annotations:
+              summary: a has changed, and no storey can be named
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="MqttSessionLost"})
+        eval_time: 2m
+        exp_samples: [{labels: "{}", value: 1}]
+
   - name: every other kind of alert is passed on with its severity
     interval: 1m
     input_series:
       - {series: storeywatch_store_up, values: 1x30}
       - {series: 'storeywatch_alerts_firing{structure="a",kind="drift",severity="critical"}', values: 1x30}
+      - {series: 'storeywatch_alerts_firing{structure="a",kind="event",severity="critical"}', values: 1x30}
+      - {series: 'storeywatch_alerts_firing{structure="a",kind="clock",severity="warning"}', values: 1x30}
+      - {series: 'storeywatch_alerts_firing{structure="a",kind="service",severity="warning"}', values: 1x30}
+      - {series: 'storeywatch_alerts_firing{structure="a",kind="felt",severity="info"}', values: 1x30}
       - {series: 'storeywatch_alerts_firing{structure="a",kind="residual",severity="warning"}', values: 2x30}
       - {series: 'storeywatch_alerts_firing{structure="a",kind="sensor",severity="warning"}', values: 1x30}
       - {series: 'storeywatch_alerts_firing{structure="a",kind="silence",severity="warning"}', values: 1x30}
@@ -59,6 +82,9 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="DriftExceeded",severity="critical"}', value: 1}
+          - {labels: '{alertname="ShakingUnjudged",severity="critical"}', value: 1}
+          - {labels: '{alertname="ClockWrong",severity="warning"}', value: 1}
+          - {labels: '{alertname="OtherAlert",severity="warning"}', value: 1}
           - {labels: '{alertname="ResponseAbnormal",severity="warning"}', value: 1}
           - {labels: '{alertname="SensorFaulty",severity="warning"}', value: 1}
           - {labels: '{alertname="SensorsSilent",severity="warning"}', value: 1}

@@ -13,13 +13,21 @@ groups:
         expr: structure:storeywatch_alerts_firing:held{kind="damage"}
         labels: {team: engineer}
         annotations:
-          summary: "{{ $labels.structure }} has lost stiffness in storey {{ $labels.storeys }}"
+          summary: >-
+            {{ $labels.structure }} has {{ if $labels.storeys }}lost stiffness in storey
+            {{ $labels.storeys }}{{ else }}changed, and no storey can be named{{ end }}
 
       - alert: DriftExceeded
         expr: structure:storeywatch_alerts_firing:held{kind="drift"}
         labels: {team: engineer}
         annotations:
           summary: "{{ $labels.structure }} passed its drift limit in storey {{ $labels.storeys }}"
+
+      - alert: ShakingUnjudged
+        expr: structure:storeywatch_alerts_firing:held{kind="event"}
+        labels: {team: engineer}
+        annotations:
+          summary: "{{ $labels.structure }} was shaken strongly, and could not be cleared"
 
       - alert: ResponseAbnormal
         expr: structure:storeywatch_alerts_firing:held{kind="residual"}
@@ -39,8 +47,26 @@ groups:
         annotations:
           summary: "Sensors of {{ $labels.structure }} have stopped sending"
 
+      - alert: ClockWrong
+        expr: structure:storeywatch_alerts_firing:held{kind="clock"}
+        labels: {team: engineer}
+        annotations:
+          summary: "A sensor's clock at {{ $labels.structure }} is wrong"
+
+      # So that no kind of alert goes unheard. StructureNotAssessed stands for `unassessed`.
+      - alert: OtherAlert
+        expr: |
+          structure:storeywatch_alerts_firing:held{
+            kind!~"damage|drift|event|residual|sensor|silence|clock|unassessed", severity!="info"
+          }
+        labels: {team: engineer}
+        annotations:
+          summary: "{{ $labels.structure }} has an alert of the kind {{ $labels.kind }}"
+
       - alert: StructureNotAssessed
-        expr: max by (structure) (storeywatch_assessment_status{status="assessed"}) == 0
+        expr: |
+          max by (structure) (storeywatch_assessment_status{status="assessed"}) == 0
+          unless on (structure) storeywatch_structure_info{recording="triggered"}
         for: 30m
         labels: {team: engineer, severity: warning}
         annotations:
@@ -115,6 +141,13 @@ groups:
         labels: {team: operator, severity: warning}
         annotations:
           summary: "The {{ $labels.process }} process keeps dying"
+
+      - alert: MqttSessionLost
+        expr: max(increase(storeywatch_mqtt_sessions_lost_total[1h])) > 0
+        labels: {team: operator, severity: warning}
+        annotations:
+          summary: The broker forgot the session, and the frames that it had queued
+          description: Turn on the broker's persistence.
 
       - alert: AnalysisFailing
         expr: max(increase(storeywatch_structure_failures_total[15m])) > 0

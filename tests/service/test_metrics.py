@@ -8,12 +8,15 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service import results
 from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.api.status import status_of
 from storeywatch.api.structure_metrics import structure_metrics
+from storeywatch.domain.event import Event
 from storeywatch.domain.results import Assessment, StoreyIndex
 from storeywatch.domain.structure import Structure
-from storeywatch.store.findings import Latest
+from storeywatch.store.findings import Latest, delete_event, write_event
+from storeywatch.store.keys import structure_keys
 from storeywatch.store.overview import Overview
 from storeywatch.store.structures import Config
 from storeywatch_models.simulation.linear import synthetic_earthquake
@@ -86,6 +89,49 @@ def test_without_a_current_result_health_is_withdrawn_and_a_loss_stays(
     assert values(found, "damaged", "storey").keys() == indices.keys()
     assert values(found, "last_assessment_timestamp_seconds", "structure") == {"tower": NOW - age}
     assert values(found, "condition", "condition")["no_change_seen"] == 0
+
+
+def test_the_verdict_comes_with_its_findings_side_modes_and_estimator():
+    found = gauges(Latest(results.assessment(), results.assessment(), NOW))
+    verdict = {"changed": 1, "no_change_seen": 0, "cannot_tell": 0}
+    assert values(found, "verdict", "verdict") == verdict
+    assert values(found, "finding", "finding", direction="x", storey="1") == {"changed": 1}
+    assert values(found, "finding", "finding", direction="y") == {"no_change_seen": 1}
+    assert values(found, "damage_side", "storey", side="high") == {"1": 1}
+    assert values(found, "estimator_info", "estimator") == {"modal": 1}
+    assert values(found, "mode_frequency_hertz", "direction") == {"y": 1.6, "x": 1.9, "torsion": 2.4}
+    assert values(found, "mode_change_ratio", "mode") == dict.fromkeys("123", -0.03)
+
+
+@pytest.mark.parametrize(
+    ("last", "shown"), [("changed", "changed"), ("no_change_seen", "cannot_tell")]
+)
+def test_an_old_verdict_stands_only_if_it_is_a_change_though_it_names_no_storey(last, shown):
+    old = results.assessment().model_copy(update={"verdict": last, "indices": []})
+    found = gauges(Latest(old, old, NOW - 86_400))
+    assert [name for name, one in values(found, "verdict", "verdict").items() if one] == [shown]
+    assert bool(values(found, "mode_change_ratio", "mode")) == (last == "changed")
+
+
+def test_the_newest_event_gives_levels_and_the_drift_of_each_line(service):
+    db, keys = service.database(), structure_keys("metrics-event")
+    results.add_building(db, keys.id)
+    older = Event(id="older", start=0, end=1, verdict="cannot_tell")
+    db.many(write_event(keys, older))
+    found, own = scrape(service), {"structure": keys.id}
+    first = own | {"direction": "x", "storey": "1"}
+    assert values(found, "event_verdict", "verdict", **own)["inspect"] == 1
+    assert values(found, "event_level", None, **own) == {None: 2}
+    assert values(found, "event_storey_level", "storey", **own, direction="x")["2"] == 0
+    assert values(found, "event_drift_ratio", "figure", **first) == {"at_least": 0.012}
+    lines = values(found, "event_line_drift_ratio", "line", **first)
+    assert lines == {"2.5 m": 0.009, "high edge": 0.012}
+    assert values(found, "event_residual_drift_ratio", "end", **first)["high"] == -0.002
+
+    db.many(delete_event(keys, results.event().id))
+    found = scrape(service)
+    assert values(found, "event_verdict", "verdict", **own)["cannot_tell"] == 1
+    assert not values(found, "event_level", None, **own)
 
 
 def test_a_structure_that_has_sent_nothing_has_states_and_no_figures():

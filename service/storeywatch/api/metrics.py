@@ -16,12 +16,16 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from storeywatch.api.context import Service
+from storeywatch.api.event_metrics import event_metrics
 from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.event import Event
 from storeywatch.domain.settings import Role
 from storeywatch.store import mailboxes, partitions, processes, queues, structures
 from storeywatch.store.database import Database
+from storeywatch.store.findings import read_newest_figures
+from storeywatch.store.keys import structure_keys
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.processes import DURATION_BUCKETS
 
@@ -65,6 +69,12 @@ def _statuses(db: Database) -> Iterator[StructureStatus]:
     for at in range(0, len(ids), _BATCH):
         for overview in read_overviews(db, ids[at : at + _BATCH]):
             yield status_of(overview, time.time())
+
+
+def _events(db: Database) -> Iterator[tuple[str, Event]]:
+    keys = [structure_keys(id) for id in structures.list_structures(db)]
+    for at in range(0, len(keys), _BATCH):
+        yield from read_newest_figures(db, keys[at : at + _BATCH]).items()
 
 
 def _work(db: Database) -> Iterator[Metric]:
@@ -116,7 +126,7 @@ def metrics(service: Service) -> Response:
     db = service.db
     try:
         families = [*_work(db), *_counts(processes.read_counters(db))]
-        up, fleet = 1, structure_metrics(_statuses(db))
+        up, fleet = 1, structure_metrics(_statuses(db)) + event_metrics(_events(db))
     except UnavailableError:  # half a fleet must not pass for the whole
         up, families, fleet = 0, [], ""
     families.append(GaugeMetricFamily("storeywatch_store_up", "1 if Redis could be read.", up))

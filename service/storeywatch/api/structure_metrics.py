@@ -1,27 +1,36 @@
-"""The gauges of each structure. What is not known is left out, never given as zero."""
+"""The gauges of each structure's present state."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from typing import get_args
 
+from storeywatch.api.gauges import STOREY, Gauges, Reading, escaped, gauge_text
 from storeywatch.api.status import WORST_FIRST, ChannelStatus, Damage, StructureStatus
 from storeywatch.domain.event import name_storeys
-from storeywatch.domain.results import Assessment, storey_label
+from storeywatch.domain.results import Assessment, Finding, storey_label
 
-_STOREY = ("direction", "storey")
-_GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
+_MODE = ("mode", "direction")
+_GAUGES: Gauges = {
     "structure_info": (("name", "baseline"), "Always 1."),
     "condition": (("condition",), "1 for the structure's present condition, 0 for the others."),
     "alerts_firing": (("kind", "severity", "storeys"), "Alerts firing; absent if there are none."),
     "assessment_status": (("status",), "1 for the one of assessed, cannot_tell and stale."),
     "last_assessment_timestamp_seconds": ((), "When the last real result was stored."),
     "last_window_timestamp_seconds": ((), "The sample time at which that result's window ends."),
-    "damage_index": (_STOREY, "Share of the storey's stiffness lost."),
-    "damage_index_low": (_STOREY, "Lower end of the index's 95% interval."),
-    "damage_index_high": (_STOREY, "Upper end of the index's 95% interval."),
-    "damaged": (_STOREY, "1 if the loss counts as damage."),
+    "verdict": (("verdict",), "1 for the one of changed, no_change_seen and cannot_tell."),
+    "estimator_info": (("estimator",), "1 for what computed the indices."),
+    "finding": ((*STOREY, "finding"), "1 for the storey's present finding."),
+    "damage_side": ((*STOREY, "side"), "1 for the side of the plan on which the loss lies."),
+    "damage_index": (STOREY, "Share of the storey's stiffness lost."),
+    "damage_index_low": (STOREY, "Lower end of the index's 95% interval."),
+    "damage_index_high": (STOREY, "Upper end of the index's 95% interval."),
+    "damaged": (STOREY, "1 if the loss counts as damage."),
     "common_index": (("direction",), "The part of the index that all storeys share."),
     "frequency_hertz": (("direction", "mode"), "Modal frequency."),
+    "mode_frequency_hertz": (_MODE, "Frequency of a mode measured on all channels together."),
+    "mode_frequency_error_hertz": (_MODE, "Its standard error."),
+    "mode_damping_ratio": (_MODE, "Its damping, as a ratio of critical."),
+    "mode_change_ratio": (_MODE, "Its frequency's relative change from the baseline."),
     "last_heard_timestamp_seconds": ((), "When live samples last came."),
     "last_sample_timestamp_seconds": (("channel",), "Sample time of the channel's newest sample."),
     "sensor_state": (("channel", "state"), "1 for the channel's present state."),
@@ -29,38 +38,14 @@ _GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
     "residual_ratio": (("channel",), "Running normalised residual of the channel's CSNN."),
     "residual_threshold_ratio": (("channel",), "The residual above which it is abnormal."),
 }
-"""Names after `storeywatch_`, each with its labels after `structure`, and its meaning."""
-
-_Reading = tuple[str, tuple[str, ...], float | None]
-"""A gauge, the values of its labels with users' text escaped, and its value if it is known."""
 
 
 def structure_metrics(statuses: Iterable[StructureStatus]) -> str:
-    """In Prometheus's text format, written here: its client takes 1.4 s per 1,000 structures."""
-    templates = {name: _template(name, labels) for name, (labels, _) in _GAUGES.items()}
-    lines = {
-        name: [f"# HELP storeywatch_{name} {meaning}\n# TYPE storeywatch_{name} gauge\n"]
-        for name, (_, meaning) in _GAUGES.items()
-    }
-    for status in statuses:
-        for name, labels, value in _readings(status):
-            if value is not None:
-                lines[name].append(templates[name](float(value), status.id, *labels))
-    return "".join(chain.from_iterable(lines.values()))
+    return gauge_text(_GAUGES, ((status.id, _readings(status)) for status in statuses))
 
 
-def _template(name: str, labels: tuple[str, ...]) -> Callable[..., str]:
-    """Makes a line from the value, the structure and the other labels."""
-    pairs = sorted(f'{label}="{{{at}}}"' for at, label in enumerate(("structure", *labels), 1))
-    return ("storeywatch_" + name + "{{" + ",".join(pairs) + "}} {0!r}\n").format
-
-
-def _escaped(text: str) -> str:
-    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
-
-
-def _readings(status: StructureStatus) -> Iterator[_Reading]:
-    yield "structure_info", (_escaped(status.name or status.id), status.baseline or ""), 1
+def _readings(status: StructureStatus) -> Iterator[Reading]:
+    yield "structure_info", (escaped(status.name or status.id), status.baseline or ""), 1
     for condition in WORST_FIRST:
         yield "condition", (condition,), condition == status.condition
     firing = Counter((alert.kind, alert.severity, _runs(alert.storeys)) for alert in status.alerts)
@@ -78,8 +63,8 @@ def _runs(storeys: list[int]) -> str:
     return name_storeys(storeys).partition(" ")[2]
 
 
-def _damage(damage: Damage) -> Iterator[_Reading]:
-    """Old good news is withdrawn. A loss stays until a newer result replaces it."""
+def _damage(damage: Damage) -> Iterator[Reading]:
+    """Old good news is withdrawn. A change stays until a newer result replaces it."""
     state = "stale" if damage.status == "assessed" and damage.stale else damage.status
     for each in ("assessed", "cannot_tell", "stale"):
         yield "assessment_status", (each,), each == state
@@ -87,17 +72,31 @@ def _damage(damage: Damage) -> Iterator[_Reading]:
     if last is None:
         return
     yield "last_window_timestamp_seconds", (), last.end
-    if state == "assessed" or any(index.damaged for index in last.indices):
+    stands = state == "assessed" or last.verdict == "changed"
+    for verdict in get_args(Finding):
+        yield "verdict", (verdict,), verdict == (last.verdict if stands else "cannot_tell")
+    if stands:
         yield from _assessment(last)
 
 
-def _assessment(assessment: Assessment) -> Iterator[_Reading]:
+def _assessment(assessment: Assessment) -> Iterator[Reading]:
     for index in assessment.indices:
         place = index.direction, storey_label(index.storeys)
         yield "damage_index", place, index.index
         yield "damage_index_low", place, index.low
         yield "damage_index_high", place, index.high
         yield "damaged", place, index.damaged
+        yield "finding", (*place, index.finding), 1
+        if index.side:
+            yield "damage_side", (*place, index.side), 1
+    if assessment.estimator:
+        yield "estimator_info", (assessment.estimator,), 1
+    for number, measured in enumerate(assessment.modes, 1):
+        labels = str(number), measured.direction
+        yield "mode_frequency_hertz", labels, measured.frequency
+        yield "mode_frequency_error_hertz", labels, measured.frequency_error
+        yield "mode_damping_ratio", labels, measured.damping
+        yield "mode_change_ratio", labels, measured.change
     for direction, common in assessment.common.items():
         yield "common_index", (direction,), common
     for direction, frequencies in assessment.frequencies.items():
@@ -105,8 +104,8 @@ def _assessment(assessment: Assessment) -> Iterator[_Reading]:
             yield "frequency_hertz", (direction, str(mode)), frequency
 
 
-def _channel(channel: ChannelStatus) -> Iterator[_Reading]:
-    name = _escaped(channel.name)
+def _channel(channel: ChannelStatus) -> Iterator[Reading]:
+    name = escaped(channel.name)
     yield "last_sample_timestamp_seconds", (name,), channel.newest_sample
     yield "sensor_state", (name, channel.state), 1
     if channel.prediction:

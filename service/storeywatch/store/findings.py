@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from storeywatch.domain.earthquake import EventDigest
 from storeywatch.domain.errors import NotFoundError
@@ -18,6 +19,13 @@ KEPT = {"assessments": 2880, "hours": 24 * 92}
 """How many of the newest stay: a day of windows at the default pace, and three months of hours."""
 
 LATEST_FIELDS = ("damage", "last_assessed", "assessed_at")
+
+_NOT_FIGURES: dict[str, Any] = {
+    **dict.fromkeys(("before", "during", "after", "peaks", "spectra", "floor_spectra"), True),
+    **dict.fromkeys(("evidence", "notes", "scales"), True),
+    "drifts": {"__all__": {"loop"}},
+}
+"""The parts of an event that make up most of its size, and that no metric shows."""
 
 
 @dataclass(frozen=True)
@@ -89,12 +97,13 @@ def write_event(keys: StructureKeys, event: Event) -> list[Command]:
     return [
         ("HSET", keys("events"), event.id, zlib.compress(event.model_dump_json().encode())),
         ("HSET", keys("events:digests"), event.id, EventDigest.of(event).model_dump_json()),
+        ("HSET", keys("events:figures"), event.id, event.model_dump_json(exclude=_NOT_FIGURES)),
         ("ZADD", keys("events:order"), event.start, event.id),
     ]
 
 
 def delete_event(keys: StructureKeys, id: str) -> list[Command]:
-    hashes = keys("events"), keys("events:digests")
+    hashes = keys("events"), keys("events:digests"), keys("events:figures")
     return [*(("HDEL", each, id) for each in hashes), ("ZREM", keys("events:order"), id)]
 
 
@@ -103,6 +112,19 @@ def read_event(db: Database, keys: StructureKeys, id: str) -> Event:
     if stored is None:
         raise NotFoundError(f"the structure {keys.id!r} has no event {id!r}")
     return Event.model_validate_json(zlib.decompress(stored))
+
+
+def read_newest_figures(db: Database, structures: Sequence[StructureKeys]) -> dict[str, Event]:
+    """The newest event of each structure that has had one, without its curves and sentences."""
+    ids = db.many([("ZRANGE", keys("events:order"), -1, -1) for keys in structures])
+    newest = [(keys, id[0].decode()) for keys, id in zip(structures, ids, strict=True) if id]
+    texts = db.many([("HGET", keys("events:figures"), id) for keys, id in newest])
+    found = {}
+    for (keys, id), text in zip(newest, texts, strict=True):
+        with suppress(NotFoundError):  # joined to another meanwhile
+            # Release 0.1 stored only the whole event.
+            found[keys.id] = Event.model_validate_json(text) if text else read_event(db, keys, id)
+    return found
 
 
 def list_events(db: Database, keys: StructureKeys, skip: int, most: int) -> list[Event]:

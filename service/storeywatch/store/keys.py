@@ -50,7 +50,7 @@ STRUCTURE_KEYS = (
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",
-    *("events", "events:order", "events:digests", "inspections"),
+    *("events", "events:order", "events:digests", "events:figures", "inspections"),
     "refusal",
     *("baselines", "baselines:files", "activations", "commissions", "commissions:cancelled"),
 )
