@@ -15,6 +15,7 @@ from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.event import Event
 from storeywatch.domain.results import Assessment, StoreyIndex
 from storeywatch.domain.structure import Structure
+from storeywatch.ingest.live import Live
 from storeywatch.store.findings import Latest, delete_event, write_event
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.overview import Overview
@@ -51,7 +52,7 @@ def assessed(loss):
 
 
 def gauges(latest, misfit=None):
-    overview = Overview(Config(shear_structure(), "1", "b", misfit), latest, None, [], [])
+    overview = Overview(Config(shear_structure(), "1", "b", misfit), latest, Live(), [], [])
     return list(text_string_to_metric_families(structure_metrics([status_of(overview, NOW)])))
 
 
