@@ -56,9 +56,7 @@ def hold(baseline, buildings=500, seconds=90):
             await asyncio.sleep(1)
             watcher.cancel()
 
-        print(
-            f"{buildings} buildings of {SAMPLES_A_FRAME} channel-samples/s for {seconds} s"
-        )
+        print(f"{buildings} buildings of {SAMPLES_A_FRAME} channel-samples/s for {seconds} s")
         before = fleet.usage()
         uvloop.run(run())
         counters = processes.read_counters(fleet.db)

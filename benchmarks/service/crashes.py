@@ -63,8 +63,9 @@ def _kill(service, receiver, kills, seed, done):
     receiver.status = 204
 
 
-def crash_run(folder, kills, seed=0, structures=3):
-    baseline = commission(shear_structure(), [shaken([0, 0, 0], _quakes(0, 2), noise=0.01)])
+def crash_run(folder, kills, seed=0, structures=3, baseline=None):
+    if baseline is None:
+        baseline = commission(shear_structure(), [shaken([0, 0, 0], _quakes(0, 2), noise=0.01)])
     record = shaken([0, 0.25, 0], _quakes(1, 1 + kills // 5), noise=0.01, start=START)
     frames = frames_of(record, 0.2)
     ids = [f"crashed-{number}" for number in range(structures)]

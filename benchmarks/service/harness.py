@@ -29,12 +29,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, seconds=120.0, pause=0.1):
-    """The first true value of `condition`."""
-    deadline = time.monotonic() + seconds
+def wait_for(condition, seconds=120.0, pause=None):
+    """The first true value of `condition`. With no `pause`, a long wait asks ever less often."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(pause)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"not within {seconds} s"
+        time.sleep(pause or min(0.03 + waited / 10, 0.5))
     return value
 
 
@@ -127,9 +128,12 @@ class Service:
         paths = [word for word in " ".join(address).split() if word.endswith("valkey.sock")]
         return redis.Redis(unix_socket_path=paths[0].removeprefix("unixsocket:"))
 
+    def store_url(self):
+        return f"unix://{self.redis().get_connection_kwargs()['path']}"
+
     def database(self):
         """The embedded store, as the roles see it."""
-        return Database(f"unix://{self.redis().get_connection_kwargs()['path']}")
+        return Database(self.store_url())
 
     def get(self, id, path="", **params):
         reply = self.http.get(f"/v1/structures/{id}{path}", params=params)

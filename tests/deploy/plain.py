@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.service.harness import free_port, wait_for
+from tests import kernels
 from tests.conftest import missing
 
 ROOT = Path(__file__).parents[2]
@@ -83,12 +84,15 @@ class Container:
 
 
 class Machine(ExitStack):
-    """`hosts` are the names that resolve. Leaving the context kills what still runs."""
+    """`hosts` are the names that resolve. Leaving the context kills what still runs.
 
-    def __init__(self, folder, hosts=()):
+    The kernels of the module named `cold` are left for the containers to compile.
+    """
+
+    def __init__(self, folder, hosts=(), cold=None):
         super().__init__()
         self.folder = folder
-        self._hosts = set(hosts)
+        self._hosts, self._cold = set(hosts), cold
         self._ports = {port: str(free_port()) for port in ("6379", "8000", "9090", "9093")}
         self.running = {}
 
@@ -125,12 +129,18 @@ class Machine(ExitStack):
                 for file in target.glob("*.yml"):
                     file.write_text(self.local(container, file.read_text()))
 
+    def _seed_kernels(self, container):
+        """Compiling them in every container would be most of these tests' time."""
+        inside = container.environment.get("NUMBA_CACHE_DIR")
+        if inside and not any((cache := self.path(container, inside)).iterdir()):
+            kernels.copy_to(cache, but=self._cold)
+
     def _spawn(self, container, command, log):
         name, *arguments = (self.local(container, word) for word in command)
         given = {key: self.local(container, value) for key, value in container.environment.items()}
         return subprocess.Popen(
             [program(name), *arguments],
-            env=given | {"PATH": _PATH},
+            env=given | {"PATH": _PATH, "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
             cwd=self.folder,
             stdout=log,
             stderr=log,
@@ -140,6 +150,7 @@ class Machine(ExitStack):
     def start(self, container, adjust=lambda: None):
         """`adjust` may edit the mounted files first."""
         self._mount(container)
+        self._seed_kernels(container)
         adjust()
         with (self.folder / f"{container.name}.log").open("a") as log:
             process = self.running[container.name] = self._spawn(container, container.command, log)
@@ -153,7 +164,7 @@ class Machine(ExitStack):
         assert self.running[container.name].poll() is None, self.log(container.name)
         return self._spawn(container, container.health, subprocess.DEVNULL).wait() == 0
 
-    def until(self, condition, *names):
+    def until(self, condition, *names, pause=0.5):
         """Waits, through refused connections, for as long as these containers run."""
 
         def holds():
@@ -162,7 +173,7 @@ class Machine(ExitStack):
             with suppress(httpx.TransportError):
                 return condition()
 
-        return wait_for(holds, seconds=240, pause=0.5)
+        return wait_for(holds, seconds=480, pause=pause)
 
     def stop(self, name):
         """As an engine does: SIGTERM to the first process alone. Returns its exit status."""

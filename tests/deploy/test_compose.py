@@ -11,10 +11,16 @@ import pytest
 import yaml
 
 from benchmarks.service.harness import Receiver
+from benchmarks.service.results import add_building
 from storeywatch.cli.demo_story import DAMAGED_STOREY
+from storeywatch.store.database import Database
 from tests.deploy.plain import DEPLOY, ROOT, Container, Machine, assignments, output, program
 
 DASHBOARDS = sorted((DEPLOY / "grafana" / "dashboards").glob("*.json"))
+COLD = "linear"
+"""A module whose one small kernel the workers must compile."""
+OPTIONAL = re.compile(r"storeywatch_(event|mode|estimator)_|storeywatch_damage_side")
+"""Metrics that not every building has. Their panels are tried on one with every figure."""
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +49,7 @@ class Stack:
         token = self.containers["api"].environment["STOREYWATCH_TOKEN"]
         self.api = self.machine.client(8000, headers={"Authorization": f"Bearer {token}"})
         self.prometheus = self.machine.client(9090)
+        self._healthy = set()
 
     def up(self, services, name):
         if name in self.machine.running:
@@ -50,10 +57,16 @@ class Stack:
         for other, needs in services[name].get("depends_on", {}).items():
             self.up(services, other)
             if needs["condition"] == "service_healthy":
-                self.machine.until(lambda c=self.containers[other]: self.machine.is_healthy(c))
+                self._await_health(other)
             else:
                 assert self.machine.running[other].wait(60) == 0, self.machine.log(other)
         self.machine.start(self.containers[name], lambda: self._adjust(name))
+
+    def _await_health(self, name):
+        """Each check starts a program, so one that has passed is not repeated."""
+        if name not in self._healthy:
+            self.machine.until(lambda: self.machine.is_healthy(self.containers[name]), pause=2)
+            self._healthy.add(name)
 
     def _adjust(self, name):
         """Scrapes every second, and fills in the receivers as a user would."""
@@ -83,12 +96,16 @@ class Stack:
 def stack(services, tmp_path_factory):
     """Once Prometheus has seen the demo's damage."""
     containers = {name: container(name, s) for name, s in services.items() if name != "grafana"}
-    with Receiver() as pager, Machine(tmp_path_factory.mktemp("compose"), services) as machine:
+    folder = tmp_path_factory.mktemp("compose")
+    with Receiver() as pager, Machine(folder, services, cold=COLD) as machine:
         stack = Stack(machine, containers, pager)
         for name in sorted(containers, key=lambda name: name in ("demo", "prometheus")):
             if name != "scrape-token":
                 stack.up(services, name)
-        machine.until(lambda: stack.query('ALERTS{alertname="StoreyDamaged"}'))
+        machine.until(lambda: stack.query('ALERTS{alertname="StoreyDamaged",structure="demo"}'))
+        api = containers["api"]
+        add_building(Database(machine.local(api, api.environment["STOREYWATCH_REDIS_URL"])), "full")
+        machine.until(lambda: stack.query('storeywatch_event_level{structure="full"}'))
         yield stack
     for name in containers:
         assert "Traceback" not in machine.log(name), machine.log(name)
@@ -179,7 +196,8 @@ def test_every_panel_has_data(stack, file):
     for panel in dashboard["panels"]:
         assert panel["targets"]
         for target in panel["targets"]:
-            query = target["expr"].replace("$structure", "demo").replace("$__rate_interval", "1m")
+            id = "full" if OPTIONAL.search(target["expr"]) else "demo"
+            query = target["expr"].replace("$structure", id).replace("$__rate_interval", "1m")
             assert stack.query(query), panel["title"]
 
 
@@ -201,4 +219,5 @@ def test_redis_is_set_up_to_lose_nothing_and_logs_are_json(stack):
 @pytest.mark.slow
 def test_kernels_are_cached_in_their_volume(stack):
     predict = stack.containers["predict"]
-    assert list(stack.machine.path(predict, predict.environment["NUMBA_CACHE_DIR"]).rglob("*.nbi"))
+    volume = stack.machine.path(predict, predict.environment["NUMBA_CACHE_DIR"])
+    assert list(volume.rglob(f"{COLD}.*.nbi"))

@@ -30,8 +30,8 @@ def running(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-def test_killing_every_process_in_turn_loses_and_repeats_nothing(tmp_path):
-    outcome = crash_run(tmp_path, kills=6)
+def test_killing_every_process_in_turn_loses_and_repeats_nothing(tmp_path, baseline):
+    outcome = crash_run(tmp_path, kills=6, baseline=baseline)
     assert outcome.kills == 6
     assert outcome.predictions > 20_000
     assert (outcome.lost, outcome.differing) == (0, 0)

@@ -100,7 +100,11 @@ def test_the_verdict_comes_with_its_findings_side_modes_and_estimator():
     assert values(found, "finding", "finding", direction="y") == {"no_change_seen": 1}
     assert values(found, "damage_side", "storey", side="high") == {"1": 1}
     assert values(found, "estimator_info", "estimator") == {"modal": 1}
-    assert values(found, "mode_frequency_hertz", "direction") == {"y": 1.6, "x": 1.9, "torsion": 2.4}
+    assert values(found, "mode_frequency_hertz", "direction") == {
+        "y": 1.6,
+        "x": 1.9,
+        "torsion": 2.4,
+    }
     assert values(found, "mode_change_ratio", "mode") == dict.fromkeys("123", -0.03)
 
 

@@ -47,6 +47,11 @@ class EventJob(Struct, frozen=True, tag="event"):
     remarks: tuple[str, ...] = ()
     """Sentences on an uploaded record, to follow the event's evidence."""
 
+    @property
+    def is_first_verdict(self) -> bool:
+        """Whether nothing is known yet of a building that the trigger saw shaken."""
+        return self.revision == 1 and self.peak > 0
+
 
 class CommissionJob(Struct, frozen=True, tag="commission"):
     since: float

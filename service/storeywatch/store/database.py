@@ -29,6 +29,7 @@ _KEY_PLACES = {
     "DEL": slice(1, None),
     "UNLINK": slice(1, None),
     "ENQUEUE": slice(1, 3),
+    "HURRY": slice(1, 3),
     "REQUEUE": slice(1, 3),
     "TRIM": slice(1, -3),
 }

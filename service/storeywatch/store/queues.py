@@ -13,13 +13,16 @@ from typing import Literal, get_args
 
 import msgspec
 
-from storeywatch.domain.jobs import Job, Lane
+from storeywatch.domain.jobs import EventJob, Job, Lane
+from storeywatch.domain.units import GRAVITY
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
 
 Queue = Lane | Literal["outbox", "reviews", "mailboxes"]
 CLAIM_SECONDS = 10.0
 """After this long without renewal, another worker takes the ticket."""
+_HEAD_START = 60.0
+"""s for 1 g or more, for an event's later analyses. It is bounded, so that none waits for ever."""
 
 _decode_job = msgspec.json.Decoder(Job).decode
 
@@ -70,9 +73,16 @@ def lengths(db: Database) -> dict[Queue, int]:
 
 
 def add_job(keys: StructureKeys, lane: Lane, job: Job) -> list[Command]:
+    """First verdicts come before all else in their lane, and the hardest shaken first."""
+    queue = keys.partition(lane)
+    ticket: Command = ("ZADD", queue, "NX", time.time(), keys.id)
+    if isinstance(job, EventJob) and job.peak > 0:
+        ahead = _HEAD_START * min(job.peak / GRAVITY, 1.0)
+        due = -job.peak if job.is_first_verdict else time.time() - ahead
+        ticket = ("HURRY", queue, f"{queue}:claims", keys.id, due)
     return [
         ("ZADD", keys(f"jobs:{lane}"), job.since, msgspec.json.encode(job)),
-        ("ZADD", keys.partition(lane), "NX", time.time(), keys.id),
+        ticket,
         wake("refit", keys.partition),
     ]
 

@@ -19,10 +19,12 @@ class InUse:
     """Why the active baseline cannot be used."""
 
 
-_parse = lru_cache(maxsize=256)(Baseline.from_bytes)
+_KEPT = 2048
+"""Baselines in memory. Structures take turns, so a cache smaller than the fleet never hits."""
+_parse = lru_cache(maxsize=_KEPT)(Baseline.from_bytes)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_KEPT)
 def _designed(structure: str) -> InUse:
     try:
         baseline = design_baseline(Structure.model_validate_json(structure))

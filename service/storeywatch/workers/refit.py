@@ -48,7 +48,7 @@ def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job]
     if not events:
         return _choose_windows(jobs, monitor, now)
     *older, newest = (job for job in events if job.id == events[0].id)
-    if not newest.ongoing:
+    if not newest.ongoing or events[0].is_first_verdict:
         return [newest], [*older], 0
     # Shaking that goes on brings ever more analyses, which must not keep its windows waiting.
     windows, dropped, shed = _choose_windows(jobs, monitor, now)
@@ -174,7 +174,8 @@ class RefitWorker:
             scales = scales_at(config.structure, event.start)
             event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
             event = event.model_copy(update={"evidence": [*event.evidence, *job.remarks]})
-            keep_predictions(self._archive, config.structure, used.baseline, record, event)
+            if not (job.is_first_verdict and job.ongoing):  # other buildings wait for theirs
+                keep_predictions(self._archive, config.structure, used.baseline, record, event)
         except UnavailableError:
             raise
         except Exception:

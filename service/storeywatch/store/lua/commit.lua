@@ -28,8 +28,18 @@ function own.ENQUEUE(queue, claims, ticket, due)
   redis.call('ZADD', queue, held and 'NX' or 'LT', due, ticket)
 end
 
--- Sends a ticket to the back of its queue, or drops it if no job is left.
+-- As ENQUEUE, but a ticket that a worker holds moves forward when that worker lets it go.
+function own.HURRY(queue, claims, ticket, due)
+  own.ENQUEUE(queue, claims, ticket, due)
+  if redis.call('HEXISTS', claims, ticket) == 1 then
+    redis.call('HSETNX', claims, ticket .. ' due', due)
+  end
+end
+
+-- Sends a ticket to the back of its queue, or drops it if no job is left. Its claim is the guard.
 function own.REQUEUE(queue, jobs, ticket, due)
+  due = redis.call('HGET', KEYS[1], ticket .. ' due') or due
+  redis.call('HDEL', KEYS[1], ticket .. ' due')
   if redis.call('EXISTS', jobs) == 1 then
     redis.call('ZADD', queue, due, ticket)
   else

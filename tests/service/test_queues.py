@@ -1,0 +1,54 @@
+"""The order in which a refit worker takes buildings after an earthquake."""
+
+import pytest
+
+from benchmarks.service.cluster import Node
+from storeywatch.domain.jobs import EventJob, WindowJob
+from storeywatch.store import queues
+from storeywatch.store.database import Database, atomic
+from storeywatch.store.keys import structure_keys
+
+
+@pytest.fixture
+def db(redis_server, tmp_path):
+    with Node(tmp_path / "node") as node:
+        yield Database(node.url)
+
+
+def add(db, id, job):
+    keys = structure_keys(id)
+    db.one(*atomic(keys("meta"), queues.add_job(keys, "urgent", job)))
+
+
+def event(peak, revision=1):
+    return EventJob(0, 1, "quake", 0, 1, True, revision, peak=peak)
+
+
+def served(db):
+    order = []
+    while claim := queues.claim(db, "urgent"):
+        backlog = queues.Backlog.read(db, claim)
+        backlog.finish(db, list(backlog.jobs), [])
+        order.append(claim.ticket)
+    return order
+
+
+def test_first_verdicts_come_first_and_the_hardest_shaken_lead(db):
+    add(db, "window", WindowJob(0, 0, 1, 0, shaking=True))
+    add(db, "hard", WindowJob(0, 0, 1, 0, shaking=True))
+    add(db, "revised-mild", event(3.0, revision=2))
+    add(db, "revised-hard", event(9.0, revision=2))
+    for id, peak in (("mild", 0.3), ("hard", 3.0), ("middling", 1.0)):
+        add(db, id, event(peak))
+    assert served(db) == ["hard", "middling", "mild", "revised-hard", "revised-mild", "window"]
+
+
+def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_other(db):
+    add(db, "hard", WindowJob(0, 0, 1, 0, shaking=True))
+    backlog = queues.Backlog.read(db, queues.claim(db, "urgent"))
+    add(db, "hard", event(3.0))
+    assert queues.claim(db, "urgent") is None
+    add(db, "mild", event(0.3))
+    backlog.finish(db, list(backlog.jobs), [])
+    assert served(db) == ["hard", "mild"]
+    assert not db.one("HGETALL", structure_keys("hard").partition("urgent:claims"))
