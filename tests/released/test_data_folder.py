@@ -13,6 +13,8 @@ import pytest
 
 from benchmarks.service.harness import Receiver, Service, wait_for
 from storeywatch.client import Client
+from storeywatch.domain.alert import Silence
+from storeywatch.store.keys import structure_keys
 
 START = 1_700_000_010.0
 TOWER = "/v1/structures/tower"
@@ -31,7 +33,10 @@ def opened(tmp_path_factory):
         Receiver() as receiver,
         Service(folder, "--roles", "api", environment=receiver.environment) as service,
     ):
-        yield service, receiver, json.loads((folder / "expected.json").read_text())
+        expected = json.loads((folder / "expected.json").read_text())
+        # Taken before any request: the silence has run out since, and reading it would drop it.
+        expected["silences"] = service.database().one("HVALS", structure_keys("annex")("silences"))
+        yield service, receiver, expected
     assert "Traceback" not in service.log.read_text(), service.log.read_text()
 
 
@@ -66,8 +71,8 @@ def test_its_token_silence_baseline_and_event_still_serve(opened):
     metrics = service.http.get("/metrics", headers=reader).text
     assert 'storeywatch_event_verdict{structure="tower",verdict="inspect"} 1.0' in metrics
     assert 'storeywatch_verdict{structure="tower",verdict="changed"} 1.0' in metrics
-    with service.redis() as store:  # by now it has run out, so the API no longer lists it
-        assert store.keys("*silences")
+    [silence] = map(Silence.model_validate_json, expected["silences"])
+    assert silence.holds("damage", silence.until - 1)
 
 
 @pytest.mark.slow
