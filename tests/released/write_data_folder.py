@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from storeywatch.analysis.commission import commission
+from storeywatch.frames import Frame
 from storeywatch_models.simulator import synthetic_earthquake
 from tests.buildings import shaken, shear_structure
 from tests.service.harness import SECRET, Receiver, Service, frames_of, wait_for
 
 from storeywatch.client import Client
-from storeywatch.domain.frames import Frame
 
 START = 1_700_000_010.0
 TOWER = "/v1/structures/tower"

@@ -11,7 +11,7 @@ from storeywatch.domain.results import Assessment, Finding, storey_label
 
 _MODE = ("mode", "direction")
 _GAUGES: Gauges = {
-    "structure_info": (("name", "baseline"), "Always 1."),
+    "structure_info": (("name", "baseline", "recording"), "Always 1."),
     "condition": (("condition",), "1 for the structure's present condition, 0 for the others."),
     "alerts_firing": (("kind", "severity", "storeys"), "Alerts firing; absent if there are none."),
     "assessment_status": (("status",), "1 for the one of assessed, cannot_tell and stale."),
@@ -45,7 +45,8 @@ def structure_metrics(statuses: Iterable[StructureStatus]) -> str:
 
 
 def _readings(status: StructureStatus) -> Iterator[Reading]:
-    yield "structure_info", (escaped(status.name or status.id), status.baseline or ""), 1
+    name = escaped(status.name or status.id)
+    yield "structure_info", (name, status.baseline or "", status.recording), 1
     for condition in WORST_FIRST:
         yield "condition", (condition,), condition == status.condition
     firing = Counter((alert.kind, alert.severity, _runs(alert.storeys)) for alert in status.alerts)
