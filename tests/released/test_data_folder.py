@@ -18,8 +18,7 @@ from storeywatch.store.keys import structure_keys
 
 START = 1_700_000_010.0
 TOWER = "/v1/structures/tower"
-BY_THE_CLOCK = {"now", "server_time", "receiving", "stale", "state", "prediction", "residual"}
-BY_THE_CLOCK |= {"residual_threshold"}
+BY_THE_CLOCK = {"time", "receiving", "stale", "state", "prediction", "residual", "residual_threshold"}
 """Fields of the status and clock that depend on how long ago the folder was written."""
 
 
@@ -47,7 +46,7 @@ def lost(old, new, skipped=(), path=""):
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = zip(range(len(old)), old, new, strict=True)
     else:
-        return [] if old == new else [f"{path}: {str(old)[:80]} became {str(new)[:80]}"]
+        return [] if old == new else [f"{path}: {str(old)[:400]} became {str(new)[:400]}"]
     return [found for key, a, b in pairs for found in lost(a, b, skipped, f"{path}/{key}")]
 
 
@@ -59,7 +58,7 @@ def test_every_answer_of_the_release_is_given_again(opened):
         timed = path.endswith(("/status", "/clock", "/damage"))
         new = reply.text if isinstance(old, str) else reply.json()
         changes += lost(old, new, BY_THE_CLOCK if timed else (), path)
-    assert changes == []
+    assert not changes, "\n".join(changes)
 
 
 def test_its_token_silence_baseline_and_event_still_serve(opened):
