@@ -18,7 +18,15 @@ from storeywatch.store.keys import structure_keys
 
 START = 1_700_000_010.0
 TOWER = "/v1/structures/tower"
-BY_THE_CLOCK = {"time", "receiving", "stale", "state", "prediction", "residual", "residual_threshold"}
+BY_THE_CLOCK = {
+    "time",
+    "receiving",
+    "stale",
+    "state",
+    "prediction",
+    "residual",
+    "residual_threshold",
+}
 """Fields of the status and clock that depend on how long ago the folder was written."""
 
 
@@ -57,6 +65,9 @@ def test_every_answer_of_the_release_is_given_again(opened):
         reply = service.http.get(path).raise_for_status()
         timed = path.endswith(("/status", "/clock", "/damage"))
         new = reply.text if isinstance(old, str) else reply.json()
+        if path == "/v1/deliveries":  # the log now shows only each message's last attempt
+            last = {row["message"]: row for row in reversed(old["deliveries"])}
+            old = {"deliveries": sorted(last.values(), key=lambda row: -row["time"])}
         changes += lost(old, new, BY_THE_CLOCK if timed else (), path)
     assert not changes, "\n".join(changes)
 
