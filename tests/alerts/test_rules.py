@@ -193,6 +193,7 @@ def test_a_drift_alert_stays_until_closed_and_comes_back_only_if_worse(building)
 
 
 CLIPPED = [SensorFault(channel="ground", kind="clipped")]
+OUTAGE = [{"channel": "ground", "seconds": 23}]
 
 
 def roof(peak):
@@ -206,8 +207,8 @@ def roof(peak):
         ({"ground": 0.2}, True),
         ({"ground": 0.05}, False),
         ({"ground": 0.05, "drift": 0.003}, True),
-        ({"ground": 0.05, "dropouts": [{"channel": "ground", "seconds": 23}]}, True),
-        ({"ground": 0.02, "dropouts": [{"channel": "ground", "seconds": 23}]}, False),
+        ({"ground": 0.1, "dropouts": OUTAGE}, True),
+        ({"ground": 0.02, "dropouts": OUTAGE}, False),
         ({"ground": 0.02, "sensor_faults": CLIPPED}, True),
         (roof(0.9), True),
         (roof(0.1), False),
@@ -226,6 +227,17 @@ def test_doubt_that_calm_may_settle_waits_for_the_last_analysis_but_not_for_ever
     assert building.told(after=1000) == [("event", "firing", [])]
     building.close("event")
     assert not building.shake(event("cannot_tell", id="second"))
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_moderate_shaking_that_is_cut_short_pages_unless_the_building_is_seen_again(
+    building, resumed
+):
+    cut = {"ground": 0.05, "dropouts": OUTAGE}
+    assert not building.shake(event("cannot_tell", **cut))
+    if resumed:
+        assert not building.shake(event("cannot_tell", **cut, after=assessment(300, [0, 0, 0])))
+    assert building.told(after=1000) == ([] if resumed else [("event", "firing", [])])
 
 
 def test_strong_shaking_whose_analysis_never_comes_pages(building):

@@ -138,6 +138,17 @@ def test_an_earthquake_with_a_lull_is_one_event_with_a_prompt_verdict(rig):
     ]
 
 
+@pytest.mark.parametrize(("others", "events"), [(1e-3, 0), (0.0, 1), (None, 1)])
+def test_one_floor_that_shakes_is_an_event_only_if_no_other_sensor_works(rig, others, events):
+    rig.send(calm(0, 10))
+    for second in range(10, 60):
+        if others is not None:
+            rig.send(calm(second, second + 1, LOWER, others))
+        rig.send(calm(second, second + 1, ("f3",), 3.0 if 30 <= second < 40 else 1e-3), pace=1.0)
+    rig.wait(10)
+    assert len(rig.events) == events
+
+
 def test_a_knock_on_one_sensor_is_no_event(rig):
     rig.send(calm(0, 20) + strong(20, 21, names=("f1",)) + calm(21, 60))
     rig.wait(10)

@@ -118,8 +118,13 @@ class Trigger(Struct):
     absorbed: list[str] = []
     """Ids of events that backfill showed to be part of another."""
 
-    def add(self, second: int, channel: Channel, peak: float, rerun: bool = False) -> list[str]:
-        """Notes a strong second. Returns the id of an event that it joined to another, if any."""
+    def add(
+        self, second: int, channel: Channel, peak: float, rerun: bool = False, alone: bool = False
+    ) -> list[str]:
+        """Notes a strong second. Returns the id of an event that it joined to another, if any.
+
+        `alone` says that no other accelerometer works, so that none could bear it out.
+        """
         near = [each for each in self.shakings if each.first <= second <= each.last] or [
             each for each in self.shakings if each.can_join(second, second)
         ]
@@ -140,8 +145,9 @@ class Trigger(Struct):
                 gone += [other.id] if other.id else []
         if channel.name not in kept.channels and len(kept.channels) < 2:
             kept.channels.append(channel.name)
-        # A knock or a glitch shows on one channel, once. The ground alone must shake for longer.
-        believed = len(kept.channels) > 1 or (channel.level == 0 and kept.last - kept.first >= 2)
+        # A knock or a glitch shows on one channel, once. One channel must shake for longer.
+        lasting = (alone or channel.level == 0) and kept.last - kept.first >= 2
+        believed = len(kept.channels) > 1 or lasting
         if believed and kept.id is None:
             kept.id = f"{datetime.fromtimestamp(kept.first, UTC):%Y%m%dT%H%M%SZ}"
         self.absorbed = (self.absorbed + gone)[-_REMEMBERED:]

@@ -200,10 +200,21 @@ class Watch:
                 live.misscaled[name] = Misscaled(float(series.time[-1]), cause)
             if live.fault(name) not in ("noise", "gain", "scale"):
                 strong += [(second, name, peak) for second, peak in seconds.items()]
+        working = self._working() if strong else set()
         for second, name, peak in sorted(strong):
-            self._output.absorbed_events += trigger.add(second, self._channels[name], peak, rerun)
+            channel, alone = self._channels[name], working <= {name}
+            self._output.absorbed_events += trigger.add(second, channel, peak, rerun, alone)
         for first, last in spans:
             trigger.touch(first, last, self.site.now)
+
+    def _working(self) -> set[str]:
+        """The accelerometers that are sending, and not a flat line."""
+        held = {
+            name: self._buffer.held(name).between(self._final, math.inf).values
+            for name, channel in self._channels.items()
+            if channel.quantity == "acceleration"
+        }
+        return {name for name, values in held.items() if len(values) and np.ptp(values)}
 
     def _predict(self, changed: dict[str, float]) -> None:
         live = self.live

@@ -59,13 +59,20 @@ class EventRule(Rule):
         if f"drift {event.id}" in firing or (damage and damage.event == event.id):
             memory.raised = remembered(memory.raised, event.id)
             return
-        summary = self._summary(event, job)
+        wild = misscaled(self.site, event)
+        seen = _strength(event, job, wild, STRONG)
+        # A power cut may end the record before the strongest waves. Wait for its backfill, or
+        # for a look at the building afterwards.
+        looked = event.after is not None and event.after.status == "assessed"
+        feared = None if seen or looked else _strength(event, job, wild, _MODERATE)
+        summary = self._summary(event, seen or feared, wild)
         if summary is None or (event.id in memory.raised and not self.firing(event.id)):
             return
         deadline = before.deadline if before else self.site.now + _PATIENCE
         doubt = Doubt(event.start, deadline, summary, event.evidence)
         last = job.final and not event.networks_pending
-        if self.firing(event.id) or (not event.ongoing and (last or _is_lasting(event, job))):
+        settled = not (event.ongoing or feared) and (last or _is_lasting(event, job))
+        if self.firing(event.id) or settled:
             self._raise(event.id, doubt)
         else:
             memory.waiting[event.id] = doubt
@@ -83,11 +90,9 @@ class EventRule(Rule):
         self.memory.raised = remembered(self.memory.raised, id)
         self.fire(doubt.summary, doubt.start, id, event=id, evidence=doubt.evidence)
 
-    def _summary(self, event: Event, job: EventJob) -> str | None:
+    def _summary(self, event: Event, strength: str | None, wild: set[str]) -> str | None:
         """None if nobody need be woken."""
-        wild = misscaled(self.site, event)
         reason = event.evidence[0].rstrip(".") if event.evidence else "no reason was given"
-        strength = _strength(event, job, wild)
         if event.verdict == "inspect" and not wild:
             known = strength is None and "damage" in self.site.incidents.firing
             return None if known else f"Inspect the building after this event. {reason}"
@@ -104,19 +109,22 @@ def _is_lasting(event: Event, job: EventJob) -> bool:
     return unbounded or clipped or job.spliced or not event.drifts or event.baseline is None
 
 
-def _strength(event: Event, job: EventJob, wild: set[str]) -> str | None:
-    """What shows that the shaking was strong; None if it was weak."""
+def _strength(event: Event, job: EventJob, wild: set[str], if_missed: float) -> str | None:
+    """What shows that the shaking was strong; None if nothing does.
+
+    `if_missed` is the ground acceleration that counts as strong where samples are missing.
+    """
     peaks = [peak for peak in event.peaks if peak.channel not in wild]
-    if (job.spliced or not event.peaks) and job.peak >= _MODERATE:
+    if (job.spliced or not event.peaks) and job.peak >= if_missed:
         return f"at least {_g(job.peak)}"
     cut = {fault.channel for fault in event.sensor_faults if fault.kind == "clipped"}
     partial = cut | {dropout.channel for dropout in event.dropouts}
     partial |= {peak.channel for peak in peaks if peak.at_least}
-    partial |= {name for drift in event.drifts if not drift.complete for name in drift.channels}
     grounded = {p.direction for p in peaks if not p.level and p.channel not in partial}
     for peak in sorted(peaks, key=lambda peak: (peak.level > 0, -peak.acceleration)):
         bounded = peak.channel not in partial
-        least = (STRONG if bounded else _MODERATE) * (FLOOR_FACTOR if peak.level else 1.0)
+        least = STRONG if bounded else _MODERATE if peak.channel in cut else if_missed
+        least *= FLOOR_FACTOR if peak.level else 1.0
         if peak.acceleration >= least and not (peak.level and peak.direction in grounded):
             place = f"on level {peak.level}" if peak.level else "on the ground"
             return f"{'' if bounded else 'at least '}{_g(peak.acceleration)} {place}"
