@@ -1,0 +1,1 @@
+"""Random nights on which much goes wrong, played through the service's own workers."""
