@@ -5,7 +5,7 @@ import sys
 
 import httpx
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from benchmarks.planar.buildings import shear_structure
@@ -120,3 +120,37 @@ def test_serve_refuses_bad_options_with_one_message(tmp_path, options, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_revoking_a_token_closes_its_idle_websocket(service, routes):
+    id, headers = issue(service, "ingest", "guarded")
+    with stream(service, "guarded", additional_headers=headers) as socket:
+        service.http.delete(f"/v1/tokens/{id}")
+        assert json.loads(socket.recv(60))["error"]["code"] == "unauthorized"
+        with pytest.raises(ConnectionClosed):
+            socket.recv(60)
+
+
+def test_an_owners_token_shows_nothing_of_other_buildings(service, routes):
+    service.add(shear_structure(id="owned"))
+    service.http.post("/v1/structures/guarded/silences", json={"seconds": 60})
+    body = {"name": "owner", "role": "read", "structures": ["owned"]}
+    headers = {
+        "Authorization": f"Bearer {service.http.post('/v1/tokens', json=body).json()['token']}"
+    }
+    with httpx.Client(base_url=service.url, headers=headers) as http:
+        assert [each["id"] for each in http.get("/v1/fleet").json()["structures"]] == ["owned"]
+        assert http.get("/v1/structures/owned/status").status_code == 200
+        for method, path in routes:
+            if method == "GET" and (reply := http.get(path)).is_success:
+                assert "guarded" not in path + reply.text, path
+
+
+def test_a_loggers_token_ends_with_its_building(service):
+    service.add(shear_structure(id="rebuilt"))
+    _, headers = issue(service, "ingest", "rebuilt")
+    path = "/v1/structures/rebuilt/samples"
+    assert service.http.post(path, content=FRAME, headers=headers).status_code == 202
+    service.http.delete("/v1/structures/rebuilt")
+    service.add(shear_structure(id="rebuilt"))
+    assert service.http.post(path, content=FRAME, headers=headers).status_code == 401
