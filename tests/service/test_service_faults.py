@@ -14,6 +14,8 @@ from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.alerts.findings import event
 from tests.service.watching import analysis, firing, heard, tell, unknown_building, window
 
+pytestmark = pytest.mark.slow
+
 START = 1_700_000_010.0
 SAMPLE = Frame(np.array([START]), ("f1",), np.ones((1, 1)))
 
@@ -100,7 +102,6 @@ def test_a_full_store_is_reported_and_can_be_mended_through_the_api(troubled):
             store.config_set("maxmemory", allowed)
 
 
-@pytest.mark.slow
 def test_a_frozen_worker_is_replaced(troubled):
     service, *_ = troubled
     frozen = service.child("notify")
