@@ -21,8 +21,10 @@ _ABOVE_ERROR = 2.0
 """A band this many times greater than the bound on its error is motion."""
 _EXPLAINED = 0.9
 """Of the slow difference between two levels. A yielding storey's is not explained so well."""
-_TOLERANCE, _EXPLAINED_BY_TOLERANCE = 0.03, 0.5
-"""Gains differ this much on every site, so less proof is asked for it."""
+_USUAL_GAIN, _USUAL_SKEW = 0.015, 0.002
+"""One standard deviation between two sound sensors: of gain or of angle in radians, and in s."""
+_INDEPENDENT = 10
+"""Terms of the slow band: twice its width times the strong motion's length, about 1 Hz by 5 s."""
 _MOST_GAIN_ERROR = 0.1
 _MOST_SKEW = 0.02
 """s. Up to these, two sensors differ by their tolerances; beyond them, one is faulty."""
@@ -65,19 +67,22 @@ def recover_drift(
     *,
     lower: FloatArray | None = None,
     carried: FloatArray | None = None,
+    across: FloatArray | None = None,
 ) -> DriftHistory:
     """The drift in `difference`: the upper level's integrated displacement less the lower one's.
 
     `frequency` is roughly the first mode's, in Hz. `lower` is the lower level's absolute
-    displacement, and `carried` that of the centre of the mass which the storey carries. All
-    are (time,) in m at `rate` Hz, and may hold any quadratic trend.
+    displacement, and `carried` that of the centre of the mass which the storey carries.
+    `across` is the ground's at right angles. All are (time,) in m at `rate` Hz, and may hold any
+    quadratic trend.
     """
     elastic = np.zeros(len(difference))
     mismatched = backwards = False
     if carried is not None:
         shear = -np.pad(np.diff(carried, 2), 1, "edge") * rate**2
         if lower is not None:
-            false, mismatched = _sensor_mismatch(difference, lower, shear, rate, frequency)
+            ground = [lower] if across is None else [lower, across]
+            false, mismatched = _sensor_mismatch(difference, ground, shear, rate, frequency)
             difference = difference - false
             mismatched = mismatched or _is_delayed(difference + lower, lower, rate, frequency)
         pair = np.column_stack([difference, shear])
@@ -106,29 +111,36 @@ def _correlation(first: FloatArray, second: FloatArray) -> float:
 
 
 def _sensor_mismatch(
-    difference: FloatArray, lower: FloatArray, shear: FloatArray, rate: float, frequency: float
+    difference: FloatArray,
+    ground: list[FloatArray],
+    shear: FloatArray,
+    rate: float,
+    frequency: float,
 ) -> tuple[FloatArray, bool]:
-    """The false drift that unequal gains and clocks add, and whether it is too great to trim.
+    """The false drift from unequal gains, axes and clocks, and whether it is too great to trim.
 
-    Well below the first mode both levels move with the ground, so whatever part of their
-    difference follows that motion, or its velocity, comes from the sensors.
+    Well below the first mode both levels move with the `ground`, along and across, so whatever
+    part of their difference follows that motion, or its velocity, comes from the sensors. Unless
+    that explains nearly all, the fit is drawn towards zero as far as its own scatter warrants.
     """
-    causes = np.column_stack([lower, np.gradient(lower, edge_order=2) * rate])
+    causes = np.column_stack([np.gradient(ground[0], edge_order=2) * rate, *ground])
     forces = np.column_stack([shear, np.gradient(shear) * rate])  # the second is for damping
     slow = _band(np.column_stack([difference, forces, causes]), rate, frequency / 10, frequency / 2)
-    drift, storey, both, ground = slow[:, 0], slow[:, 1:3], slow[:, 1:], slow[:, 3]
     nothing = np.zeros(len(difference))
-    if len(slow) < 16 or abs(_correlation(drift + ground, ground)) < _EXPLAINED:
+    if len(slow) < 16 or abs(_correlation(slow[:, 0] + slow[:, 4], slow[:, 4])) < _EXPLAINED:
         return nothing, False
-    fitted = np.linalg.lstsq(both, drift)[0]
-    gain, skew = np.abs(fitted[2:])
-    needed = _EXPLAINED_BY_TOLERANCE if gain < _TOLERANCE and skew < _MOST_SKEW / 4 else _EXPLAINED
-    inelastic = drift - storey @ np.linalg.lstsq(storey, drift)[0]
-    if np.sum((drift - both @ fitted) ** 2) >= (1 - needed) * inelastic @ inelastic:
-        return nothing, False
-    if gain > _MOST_GAIN_ERROR or skew > _MOST_SKEW:
-        return nothing, True
-    return causes @ fitted[2:], False
+    storey, others = slow[:, 1:3], np.delete(slow, [1, 2], axis=1)
+    inelastic = others - storey @ np.linalg.lstsq(storey, others)[0]
+    drift, leaks = inelastic[:, 0], inelastic[:, 1:]
+    fitted = np.linalg.lstsq(leaks, drift)[0]
+    left = float(np.sum((drift - leaks @ fitted) ** 2))
+    usual = np.array([_USUAL_SKEW, *[_USUAL_GAIN] * len(ground)])
+    if left < (1 - _EXPLAINED) * drift @ drift:
+        if abs(fitted[1]) > _MOST_GAIN_ERROR or abs(fitted[0]) > _MOST_SKEW:
+            return nothing, True
+        usual[:2] = np.maximum(usual, np.abs(fitted))[:2]
+    normal = leaks.T @ leaks + np.diag(left / _INDEPENDENT / usual**2)
+    return causes @ np.linalg.lstsq(normal, leaks.T @ drift)[0], False
 
 
 def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: float) -> bool:

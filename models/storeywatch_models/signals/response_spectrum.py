@@ -1,10 +1,12 @@
-"""The response spectrum of a ground motion."""
+"""The response spectrum of a motion."""
 
 import numpy as np
+from scipy import signal
 
-from storeywatch_models.building.prior import Prior
 from storeywatch_models.signals.arrays import FloatArray
-from storeywatch_models.simulation.linear import simulate
+
+_SAMPLES_A_CYCLE = 20
+"""Of an oscillator. They find its peak to about 1%."""
 
 
 def response_spectrum(
@@ -12,13 +14,30 @@ def response_spectrum(
 ) -> FloatArray:
     """Pseudo-acceleration, (period,), m/s², of oscillators with `periods` in s.
 
-    `ground` is (time,) in m/s² at `rate` Hz, with no offset, and linear between its samples.
+    `ground` is (time,) in m/s² at `rate` Hz, with no offset. It is resampled for the fastest
+    oscillators, and then taken as linear between its samples.
     """
-    accelerations = np.empty(len(periods))
-    for number, period in enumerate(periods):
-        squared = (2 * np.pi / period) ** 2
-        oscillator = Prior.shear(np.ones(1), np.array([squared]), damping)
-        # A slow oscillator may reach its peak after the ground has stopped.
-        response = simulate(oscillator, rate, np.pad(ground, (0, round(period * rate))))
-        accelerations[number] = squared * np.abs(response.displacement).max()
-    return accelerations
+    factors = 2 ** np.ceil(np.log2(_SAMPLES_A_CYCLE / (periods * rate))).clip(0).astype(int)
+    # A slow oscillator may reach its peak after the ground has stopped.
+    ground = np.pad(ground, (0, round(periods.max() * rate)))
+    finer = {factor: signal.resample_poly(ground, factor, 1) for factor in set(factors.tolist())}
+    peaks = [
+        np.abs(signal.lfilter(*_oscillator(period * rate * factor, damping), finer[factor])).max()
+        for period, factor in zip(periods, factors, strict=True)
+    ]
+    return np.array(peaks)
+
+
+def _oscillator(samples: float, damping: float) -> tuple[FloatArray, FloatArray]:
+    """The filter from ground acceleration to pseudo-acceleration, for a period of `samples`.
+
+    It is exact for an input that is linear between samples: such an input is a sum of ramps, and
+    the filter's impulse response is the second difference of the response to one ramp.
+    """
+    radians, root = 2 * np.pi / samples, np.sqrt(1 - damping**2)
+    steps = np.arange(4)
+    decay, turn = np.exp(-damping * radians * steps), root * radians * steps
+    ringing = decay * (2 * damping * np.cos(turn) + (2 * damping**2 - 1) / root * np.sin(turn))
+    ramp = steps + (ringing - 2 * damping) / radians
+    poles = np.array([1.0, -2 * decay[1] * np.cos(turn[1]), decay[2]])
+    return np.convolve(np.diff(np.r_[0.0, ramp], 2), poles)[:3], poles

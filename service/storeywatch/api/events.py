@@ -26,6 +26,7 @@ from storeywatch.domain.inspection import Inspection, InspectionForm
 from storeywatch.domain.jobs import EventJob
 from storeywatch.domain.record import NO_SAMPLES, Record, Series, to_si
 from storeywatch.domain.results import Result
+from storeywatch.events.demands import demand_table
 from storeywatch.events.scales import as_analysed, rescaled
 from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch.records import write_csv
@@ -173,6 +174,12 @@ def get_record(stored: Stored, context: bool = False) -> Response:
     record, text = stored.record(), io.StringIO()
     write_csv(record if context else record.between(stored.event.start, stored.event.end), text)
     return Response(text.getvalue(), 200, stored.attachment(".csv"), "text/csv")
+
+
+@router.get("/events/{event}/demands.csv", response_class=Response)
+def get_demands(stored: Stored) -> Response:
+    """Peak drifts and accelerations, as the table of demands that pelicun reads."""
+    return Response(demand_table(stored.event), 200, stored.attachment("-demands.csv"), "text/csv")
 
 
 @router.get("/events/{event}/event.zip", response_class=Response)

@@ -25,6 +25,10 @@ def report(
     out: Annotated[
         Path | None, typer.Option("--out", envvar="STOREYWATCH_OUT", help="The HTML page to write.")
     ] = None,
+    demands: Annotated[
+        Path | None,
+        typer.Option("--demands", help="A CSV file to write the demands to, for pelicun."),
+    ] = None,
     as_json: JsonOption = False,
     rate: RateOption = None,
     time_unit: TimeUnitOption = None,
@@ -34,25 +38,33 @@ def report(
     from storeywatch.cli.tables import print_faults, say
     from storeywatch.domain.event import name_storeys
     from storeywatch.events import analyse_record
+    from storeywatch.events.demands import demand_table
     from storeywatch.records import read_record
     from storeywatch.report import render_report
 
-    if out:
-        check_not_input(out, reference, path)
+    for target in filter(None, (out, demands)):
+        check_not_input(target, reference, path)
     structure, baseline = read_reference(reference)
     record = read_record(path, structure, rate=rate, time_unit=time_unit)
     event = analyse_record(structure, baseline, record)
     if out:
         with written_atomically(out) as stream:
             stream.write(render_report(structure, event, record).encode(errors="replace"))
+    if demands:
+        with written_atomically(demands) as stream:
+            stream.write(demand_table(event).encode())
     if as_json:
         typer.echo(event.model_dump_json())
         return
     say(_HEADLINES.get(event.verdict) or f"Inspect {name_storeys(event.storeys)}", "bold")
     for sentence in event.evidence:
         say(f"- {sentence}")
+    if event.level:
+        say(f"Level of damage by drift: {event.level}")
     if event.peak_ground_acceleration is not None:
         say(f"Peak ground acceleration: {event.peak_ground_acceleration:.3g} m/s²")
+    if event.peak_ground_velocity is not None:
+        say(f"Peak ground velocity: {event.peak_ground_velocity:.3g} m/s")
     for direction, frequencies in event.frequencies.items():
         say(f"Modes seen in {direction}: {', '.join(f'{one:.3g}' for one in frequencies)} Hz")
     print_faults(event.sensor_faults)

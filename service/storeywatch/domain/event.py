@@ -91,7 +91,8 @@ class Drift(Result):
     at_least: bool = False
     """True if `peak_ratio` is only a lower bound."""
     estimated: bool = False
-    """True if it rests on the roof's motion alone, or on a prediction for a failed sensor."""
+    """True if it rests on the roof's motion alone, on other floors' twist, or on a prediction for
+    a failed sensor."""
     level: Level | None = None
     side: Side | None = None
     """The edge of the plan that drifted most; null if even or unknown."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Lane = Literal["urgent", "routine", "commission", "records"]
+Lane = Literal["urgent", "routine", "commission", "records", "networks"]
 
 
 class WindowJob(Struct, frozen=True, tag="window"):
@@ -53,6 +53,15 @@ class EventJob(Struct, frozen=True, tag="event"):
         return self.revision == 1 and self.peak > 0
 
 
+class NetworkJob(Struct, frozen=True, tag="networks"):
+    """The second stage of an event in which a storey may have yielded."""
+
+    since: float
+    analysis: EventJob
+    event: str
+    """JSON, as the first stage left it."""
+
+
 class CommissionJob(Struct, frozen=True, tag="commission"):
     since: float
     until: float
@@ -73,7 +82,7 @@ class RecordJob(Struct, frozen=True, tag="record"):
     id: str
 
 
-Job = WindowJob | EventJob | CommissionJob | RecordJob
+Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob
 
 
 class Assessed(Struct, frozen=True, tag="assessed"):
@@ -86,6 +95,8 @@ class EventAnalysed(Struct, frozen=True, tag="event"):
     event: str
     """JSON."""
     job: EventJob | None = None
+    second_stage: bool = False
+    """It completes a revision that was sent before, and is void if a later one has come."""
 
 
 class Reconfigured(Struct, frozen=True, tag="reconfigured"):

@@ -2,33 +2,27 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.sensors import check_sensors
-from storeywatch.domain.event import Drift, Dropout, Event, Peak, name_storeys
+from storeywatch.domain.event import Drift, Dropout, Event, name_storeys
 from storeywatch.domain.record import NO_SAMPLES, Record, to_si
 from storeywatch.domain.results import Assessment, SensorFault
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch.events import stiffness
-from storeywatch.events.drift_limits import origin_of_limits
 from storeywatch.events.drifts import Sway
-from storeywatch.events.peaks import (
-    SWAY,
-    ground_spectra,
-    lowest_modes,
-    peak_accelerations,
-)
-from storeywatch.events.shaking import Shaking, trace_shaking
-from storeywatch.events.traces import Grid, runs, without_glitches
+from storeywatch.events.floors import SWAY
+from storeywatch.events.isolators import travels
+from storeywatch.events.levels import origin_of_levels, origin_of_limits, worst
+from storeywatch.events.motion import CONTEXT, EventMotion
+from storeywatch.events.peaks import peak_ground_velocity, response_spectra
+from storeywatch.events.roof import estimate_from_roof
+from storeywatch.events.shaking import Shaking
+from storeywatch.events.traces import runs, without_glitches
 from storeywatch.events.verdict import decide, unmeasured_storeys
+from storeywatch.events.yielding import screen_for_yield
 
-_MARGIN = 20.0
-"""s either side of the event that are filtered with it: a tall building rings on."""
 _DROPOUT = 0.5
 """s. Channels that arrive in different frames end about this far apart."""
-_SHAKEN = 0.1
-"""Of the greatest peak. A direction that moved less was not tested by this event."""
 
 
 def analyse_event(
@@ -41,61 +35,76 @@ def analyse_event(
     id: str,
     ongoing: bool = False,
     later: Assessment | None = None,
+    earlier: Event | None = None,
 ) -> Event:
     """The event in [start, end) of a record as sent, which may reach further either way.
 
     Poor data never raise: they give `cannot_tell`. While the shaking is `ongoing` only drift
     is judged, as a building that softens may yet recover. `later` is an assessment from beyond the
-    record, which then stands for the stiffness after the shaking.
+    record, which then stands for the stiffness after the shaking. No network is trained here:
+    where `networks_pending` is set, `with_networks` completes the event. Until then, what the
+    networks found in an `earlier` revision stands.
     """
-    in_si = to_si(structure, record.between(start - 300, end + 300))
+    in_si = to_si(structure, record.between(start - CONTEXT, end + CONTEXT))
     cleaned, glitched = without_glitches(structure, in_si)
     reference = baseline.sensors if baseline else None
     found = check_sensors(structure, cleaned.between(start, end), reference)
     faults = [fault for fault in found if fault.kind != "silent"]  # those are dropouts
-    sound = cleaned.without([fault.channel for fault in faults])
-    # A clipped channel still tells when it shook, and how hard at least.
-    felt = cleaned.without([fault.channel for fault in faults if fault.kind != "clipped"])
-    shaking = trace_shaking(structure, felt, start, end)
-    peaks = peak_accelerations(structure, felt.between(start, end))
-    directions = _shaken_directions(structure, peaks)
+    motion = EventMotion.of(structure, baseline, cleaned, (start, end), faults)
+    shaking, peaks, directions = motion.shaking, motion.peaks, motion.directions
 
-    near = sound.between(start - _MARGIN, max(end, min(end + _MARGIN, shaking.horizon)))
-    grid = Grid.over(near, near.start, near.end)
-    modes = {
-        direction: lowest_modes(structure, near, grid, direction, shaking.eased)
-        for direction in SWAY
-    }
-    drifts = []
-    for direction in SWAY:
-        frequency = _first_frequency(structure, baseline, direction, modes[direction])
-        drifts += Sway(structure, direction, min(frequency, grid.rate / 4), grid, shaking).drifts(
-            near
-        )
+    measured = [found for direction in SWAY for found in Sway(motion, direction).drifts()]
+    screened = screen_for_yield(motion, measured)
+    rough = [row for direction in SWAY for row in estimate_from_roof(motion, direction)]
+    drifts = sorted([*(each.row for each in screened), *rough], key=lambda row: row.direction)
+    histories = [
+        (each.row, [line.drift for line in found.histories])
+        for each, found in zip(screened, measured, strict=True)
+    ]
+    whole = not (shaking.missed_start or shaking.missed_end)
+    spectra = response_spectra(structure, motion.near, motion.grid, peaks)
     ground = [peak.acceleration for peak in peaks if not peak.level and peak.direction in SWAY]
     event = Event(
         id=id,
         start=start,
         end=end,
         peak_ground_acceleration=max(ground, default=None),
+        peak_ground_velocity=peak_ground_velocity(structure, motion.near, motion.grid),
         drifts=drifts,
         verdict="cannot_tell",
+        acceleration_level=worst(peak.damage_level for peak in peaks),
+        isolators=travels(structure, histories),
+        base_shears=[shear for d in SWAY if (shear := motion.inertia[d].base_shear(whole))],
+        networks_pending=not ongoing and any(each.slipped for each in screened),
         baseline=baseline.id if baseline else None,
         ongoing=ongoing,
         peaks=peaks,
-        spectra=ground_spectra(
-            structure, near, grid, [p for p in peaks if p.channel in near.channels]
-        ),
-        frequencies={direction: found for direction, found in modes.items() if found},
+        spectra=[spectrum for spectrum in spectra if not spectrum.level],
+        floor_spectra=[spectrum for spectrum in spectra if spectrum.level],
+        frequencies={direction: found for direction, found in motion.modes.items() if found},
         sensor_faults=faults,
-        dropouts=_dropouts(structure, in_si, start, end),
-        notes=[*_notes_on_drift(structure, drifts), *_notes_on_sensors(faults, glitched)],
+        dropouts=_dropouts(structure, in_si, start, end, faults),
+        notes=[*_notes_on_drift(structure, drifts, rough), *_notes_on_sensors(faults, glitched)],
     )
     if baseline and not ongoing:
         event = _with_assessments(structure, baseline, record, event, shaking, directions)
     if later:
         event = event.model_copy(update={"after": later})
+    if earlier and event.networks_pending:
+        event = _with_earlier_networks(event, earlier, [one.row for one in screened if one.slipped])
     return decide(structure, event, shaking, directions)
+
+
+def _with_earlier_networks(event: Event, earlier: Event, slipped: list[Drift]) -> Event:
+    trained = {(row.direction, *row.channels): row for row in earlier.drifts if row.estimator}
+    drifts = [
+        trained.get((row.direction, *row.channels), row) if row in slipped else row
+        for row in event.drifts
+    ]
+    if drifts == event.drifts or earlier.end != event.end:
+        return event
+    fields = {"drifts": drifts, "isolators": earlier.isolators, "estimator": earlier.estimator}
+    return event.model_copy(update=fields)
 
 
 def _with_assessments(
@@ -125,45 +134,28 @@ def _blaming(assessment: Assessment, faults: list[SensorFault]) -> Assessment:
     return assessment.model_copy(update={"sensor_faults": list(named.values())})
 
 
-def _shaken_directions(structure: Structure, peaks: list[Peak]) -> list[Direction]:
-    """Those with sensors above the ground, unless the ground shows that they hardly moved."""
-    greatest = max((peak.acceleration for peak in peaks if not peak.level), default=0.0)
-    slight = min(_SHAKEN * greatest, structure.monitor.trigger)
-    return [
-        direction
-        for direction in SWAY
-        if any(c.level and c.direction == direction for c in structure.motion_channels)
-        and max((p.acceleration for p in peaks if p.direction == direction), default=np.inf)
-        >= slight
-    ]
-
-
-def _first_frequency(
-    structure: Structure, baseline: Baseline | None, direction: Direction, seen: list[float]
-) -> float:
-    """Hz. Too low is the safe side: a filter set by a higher mode would cut into the first."""
-    prior = baseline.healthy.prior(direction) if baseline else None
-    stiffest = 20 / max(len(structure.storeys), 3)  # 0.05 s a storey, where 0.1 s is usual
-    known = [*seen[:1], *(prior.frequencies[:1] if prior else ())]
-    return float(min(stiffest, *known) if known else stiffest / 2)
-
-
-def _dropouts(structure: Structure, record: Record, start: float, end: float) -> list[Dropout]:
+def _dropouts(
+    structure: Structure, record: Record, start: float, end: float, faults: list[SensorFault]
+) -> list[Dropout]:
+    clipped = {fault.channel for fault in faults if fault.kind == "clipped"}
     event = record.between(start, end)
     duration = event.end - event.start if event.channels else end - start
     dropouts = []
     for channel in structure.motion_channels:
-        stretches = runs(event.channels.get(channel.name, NO_SAMPLES))
+        # A clipped channel repeats one value too, but has missed nothing.
+        filling = channel.name not in clipped
+        stretches = runs(event.channels.get(channel.name, NO_SAMPLES), filling=filling)
         missed = duration - sum(float(run.time[-1] - run.time[0]) for run in stretches)
         if missed > _DROPOUT or len(stretches) > 1:
             dropouts.append(Dropout(channel=channel.name, seconds=missed))
     return dropouts
 
 
-def _notes_on_drift(structure: Structure, drifts: list[Drift]) -> Iterator[str]:
+def _notes_on_drift(structure: Structure, drifts: list[Drift], rough: list[Drift]) -> Iterator[str]:
     if not drifts:
         return
     yield origin_of_limits(structure)
+    yield origin_of_levels(structure)
     if corners := [drift.corner for drift in drifts if drift.corner]:
         span = " to ".join(
             dict.fromkeys(f"{corner:.2g}" for corner in (min(corners), max(corners)))
@@ -171,12 +163,22 @@ def _notes_on_drift(structure: Structure, drifts: list[Drift]) -> Iterator[str]:
         yield (
             f"Drift from accelerometers is filtered with zero phase, with a corner of {span} Hz. "
             "Below it, only the part that follows the storey's shear is kept. That leaves out "
-            "permanent displacement, so a storey that yielded drifted further than shown."
+            "permanent displacement, unless a storey's network has restored it."
         )
-    yield (
-        "Where floors have no sensor, drift is an average over the storeys between sensors. "
-        "Several sensors on a floor are averaged, so the edge of a floor that twists moved more."
-    )
+    if any(len(drift.storeys) > 1 for drift in drifts):
+        yield "Where floors have no sensor, drift is an average over the storeys between sensors."
+    if rough:
+        yield (
+            "With sensors only at the top, drift is a rough estimate from the roof's motion and "
+            "the first mode's period, as if the building were a uniform shear beam."
+        )
+    if any(drift.lines and not any(line.edge for line in drift.lines) for drift in drifts):
+        yield (
+            "Where the sensors and their positions do not give a floor's twist, drift is that "
+            "along the sensors' own lines. The edge of a floor that twists may have moved more."
+        )
+    if guessed := [n for drift in drifts if drift.estimated and drift.lines for n in drift.storeys]:
+        yield f"The twist of {name_storeys(guessed)} is estimated from that of other floors."
     for direction in SWAY:
         if unseen := unmeasured_storeys(structure, drifts, direction):
             yield f"In {direction}, drift was not measured in {name_storeys(unseen)}."

@@ -1,213 +1,194 @@
 """Peak drift between each pair of neighbouring levels that have sensors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
-from storeywatch.domain.event import Drift
-from storeywatch.domain.record import Record
+from storeywatch.domain.event import Drift, LineDrift
+from storeywatch.domain.results import Side
 from storeywatch.domain.structure import Channel, Direction, Structure
-from storeywatch.events.drift_limits import drift_limit
-from storeywatch.events.shaking import Shaking
-from storeywatch.events.traces import Grid, on_grid, present, stretches
-from storeywatch.ingest.motions import ORDERS
-from storeywatch_models.signals.arrays import BoolArray, FloatArray
+from storeywatch.events.floors import SWAY
+from storeywatch.events.levels import drift_level, drift_limit
+from storeywatch.events.lines import Line, Run, find_runs
+from storeywatch.events.motion import EventMotion
+from storeywatch.events.traces import stretches
+from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import DriftHistory, recover_drift
-from storeywatch_models.signals.motion import DISPLACEMENT
 
-_FEWEST_CYCLES = 4
+FEWEST_CYCLES = 4
 """Of the first mode, in a stretch between gaps. In fewer, sway cannot be told from trend."""
-_NEAR_SHAKING = 5.0
-"""s. A gap this near the strong motion that was seen may hold more of it."""
-_RAGGED = 0.5
-"""s."""
+SLIPPED = "part of it looks permanent, as when a storey yields, and that part reads low"
+
 _TOLERABLE_ERROR = 0.3
 """Of the peak drift. A greater error matters if it could put the peak either side of the limit."""
 _ERROR_MARGIN = 1.5
 """The error is itself an estimate."""
 _HIDDEN_SLIP = 3.0
 """Times the slip that is seen, which the filter may hide: it halves a step, and flattens a ramp."""
-_SLIPPED = "part of it looks permanent, as when a storey yields, and that part reads low"
+_UNEVEN = 1.1
+"""One edge's drift over the other's. The edges are known to about 10%, so less counts as even."""
 _DISTURBED = "noise, a knock or a tilt of one sensor could have made much of that"
 _MISMATCH = "its two sensors disagree in gain, sign or clock"
 _BACKWARDS = "it or its neighbour leans against its own shear, as when sensors are swapped"
 
 
 @dataclass(frozen=True)
-class _Level:
-    number: int
-    channels: tuple[Channel, ...]
-    """Alike in quantity and in being relative; none for the ground as the origin of those."""
-    displacement: FloatArray
+class LineHistory:
+    line: Line
+    channels: list[Channel]
+    parts: list[tuple[slice, DriftHistory]]
+    """One for each stretch between gaps."""
+    drift: FloatArray
     """(time,), m; NaN in gaps."""
 
+    @cached_property
+    def peak_at(self) -> int:
+        return int(np.nanargmax(np.abs(self.drift)))
+
     @property
-    def relative(self) -> bool:
-        return all(channel.relative for channel in self.channels)
+    def peak(self) -> float:
+        """m."""
+        return float(abs(self.drift[self.peak_at]))
+
+    @property
+    def at_peak(self) -> tuple[slice, DriftHistory]:
+        return next(part for part in self.parts if part[0].start <= self.peak_at < part[0].stop)
 
 
 @dataclass(frozen=True)
+class RunDrift:
+    run: Run
+    histories: list[LineHistory]
+    """One for each of the row's `lines`."""
+    row: Drift
+
+
 class Sway:
-    """One direction of an event, and what its drifts are measured on."""
+    """One direction of an event."""
 
-    structure: Structure
-    direction: Direction
-    frequency: float
-    """Hz, of the first mode, roughly."""
-    grid: Grid
-    shaking: Shaking
+    def __init__(self, motion: EventMotion, direction: Direction) -> None:
+        self._motion, self._direction, self._signals = motion, direction, motion.signals
+        self._frequency, self._rate = motion.frequency(direction), motion.grid.rate
+        other = motion.inertia[SWAY[1 - SWAY.index(direction)]]
+        self._across = [self._signals.motion(other.floors.at(one)) for one in other.levels[:1]]
 
-    def drifts(self, record: Record) -> list[Drift]:
-        """Bottom to top, from the sound channels of a record in SI."""
-        levels = self._levels(record)
-        ground = levels[0] if levels and not levels[0].number else None
-        pairs = _pairs(levels, ground, len(self.grid.time))
-        histories = [self._histories(lower, upper, levels, ground) for lower, upper in pairs]
-        backwards = [any(history.backwards for _, history in parts) for parts in histories]
-        drifts = []
-        for place, (pair, parts) in enumerate(zip(pairs, histories, strict=True)):
-            doubt = _BACKWARDS if any(backwards[max(0, place - 1) : place + 2]) else None
-            if any(history.mismatched for _, history in parts):
-                doubt = _MISMATCH
-            if parts:
-                drifts.append(self._drift(*pair, parts, doubt))
-        return drifts
-
-    @property
-    def _strong(self) -> BoolArray:
-        """When a gap could hide the peak, (time,). Channels start and end a little apart."""
-        time = self.grid.time
-        first = max(self.shaking.onset - _NEAR_SHAKING, time[0] + _RAGGED)
-        return np.asarray(
-            (time > first) & (time < min(self.shaking.eased + _NEAR_SHAKING, time[-1] - _RAGGED))
-        )
-
-    def _missed(self, values: FloatArray) -> int:
-        return int(np.isnan(values[self._strong]).sum())
-
-    def _levels(self, record: Record) -> list[_Level]:
-        """Those with sensors, but for a level with gaps that two better ones can bridge."""
-        channels = present(self.structure, record, self.direction)
-        levels = [
-            self._level(number, [c for c in channels if c.level == number], record)
-            for number in sorted({channel.level or 0 for channel in channels})
+    def drifts(self) -> list[RunDrift]:
+        """Bottom to top."""
+        runs = find_runs(self._motion.floors, self._direction, self._rate, self._frequency)
+        traced = [
+            [found for line in run.lines if (found := self._trace(run, line))] for run in runs
         ]
-        missed = [self._missed(level.displacement) for level in levels]
+        backwards = [
+            any(history.backwards for line in lines for _, history in line.parts)
+            for lines in traced
+        ]
         return [
-            level
-            for place, (level, own) in enumerate(zip(levels, missed, strict=True))
-            if own <= max(min(missed[:place], default=own), min(missed[place + 1 :], default=own))
+            self._run_drift(run, lines, any(backwards[max(0, place - 1) : place + 2]))
+            for place, (run, lines) in enumerate(zip(runs, traced, strict=True))
+            if lines
         ]
 
-    def _level(self, number: int, channels: Sequence[Channel], record: Record) -> _Level:
-        """The mean of the level's most complete channels that need least integration."""
-        motion = {
-            c.name: on_grid(c, record.channels[c.name], self.grid, DISPLACEMENT) for c in channels
-        }
-        ranks = [(self._missed(motion[c.name]), ORDERS[c.quantity], c.relative) for c in channels]
-        best = tuple(c for c, rank in zip(channels, ranks, strict=True) if rank == min(ranks))
-        return _Level(number, best, np.mean([motion[channel.name] for channel in best], axis=0))
-
-    def _histories(
-        self, lower: _Level, upper: _Level, levels: list[_Level], ground: _Level | None
-    ) -> list[tuple[slice, DriftHistory]]:
-        """The drift in each stretch between gaps."""
-        difference = upper.displacement - lower.displacement
-        used = [*lower.channels, *upper.channels]
-        if ground and lower.relative != upper.relative:
-            difference = difference + (upper.relative - lower.relative) * ground.displacement
-            used += ground.channels
-        direct = all(channel.quantity == "displacement" for channel in used)
-        parts = []
+    def _trace(self, run: Run, line: Line) -> LineHistory | None:
+        difference, channels = self._signals.motion(line.drift), self._signals.used(line.drift)
+        direct = all(channel.quantity == "displacement" for channel in channels)
+        parts, drift = [], np.full(len(difference), np.nan)
         for span in stretches(difference):
             if direct:
                 parts.append((span, self._measured(difference, span)))
-            elif (span.stop - span.start) / self.grid.rate * self.frequency >= _FEWEST_CYCLES:
-                history = recover_drift(
-                    difference[span],
-                    self.grid.rate,
-                    self.frequency,
-                    lower=None if lower.relative or upper.relative else lower.displacement[span],
-                    carried=self._carried(upper, levels, span),
-                )
-                parts.append((span, history))
-        return parts
+            elif (span.stop - span.start) / self._rate * self._frequency >= FEWEST_CYCLES:
+                parts.append((span, self._recovered(run, line, difference[span], span)))
+        for span, history in parts:
+            drift[span] = history.drift
+        return LineHistory(line, channels, parts, drift) if parts else None
 
     def _measured(self, difference: FloatArray, span: slice) -> DriftHistory:
         """From where the storey stood before the shaking, so that a permanent lean counts."""
         known = np.isfinite(difference)
-        before = difference[known & (self.grid.time < self.shaking.onset)]
+        before = difference[known & (self._motion.grid.time < self._motion.shaking.onset)]
         rest = np.median(before if len(before) else difference[known])
         return DriftHistory(difference[span] - rest)
 
-    def _carried(self, upper: _Level, levels: list[_Level], span: slice) -> FloatArray | None:
-        """Absolute displacement of the centre of the floors from `upper` up, (time,), m."""
-        known = [
-            level
-            for level in levels
-            if level.number >= upper.number
-            and not level.relative
-            and np.isfinite(level.displacement[span]).all()
-        ]
-        if not known:
-            return None
-        floors = np.arange(upper.number, len(self.structure.storeys) + 1)
-        masses = np.array([self.structure.storeys[floor - 1].mass or 1.0 for floor in floors])
-        numbers = [level.number for level in known]
-        shares = [np.interp(floors, numbers, unit) @ masses for unit in np.eye(len(known))]
-        return np.average([level.displacement[span] for level in known], axis=0, weights=shares)
-
-    def _drift(
-        self,
-        lower: _Level,
-        upper: _Level,
-        parts: list[tuple[slice, DriftHistory]],
-        doubt: str | None,
-    ) -> Drift:
-        sizes = np.full(len(self.grid.time), np.nan)
-        for span, history in parts:
-            sizes[span] = np.abs(history.drift)
-        storeys = list(range(lower.number + 1, upper.number + 1))
-        height = sum(self.structure.storeys[number - 1].height for number in storeys)
-        peak = int(np.nanargmax(sizes))
-        ratio, limit = float(sizes[peak]) / height, drift_limit(self.structure, storeys)
-        history = next(history for span, history in parts if span.start <= peak < span.stop)
-        doubt = doubt or _doubt_near_limit(history, ratio * height, limit * height)
-        whole = not (self._missed(sizes) or self.shaking.missed_start or self.shaking.missed_end)
-        return Drift(
-            storeys=storeys,
-            direction=self.direction,
-            peak_ratio=ratio,
-            time=float(self.grid.time[peak]),
-            limit=limit,
-            exceeded=ratio > limit and not doubt,
-            complete=whole,
-            doubt=doubt,
-            corner=history.corner,
-            channels=[channel.name for channel in (*lower.channels, *upper.channels)],
+    def _recovered(self, run: Run, line: Line, difference: FloatArray, span: slice) -> DriftHistory:
+        absolute = not (run.lower.relative or run.upper.relative)
+        inertia = self._motion.inertia[self._direction]
+        return recover_drift(
+            difference,
+            self._rate,
+            self._frequency,
+            lower=self._signals.motion(line.lower)[span] if absolute else None,
+            carried=inertia.carried(run.upper.number, line.position, span),
+            across=next((one[span] for one in self._across if np.isfinite(one[span]).all()), None),
         )
 
+    def _run_drift(self, run: Run, lines: list[LineHistory], backwards: bool) -> RunDrift:
+        structure, shaking = self._motion.structure, self._motion.shaking
+        height, limit = height_of(structure, run.storeys), drift_limit(structure, run.storeys)
+        doubts = [_doubt(line, limit * height, backwards) for line in lines]
+        believed = [line for line, doubt in zip(lines, doubts, strict=True) if not doubt]
+        whole = len(lines) == len(run.lines) and not (shaking.missed_start or shaking.missed_end)
+        whole = whole and not any(self._signals.missed(line.drift) for line in lines)
+        # One line that is surely over the limit settles it, whatever is wrong with another.
+        if any(line.peak > limit * height for line in believed):
+            lines, doubts = believed, []
+        faults = [doubt for doubt in doubts if doubt and doubt != SLIPPED]
+        greatest = max(lines, key=lambda line: line.peak)
+        row = Drift(
+            storeys=run.storeys,
+            direction=self._direction,
+            peak_ratio=greatest.peak / height,
+            time=float(self._motion.grid.time[greatest.peak_at]),
+            limit=limit,
+            complete=whole,
+            doubt=faults[0] if faults else next(filter(None, doubts), None),
+            corner=greatest.at_peak[1].corner,
+            channels=list({channel.name: None for line in lines for channel in line.channels}),
+            at_least=not whole or run.partial or len(lines) < len(run.lines) or SLIPPED in doubts,
+            estimated=run.interpolated,
+            lines=[
+                LineDrift(
+                    peak_ratio=one.peak / height,
+                    position=one.line.position,
+                    edge=one.line.edge,
+                    channels=[channel.name for channel in one.channels],
+                )
+                for one in lines
+            ],
+        )
+        return RunDrift(run, lines, rated(structure, row))
 
-def _doubt_near_limit(history: DriftHistory, peak: float, limit: float) -> str | None:
-    """Why the true peak may lie on the other side of the limit; both in m."""
-    if (
-        history.error > _TOLERABLE_ERROR * peak
-        and abs(peak - limit) < _ERROR_MARGIN * history.error
-    ):
+
+def height_of(structure: Structure, storeys: list[int]) -> float:
+    return sum(structure.storeys[number - 1].height for number in storeys)
+
+
+def rated(structure: Structure, row: Drift) -> Drift:
+    """`row` with what follows from its figures: its level, its side, and whether it is over."""
+    level = drift_level(structure, row.storeys, row.peak_ratio)
+    fields = {
+        "exceeded": row.peak_ratio > row.limit and not row.doubt,
+        "level": level if row.doubt in (None, SLIPPED) else None,
+        "side": _side(row.lines),
+        "isolator": any(structure.storeys[number - 1].isolator for number in row.storeys),
+    }
+    return row.model_copy(update=fields)
+
+
+def _side(lines: list[LineDrift]) -> Side | None:
+    edges = {line.edge: line.peak_ratio for line in lines if line.edge}
+    if len(edges) < 2 or max(edges.values()) <= _UNEVEN * min(edges.values()):
+        return None
+    return "high" if edges["high"] > edges["low"] else "low"
+
+
+def _doubt(line: LineHistory, limit: float, backwards: bool) -> str | None:
+    """Why the true peak may lie on the other side of the `limit`, m."""
+    if any(history.mismatched for _, history in line.parts):
+        return _MISMATCH
+    if backwards:
+        return _BACKWARDS
+    peak, (_, history) = line.peak, line.at_peak
+    near_limit = abs(peak - limit) < _ERROR_MARGIN * history.error
+    if near_limit and history.error > _TOLERABLE_ERROR * peak:
         return _DISTURBED
-    if peak <= limit < peak + _HIDDEN_SLIP * history.slip:
-        return _SLIPPED
-    return None
-
-
-def _pairs(levels: list[_Level], ground: _Level | None, count: int) -> list[tuple[_Level, _Level]]:
-    """Neighbours. With no ground sensor, relative and absolute levels cannot be compared."""
-    origin = _Level(0, (), np.zeros(count))
-    if ground is None:
-        relative = [origin, *(level for level in levels if level.relative)]
-        return [*pairwise(relative), *pairwise(level for level in levels if not level.relative)]
-    if len(levels) > 1 and levels[1].relative:
-        levels = [origin, *levels[1:]]
-    return list(pairwise(levels))
+    return SLIPPED if peak <= limit < peak + _HIDDEN_SLIP * history.slip else None

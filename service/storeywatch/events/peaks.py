@@ -1,46 +1,64 @@
-"""What accelerometers tell with no model: peaks, the ground's spectrum and the lowest modes."""
+"""What accelerometers tell with no model: peaks, response spectra and the lowest modes."""
+
+from collections.abc import Collection
 
 import numpy as np
-from scipy import signal
 
 from storeywatch.domain.event import Peak, Spectrum
 from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch.domain.structure import Channel, Direction, Structure
-from storeywatch.events.traces import Grid, on_grid, present, stretches
+from storeywatch.domain.units import UNITS
+from storeywatch.events.floors import SWAY
+from storeywatch.events.levels import acceleration_level
+from storeywatch.events.shaking import Shaking
+from storeywatch.events.traces import Grid, on_grid, present, runs, stretches
+from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch_models.modal.resonances import resonances, spectral_peaks
 from storeywatch_models.signals.arrays import FloatArray
-from storeywatch_models.signals.motion import ACCELERATION
+from storeywatch_models.signals.drift import high_passed
+from storeywatch_models.signals.motion import ACCELERATION, VELOCITY
 from storeywatch_models.signals.response_spectrum import response_spectrum
-
-SWAY: tuple[Direction, ...] = ("x", "y")
 
 _PERIODS = np.geomspace(0.05, 5.0, 61)
 """s."""
 _DAMPING = 0.05
 """The ratio that design spectra are drawn for."""
-_SPECTRUM_RATE = 400.0
-"""Hz. Twenty samples a cycle find the peak of the fastest oscillator to about 1%."""
+_VELOCITY_CORNER = 0.1
+"""Hz, below which the ground's velocity is filtered out, as is usual for strong motion."""
 _MOST_MODES = 3
 _SHORTEST = 5.0
 """s. Less holds no modes or spectrum worth showing."""
 
 
-def peak_accelerations(structure: Structure, record: Record) -> list[Peak]:
+def peak_accelerations(
+    structure: Structure, record: Record, shaking: Shaking, clipped: Collection[str]
+) -> list[Peak]:
     """Of each channel that gives its floor's absolute acceleration, in a record in SI."""
     peaks = []
     for channel in structure.motion_channels:
         if channel.direction and (series := _absolute_acceleration(structure, channel, record)):
             size = np.abs(series.values - np.median(series.values))
+            peak, sways = float(size.max()), channel.direction in SWAY
             peaks.append(
                 Peak(
                     channel=channel.name,
                     level=channel.level or 0,
                     direction=channel.direction,
-                    acceleration=float(size.max()),
+                    acceleration=peak,
                     time=float(series.time[size.argmax()]),
+                    at_least=channel.name in clipped or not _spans(series, shaking),
+                    damage_level=acceleration_level(structure, peak) if sways else None,
                 )
             )
     return peaks
+
+
+def _spans(series: Series, shaking: Shaking) -> bool:
+    """Whether one stretch with no gap holds all of the strong motion."""
+    return not (shaking.missed_start or shaking.missed_end) and any(
+        run.time[0] <= shaking.onset + MAX_GAP and run.time[-1] >= shaking.eased - MAX_GAP
+        for run in runs(series)
+    )
 
 
 def _absolute_acceleration(structure: Structure, channel: Channel, record: Record) -> Series:
@@ -48,44 +66,71 @@ def _absolute_acceleration(structure: Structure, channel: Channel, record: Recor
     series = record.channels.get(channel.name, NO_SAMPLES)
     if _is_accelerometer(channel) or not series:
         return series
+    grid = Grid.over(record, record.start, record.end)
+    values = _absolute_on_grid(structure, channel, record, grid)
+    return Series(grid.time[np.isfinite(values)], values[np.isfinite(values)])
+
+
+def _absolute_on_grid(
+    structure: Structure, channel: Channel, record: Record, grid: Grid
+) -> FloatArray:
+    """(time,), m/s²; NaN where it is unknown."""
     parts = [channel]
     if channel.relative:
         parts += [c for c in present(structure, record, channel.direction) if not c.level][:1]
     if len(parts) == channel.relative or any(c.quantity == "displacement" for c in parts):
-        return NO_SAMPLES
-    grid = Grid.over(record, record.start, record.end)
-    values = np.sum(
-        [on_grid(c, record.channels[c.name], grid, ACCELERATION) for c in parts], axis=0
-    )
-    return Series(grid.time[np.isfinite(values)], values[np.isfinite(values)])
+        return np.full(len(grid.time), np.nan)
+    rows = [on_grid(c, record.channels[c.name], grid, ACCELERATION) for c in parts]
+    return np.asarray(np.sum(rows, axis=0))
 
 
-def ground_spectra(
+def peak_ground_velocity(structure: Structure, record: Record, grid: Grid) -> float | None:
+    """m/s: the greatest of the horizontal ground channels of a record in SI."""
+    peaks = []
+    for channel in (c for d in SWAY for c in present(structure, record, d) if not c.level):
+        values = on_grid(channel, record.channels[channel.name], grid, VELOCITY)
+        if len(values := values[_strongest_stretch(values, grid)]):
+            peaks.append(float(np.abs(high_passed(values, grid.rate, _VELOCITY_CORNER)).max()))
+    return max(peaks, default=None)
+
+
+def response_spectra(
     structure: Structure, record: Record, grid: Grid, peaks: list[Peak]
 ) -> list[Spectrum]:
-    """Of the strongest ground channel in each direction of sway."""
+    """Of the strongest sound channel of each level and direction of sway, from the ground up."""
+    strongest = {
+        (peak.level, peak.direction): peak.channel
+        for peak in sorted(peaks, key=lambda peak: (peak.level, peak.direction, peak.acceleration))
+        if peak.direction in SWAY and peak.channel in record.channels
+    }
     spectra = []
-    for direction in SWAY:
-        ground = [peak for peak in peaks if not peak.level and peak.direction == direction]
-        if not ground:
-            continue
-        name = max(ground, key=lambda peak: peak.acceleration).channel
-        values = on_grid(structure.channel(name), record.channels[name], grid, ACCELERATION)
-        values = values[_strongest_stretch(values, grid)]
-        if len(values):
-            times = round(_SPECTRUM_RATE / grid.rate)
-            fine = signal.resample_poly(values - values.mean(), times, 1)
-            accelerations = response_spectrum(fine, times * grid.rate, _PERIODS, _DAMPING)
-            spectra.append(
-                Spectrum(
-                    channel=name,
-                    direction=direction,
-                    damping=_DAMPING,
-                    periods=_PERIODS.tolist(),
-                    accelerations=accelerations.tolist(),
-                )
+    for (level, direction), name in strongest.items():
+        values = _absolute_on_grid(structure, structure.channel(name), record, grid)
+        if len(values := values[_strongest_stretch(values, grid)]):
+            accelerations = response_spectrum(values - values.mean(), grid.rate, _PERIODS, _DAMPING)
+            spectrum = Spectrum(
+                channel=name,
+                level=level,
+                direction=direction,
+                damping=_DAMPING,
+                periods=_PERIODS.tolist(),
+                accelerations=accelerations.tolist(),
             )
+            spectra.append(spectrum if level else _against_design(structure, spectrum))
     return spectra
+
+
+def _against_design(structure: Structure, spectrum: Spectrum) -> Spectrum:
+    if not (design := structure.design_spectrum):
+        return spectrum
+    curve = np.interp(_PERIODS, design.periods, design.accelerations, np.nan, np.nan)
+    curve *= UNITS[design.unit][1]
+    ratios = (spectrum.accelerations / curve)[np.isfinite(curve)]
+    fields = {
+        "design": [value if np.isfinite(value) else None for value in curve.tolist()],
+        "design_ratio": float(ratios.max()) if len(ratios) else None,
+    }
+    return spectrum.model_copy(update=fields)
 
 
 def lowest_modes(

@@ -38,6 +38,10 @@ def analyse_record(structure: Structure, baseline: Baseline | None, record: Reco
     spell = find_spell(structure, record)
     span = spell.start, spell.end
     event = analyse_event(structure, baseline, record, *span, id=f"{spell.start:.0f}")
+    if event.networks_pending:
+        from storeywatch.events.networks import with_networks  # loads torch
+
+        event = with_networks(structure, baseline, record, event)
     return event.model_copy(update={"evidence": [*event.evidence, *spell.remarks]})
 
 

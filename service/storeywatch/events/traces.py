@@ -80,11 +80,11 @@ def _without_filling(series: Series) -> Series:
     return Series(series.time[kept], series.values[kept]) if kept.sum() > 1 else series
 
 
-def runs(series: Series) -> list[Series]:
-    """The stretches with no gap that are long enough to use."""
+def runs(series: Series, *, filling: bool = True) -> list[Series]:
+    """The stretches with no gap that are long enough to use. A logger's `filling` is a gap."""
     if len(series) < FEWEST_SAMPLES:
         return []
-    series = _without_filling(series)
+    series = _without_filling(series) if filling else series
     gap = min(MAX_GAP, max(_BRIDGED, 2.5 * usual_interval(series.time)))
     cuts = np.flatnonzero(np.diff(series.time) > gap) + 1
     pieces = zip(np.split(series.time, cuts), np.split(series.values, cuts), strict=True)
@@ -92,7 +92,7 @@ def runs(series: Series) -> list[Series]:
 
 
 def on_grid(channel: Channel, series: Series, grid: Grid, order: int) -> FloatArray:
-    """The channel's displacement (`order` 0) or acceleration (2), (time,), in SI; NaN in gaps.
+    """The channel's motion, (time,), in SI; NaN in gaps. `order` is 0 for displacement, up to 2.
 
     Offsets stay in, and each stretch between gaps is integrated from a start of its own.
     """
@@ -115,3 +115,10 @@ def stretches(values: FloatArray) -> list[slice]:
     """Where `values`, (time,), has no NaN."""
     edges = np.flatnonzero(np.diff(np.isfinite(values), prepend=False, append=False))
     return [slice(first, last) for first, last in edges.reshape(-1, 2).tolist()]
+
+
+def acceleration_of(displacement: FloatArray, rate: float) -> FloatArray:
+    """(time,), m/s², of `displacement`, (time,), m at `rate` Hz; NaN in and beside gaps."""
+    if len(displacement) < 3:
+        return np.full(len(displacement), np.nan)
+    return np.pad(np.diff(displacement, 2), 1, "edge") * rate**2

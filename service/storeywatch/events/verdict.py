@@ -10,26 +10,38 @@ from storeywatch.domain.event import Drift, Event, drift_percent, name_storeys
 from storeywatch.domain.results import StoreyIndex
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch.events import stiffness
-from storeywatch.events.drift_limits import drift_limit
+from storeywatch.events.levels import drift_limit, worst
+from storeywatch.events.sentences import (
+    describe_demands,
+    describe_excess,
+    describe_travel,
+    describe_yield,
+    drift_size,
+)
 from storeywatch.events.shaking import Shaking
 
 _UNSEEN_STOREY = 1.5
 """Times the measured drift, that a storey without sensors of its own may have reached. In a
 uniform building's first mode, the lowest storey drifts π/2 times the average."""
-_MOST_DESCRIBED = 3
-"""Drifts, so that a tall building's evidence still fits on a phone."""
 
 
 def decide(
     structure: Structure, event: Event, shaking: Shaking, directions: Collection[Direction]
 ) -> Event:
-    """`event` with its verdict, evidence and storeys. `directions` are those that shook."""
-    over = sorted((d for d in event.drifts if d.exceeded), key=lambda d: -d.peak_ratio / d.limit)
+    """`event` with its verdict, level, evidence and storeys. `directions` are those that shook."""
+    over = [drift for drift in event.drifts if drift.exceeded and not drift.isolator]
     settled = event.after is not None and stiffness.is_decisive(structure, event.after, directions)
     # A loss seen during the shaking stands until there is evidence of recovery.
     losses = stiffness.damaged(event.after if settled else event.during)
     losses.sort(key=lambda index: -index.index)
-    signs = [*_describe_losses(event, losses, settled), *_describe_excess(over)]
+    yielded = [drift for drift in event.drifts if drift.yielded and not drift.isolator]
+    struck = [travel for travel in event.isolators if travel.peak > travel.clearance]
+    signs = [
+        *_describe_losses(event, losses, settled),
+        *describe_excess(over),
+        *describe_yield(yielded),
+        *map(describe_travel, struck),
+    ]
     gaps = [
         *_gaps_in_record(event, shaking),
         *_gaps_in_drift(structure, event, directions),
@@ -39,11 +51,13 @@ def decide(
             else _gaps_in_stiffness(structure, event, shaking, directions)
         ),
     ]
-    storeys = {n for drift in over for n in drift.storeys} | {n for i in losses for n in i.storeys}
+    findings: list[Drift | StoreyIndex] = [*over, *yielded, *losses]
+    storeys = {n for one in findings for n in one.storeys} | {travel.storey for travel in struck}
     return event.model_copy(
         update={
             "verdict": "inspect" if signs else "cannot_tell" if gaps else "no_change_seen",
-            "evidence": [*signs, *gaps, *_unchanged(event, settled)],
+            "evidence": [*signs, *gaps, *describe_demands(event), *_unchanged(event, settled)],
+            "level": worst(drift.level for drift in event.drifts),
             "storeys": sorted(storeys),
         }
     )
@@ -51,16 +65,6 @@ def decide(
 
 def _place(finding: Drift | StoreyIndex) -> str:
     return f"{name_storeys(finding.storeys)} in {finding.direction}"
-
-
-def _describe_excess(over: list[Drift]) -> Iterator[str]:
-    for drift in over[:_MOST_DESCRIBED]:
-        yield (
-            f"The drift of {_place(drift)} reached {drift_percent(drift.peak_ratio)}, "
-            f"over its limit of {drift_percent(drift.limit)}."
-        )
-    if rest := [number for drift in over[_MOST_DESCRIBED:] for number in drift.storeys]:
-        yield f"Drift also passed its limit in {name_storeys(rest)}."
 
 
 def _describe_losses(event: Event, losses: list[StoreyIndex], settled: bool) -> Iterator[str]:
@@ -98,11 +102,14 @@ def _gaps_in_drift(
         yield "No drift could be measured: that needs sound sensors on two levels."
         return
     for drift in event.drifts:
-        size = f"The drift of {_place(drift)} reads {drift_percent(drift.peak_ratio)}"
+        size = f"The drift of {_place(drift)} reads {drift_size(drift)}"
+        near = 1 / _UNSEEN_STOREY < drift.peak_ratio / drift.limit <= 1
         if drift.doubt:
             yield f"{size}, but {drift.doubt} (channels {', '.join(drift.channels)})."
-        elif len(drift.storeys) > 1 and 1 / _UNSEEN_STOREY < drift.peak_ratio / drift.limit <= 1:
+        elif near and len(drift.storeys) > 1 and not drift.isolator:
             yield f"{size} on average, so one of them may have passed its limit."
+        elif near and (drift.at_least or drift.estimated):
+            yield f"{size}, so it may have passed its limit of {drift_percent(drift.limit)}."
     for direction in directions:
         yield from _unmeasured(structure, event, direction)
 
@@ -164,12 +171,12 @@ def _diluted(structure: Structure, event: Event) -> Iterator[str]:
 
 
 def _unchanged(event: Event, settled: bool) -> Iterator[str]:
-    sound = [drift for drift in event.drifts if not drift.doubt]
+    sound = [drift for drift in event.drifts if not (drift.doubt or drift.isolator)]
     if sound and not any(drift.exceeded for drift in sound):
         nearest = max(sound, key=lambda drift: drift.peak_ratio / drift.limit)
         yield (
             f"No measured drift passed its limit. The nearest was {_place(nearest)}: "
-            f"{drift_percent(nearest.peak_ratio)} against {drift_percent(nearest.limit)}."
+            f"{drift_size(nearest)} against {drift_percent(nearest.limit)}."
         )
     if event.after and settled and not stiffness.damaged(event.after):
         assessed = " or ".join(sorted({index.direction for index in event.after.indices}))

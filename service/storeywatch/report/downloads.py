@@ -13,6 +13,7 @@ from storeywatch.domain.batching import frames_of
 from storeywatch.domain.event import Event
 from storeywatch.domain.record import Record, si_factor, to_si
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch.events.demands import demand_table
 from storeywatch.records.export import FORMULA_STARTS
 
 _SI_UNITS = {"acceleration": "m/s2", "velocity": "m/s", "displacement": "m", "temperature": "degC"}
@@ -26,6 +27,7 @@ report.html     The report, with the engineer's findings if there are any.
 motion.csv      Each channel in SI units, with its scale applied and its offset left in.
 predicted.csv   What the healthy building would have done, where a baseline predicts the channel.
 channels.csv    Each channel's place, unit, scale and faults.
+demands.csv     Peak drifts and accelerations, as pelicun reads them.
 event.json      Every figure of the analysis, in SI, with times in Unix seconds.
 structure.yaml  The building and its sensors.
 
@@ -64,6 +66,7 @@ def event_zip(
         "motion.csv": _motion_table(structure, event, to_si(structure, record)),
         "predicted.csv": _motion_table(structure, event, predicted),
         "channels.csv": _table(_channel_row(channel, event) for channel in structure.channels),
+        "demands.csv": demand_table(event),
         "event.json": event.model_dump_json(indent=1),
         "structure.yaml": structure_file(structure),
     }

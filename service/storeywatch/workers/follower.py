@@ -3,10 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from storeywatch.alerts.incidents import Change, new_id
 from storeywatch.assessment.rollups import Rollup
 from storeywatch.domain.alert import Remark
+from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.jobs import (
@@ -53,6 +55,8 @@ class Follower:
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
         self._commands: list[Command] = []
+        self._revisions: dict[str, int] = {}
+        """Of the events written since it started, as the store may not hold them yet."""
         self._unsaved = stored[1] is None
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
         """At the last trim: the spans, the sample time and the wall time."""
@@ -109,9 +113,11 @@ class Follower:
                 self._describe(config, used)
             case Assessed(job=job, assessment=text):
                 self._assessed(Assessment.model_validate_json(text), job, watch.site.now)
-            case EventAnalysed(event=text, job=job):
+            case EventAnalysed(event=text, job=job, second_stage=second_stage):
                 event = Event.model_validate_json(text)
-                if event.id not in watch.state.trigger.absorbed:
+                outdated = second_stage and event.revision != self._revision(event.id)
+                if event.id not in watch.state.trigger.absorbed and not outdated:
+                    self._revisions[event.id] = event.revision
                     self._commands += findings.write_event(self._keys, watch.analysed(event, job))
             case AlertClosed(id=id, remark=text):
                 watch.close(id, Remark.model_validate_json(text))
@@ -124,6 +130,11 @@ class Follower:
             case _:
                 for rule in watch.rules:
                     rule.heard(message)
+
+    def _revision(self, id: str) -> int | None:
+        with suppress(NotFoundError):
+            return self._revisions.get(id) or findings.read_event(self._db, self._keys, id).revision
+        return None
 
     def _assessed(self, assessment: Assessment, job: WindowJob, now: float) -> None:
         db, keys, state = self._db, self._keys, self._watch.state

@@ -13,15 +13,23 @@ from storeywatch.assessment.assess import assess_window
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import join_series
-from storeywatch.domain.jobs import Assessed, EventAnalysed, EventJob, Job, Lane, WindowJob
+from storeywatch.domain.jobs import (
+    Assessed,
+    EventAnalysed,
+    EventJob,
+    Job,
+    Lane,
+    NetworkJob,
+    WindowJob,
+)
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Monitor
 from storeywatch.events import analyse_event
-from storeywatch.events.scales import scales_at
+from storeywatch.events.scales import rescaled, scales_at
 from storeywatch.ingest.reruns import outside
-from storeywatch.store import blocks, processes, queues, structures
+from storeywatch.store import blocks, findings, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
@@ -30,6 +38,7 @@ from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
 from storeywatch.workers.records import RecordWorker
+from storeywatch.workers.networks import NetworkWorker
 
 log = logging.getLogger(__name__)
 
@@ -169,6 +178,7 @@ class RefitWorker:
                 id=job.id,
                 ongoing=job.ongoing,
                 later=later,
+                earlier=self._earlier(config, job),
             )
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)
@@ -185,7 +195,16 @@ class RefitWorker:
                 id=job.id, start=job.start, end=job.end, verdict="cannot_tell", evidence=[_FAILED]
             )
         text = event.model_copy(update={"revision": job.revision}).model_dump_json()
+        if event.networks_pending:
+            results += queues.add_job(keys, "networks", NetworkJob(job.since, job, text))
         return results + structures.tell_predictor(keys, EventAnalysed(text, job))
+
+    def _earlier(self, config: structures.Config, job: EventJob) -> Event | None:
+        """The event's last revision, unless a scale has been corrected since."""
+        with suppress(NotFoundError):
+            event = findings.read_event(self._db, structure_keys(config.structure.id), job.id)
+            return None if rescaled(config.structure, event) else event
+        return None
 
 
 def _joined(*records: Record) -> Record:
@@ -204,6 +223,8 @@ def run(settings: Settings) -> None:
     commissions.start()
     records = RecordWorker(db, archive)
     threading.Thread(target=keep_running, args=[records.turn], daemon=True).start()
+    networks = NetworkWorker(db, archive)
+    threading.Thread(target=keep_running, args=[networks.turn], daemon=True).start()
     worker = RefitWorker(db, archive)
     start_heartbeat(db, settings.worker_name("refit"), worker.is_well)
     keep_running(worker.turn)

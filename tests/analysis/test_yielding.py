@@ -1,0 +1,136 @@
+"""OpenSees storeys that yield. Reads northridge_1994.csv and kobe_1995.csv in ground-motions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.buildings.yielding import (
+    HEIGHT,
+    PLAN,
+    RATE,
+    eccentric_building,
+    ground_motion,
+    isolated_building,
+    shear_building,
+)
+from storeywatch.domain.record import Record, Series
+from storeywatch.domain.structure import Structure
+from storeywatch.events import analyse_event, analyse_record
+from storeywatch.events.networks import with_networks
+from storeywatch.events.spells import find_spell
+from storeywatch_models.pnode.storey_law import StoreyLaw
+
+
+def weak_second_storey(data, law):
+    ground = 0.35 * ground_motion("northridge_1994", 20, data)
+    return shear_building([3e5] * 4, [4e8] * 4, ground, {2: (law, 0.003 * HEIGHT, 0.05)})
+
+
+def first_verdict(shaken, **options):
+    spell = find_spell(shaken.structure, shaken.record)
+    span = spell.start, spell.end
+    return analyse_event(shaken.structure, None, shaken.record, *span, id="e", **options)
+
+
+@pytest.fixture(scope="module")
+def bilinear(data):
+    return weak_second_storey(data, "bilinear")
+
+
+@pytest.fixture(scope="module")
+def trained(bilinear):
+    return analyse_record(bilinear.structure, None, bilinear.record)
+
+
+def assert_restored(event, shaken):
+    assert (event.estimator, event.networks_pending) == ("pnode_neural", False)
+    assert [drift.yielded for drift in event.drifts] == [False, True, False, False]
+    assert [drift.peak_ratio for drift in event.drifts] == pytest.approx(shaken.peaks, rel=0.1)
+    weak = event.drifts[1]
+    assert weak.residual.low < shaken.residual(2) < weak.residual.high
+    assert weak.energy == pytest.approx(shaken.energy(2), rel=0.1)
+    assert np.trapezoid(weak.loop.shear, weak.loop.drift) == pytest.approx(weak.energy, rel=0.1)
+    assert (event.verdict, weak.at_least) == ("inspect", False)
+    assert 2 in event.storeys
+
+
+def test_the_first_verdict_gives_a_storey_that_slipped_as_a_lower_bound(bilinear):
+    event = first_verdict(bilinear)
+    assert (event.networks_pending, event.estimator, event.verdict) == (True, None, "inspect")
+    assert [drift.yielded for drift in event.drifts] == [False, None, False, False]
+    assert [drift.at_least for drift in event.drifts] == [False, True, False, False]
+    assert "at least" in event.evidence[0]
+
+
+def test_a_network_restores_the_drift_of_a_bilinear_storey(bilinear, trained):
+    assert_restored(trained, bilinear)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("law", ["degrading", "pinched"])
+def test_a_network_learns_other_laws(data, law):
+    shaken = weak_second_storey(data, law)
+    assert_restored(analyse_record(shaken.structure, None, shaken.record), shaken)
+
+
+def test_a_later_revision_keeps_what_the_networks_found(bilinear, trained):
+    revised = first_verdict(bilinear, earlier=trained)
+    assert (revised.drifts, revised.networks_pending) == (trained.drifts, True)
+
+
+@pytest.mark.slow
+def test_with_its_hidden_layers_disconnected_no_storey_is_called_yielded(bilinear, monkeypatch):
+    monkeypatch.setattr(StoreyLaw, "forward", lambda law, _f, _d, step, _e: law.stiffness * step)
+    event = with_networks(bilinear.structure, None, bilinear.record, first_verdict(bilinear))
+    assert (event.estimator, event.drifts[1].yielded, event.drifts[1].at_least) == (
+        None,
+        None,
+        True,
+    )
+
+
+def test_displacement_sensors_alone_measure_the_permanent_drift(bilinear):
+    floors, time = bilinear.drifts.cumsum(axis=1).T, np.arange(len(bilinear.drifts)) / RATE
+    series = {f"d{level}": Series(time, values) for level, values in enumerate(floors, 1)}
+    channels = [
+        {"name": name, "level": int(name[1]), "direction": "x", "unit": "m", "relative": True}
+        for name in series
+    ]
+    fields = bilinear.structure.model_dump()
+    structure = Structure(**fields | {"channels": [fields["channels"][0], *channels]})
+    record = Record({"x0": bilinear.record.channels["x0"], **series})
+    weak = analyse_record(structure, None, record).drifts[1]
+    assert weak.residual.low < bilinear.residual(2) < weak.residual.high
+    assert (weak.peak_ratio, weak.at_least) == (pytest.approx(bilinear.peaks[1], rel=0.01), False)
+
+
+@pytest.mark.slow
+def test_isolators_are_judged_by_their_travel_and_never_as_damage(data):
+    shaken = isolated_building(0.5 * ground_motion("kobe_1995", 20, data))
+    event = analyse_record(shaken.structure, None, shaken.record)
+    [travel], layer = event.isolators, event.drifts[0]
+    assert travel.peak == pytest.approx(shaken.peaks[0] * HEIGHT, rel=0.1)
+    assert (layer.isolator, layer.level, layer.exceeded, layer.doubt) == (True, None, False, None)
+    assert (event.storeys, event.level) == ([], "none")
+    assert f"{1000 * travel.peak:.0f} mm, within their clearance of 400 mm" in str(event.evidence)
+
+    fields = shaken.structure.model_dump()
+    fields["storeys"][0]["isolator"]["travel"] = travel.peak / 2
+    struck = first_verdict(replace(shaken, structure=Structure(**fields)))
+    assert (struck.verdict, struck.storeys) == ("inspect", [1])
+
+
+@pytest.mark.slow
+def test_one_edge_frame_that_yields_is_found(data):
+    places = ("x", (15, 8)), ("y", (0, 8)), ("y", (PLAN[0], 8))
+    sensors = [{"direction": direction, "position": place} for direction, place in places]
+    grounds = [
+        0.25 * ground_motion("kobe_1995", 20, data),
+        0.5 * ground_motion("northridge_1994", 20, data),
+    ]
+    shaken = eccentric_building(sensors, grounds, 3, spring=("bilinear", 0.003 * HEIGHT, 0.05))
+    event = analyse_record(shaken.structure, None, shaken.record)
+    [weak] = [drift for drift in event.drifts if drift.yielded]
+    assert (weak.storeys, weak.direction, weak.side) == ([1], "y", "high")
+    assert weak.peak_ratio == pytest.approx(shaken.peaks[0, 1, 1], rel=0.1)
