@@ -38,7 +38,9 @@ def test_an_edge_over_the_limit_is_not_averaged_away(quake):
     assert (west + east) / 2 < limit
     storeys = ECCENTRIC.structure().model_dump()["storeys"]
     storeys[0]["drift_limit"] = limit
-    event = analyse_record(ECCENTRIC.structure(storeys=storeys, drift_limit=0.01), None, quake.record)
+    event = analyse_record(
+        ECCENTRIC.structure(storeys=storeys, drift_limit=0.01), None, quake.record
+    )
     assert_edges(event, quake)
     [over] = [drift for drift in event.drifts if drift.exceeded and drift.direction == "y"]
     assert (over.storeys, over.side, over.at_least) == ([1], "high", False)

@@ -1,6 +1,6 @@
 """Trains the networks of storeys that yielded, after their event's first verdict is out.
 
-Each event trains in a process of its own at the lowest priority. So it holds up no other
+Each event trains in a process of its own at a lower priority. So it holds up no other
 building's verdict, and torch's memory is returned when it ends.
 """
 
@@ -57,7 +57,7 @@ class NetworkWorker:
             baseline = baseline_in_use(self._db, config).baseline
             task = as_analysed(config.structure, event), baseline, self._record(keys, job), event
             trained = subprocess.run(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-P", "-m", __name__],
                 input=pickle.dumps(task),
                 stdout=subprocess.PIPE,
                 timeout=_LONGEST,
@@ -82,7 +82,7 @@ class NetworkWorker:
 
 def _train() -> None:
     """The training process: its parent's task comes on stdin, and the event goes to stdout."""
-    os.nice(19)
+    os.nice(5)
     task = pickle.load(sys.stdin.buffer)
     from storeywatch.events.networks import with_networks  # loads torch
 

@@ -37,8 +37,8 @@ from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
-from storeywatch.workers.records import RecordWorker
 from storeywatch.workers.networks import NetworkWorker
+from storeywatch.workers.records import RecordWorker
 
 log = logging.getLogger(__name__)
 
