@@ -165,8 +165,7 @@ def _notes_on_drift(structure: Structure, drifts: list[Drift], rough: list[Drift
             "Below it, only the part that follows the storey's shear is kept. That leaves out "
             "permanent displacement, unless a storey's network has restored it."
         )
-    if any(len(drift.storeys) > 1 for drift in drifts):
-        yield "Where floors have no sensor, drift is an average over the storeys between sensors."
+    yield "Where floors have no sensor, drift is an average over the storeys between sensors."
     if rough:
         yield (
             "With sensors only at the top, drift is a rough estimate from the roof's motion and "
