@@ -92,7 +92,7 @@ class RecordFiles:
             blocks = self._members(self.label, self._listed(), depth=1)
         else:
             self._count(self._path.stat().st_size)
-            blocks = self._file((self._file_name, partial(self._path.open, "rb")), depth=0)
+            blocks = self._file((self._file_name, partial(_opened, self._path)), depth=0)
         for block in blocks:
             self._samples += sum(len(trace.values) for trace in block)
             if self._samples > self._limits.samples:
@@ -122,7 +122,7 @@ class RecordFiles:
             name = file.relative_to(self._path).as_posix()
             if file.is_file() and not is_hidden(name):
                 self._count(file.stat().st_size)
-                members.append((name, partial(file.open, "rb")))
+                members.append((name, partial(_opened, file)))
         return members
 
     def _members(self, whole: str, members: Iterable[Member], depth: int) -> Iterator[Block]:
@@ -267,6 +267,10 @@ class RecordFiles:
         except (ValueError, IndexError, OverflowError) as error:
             raise BadInputError(f"damaged {reader.NAME} file: {error}") from error
         yield traces
+
+
+def _opened(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def is_hidden(name: str) -> bool:
