@@ -8,9 +8,9 @@ from benchmarks.planar.buildings import shear_building
 from benchmarks.planar.shake_table import FINE, Shaking, accelerometers, made_up, moment_frame
 from storeywatch_models.building.prior import drift_matrix
 from storeywatch_models.pnode import fit_pnode
-from storeywatch_models.pnode.kernel import rollout
 from storeywatch_models.pnode.module import Pnode
 from storeywatch_models.pnode.networks import NEURONS, SHEAR, Networks, input_matrix
+from storeywatch_models.pnode.solution import Solution
 from tests.manual import examples
 
 STEP = 0.004
@@ -22,22 +22,26 @@ def test_the_kernel_gives_the_states_and_gradients_of_the_module():
     neurons = rng.normal(size=(3, NEURONS, 5)) * [300, 10, 1e-4, 1, 300]
     ground, state = 5 * rng.normal(size=101), 0.003 * rng.normal(size=6)
     module = Pnode(prior, Networks(linear, neurons))
-    expected = module(torch.tensor(state), torch.tensor(ground), STEP)
+    start = torch.tensor(state, requires_grad=True)
+    expected = module(start, torch.tensor(ground), STEP)
     expected[-1, 2].backward()
 
     inputs, pushes = input_matrix(prior), -drift_matrix(3) / prior.mass
     changes = np.einsum("sf,sij->fjsi", pushes, inputs).reshape(3, 6, 9).copy()
     healthy = -np.hstack([prior.stiffness, prior.damping]) / prior.mass[:, None]
-    start = np.column_stack([state, np.zeros((6, linear.size + neurons.size))])
-    model = (healthy + changes @ linear.ravel(), changes, inputs, pushes, neurons)
-    found = rollout(start, ground, STEP, 2, *model, np.arange(6))
+    system = healthy + changes @ linear.ravel()
+    solution = Solution(state, ground, STEP, 2, system, inputs, pushes, neurons)
 
-    assert found[..., 0] == pytest.approx(expected.detach().numpy()[::2], rel=1e-9, abs=1e-14)
+    found = solution.values(np.arange(6))
+    assert found == pytest.approx(expected.detach().numpy()[::2], rel=1e-9, abs=1e-14)
     gradients = [net.linear.grad for net in module.storeys] + [
         torch.column_stack([net.hidden.grad, net.bias.grad, net.output.grad]).ravel()
         for net in module.storeys
     ]
-    assert found[-1, 2, 1:] == pytest.approx(torch.cat(gradients).numpy(), rel=1e-7, abs=1e-20)
+    [derivatives] = solution.derivatives(np.array([2]), changes)[-1]
+    assert derivatives == pytest.approx(
+        torch.cat([*gradients, start.grad]).numpy(), rel=1e-7, abs=1e-20
+    )
 
 
 def test_trained_networks_reproduce_the_response_in_the_module():

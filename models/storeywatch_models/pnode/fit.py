@@ -97,7 +97,7 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
         screen(trial) if nonlinear and len(prior.mass) <= MOST_FLOORS else (trial, [])
     )
     if storeys and 1 - screened.explained < allowed:
-        # Most windows never get here, and so never load the compiler.
+        # Most windows never get here, and so never load torch.
         from storeywatch_models.pnode.nonlinear import train_layers
 
         rolled = train_layers(prior, screened, storeys)

@@ -1,7 +1,7 @@
-"""The compiled RK4 rollout of the PNODE, with the derivatives that training needs.
+"""The compiled RK4 rollout of the PNODE, and the chain rule along it.
 
-The state travels as a matrix, (2·dof, column). Column 0 is [x; x'] itself, and each further column
-its derivative by one unknown: the linear weights, then the neurons' weights, then any others.
+Nothing here differentiates a network. `rollout` keeps the state at every RK4 stage, torch gives the
+networks' derivatives at all of them at once, and `propagate` carries those through the ODE.
 """
 
 import math
@@ -13,62 +13,23 @@ from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _slope(
+def _advance(
+    stage: int,
+    step: float,
+    slope: FloatArray,
     state: FloatArray,
-    ground: float,
-    system: FloatArray,
-    changes: FloatArray,
-    inputs: FloatArray,
-    pushes: FloatArray,
-    neurons: FloatArray,
-    force: FloatArray,
-    out: FloatArray,
+    trial: FloatArray,
+    total: FloatArray,
 ) -> None:
-    count, columns = len(system), state.shape[1]
-    for i in range(count):
-        for column in range(columns):
-            out[i, column] = state[count + i, column]
-            out[count + i, column] = 0.0
-        out[count + i, 0] = -ground
-        for j in range(2 * count):
-            for column in range(columns):
-                out[count + i, column] += system[i, j] * state[j, column]
-            for weight in range(changes.shape[2]):
-                out[count + i, 1 + weight] += changes[i, j, weight] * state[j, 0]
-    place = 1 + changes.shape[2]
-    for storey in range(len(neurons)):
-        own = inputs[storey]
-        drift = rate = shear = 0.0
-        for j in range(2 * count):
-            drift += own[0, j] * state[j, 0]
-            rate += own[1, j] * state[j, 0]
-            shear += own[2, j] * state[j, 0]
-        for column in range(columns):
-            force[column] = 0.0
-        by_drift = by_rate = by_shear = 0.0
-        for neuron in range(neurons.shape[1]):
-            w = neurons[storey, neuron]
-            active = math.tanh(w[0] * drift + w[1] * rate + w[2] * shear + w[3])
-            resting = math.tanh(w[3])
-            force[0] += w[4] * (active - resting)
-            if columns > 1:
-                gain = w[4] * (1 - active**2)
-                by_drift += gain * w[0]
-                by_rate += gain * w[1]
-                by_shear += gain * w[2]
-                force[place] = gain * drift
-                force[place + 1] = gain * rate
-                force[place + 2] = gain * shear
-                force[place + 3] = gain - w[4] * (1 - resting**2)
-                force[place + 4] = active - resting
-                place += 5
-        for j in range(2 * count):
-            by_state = by_drift * own[0, j] + by_rate * own[1, j] + by_shear * own[2, j]
-            for column in range(1, columns):
-                force[column] += by_state * state[j, column]
-        for i in range(count):
-            for column in range(columns):
-                out[count + i, column] += pushes[storey, i] * force[column]
+    """One stage of RK4 on flat arrays: from the `slope` at `trial` to the next `trial`."""
+    share = step / 6 if stage in (0, 3) else step / 3
+    ahead = step if stage == 2 else step / 2
+    for j in range(len(state)):
+        total[j] += share * slope[j]
+        if stage == 3:
+            state[j] = trial[j] = total[j]
+        else:
+            trial[j] = state[j] + ahead * slope[j]
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
@@ -76,44 +37,95 @@ def rollout(
     start: FloatArray,
     ground: FloatArray,
     step: float,
-    substeps: int,
     system: FloatArray,
-    changes: FloatArray,
     inputs: FloatArray,
     pushes: FloatArray,
     neurons: FloatArray,
+) -> tuple[FloatArray, FloatArray]:
+    """[x; x'] at each stage of each step, (step, 4, 2·dof), and x'' at its start, (step, dof).
+
+    `ground`, m/s², is sampled every half `step`, s. x'' is `system`, (dof, 2·dof), times the state.
+    Each nonlinear storey has its `inputs`, (input, 2·dof), its `neurons`, (neuron, 5), and
+    `pushes`, (dof,): the floors' acceleration for a unit of its force.
+    """
+    count, steps = len(system), (len(ground) - 1) // 2
+    stages, accelerations = np.empty((steps, 4, 2 * count)), np.empty((steps, count))
+    state, trial, total, slope = start.copy(), start.copy(), start.copy(), start.copy()
+    for number in range(steps):
+        for stage in range(4):
+            for j in range(2 * count):
+                stages[number, stage, j] = trial[j]
+            for i in range(count):
+                slope[i] = trial[count + i]
+                slope[count + i] = -ground[2 * number + (stage + 1) // 2]
+                for j in range(2 * count):
+                    slope[count + i] += system[i, j] * trial[j]
+            for storey in range(len(neurons)):
+                drift = rate = shear = force = 0.0
+                for j in range(2 * count):
+                    drift += inputs[storey, 0, j] * trial[j]
+                    rate += inputs[storey, 1, j] * trial[j]
+                    shear += inputs[storey, 2, j] * trial[j]
+                for w in neurons[storey]:
+                    active = math.tanh(w[0] * drift + w[1] * rate + w[2] * shear + w[3])
+                    force += w[4] * (active - math.tanh(w[3]))
+                for i in range(count):
+                    slope[count + i] += pushes[storey, i] * force
+            for i in range(count if stage == 0 else 0):
+                accelerations[number, i] = slope[count + i]
+            _advance(stage, step, slope, state, trial, total)
+    return stages, accelerations
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def propagate(
+    state: FloatArray,
+    stages: FloatArray,
+    step: float,
+    substeps: int,
+    system: FloatArray,
+    changes: FloatArray,
+    pushes: FloatArray,
+    by_state: FloatArray,
+    by_weights: FloatArray,
     rows: IntArray,
 ) -> FloatArray:
-    """The `rows` of [x; x'; x''] after every `substeps` steps of `step` s: (time, row, column).
+    """The derivatives of the `rows` of [x; x'; x''] every `substeps` steps: (time, row, unknown).
 
-    `ground`, m/s², is sampled every half step. x'' is `system`, (dof, 2·dof), times the state,
-    and `changes`, (dof, 2·dof, weight), is that matrix's derivative by each linear weight. Each
-    nonlinear storey has its `inputs`, (input, 2·dof), its `neurons`, (neuron, 5), and `pushes`,
-    (dof,): the floors' acceleration for a unit of its force.
+    `state`, (2·dof, unknown), holds those of [x; x'], and is advanced in place along a rollout's
+    `stages`. The unknowns are the linear weights, then the networks' weights, then any others.
+    `changes`, (dof, 2·dof, weight), is the derivative of `system` by the first. Those of each
+    network's force are `by_state`, (step, 4, storey, 2·dof), and `by_weights`, (..., weight).
     """
-    size, columns = start.shape
-    steps = (len(ground) - 1) // 2
-    result = np.empty((steps // substeps + 1, len(rows), columns))
-    state, trial, total = start.copy(), start.copy(), start.copy()
-    slope, force = start.copy(), np.empty(columns)
-    for number in range(steps + 1):
+    count, columns, own = len(system), state.shape[1], by_weights.shape[3]
+    result = np.empty((len(stages) // substeps, len(rows), columns))
+    trial, total, slope, force = state.copy(), state.copy(), state.copy(), np.empty(columns)
+    for number in range(len(stages)):
         for stage in range(4):
-            now = ground[2 * number + (stage + 1) // 2]
-            _slope(trial, now, system, changes, inputs, pushes, neurons, force, slope)
+            for i in range(count):
+                for column in range(columns):
+                    slope[i, column] = trial[count + i, column]
+                    slope[count + i, column] = 0.0
+                for j in range(2 * count):
+                    for column in range(columns):
+                        slope[count + i, column] += system[i, j] * trial[j, column]
+                    for weight in range(changes.shape[2]):
+                        slope[count + i, weight] += changes[i, j, weight] * stages[number, stage, j]
+            for storey in range(len(pushes)):
+                force[:] = 0.0
+                first = changes.shape[2] + storey * own
+                for weight in range(own):
+                    force[first + weight] = by_weights[number, stage, storey, weight]
+                for j in range(2 * count):
+                    for column in range(columns):
+                        force[column] += by_state[number, stage, storey, j] * trial[j, column]
+                for i in range(count):
+                    for column in range(columns):
+                        slope[count + i, column] += pushes[storey, i] * force[column]
             if stage == 0 and number % substeps == 0:
                 for place, row in enumerate(rows):
-                    seen = state[row] if row < size else slope[row - size // 2]
+                    seen = state[row] if row < 2 * count else slope[row - count]
                     for column in range(columns):
                         result[number // substeps, place, column] = seen[column]
-            if number == steps:
-                break
-            share = step / 6 if stage in (0, 3) else step / 3
-            ahead = step if stage == 2 else step / 2
-            for j in range(size):
-                for column in range(columns):
-                    total[j, column] += share * slope[j, column]
-                    if stage == 3:
-                        state[j, column] = trial[j, column] = total[j, column]
-                    else:
-                        trial[j, column] = state[j, column] + ahead * slope[j, column]
+            _advance(stage, step, slope.ravel(), state.ravel(), trial.ravel(), total.ravel())
     return result

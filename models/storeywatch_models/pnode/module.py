@@ -1,4 +1,4 @@
-"""The PNODE in torch: the readable definition, against which the fast solvers are tested."""
+"""The PNODE in torch: the definition, which gives training the derivatives of the tanh layers."""
 
 import torch
 from torch import Tensor, nn
@@ -6,6 +6,26 @@ from torch import Tensor, nn
 from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.pnode.family import shear_matrix
 from storeywatch_models.pnode.networks import BIAS, OUTPUT, Networks
+from storeywatch_models.signals.arrays import FloatArray
+
+
+def layer_force(layer: Tensor, inputs: Tensor) -> Tensor:
+    """(...,), N, of a tanh layer, (..., neuron, 5), for its `inputs`, (..., input)."""
+    hidden, bias, output = layer.split([BIAS, 1, 1], dim=-1)
+    excited = (hidden * inputs[..., None, :]).sum(dim=-1, keepdim=True)
+    return (output * (torch.tanh(excited + bias) - torch.tanh(bias))).sum(dim=(-2, -1))
+
+
+def layer_derivatives(neurons: FloatArray, inputs: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Of each storey's `layer_force`, by its `inputs`, (..., storey, input), and by its weights.
+
+    `neurons` is (storey, neuron, 5), and the second result (..., storey, neuron × 5). Each moment
+    has its own view of the weights, so one backward pass gives the derivatives of all.
+    """
+    given = torch.tensor(inputs, requires_grad=True)
+    layers = torch.tensor(neurons, requires_grad=True).expand(*inputs.shape[:-1], -1, -1)
+    by_inputs, by_weights = torch.autograd.grad(layer_force(layers, given).sum(), [given, layers])
+    return by_inputs.numpy(), by_weights.flatten(-2).contiguous().numpy()
 
 
 class StoreyNetwork(nn.Module):
@@ -19,8 +39,8 @@ class StoreyNetwork(nn.Module):
         self.output = nn.Parameter(neurons[:, OUTPUT].clone())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        activations = torch.tanh(self.hidden @ inputs + self.bias) - torch.tanh(self.bias)
-        return self.linear @ inputs + self.output @ activations
+        layer = torch.column_stack([self.hidden, self.bias, self.output])
+        return self.linear @ inputs + layer_force(layer, inputs)
 
 
 class Pnode(nn.Module):

@@ -8,7 +8,6 @@ from scipy import signal
 
 from storeywatch_models.building.prior import Prior, drift_matrix
 from storeywatch_models.fitting.least_squares import descend, stacked
-from storeywatch_models.pnode.kernel import rollout
 from storeywatch_models.pnode.networks import (
     BIAS,
     DRIFT,
@@ -18,9 +17,10 @@ from storeywatch_models.pnode.networks import (
     activations,
     input_matrix,
 )
+from storeywatch_models.pnode.solution import Solution
 from storeywatch_models.pnode.spectra import ComplexArray, transform
 from storeywatch_models.pnode.training import Trial
-from storeywatch_models.signals.arrays import FloatArray, IntArray
+from storeywatch_models.signals.arrays import FloatArray
 
 LONGEST_STEP = 0.35
 """Radians of the highest mode. RK4 then errs by 0.01% in its frequency, with room to stiffen."""
@@ -103,21 +103,15 @@ class Course:
         weights, neurons, state = np.split(unknowns, ends)
         return weights, neurons.reshape(self.shape), state
 
-    def roll(self, unknowns: FloatArray, rows: IntArray, *, derivatives: bool) -> FloatArray:
-        """As `kernel.rollout`, with a column for every unknown or for none."""
+    def solve(self, unknowns: FloatArray) -> Solution:
         weights, neurons, state = self.split(unknowns)
-        start, changes = state[:, None].copy(), self.changes[..., :0].copy()
-        if derivatives:
-            by_unknowns = np.eye(len(state), len(unknowns), k=len(unknowns) - len(state))
-            start, changes = np.hstack([start, by_unknowns]), self.changes
         system = self._system(self.family.base + self.family.change(weights))
         step = 1 / (self.spectrum.rate * self.substeps)
-        model = (system, changes, self.inputs, self.pushes, neurons)
-        return rollout(start, self.ground, step, self.substeps, *model, rows)
+        model = system, self.inputs, self.pushes, neurons
+        return Solution(state, self.ground, step, self.substeps, *model)
 
-    def lines(self, unknowns: FloatArray, *, derivatives: bool) -> ComplexArray:
-        """(line, channel, column): what the sensors would read."""
-        series = self.roll(unknowns, self.rows, derivatives=derivatives)
+    def lines(self, series: FloatArray) -> ComplexArray:
+        """(line, channel, column): what the sensors would read of (time, channel, column)."""
         lines = transform(np.nan_to_num(series, copy=False).clip(-1e30, 1e30), self.spectrum.rate)
         return np.asarray(lines[self.spectrum.lines] * self.gain[..., None])
 
@@ -127,7 +121,9 @@ class Rollout:
 
     def __init__(self, course: Course, unknowns: FloatArray) -> None:
         self.course, self.unknowns = course, unknowns
-        residual = course.measured - course.lines(unknowns, derivatives=False)[..., 0]
+        self._solution = course.solve(unknowns)
+        predicted = course.lines(self._solution.values(course.rows)[..., None])
+        residual = course.measured - predicted[..., 0]
         left = float(np.mean(np.abs(residual) ** 2))
         self.explained = max(0.0, 1 - left / course.screened.own_power)
         self._whitened = stacked(course.whitener @ residual[..., None])[:, 0]
@@ -140,14 +136,14 @@ class Rollout:
     @cached_property
     def equations(self) -> tuple[FloatArray, FloatArray]:
         course = self.course
-        columns = stacked(course.whitener @ course.lines(self.unknowns, derivatives=True)[..., 1:])
+        derivatives = course.lines(self._solution.derivatives(course.rows, course.changes))
+        columns = stacked(course.whitener @ derivatives)
         normal = columns.T @ columns + np.diag(course.spread**-2)
         return normal, self._whitened @ columns - self._unlikely / course.spread
 
     def trajectory(self) -> FloatArray:
         """[x; x'], (time, 2·dof)."""
-        rows = np.arange(self.course.inputs.shape[2])
-        return self.course.roll(self.unknowns, rows, derivatives=False)[..., 0]
+        return self._solution.values(np.arange(self.course.inputs.shape[2]))
 
 
 def train_layers(prior: Prior, screened: Trial, storeys: list[int]) -> Rollout:
