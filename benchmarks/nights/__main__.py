@@ -1,9 +1,10 @@
 """Whether a person hears of every harmful night, and of no harmless one.
 
-python -m benchmarks.nights [--first SEED] [--count N] [--verbose]
+python -m benchmarks.nights [--first SEED] [--count N] [--ideal] [--verbose]
 
 A seed fixes an earthquake of 0.008 to 1 g, the sensors, a loss of stiffness, and a mix of clipping,
-outages, backfill, clock steps, dead sensors and killed processes.
+outages, backfill, clock steps, dead sensors and killed processes. `--ideal` puts the truth in the
+place of the estimator, which is quicker and shows whose fault a wrong night is.
 """
 
 import argparse
@@ -11,10 +12,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.nights.ideal import ideal_estimator
 from benchmarks.nights.night import ONSET, draw
 from benchmarks.nights.stage import staged
 from benchmarks.nights.truth import HARMFUL, TARGETS, failure, kind_of
@@ -25,11 +28,13 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--verbose", action="store_true")
+    parser.add_argument("--ideal", action="store_true")
     options = parser.parse_args()
     nights, paged, failed, delays = Counter(), Counter(), Counter(), []
     with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as stage:
         for night in map(draw, range(options.first, options.first + options.count)):
-            outcome = stage.play(night)
+            with ideal_estimator(night) if options.ideal else nullcontext():
+                outcome = stage.play(night)
             kind, wrong = kind_of(night, outcome), failure(night, outcome)
             nights[kind] += 1
             paged[kind] += bool(outcome.critical)

@@ -19,6 +19,8 @@ HEIGHT = 3.0
 DRIFT_LIMIT = 0.005
 ONSET, SHAKING, SECONDS = 80, 30, 540
 """s: when the earthquake begins, how long it lasts, and how long the night does."""
+LOSS_AT = ONSET + 0.2 * SHAKING
+"""s: the height of the shaking."""
 FRAME = 4
 """s in each frame."""
 NAMES = ("ground", "f1", "f2", "f3")
@@ -125,7 +127,7 @@ def commissioned(layout):
 def _response(ground, loss, rng):
     """What sound sensors read, (level, time) in m/s², and the truth."""
     forces = WIND * MASS * rng.standard_normal((len(ground), STOREYS))
-    cut = round((ONSET + 0.2 * SHAKING) * RATE)
+    cut = round(LOSS_AT * RATE)
     losses = [loss[1] * (loss[0] == n) if loss else 0.0 for n in range(1, STOREYS + 1)]
     first = simulate(shear_building([0.0] * STOREYS), RATE, ground[: cut + 1], forces[: cut + 1])
     rest = simulate(shear_building(losses), RATE, ground[cut:], forces[cut:], first.final_state)
@@ -136,8 +138,8 @@ def _response(ground, loss, rng):
     return table + NOISE * rng.standard_normal(table.shape), truth
 
 
-def transmit(night, start):
-    """The truth, and frames in order, each with the second that it is sent."""
+def measured(night):
+    """What the sensors read, (level, time) in m/s², and the truth."""
     rng = np.random.default_rng([night.seed, 1])
     quake = synthetic_earthquake(RATE, SHAKING, night.peak * GRAVITY, rng)
     ground = np.pad(quake, (ONSET * RATE, (SECONDS - ONSET - SHAKING) * RATE))
@@ -147,7 +149,13 @@ def transmit(night, start):
         table = table.clip(-night.full_scale * GRAVITY, night.full_scale * GRAVITY)
     for name, (at, flat) in night.dead.items():
         table[NAMES.index(name), true >= at] = 0.0 if flat else np.nan
+    return table, truth
 
+
+def transmit(night, start):
+    """The truth, and frames in order, each with the second that it is sent."""
+    table, truth = measured(night)
+    true = np.arange(SECONDS * RATE) / RATE
     at, jump, stamped = night.step or (np.inf, 0.0, ())
     nodes = {stamped: true + night.lead + jump * (true >= at)}
     nodes[tuple(name for name in night.channels if name not in stamped)] = true
