@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from storeywatch.domain.frames import Frame
+from storeywatch.domain.frames import Frame, join_series
+from storeywatch.domain.record import NO_SAMPLES, Series
+from storeywatch.ingest.buffer import Buffer
 from storeywatch.store.embedded import allowed_memory
 from storeywatch.store.packing import pack_residuals, pack_samples, unpack
 
@@ -55,3 +57,22 @@ def test_the_embedded_store_sees_a_containers_limit(tmp_path, membership, files)
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert allowed_memory(tmp_path) == 2**27
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_buffer_holds_what_a_plain_join_does_and_never_alters_what_it_gave(seed):
+    rng, buffer = np.random.default_rng(seed), Buffer({}, None)
+    plain, given, newest, pruned = NO_SAMPLES, [], 0, -np.inf
+    for _ in range(200):
+        first = newest - rng.integers(0, 500) * (rng.random() < 0.2)
+        rows = np.arange(first, first + rng.integers(1, 400))
+        new, newest = Series(rows / 100, rng.random(len(rows))), max(newest, rows[-1] + 1)
+        buffer.add("f1", new)
+        plain = join_series([plain, new])
+        if rng.random() < 0.5:
+            pruned = max(pruned, newest / 100 - rng.uniform(-1, 10))
+            buffer.prune(pruned)
+            plain = plain.between(pruned, np.inf)
+        given.append((buffer.held("f1"), plain))
+    for held, plain in given:
+        assert np.array_equal([held.time, held.values], [plain.time, plain.values])

@@ -12,25 +12,52 @@ from storeywatch.domain.record import NO_SAMPLES, Series
 Load = Callable[[str, float, float], Series]
 """A channel's stored samples in [start, end), in SI."""
 
+_ROOM = 1024
+"""Samples left free after a channel's last, so that most frames are added without a copy."""
+
+
+class _Track:
+    """One channel. A sample is never overwritten, so a `series` that was handed out stays true."""
+
+    def __init__(self) -> None:
+        self.series = NO_SAMPLES
+        self._time, self._values = np.empty(0), np.empty(0)
+        self._first = self._end = 0
+
+    def add(self, new: Series) -> None:
+        end = self._end + len(new.time)
+        if end > len(self._time) or new.time[0] - self._time[self._end - 1] <= SAME_SAMPLE_SECONDS:
+            new = join_series([self.series, new])
+            self._first, self._end, end = 0, 0, len(new.time)
+            self._time, self._values = np.empty(end + _ROOM), np.empty(end + _ROOM)
+        self._time[self._end : end], self._values[self._end : end] = new.time, new.values
+        self._show(self._first, end)
+
+    def prune(self, before: float) -> None:
+        if count := int(self.series.time.searchsorted(before)):
+            self._show(self._first + count, self._end)
+
+    def _show(self, first: int, end: int) -> None:
+        self._first, self._end = first, end
+        self.series = Series(self._time[first:end], self._values[first:end])
+
 
 class Buffer:
     def __init__(self, missed: Mapping[str, float], load: Load) -> None:
         """`missed` is each channel's newest time from before this buffer existed."""
-        self._series: dict[str, Series] = {}
+        self._tracks: dict[str, _Track] = {}
         self._missed = dict(missed)
         self._pruned = -math.inf
         self._load = load
 
     def add(self, name: str, new: Series) -> None:
-        held = self.held(name)
-        if len(held) and new.time[0] - held.time[-1] > SAME_SAMPLE_SECONDS:
-            time = np.concatenate((held.time, new.time))
-            self._series[name] = Series(time, np.concatenate((held.values, new.values)))
-        else:
-            self._series[name] = join_series([held, new])
+        if name not in self._tracks:
+            self._tracks[name] = _Track()
+        self._tracks[name].add(new)
 
     def held(self, name: str) -> Series:
-        return self._series.get(name, NO_SAMPLES)
+        track = self._tracks.get(name)
+        return track.series if track else NO_SAMPLES
 
     def covering(self, name: str, start: float, end: float) -> Series:
         """All of a channel's samples in [start, end), and perhaps more."""
@@ -42,6 +69,5 @@ class Buffer:
 
     def prune(self, before: float) -> None:
         self._pruned = max(self._pruned, before)
-        for name, series in self._series.items():
-            if first := int(series.time.searchsorted(self._pruned)):
-                self._series[name] = Series(series.time[first:], series.values[first:])
+        for track in self._tracks.values():
+            track.prune(self._pruned)

@@ -154,6 +154,15 @@ def set_aside(keys: StructureKeys, entry: Entry) -> list[Command]:
     return [("LPUSH", keys("set_aside"), entry.data), ("LTRIM", keys("set_aside"), 0, 99)]
 
 
+def read_snapshots(db: Database, keys: StructureKeys) -> bytes | None:
+    snapshots: bytes | None = db.one("HGET", keys("meta"), "snapshots")
+    return snapshots
+
+
+def write_snapshots(keys: StructureKeys, snapshots: bytes) -> Command:
+    return ("HSET", keys("meta"), "snapshots", snapshots)
+
+
 def oldest_unread(db: Database) -> float | None:
     """When the entry that has waited longest for a predictor arrived, by the wall clock."""
     heads = db.many([("XRANGE", keys("stream"), "-", "+", "COUNT", 1) for keys in ALL_PARTITIONS])

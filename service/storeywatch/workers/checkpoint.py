@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storeywatch.assessment.windows import Windows
 from storeywatch.events.follow_ups import FollowUps
@@ -38,12 +39,23 @@ class Checkpoint(Struct):
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
+    def encode_progress(self) -> bytes:
+        """All but the snapshots, which are larger than a frame and so are stored less often."""
+        return replace(self, snapshots={}).encode()
 
-def restore(checkpoint: bytes | None, published: bytes | None) -> tuple[Checkpoint, Live]:
+    def encode_snapshots(self) -> bytes:
+        return msgspec.msgpack.encode(self.snapshots)
+
+
+def restore(
+    checkpoint: bytes | None, published: bytes | None, snapshots: bytes | None = None
+) -> tuple[Checkpoint, Live]:
     """A damaged checkpoint costs a warm-up. Refusing it would leave a building unwatched."""
     live = Live.decode(published or checkpoint)  # release 0.1 kept both in one
     try:
         state = msgspec.msgpack.decode(checkpoint, type=Checkpoint) if checkpoint else Checkpoint()
+        if checkpoint and snapshots and not state.snapshots:
+            state.snapshots = msgspec.msgpack.decode(snapshots, type=dict[str, Snapshot])
     except msgspec.DecodeError:
         log.exception("a checkpoint is damaged; starting afresh")
         return Checkpoint(), live

@@ -48,9 +48,8 @@ class Follower:
         used = baseline_in_use(db, config)
         stored = (None, None) if afresh else partitions.read_checkpoint(db, self._keys)
         [firing] = alerts.read_firing(db, [self._keys], as_written=True)
-        self._watch = Watch(
-            config.structure, _predictors(used), restore(*stored), firing, self._read, now
-        )
+        restored = restore(*stored, partitions.read_snapshots(db, self._keys))
+        self._watch = Watch(config.structure, _predictors(used), restored, firing, self._read, now)
         self._describe(config, used)
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
@@ -58,6 +57,7 @@ class Follower:
         self._revisions: dict[str, int] = {}
         """Of the events written since it started, as the store may not hold them yet."""
         self._unsaved = stored[1] is None
+        self._snapshots_saved: object = None
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
         """At the last trim: the spans, the sample time and the wall time."""
 
@@ -98,10 +98,24 @@ class Follower:
         commands += self._written(watch.step(now, caught_up=caught_up), now)
         commands += self._trim(now, again=told, full=full)
         if commands or self._unsaved:
-            state = watch.state.encode(), watch.live.encode()
-            commands.append(partitions.write_checkpoint(self._keys, *state))
+            state = watch.state.encode_progress(), watch.live.encode()
+            commands += [partitions.write_checkpoint(self._keys, *state), *self._save_snapshots()]
         self._unsaved = False
         return commands
+
+    def _save_snapshots(self) -> list[Command]:
+        """Older snapshots give the same predictions again from the stored samples.
+
+        So they are replaced only when those samples or their meaning change: at a trim, with
+        backfill, or when the predictors start anew.
+        """
+        state, live = self._watch.state, self._watch.live
+        started = live.baseline, live.clocks.epoch, len(state.snapshots)
+        occasion = started, self._trimmed, dict(state.held)
+        if occasion == self._snapshots_saved:
+            return []
+        self._snapshots_saved = occasion
+        return [partitions.write_snapshots(self._keys, state.encode_snapshots())]
 
     def hear(self, message: Message, arrived: float) -> None:
         watch = self._watch
@@ -111,6 +125,7 @@ class Follower:
                 used = baseline_in_use(self._db, config)
                 watch.configure(config.structure, _predictors(used))
                 self._describe(config, used)
+                self._snapshots_saved = None
             case Assessed(job=job, assessment=text):
                 self._assessed(Assessment.model_validate_json(text), job, watch.site.now)
             case EventAnalysed(event=text, job=job, second_stage=second_stage):

@@ -153,19 +153,22 @@ class Watch:
         """Takes a frame into the buffer and the timeline. Returns its known channels."""
         timeline, clocks, monitor = self.live.timeline, self.live.clocks, self.structure.monitor
         names, moving, current = [], [], []
+        first, last, before = float(frame.time[0]), float(frame.time[-1]), timeline.clock
         for name, series in frame.series():
             if channel := self._channels.get(name):
                 names.append(name)
                 if channel.is_motion:
                     moving.append(name)
                 usable = min(final, timeline.newest(name))
-                if (end := float(series.time[-1])) >= usable:
+                if series.time is frame.time and first >= usable:  # as nearly always
+                    current.append((channel, last))
+                    changed[name] = min(changed.get(name, math.inf), first)
+                elif (end := float(series.time[-1])) >= usable:
                     current.append((channel, end))
                     fresh = float(series.time[series.time.searchsorted(usable)])
                     changed[name] = min(changed.get(name, math.inf), fresh)
                 values = series.values * si_factor(channel, series.time)
                 self._buffer.add(name, Series(series.time, values))
-        first, last, before = float(frame.time[0]), float(frame.time[-1]), timeline.clock
         if current and moving:
             timeline.arrive(arrived)
         for channel, end in current:
