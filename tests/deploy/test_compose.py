@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.service.harness import Receiver
 from benchmarks.service.results import add_building
-from storeywatch.cli.demo_story import DAMAGED_STOREY
+from storeywatch.cli.demo_fleet import DAMAGED_STOREY
 from storeywatch.store.database import Database
 from tests.deploy.plain import DEPLOY, ROOT, Container, Machine, assignments, output, program
 

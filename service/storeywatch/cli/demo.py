@@ -1,5 +1,6 @@
 """`storeywatch demo`."""
 
+import signal
 import tempfile
 import threading
 from concurrent.futures import Future
@@ -28,7 +29,7 @@ def demo(
     url: Annotated[
         str | None,
         typer.Option(
-            envvar="STOREYWATCH_DEMO_URL", help="Play the building to a service that is running."
+            envvar="STOREYWATCH_DEMO_URL", help="Play the buildings to a service that is running."
         ),
     ] = None,
     once: Annotated[
@@ -38,19 +39,22 @@ def demo(
     webhook_url: WebhookUrl = None,
     webhook_secret: WebhookSecret = None,
 ) -> None:
-    """Run the service on a simulated building that is commissioned, shaken and damaged."""
-    from storeywatch.cli.demo_story import Story
+    """Run the service on four simulated buildings that go through an earthquake."""
+    from storeywatch.cli.demo_story import StoppedError, Story
     from storeywatch.cli.logs import start_logging
     from storeywatch.domain.settings import WORKER_ROLES
 
+    stop = threading.Event()
+
     def play(address: str) -> None:
-        story = Story(address, token)
-        story.tell()
-        if not once:
-            story.stream_on()
+        with suppress(StoppedError), Story(address, token, stop) as story:
+            story.tell()
+            if not once:
+                story.stream_on()
 
     check_url("--url", url, "http", "https")
     if url:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             play(url)
         return
@@ -75,6 +79,16 @@ def demo(
                 played.set_exception(error)
             supervisor.stop()
 
-        supervisor.run(threading.Thread(target=play_and_stop, daemon=True).start)
+        def start() -> None:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, interrupt)
+            threading.Thread(target=play_and_stop, daemon=True).start()
+
+        def interrupt(*_: object) -> None:
+            """Stops the story too, so that it sends nothing to a service that is closing."""
+            stop.set()
+            supervisor.stop()
+
+        supervisor.run(start)
         if played.done():
             played.result()
