@@ -11,20 +11,27 @@ from statistics import median
 import numpy as np
 
 from benchmarks.service.harness import Service
-from storeywatch.domain.results import Assessment, RestoringCurve, StoreyIndex
+from storeywatch.domain.results import Assessment, MeasuredMode, RestoringCurve, StoreyIndex
 from storeywatch.domain.structure import Structure
+from storeywatch.ingest.live import Live, Reading
 from storeywatch.ingest.timeline import Heard, Timeline
 from storeywatch.prediction.predictors import Status
 from storeywatch.store import findings, partitions, structures
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
-from storeywatch.workers.watch import Checkpoint, Reading
+from storeywatch.workers.checkpoint import Checkpoint
 
 CHANNELS = [
     {"name": f"{direction}{level}", "level": level, "direction": direction, "unit": "g"}
     for direction in "xy"
     for level in range(6)
 ]
+
+
+def mode(rng):
+    figures = ("frequency", "frequency_error", "damping", "change")
+    shape = {channel["name"]: rng.random() for channel in CHANNELS}
+    return MeasuredMode(direction="x", shape=shape, **{name: rng.random() for name in figures})
 
 
 def assessment(rng):
@@ -34,6 +41,7 @@ def assessment(rng):
     return Assessment(
         status="assessed",
         end=time.time(),
+        modes=[mode(rng) for _ in range(10)],
         common={direction: rng.random() for direction in "xy"},
         frequencies={direction: rng.random(5).tolist() for direction in "xy"},
         indices=[
@@ -49,12 +57,12 @@ def add_building(db, id, rng):
     structure = Structure(id=id, storeys=[{"height": 3}] * 5, channels=CHANNELS)
     structures.put_structure(db, structure)
     keys, now, found = structure_keys(id), time.time(), assessment(rng)
-    state = Checkpoint(
+    live = Live(
         timeline=Timeline(now, {c["name"]: Heard(now, now, 0.0) for c in CHANNELS}, arrived=now),
         readings={c["name"]: Reading(rng.random(), 1.0, Status.OK) for c in CHANNELS if c["level"]},
     )
     latest = findings.write_latest(keys, findings.Latest(found, found, now))
-    db.many([latest, partitions.write_checkpoint(keys, state.encode())])
+    db.many([latest, partitions.write_checkpoint(keys, Checkpoint().encode(), live.encode())])
 
 
 def scrape(service):

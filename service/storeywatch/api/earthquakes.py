@@ -100,10 +100,10 @@ def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake
     events = _worst_events(db, group)
     inspections = read_inspections(db, [structure_keys(id) for id in ids])
     sites = []
-    for overview, done in zip(read_overviews(db, ids), inspections, strict=True):
+    for overview, done in zip(read_overviews(db, ids, outlined=True), inspections, strict=True):
         structure = overview.config.structure
         own = {onset.event for onset in group if onset.structure == structure.id}
-        clock = None if own else status_of(overview, now).clock
+        clock = None if own else status_of(overview, now, with_channels=False).clock
         remarks = [a.acknowledged for a in overview.firing if a.event in own and a.acknowledged]
         sites.append(
             Site(

@@ -69,26 +69,27 @@ def get_fleet(
 
     `search` keeps those whose id, name or address contains it.
     """
-    now = time.time()
-    overviews = read_overviews(service.db, ids)
-    states = [status_of(overview, now) for overview in overviews]
-    visits = _visits(service.db, states)
-    ranked = sorted(zip(states, visits, overviews, strict=True), key=lambda row: _rank(*row[:2]))
+    db, now = service.db, time.time()
+    outlines = read_overviews(db, ids, outlined=True)
+    found = {
+        each.config.structure.id for each in outlines if _matches(each.config.structure, search)
+    }
+    ranked = _ranked(db, [status_of(each, now, with_channels=False) for each in outlines])
     kept = [
-        (visit, overview)
-        for _, visit, overview in ranked
-        if priority in (None, visit.priority) and _matches(overview.config.structure, search)
+        state.id for state in ranked if state.id in found and priority in (None, _priority(state))
     ]
+    shown = [each.without_curves() for each in read_overviews(db, kept[cursor : cursor + limit])]
+    states = [status_of(overview, now) for overview in shown]
     entries = [
         FleetEntry(
-            **dict(status_of(overview.without_curves(), now)),
+            **dict(state),
             storeys=len(overview.config.structure.storeys),
             location=overview.config.structure.location,
             visit=visit,
         )
-        for visit, overview in kept[cursor : cursor + limit]
+        for overview, state, visit in zip(shown, states, _visits(db, states), strict=True)
     ]
-    counts = Counter(visit.priority for visit in visits)
+    counts = Counter(map(_priority, ranked))
     return Fleet(
         time=now,
         structures=entries,
@@ -107,6 +108,18 @@ def _matches(structure: Structure, search: str) -> bool:
 
 def _critical(state: StructureStatus) -> list[Alert]:
     return [alert for alert in state.alerts if alert.severity == "critical"]
+
+
+def _priority(state: StructureStatus) -> Priority:
+    only_unjudged = {alert.kind for alert in _critical(state)} == {"event"}
+    return "not_judged" if only_unjudged else state.condition
+
+
+def _ranked(db: Database, states: list[StructureStatus]) -> list[StructureStatus]:
+    """Events bear on the order only through critical alerts, so no others are read."""
+    alarmed = [state for state in states if _critical(state)]
+    visits = dict(zip((state.id for state in alarmed), _visits(db, alarmed), strict=True))
+    return sorted(states, key=lambda state: _rank(state, visits.get(state.id)))
 
 
 def _visits(db: Database, states: list[StructureStatus]) -> list[Visit]:
@@ -129,9 +142,8 @@ def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspect
     alarming = [event for event in events if any(alert.event == event.id for alert in critical)]
     worst = max(alarming, key=lambda event: event.severity, default=None)
     event = worst or max(events, key=lambda event: event.start, default=None)
-    only_unjudged = {str(alert.kind) for alert in critical} == {"event"}
     return Visit(
-        priority="not_judged" if only_unjudged else state.condition,
+        priority=_priority(state),
         level=max((event.level for event in alarming), key=level_rank, default=None),
         event=event,
         inspection=next((each for each in done if event and each.event == event.id), None),
@@ -139,14 +151,14 @@ def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspect
     )
 
 
-def _rank(state: StructureStatus, visit: Visit) -> tuple[float, ...]:
+def _rank(state: StructureStatus, visit: Visit | None) -> tuple[float, ...]:
     """By priority, then level, then drift past its limit, then lost stiffness, then shaking."""
-    event = visit.event if _critical(state) else None
+    event = visit.event if visit else None
     over_limit = event.drift.ratio / event.drift.limit if event and event.drift else 0.0
     damage = state.damage.last_assessed or state.damage
     return (
-        PRIORITIES.index(visit.priority),
-        -level_rank(visit.level),
+        PRIORITIES.index(_priority(state)),
+        -level_rank(visit.level if visit else None),
         -max(over_limit, 1.0),
         -max((index.index for index in damage.indices if index.damaged), default=0.0),
         -((event.peak_ground_acceleration or 0.0) if event else 0.0),

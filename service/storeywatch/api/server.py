@@ -1,6 +1,7 @@
 """The `api` role: the application, on uvicorn."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -90,4 +91,5 @@ def run(settings: Settings, listener: int) -> None:
         ws_ping_timeout=None,  # a pong waits behind queued frames; TCP notices a dead sender
         timeout_graceful_shutdown=3,
     )
+    gc.freeze()  # or a reply about a large fleet makes the collector walk every imported module
     uvicorn.Server(config).run([socket.socket(fileno=listener)])

@@ -89,11 +89,12 @@ def _freshness(monitor: Monitor) -> float:
     return max(_STALE_SECONDS, _STALE_WINDOWS * monitor.every)
 
 
-def status_of(overview: Overview, now: float) -> StructureStatus:
+def status_of(overview: Overview, now: float, with_channels: bool = True) -> StructureStatus:
     structure, state = overview.config.structure, overview.live
     damage = damage_of(overview, now)
     silent = {name for a in overview.firing if a.kind == "silence" for name in a.channels}
-    if structure.recording == "continuous":
+    channels = structure.channels if with_channels else ()
+    if channels and structure.recording == "continuous":
         silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
     heard = state.timeline.arrived
     receiving = heard is not None and now - heard <= structure.monitor.silence
@@ -117,7 +118,7 @@ def status_of(overview: Overview, now: float) -> StructureStatus:
         receiving=receiving,
         assessed_at=overview.latest.assessed_at or None,
         damage=damage,
-        channels=[_channel(c, state, c.name in silent, delivers) for c in structure.channels],
+        channels=[_channel(c, state, c.name in silent, delivers) for c in channels],
         alerts=overview.firing,
     )
 

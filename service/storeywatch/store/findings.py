@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import msgspec
+
 from storeywatch.domain.earthquake import EventDigest
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Event
@@ -28,6 +30,33 @@ _NOT_FIGURES: dict[str, Any] = {
 """The parts of an event that make up most of its size, and that no metric shows."""
 
 
+class _IndexOutline(msgspec.Struct):
+    storeys: list[int]
+    direction: str
+    index: float
+    low: float
+    high: float
+    damaged: bool
+
+
+class _Outline(msgspec.Struct, omit_defaults=True):
+    """The keys of an assessment that decide a condition. msgspec skips the rest unbuilt."""
+
+    status: str
+    verdict: str | None = None
+    estimator: str | None = None
+    baseline: str | None = None
+    end: float | None = None
+    indices: list[_IndexOutline] = []
+
+
+def _outline(stored: bytes) -> bytes:
+    """A stored assessment, cut down to its verdict and its damaged storeys."""
+    found = msgspec.json.decode(stored, type=_Outline)
+    found.indices = [index for index in found.indices if index.damaged]
+    return msgspec.json.encode(found)
+
+
 @dataclass(frozen=True)
 class Latest:
     damage: Assessment | None
@@ -37,8 +66,10 @@ class Latest:
     """When `last_assessed` was stored, by the wall clock."""
 
     @classmethod
-    def parse(cls, fields: Sequence[bytes | None]) -> "Latest":
-        damage, assessed = (Assessment.model_validate_json(f) if f else None for f in fields[:2])
+    def parse(cls, fields: Sequence[bytes | None], outlined: bool = False) -> "Latest":
+        texts = {f: _outline(f) if outlined else f for f in set(fields[:2]) if f}
+        parsed = {f: Assessment.model_validate_json(text) for f, text in texts.items()}
+        damage, assessed = (parsed[f] if f else None for f in fields[:2])
         return cls(damage, assessed, float(fields[2]) if fields[2] else None)
 
     def including(self, new: Assessment, now: float) -> "Latest":

@@ -34,7 +34,8 @@ class Overview:
         return replace(self, latest=Latest(damage, assessed, self.latest.assessed_at))
 
 
-def read_overviews(db: Database, ids: Sequence[str]) -> list[Overview]:
+def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> list[Overview]:
+    """`outlined` assessments hold only their verdicts and damaged storeys, and cost far less."""
     keys = [structure_keys(id) for id in ids]
     fields = ("live", "last_record", *CONFIG_FIELDS, *LATEST_FIELDS)
     metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
@@ -47,7 +48,7 @@ def read_overviews(db: Database, ids: Sequence[str]) -> list[Overview]:
     overviews = [
         Overview(
             parse_config(id, meta[2:split]),
-            Latest.parse(meta[split:]),
+            Latest.parse(meta[split:], outlined),
             Live.decode(meta[0] or earlier.get(id)),
             firing,
             [float(time) for time in times],

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
@@ -64,7 +65,13 @@ def parse_config(id: str, fields: list[bytes | None]) -> Config:
     structure, revision, baseline, misfit = (field.decode() if field else None for field in fields)
     if structure is None or revision is None:
         raise NotFoundError(f"there is no structure {id!r}; PUT /v1/structures/{{id}} adds one")
-    return Config(Structure.model_validate_json(structure), revision, baseline, misfit)
+    return Config(_parse_structure(structure), revision, baseline, misfit)
+
+
+@lru_cache(maxsize=4096)
+def _parse_structure(text: str) -> Structure:
+    """A structure seldom changes, and checking it is most of the cost of listing a fleet."""
+    return Structure.model_validate_json(text)
 
 
 def read_config(db: Database, id: str) -> Config:
