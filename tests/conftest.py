@@ -6,7 +6,7 @@ import pytest
 
 def pytest_collection_modifyitems(items):
     """The service's tests wait a lot. They go first, so that none is left alone at the end."""
-    items.sort(key=lambda item: item.path.parent.name != "service")
+    items.sort(key=lambda item: "service" not in item.path.parts[-3:-1])
 
 
 def missing(reason):

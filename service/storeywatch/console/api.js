@@ -6,6 +6,8 @@ export const SERVICE_URL = new URL(".", location.href).href.slice(0, -1);
 /** A read that takes longer counts as an outage: a hung service must not look like a quiet one. */
 const READ_TIMEOUT_MS = 15_000;
 const WRITE_TIMEOUT_MS = 120_000;
+/** An upload gets the time that a poor mobile link would need. */
+const SLOWEST_BYTES_PER_MS = 50;
 
 /** `status` is 0 if there was no reply. */
 export class ApiError extends Error {
@@ -16,7 +18,8 @@ export class ApiError extends Error {
 }
 
 let clockOffset = 0;
-let authenticate = null;
+/** @type {() => Promise<unknown>} */
+let authenticate;
 
 /** Unix seconds by the service's clock, which stamps what the console shows the age of. */
 export const now = () => Date.now() / 1000 + clockOffset;
@@ -28,10 +31,13 @@ export function whenUnauthorized(signIn) {
 
 export const structurePath = (id) => `v1/structures/${id}`;
 
-export function get(path, query = {}) {
+/** Values that are null or undefined are left out. */
+export function withQuery(path, query) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
-  return request("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
+
+export const get = (path, query = {}) => request("GET", withQuery(path, query));
 
 /** `body` is a Blob, sent as it is, or anything else, sent as JSON. */
 export async function request(method, path, body, token) {
@@ -53,10 +59,13 @@ export async function request(method, path, body, token) {
 }
 
 async function exchange(path, options) {
-  const signal = AbortSignal.timeout(options.method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS);
+  const sending = (options.body?.size ?? 0) / SLOWEST_BYTES_PER_MS;
+  const signal = AbortSignal.timeout(
+    options.method === "GET" ? READ_TIMEOUT_MS : Math.round(WRITE_TIMEOUT_MS + sending),
+  );
   try {
     const reply = await fetch(path, { ...options, signal });
-    const date = Date.parse(reply.headers.get("date"));
+    const date = Date.parse(reply.headers.get("date") ?? "");
     // The header has whole seconds, so small differences are its own.
     if (Math.abs(date / 1000 - now()) > 3) clockOffset = (date - Date.now()) / 1000;
     const isJson = reply.status !== 204 && reply.headers.get("content-type")?.includes("json");
@@ -68,9 +77,10 @@ async function exchange(path, options) {
 
 /** `recall(key, load)` loads again only when the key differs from the last. */
 export function remembered() {
-  let last = null;
+  /** @type {{key: unknown, value: any} | undefined} */
+  let last;
   return async (key, load) => {
-    if (last?.key !== key) last = { key, value: await load() };
+    if (!last || last.key !== key) last = { key, value: await load() };
     return last.value;
   };
 }

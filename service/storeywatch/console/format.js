@@ -2,7 +2,7 @@
 
 import { now } from "./api.js";
 
-const GRAVITY = 9.80665;
+export const GRAVITY = 9.80665;
 export const NONE = "–";
 
 const DATE_TIME = new Intl.DateTimeFormat("en-GB", {
@@ -14,11 +14,28 @@ const DATE_TIME = new Intl.DateTimeFormat("en-GB", {
   second: "2-digit",
   timeZoneName: "short",
 });
+const CLOCK = new Intl.DateTimeFormat("en-GB", {
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+  timeZoneName: "short",
+});
+export const ZONE = CLOCK.resolvedOptions().timeZone;
 const SI_UNITS = { g: "m/s²", gal: "m/s²", degC: "°C" };
 
 export function dateTime(seconds) {
   const date = new Date(seconds * 1000);
   return Number.isNaN(date.valueOf()) ? `Unix time ${seconds}` : DATE_TIME.format(date);
+}
+
+export const clockTime = (seconds) => CLOCK.format(Math.round(seconds * 1000));
+export const zoneName = (seconds) => CLOCK.formatToParts(seconds * 1000).at(-1)?.value;
+
+/** As a `datetime-local` field holds it. */
+export function localInput(seconds) {
+  const shift = 60 * new Date(seconds * 1000).getTimezoneOffset();
+  return new Date(1000 * (seconds - shift)).toISOString().slice(0, 19);
 }
 
 export function duration(seconds) {
@@ -29,13 +46,23 @@ export function duration(seconds) {
   return `${Math.round(seconds / (365.25 * 86_400))} years`;
 }
 
-export const ago = (seconds) =>
-  now() - seconds < 5 ? "just now" : `${duration(now() - seconds)} ago`;
+export function ago(seconds) {
+  const age = now() - seconds;
+  if (Math.abs(age) < 5) return "just now";
+  return age > 0 ? `${duration(age)} ago` : `${duration(-age)} ahead`;
+}
 
 const withMinus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
 
 export const fixed = (value, decimals) => withMinus(value.toFixed(decimals));
 export const percent = (share, decimals = 1) => `${fixed(100 * share, decimals)}%`;
+
+export const signedPercent = (share) => `${share >= 5e-4 ? "+" : ""}${percent(share)}`;
+export const driftPercent = (ratio) => percent(ratio, ratio < 1e-3 ? 3 : 2);
+
+/** Marks a figure that is only a lower bound, or an estimate. */
+export const atLeast = (text, isBound, isEstimate = false) =>
+  `${isBound ? "at least " : isEstimate ? "about " : ""}${text}`;
 
 export function significant(value, digits = 3) {
   if (value === null || value === undefined) return NONE;
@@ -67,7 +94,14 @@ export function runsOf(numbers) {
 export const nameStoreys = (numbers) =>
   `${new Set(numbers).size === 1 ? "storey" : "storeys"} ${runsOf(numbers).map(runLabel).join(", ")}`;
 
-export function placeOf({ level, direction }) {
+export const indexLabel = ({ storeys, direction }) =>
+  `${capitalised(nameStoreys(storeys))}, ${direction}`;
+
+/** As in "on the high-x side"; null if there is none. */
+export const sideOf = ({ side, direction }) =>
+  side ? `on the ${side}-${direction === "x" ? "y" : "x"} side` : null;
+
+export function placeOf({ level, direction = "" }) {
   if (level === undefined) return NONE;
   return [level === 0 ? "Ground" : `Level ${level}`, direction].filter(Boolean).join(", ");
 }

@@ -1,24 +1,35 @@
 // Maps the address to a page. A page is a function that returns `{render, every}`: see screen.js.
 
+import { path } from "./address.js";
 import { editorPage } from "./editor/page.js";
 import { alertPage } from "./pages/alert.js";
 import { alertsPage } from "./pages/alerts.js";
 import { baselinesPage } from "./pages/baselines.js";
+import { earthquakePage } from "./pages/earthquake.js";
+import { earthquakesPage } from "./pages/earthquakes.js";
 import { eventPage } from "./pages/event.js";
 import { eventsPage } from "./pages/events.js";
 import { fleetPage } from "./pages/fleet.js";
+import { fleetAlertsPage } from "./pages/fleet-alerts.js";
+import { inspectionPage } from "./pages/inspection.js";
 import { overviewPage } from "./pages/overview.js";
 import { settingsPage } from "./pages/settings.js";
 import { setupPage } from "./pages/setup.js";
-import { notFound, show } from "./screen.js";
+import { notFound, refresh, show } from "./screen.js";
+import { mayDiscard } from "./ui/unsaved.js";
 
+/** @type {Record<string, (...names: string[]) => object>} */
 const ROUTES = {
   "": fleetPage,
   "/add": editorPage,
+  "/earthquakes": earthquakesPage,
+  "/earthquakes/*": earthquakePage,
+  "/alerts": fleetAlertsPage,
   "/settings": settingsPage,
   "/structures/*": overviewPage,
   "/structures/*/events": eventsPage,
   "/structures/*/events/*": eventPage,
+  "/structures/*/events/*/inspection": inspectionPage,
   "/structures/*/alerts": alertsPage,
   "/structures/*/alerts/*": alertPage,
   "/structures/*/baselines": baselinesPage,
@@ -26,21 +37,33 @@ const ROUTES = {
   "/structures/*/edit": editorPage,
 };
 
-function pageAt(path) {
+function pageAt(address) {
   for (const [pattern, page] of Object.entries(ROUTES)) {
-    const match = path.match(`^${pattern.replaceAll("*", "([\\w-]{1,64})")}/?$`);
+    const match = address.match(`^${pattern.replaceAll("*", "([\\w-]{1,64})")}/?$`);
     if (match) return page(...match.slice(1));
   }
   return { render: () => notFound("The console has no page at this address.") };
 }
 
-function navigate() {
-  const path = location.hash.slice(1);
-  const section = path.startsWith("/settings") ? "#/settings" : "#/";
-  for (const link of document.querySelectorAll(".masthead nav a")) {
-    link.ariaCurrent = link.hash === section ? "page" : null;
+let shownPath = "";
+
+function navigate(event) {
+  const next = path() || "/";
+  if (next === shownPath) {
+    refresh(); // only the view has changed
+  } else if (mayDiscard()) {
+    shownPath = next;
+    markSection(`#/${next.split("/")[1]}`);
+    show(pageAt(next));
+  } else {
+    history.pushState(null, "", event.oldURL);
   }
-  show(pageAt(path));
+}
+
+function markSection(section) {
+  const links = [...document.querySelectorAll(".masthead nav a")];
+  const current = links.find((link) => link.getAttribute("href") === section) ?? links[0];
+  for (const link of links) link.ariaCurrent = link === current ? "page" : null;
 }
 
 addEventListener("hashchange", navigate);

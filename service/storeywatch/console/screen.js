@@ -1,10 +1,10 @@
 // Keeps the page current, and says so plainly when it is not.
 
 import { ApiError, get, now } from "./api.js";
-import { h, update } from "./dom.js";
+import { fixture, h, update } from "./dom.js";
 import { ago, dateTime, sentence } from "./format.js";
 import { openSession } from "./session.js";
-import { empty, linkButton } from "./ui/blocks.js";
+import { empty, linkButton, page } from "./ui/blocks.js";
 
 const RETRY_SECONDS = 3;
 const HIDDEN_SECONDS = 30;
@@ -17,19 +17,21 @@ const WITHOUT_WORKER = {
   notify: "alerts are not being sent",
 };
 
-const main = document.querySelector("main");
-let shown = null;
+const main = fixture("main");
+/** @type {{page: any, drawnAt: number | null, problem?: string | null, title?: string}} */
+let shown;
 let timer = 0;
 let turn = 0;
+/** @type {string | null} */
 let workerProblem = null;
 
 /**
  * `page.render()` loads what it needs and returns an element, whose `data-title` names the tab.
  * It runs again each `page.every` seconds; without `every`, only until it has worked once.
  */
-export function show(page) {
-  shown = { page, drawnAt: null, problem: null };
-  document.querySelectorAll("dialog.ask").forEach((dialog) => dialog.close());
+export function show(next) {
+  shown = { page: next, drawnAt: null, problem: null };
+  for (const dialog of document.querySelectorAll("dialog.ask")) dialog.remove();
   main.inert = true; // the last page stays until this one has loaded, but takes no clicks
   refresh();
 }
@@ -54,6 +56,8 @@ async function attempt(page) {
     return { content: await page.render() };
   } catch (error) {
     if (error.status === 404) return { content: notFound(sentence(error.message.split(";")[0])) };
+    if (error.status === 403 || error.status === 422)
+      return { content: notFound(sentence(error.message), "This address cannot be shown") };
     if (!(error instanceof ApiError)) console.error(error);
     return { problem: error.message };
   }
@@ -72,12 +76,8 @@ function draw(view, content) {
   view.title = content.dataset.title;
 }
 
-export const notFound = (reason) =>
-  h(
-    "div",
-    { "data-title": "Not found" },
-    empty("Not found", reason, linkButton("Go to the fleet", "#/")),
-  );
+export const notFound = (reason, title = "Not found") =>
+  page(title, h("h1", title), empty(null, reason, linkButton("Go to the fleet", "#/")));
 
 function markOutage() {
   const { page, drawnAt, problem, title } = shown;
@@ -99,7 +99,7 @@ function markOutage() {
       ),
     !outdated && workerProblem && h("p", h("strong", "The service is not whole. "), workerProblem),
   ];
-  update(document.querySelector("#outage"), lines.filter(Boolean));
+  update(fixture("#outage"), lines.filter(Boolean));
   main.classList.toggle("outdated", outdated);
   document.title = [outdated && "Not live", title, "storeywatch"].filter(Boolean).join(" · ");
 }

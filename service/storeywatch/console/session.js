@@ -3,35 +3,47 @@
 import { get, request, whenUnauthorized } from "./api.js";
 import { h } from "./dom.js";
 import { form } from "./ui/dialog.js";
-import { field } from "./ui/fields.js";
+import { field, forgetName } from "./ui/fields.js";
 
-export let session = null;
+/** @type {{name: string, role: string, protected: boolean, structures?: string[]}} */
+export let session;
+/** @type {Promise<null> | null} */
 let signingIn = null;
+
+/** The title of each kind of alert that the service can raise. */
+export let alertKinds = new Map();
+export const kindTitle = (kind) => alertKinds.get(kind) ?? kind;
 
 export const mayAdminister = () => session.role === "admin";
 export const mayOperate = () => mayAdminister() || session.role === "operator";
 
 export async function openSession() {
-  if (session) return;
+  if (alertKinds.size) return;
   whenUnauthorized(signIn);
   if (await get("static/needs-token")) await signIn();
-  else session = await get("v1/session");
+  const [opened, { kinds }] = await Promise.all([get("v1/session"), get("v1/alert-kinds")]);
+  session = opened;
+  alertKinds = new Map(kinds.map(({ kind, title }) => [kind, title]));
 }
 
 export async function signOut() {
   await request("DELETE", "v1/session");
+  forgetName();
   location.reload();
 }
 
 /** Covers the page instead of replacing it, so that a half-filled form outlives its session. */
 function signIn() {
   signingIn ??= new Promise((resolve) => {
-    const cover = h("dialog.sign-in", { onclose: () => cover.isConnected && cover.showModal() });
+    const cover = h("dialog.sign-in", {
+      "aria-label": "Sign in",
+      onclose: () => cover.isConnected && cover.showModal(),
+    });
     cover.append(
       signInForm(() => {
         cover.remove();
         signingIn = null;
-        resolve();
+        resolve(null);
       }),
     );
     document.body.append(cover);
@@ -46,10 +58,11 @@ function signInForm(done) {
     const token = input.value.trim();
     if (!/^[ -~]+$/.test(token)) throw new Error("that is not a token: check what you pasted");
     session = await request("POST", "v1/session", undefined, token);
+    forgetName();
     done();
   };
   return form(
-    { action: "Sign in", submit },
+    { action: "Sign in", submit, guarded: false },
     h(
       "h1.brand",
       h("img", { src: "static/icon.svg", alt: "", width: 32, height: 32 }),

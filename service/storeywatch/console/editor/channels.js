@@ -1,10 +1,24 @@
 // The editor's table of sensors.
 
 import { h } from "../dom.js";
+import { dateTime } from "../format.js";
 import { button, card, hint, table } from "../ui/blocks.js";
 import { checkbox, field, numberInput, selectInput, textInput } from "../ui/fields.js";
+import { inForce } from "./draft.js";
 
-const HEADINGS = ["Channel name", "Level", "Direction", "Unit", "Scale", "Range", "Relative", ""];
+const HEADINGS = [
+  "Channel name",
+  "Level",
+  "Direction",
+  "Unit",
+  "Scale",
+  "Range",
+  "At x, m",
+  "At y, m",
+  "Angle, °",
+  "Relative",
+  "",
+];
 const DIRECTIONS = [
   ["x", "x"],
   ["y", "y"],
@@ -60,7 +74,7 @@ export function channelsCard(draft) {
     ),
     holder,
     hint(
-      "Values times the scale are in the unit: use it for counts or volts, and −1 for a reversed sensor. Range is the sensor's full scale. Relative means measured from the ground.",
+      "Values times the scale are in the unit: use it for counts or volts, and −1 for a reversed sensor. Range is the sensor's full scale. Places are measured from a corner of the plan, and the angle anticlockwise from the direction. Relative means measured from the ground.",
     ),
   );
 }
@@ -76,6 +90,8 @@ function onEveryLevel({ storeys, channels }, usual) {
 }
 
 function row(channel, place, remove) {
+  channel.position ??= [];
+  const scaled = inForce(channel);
   const named = (column, attributes) => ({
     "aria-label": `Sensor ${place + 1}: ${HEADINGS[column]}`,
     ...attributes,
@@ -85,9 +101,19 @@ function row(channel, place, remove) {
     numberInput(channel, "level", named(1, { inputmode: "numeric" })),
     selectInput(channel, "direction", [...DIRECTIONS, [undefined, "none"]], named(2)),
     selectInput(channel, "unit", UNITS, named(3)),
-    numberInput(channel, "scale", named(4, { placeholder: 1 })),
+    [
+      numberInput(
+        scaled,
+        "scale",
+        named(4, scaled === channel ? { placeholder: 1 } : { required: true }),
+      ),
+      scaled !== channel && h("small", `since ${dateTime(scaled.time)}`),
+    ],
     numberInput(channel, "range", named(5, { placeholder: "optional" })),
-    checkbox(channel, "relative", named(6)),
+    numberInput(channel.position, 0, named(6, { placeholder: "optional" })),
+    numberInput(channel.position, 1, named(7, { placeholder: "optional" })),
+    numberInput(channel, "angle", named(8, { placeholder: 0 })),
+    checkbox(channel, "relative", named(9)),
     button("Remove", remove),
   ];
 }

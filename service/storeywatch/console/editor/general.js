@@ -21,7 +21,11 @@ const CODE_LEVELS = [
   ["low", "Low"],
   ["pre", "Before any code"],
 ];
-/** Key, label, default and meaning. */
+const RECORDINGS = [
+  ["continuous", "Continuous: it streams"],
+  ["triggered", "Triggered: it hands in records"],
+];
+/** @type {[string, string, number | string, string][]} Key, label, default and meaning. */
 const MONITOR = [
   [
     "threshold",
@@ -36,6 +40,12 @@ const MONITOR = [
   ["every", "Assess every, s", 30, "The time between assessments."],
   ["lateness", "Lateness, s", 5, "How long to wait for samples that come out of order."],
   ["retention", "Retention, s", 900, "How long raw samples are kept. Events keep their own."],
+  [
+    "test_interval",
+    "Test record every, s",
+    "never",
+    "A triggered site that misses one raises an alert.",
+  ],
 ];
 
 const slug = (name) =>
@@ -55,6 +65,9 @@ export function identityCard(draft, isNew) {
     ...ID_RULE,
   });
   const name = textInput(draft, "name", { maxlength: 200 });
+  draft.plan ??= [];
+  draft.location ??= {};
+  draft.recording ??= "continuous";
   let suggested = "";
   name.addEventListener("input", () => {
     if (isNew && id.value === suggested) id.value = draft.id = suggested = slug(name.value);
@@ -66,6 +79,24 @@ export function identityCard(draft, isNew) {
       "div.fields",
       field("Name", name),
       field("ID", id, "Letters, digits, - and _. It cannot change later."),
+      field(
+        "Address",
+        textInput(draft.location, "address", { maxlength: 500 }),
+        "It is printed on reports.",
+      ),
+      field(
+        "Latitude, °",
+        numberInput(draft.location, "latitude"),
+        "Optional, for the map. South is negative.",
+      ),
+      field("Longitude, °", numberInput(draft.location, "longitude"), "West is negative."),
+      field("Recording", selectInput(draft, "recording", RECORDINGS)),
+      field(
+        "Plan along x, m",
+        numberInput(draft.plan, 0),
+        "Optional. It gives the drift at the edges.",
+      ),
+      field("Plan along y, m", numberInput(draft.plan, 1)),
       field(
         "Drift limit, %",
         numberInput(draft, "drift_limit", { percent: true }),
@@ -90,12 +121,10 @@ export function monitorCard(monitor) {
   const fields = MONITOR.map(([key, label, placeholder, help]) =>
     field(label, numberInput(monitor, key, { placeholder, percent: label.endsWith("%") }), help),
   );
-  // A browser cannot point at a refused value that is folded away.
   const details = h(
     "details",
     h("summary", "Thresholds and timing: the defaults suit most buildings"),
     h("div.fields", fields),
   );
-  details.addEventListener("invalid", () => (details.open = true), { capture: true });
   return card("Monitoring", null, details);
 }

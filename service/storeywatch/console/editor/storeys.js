@@ -12,7 +12,11 @@ const HEADINGS = [
   "Stiffness x, N/m",
   "Stiffness y, N/m",
   "Drift limit, %",
+  "Isolator travel, m",
 ];
+
+/** An isolation layer is one storey, so its copies are ordinary ones. */
+const likeOf = (storey) => ({ ...structuredClone(storey), isolator: {} });
 
 export function storeysCard(draft) {
   // Storeys beyond the count are kept, because typing 12 passes through 1.
@@ -21,12 +25,12 @@ export function storeysCard(draft) {
   const draw = () => holder.replaceChildren(table(HEADINGS, draft.storeys.map(row)));
   function resize({ target }) {
     if (!target.validity.valid) return;
-    while (known.length < target.valueAsNumber) known.push(structuredClone(known.at(-1)));
+    while (known.length < target.valueAsNumber) known.push(likeOf(known.at(-1)));
     draft.storeys = known.slice(0, target.valueAsNumber);
     draw();
   }
   function copyFirst() {
-    for (let place = 1; place < known.length; place++) known[place] = structuredClone(known[0]);
+    for (let place = 1; place < known.length; place++) known[place] = likeOf(known[0]);
     draft.storeys = known.slice(0, draft.storeys.length);
     draw();
   }
@@ -56,6 +60,7 @@ export function storeysCard(draft) {
 
 function row(storey, place) {
   storey.stiffness ??= {};
+  storey.isolator ??= {};
   const input = (column, object, key, options) =>
     numberInput(object, key, {
       "aria-label": `Storey ${place + 1}: ${HEADINGS[column]}`,
@@ -68,5 +73,6 @@ function row(storey, place) {
     input(3, storey.stiffness, "x", { placeholder: "optional" }),
     input(4, storey.stiffness, "y", { placeholder: "optional" }),
     input(5, storey, "drift_limit", { placeholder: "optional", percent: true }),
+    input(6, storey.isolator, "travel", { placeholder: "none" }),
   ];
 }

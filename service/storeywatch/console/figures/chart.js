@@ -1,88 +1,62 @@
-// A line chart that fills any width: lines in a stretched SVG, and labels placed in percent.
+// A small chart that fills any width: lines in a stretched SVG, and labels placed in percent.
+// Charts over time are in time-chart.js.
 
 import { h } from "../dom.js";
 
-/** Lines with fewer points show each of them, so that a lone result is not lost. */
-const MARKED_POINTS = 60;
-
-const readout = document.querySelector("#readout");
-const hideReadout = () => (readout.hidden = true);
-addEventListener("hashchange", hideReadout);
-addEventListener("scroll", hideReadout);
-
 /**
- * `x` and `y` are axes from scale.js. Each of `lines` is `{look, points}`, where a point is
- * `[x, y]`, `[x, y, low, high]` to shade a range, or null to break the line. `blanks` are spans of
- * x with no result, and `describe(x)` gives the lines of text shown under the pointer.
+ * `x` and `y` are axes from scale.js. Each of `lines` is `{look, points, joined, marked}`, where a
+ * point is `[x, y]`. Each of `marks` is `{at, label}`: an upright line. `titles` name x and y.
+ * @param {{label: string, x: any, y: any, lines: any[], height: number, marks?: any[],
+ *   titles?: string[]}} options
  */
-export function chart({ label, x, y, lines, height, blanks = [], describe, unlabelledX = false }) {
-  const place = (along, up) =>
+export function chart({ label, x, y, lines, height, marks = [], titles = [] }) {
+  const place = ([along, up]) =>
     `${(10 * x.at(along)).toFixed(1)} ${(1000 - 10 * y.at(up)).toFixed(1)}`;
   const grid = [
-    ...y.ticks.map((tick) => `M${place(x.low, tick)}H1000`),
-    ...x.ticks.map((tick) => `M${place(tick, y.low)}V0`),
+    ...y.ticks.map((tick) => `M${place([x.low, tick])}H1000`),
+    ...x.ticks.map((tick) => `M${place([tick, y.low])}V0`),
   ];
-  const blank = ([from, to]) =>
-    h("i.blank", { style: { left: `${x.at(from)}%`, right: `${100 - x.at(to)}%` } });
-  const pointer = describe && {
-    onpointermove: (event) => showReadout(event, x, describe),
-    onpointerleave: hideReadout,
-  };
+  const paths = ({ look, points, joined = true, marked = false }) => [
+    joined &&
+      points.length > 1 &&
+      h("path.line", { class: look, d: `M${points.map(place).join("L")}` }),
+    marked &&
+      h("path.dots", { class: look, d: points.map((each) => `M${place(each)}h0`).join("") }),
+  ];
+  const mark = ({ at, label }, number) =>
+    h("i.mark", { style: { left: `${x.at(at)}%`, "--row": number % 3 } }, h("b", label));
   return h(
     "div.chart",
     { role: "img", "aria-label": label },
+    titles[1] && h("div.y-title", titles[1]),
     h(
       "div.y-labels",
       y.ticks.map((tick) => h("span", { style: { bottom: `${y.at(tick)}%` } }, y.label(tick))),
     ),
     h(
       "div.plot",
-      { style: { height: `${height}px` }, ...pointer },
-      h("div", blanks.map(blank)),
+      { style: { height: `${height}px` } },
       h(
         "svg",
         { viewBox: "0 0 1000 1000", preserveAspectRatio: "none" },
         h("path.grid", { d: grid.join("") }),
-        lines.map((line) => paths(line, place)),
+        lines.map(paths),
       ),
+      marks.filter(({ at }) => at >= x.low && at <= x.high).map(mark),
     ),
-    !unlabelledX && h("div.x-labels", axisLabels(x)),
+    h("div.x-labels", axisLabels(x)),
+    titles[0] && h("div.x-title", titles[0]),
   );
 }
 
-/** Labels at the very ends would stick out of the figure. */
+/** Labels at the very end would stick out of the figure. */
 export const axisLabels = (x) =>
   x.ticks
-    .filter((tick) => x.at(tick) > 2 && x.at(tick) < 95)
+    .filter((tick) => x.at(tick) > 2 && x.at(tick) < 97)
     .map((tick) => h("span", { style: { left: `${x.at(tick)}%` } }, x.label(tick)));
 
-function paths({ look, points, marked = false }, place) {
-  const pieces = [[]];
-  for (const point of points) point ? pieces.at(-1).push(point) : pieces.push([]);
-  const drawn = pieces.filter((piece) => piece.length);
-  const along = (piece, column) => piece.map((point) => place(point[0], point[column])).join("L");
-  const ranged = drawn.filter((piece) => piece[0].length > 2);
-  const dots = drawn
-    .filter((piece) => piece.length === 1 || (marked && points.length < MARKED_POINTS))
-    .flat();
-  return [
-    h("path.range", {
-      class: look,
-      d: ranged.map((piece) => `M${along(piece, 2)}L${along(piece.toReversed(), 3)}Z`).join(""),
-    }),
-    h("path.line", { class: look, d: drawn.map((piece) => `M${along(piece, 1)}`).join("") }),
-    h("path.dots", { class: look, d: dots.map((point) => `M${place(...point)}h0`).join("") }),
-  ];
-}
-
-function showReadout(event, x, describe) {
-  const box = event.currentTarget.getBoundingClientRect();
-  const lines = describe(x.low + ((event.clientX - box.left) / box.width) * (x.high - x.low));
-  readout.replaceChildren(...lines.map((line) => h("div", line)));
-  readout.hidden = false;
-  const left = Math.min(event.clientX + 12, document.body.clientWidth - readout.offsetWidth - 8);
-  readout.style.translate = `${left}px ${event.clientY - readout.offsetHeight - 12}px`;
-}
+/** The looks of up to four lines in one chart, which differ in dashes as well as colour. */
+export const SERIES = ["main", "predicted", "healthy", "faint"];
 
 /** `entries` pair a look with its meaning. */
 export const legend = (entries) =>

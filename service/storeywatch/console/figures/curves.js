@@ -1,8 +1,8 @@
 // Each storey's restoring force against its drift, beside the healthy one.
 
 import { h } from "../dom.js";
-import { capitalised, dateTime, duration, nameStoreys } from "../format.js";
-import { card, empty, hint } from "../ui/blocks.js";
+import { dateTime, duration, indexLabel } from "../format.js";
+import { card, hint } from "../ui/blocks.js";
 import { badge } from "../ui/condition.js";
 import { chart, legend } from "./chart.js";
 import { extent, numberAxis } from "./scale.js";
@@ -12,11 +12,6 @@ const TITLE = "Restoring force";
 export const hasCurves = (assessment) => Boolean(assessment?.indices.some((index) => index.curve));
 
 export function curvesCard(structure, assessment) {
-  if (!hasCurves(assessment)) {
-    const advice =
-      "Curves come from shaking that a ground sensor measured. Ambient vibration is too small to trace them.";
-    return card(TITLE, null, empty("No curves yet", advice));
-  }
   const weighed = "mass" in structure.storeys[0];
   return card(
     TITLE,
@@ -49,7 +44,7 @@ function figure({ storeys, direction, damaged, curve }, weighed) {
       lines.flatMap(({ points }) => points.map((point) => point[column])),
       { count: 2 },
     );
-  const label = `${capitalised(nameStoreys(storeys))}, ${direction}`;
+  const label = indexLabel({ storeys, direction });
   return h(
     "figure",
     h("figcaption", label, damaged && badge("inspect", "Damaged")),

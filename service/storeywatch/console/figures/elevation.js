@@ -10,9 +10,11 @@ import {
   runLabel,
   runsOf,
   sentence,
+  sideOf,
 } from "../format.js";
-import { columns, hint, list } from "../ui/blocks.js";
+import { columns, hint, list, notice } from "../ui/blocks.js";
 import { axisLabels, legend } from "./chart.js";
+import { ESTIMATORS, explanationList } from "./explanations.js";
 import { numberAxis } from "./scale.js";
 
 /** px. A tall building's storeys shrink to share the first, and a low one's grow to the second. */
@@ -24,13 +26,19 @@ const METHODS = {
   mixed: "ground motion and ambient vibration",
 };
 
-const storeyNumbers = (structure) => structure.storeys.map((_, place) => place + 1);
+const LOOKS = { changed: "damaged", no_change_seen: "unchanged", cannot_tell: "uncertain" };
 
-export const directionsOf = ({ channels }) =>
+const storeyNumbers = (count) => Array.from({ length: count }, (_, place) => place + 1);
+
+const directionsOf = ({ channels }) =>
   ["x", "y"].filter((direction) => channels.some((channel) => channel.direction === direction));
 
-/** One drawing for each horizontal direction that has sensors. */
-export function elevations(structure, assessment, { old = false, faulty = [] } = {}) {
+/**
+ * An assessment, with one drawing for each horizontal direction that has sensors.
+ * @param {{old?: boolean, faulty?: string[]}} options
+ */
+export function assessmentView(structure, assessment, options = {}) {
+  const { old = false, faulty = [] } = options;
   const reach = assessment.indices.flatMap((index) => [index.low, index.high]);
   const limits = [-0.05, 3 * structure.monitor.threshold, ...reach].map((share) =>
     Math.min(Math.max(share, -0.5), 1),
@@ -44,6 +52,7 @@ export function elevations(structure, assessment, { old = false, faulty = [] } =
   return h(
     "div.elevations",
     { class: old && "old" },
+    verdictNotice(assessment),
     columns(
       directionsOf(structure).map((direction) =>
         elevation(structure, assessment, direction, axis, broken),
@@ -57,13 +66,26 @@ export function elevations(structure, assessment, { old = false, faulty = [] } =
     ]),
     assessed && provenance(assessment),
     list(assessment.notes.map(sentence)),
+    explanationList(assessment),
+  );
+}
+
+/** What the drawings alone would not say. */
+function verdictNotice({ verdict, reason, indices }) {
+  if (verdict === "cannot_tell" && reason)
+    return notice(h("strong", "Cannot tell. "), sentence(reason));
+  const isUnnamed = verdict === "changed" && !indices.some((index) => index.damaged);
+  return (
+    isUnnamed && notice(h("strong", "Changed, with no storey named. "), reason && sentence(reason))
   );
 }
 
 function elevation(structure, assessment, direction, axis, broken) {
   const indices = assessment.indices.filter((index) => index.direction === direction);
   const covered = new Set(indices.flatMap((index) => index.storeys));
-  const unknown = runsOf(storeyNumbers(structure).filter((number) => !covered.has(number)));
+  const unknown = runsOf(
+    storeyNumbers(structure.storeys.length).filter((number) => !covered.has(number)),
+  );
   const runs = [...indices, ...unknown.map((storeys) => ({ storeys }))].sort(
     (a, b) => b.storeys[0] - a.storeys[0],
   );
@@ -75,7 +97,7 @@ function elevation(structure, assessment, direction, axis, broken) {
     h(
       "li.run",
       {
-        class: lookOf(run, threshold),
+        class: LOOKS[run.finding] ?? "unknown",
         style: { "--storeys": run.storeys.length, "--height": `${height}px` },
       },
       block(run.storeys, sensors, broken),
@@ -89,12 +111,6 @@ function elevation(structure, assessment, direction, axis, broken) {
     h("ol", runs.map(row)),
     h("div.foot", h("div.soil"), indices.length > 0 && h("div.x-labels", axisLabels(axis))),
   );
-}
-
-function lookOf(run, threshold) {
-  if (!("index" in run)) return "unknown";
-  if (run.damaged) return "damaged";
-  return run.index > threshold ? "uncertain" : "unchanged";
 }
 
 /** A run of storeys, with the sensors on its floors. */
@@ -118,7 +134,7 @@ function block(storeys, sensors, broken) {
 
 function reading(run, axis, threshold) {
   const at = (share) => Math.min(Math.max(axis.at(100 * share), 0), 100);
-  const word = { damaged: "Damaged", uncertain: "Uncertain" }[lookOf(run, threshold)];
+  const word = { changed: "Damaged", cannot_tell: "Cannot tell" }[run.finding];
   return [
     h(
       "div.track",
@@ -138,29 +154,34 @@ function reading(run, axis, threshold) {
       word && h("em", word),
       h("b", percent(run.index)),
       h("small", `${fixed(100 * run.low, 1)} to ${fixed(100 * run.high, 1)}`),
+      run.damaged && run.side && h("small", sideOf(run)?.replace("on the ", "")),
     ),
   ];
 }
 
-function provenance({ method, start, end, common }) {
+function provenance({ method, estimator, start, end, common }) {
   const shared = Object.entries(common).map(
     ([direction, share]) => `${percent(share)} in ${direction}`,
   );
   return hint(
-    `From ${METHODS[method] ?? method}, over the ${Math.round(end - start)} s to ${dateTime(end)}. `,
-    `Shared by all storeys, as weather can be: ${shared.join(", ")}.`,
+    `From ${METHODS[method] ?? method}, over the ${Math.round(end - start)} s to ${dateTime(end)}`,
+    estimator ? `, by ${ESTIMATORS[estimator] ?? estimator}. ` : ". ",
+    shared.length > 0 && `Shared by all storeys, as weather can be: ${shared.join(", ")}.`,
   );
 }
 
-/** A thumbnail for the fleet. Only a current result may draw a storey as unchanged. */
-export function silhouette(structure, status, isCurrent) {
+/** A thumbnail of one of the fleet. Only a current result may draw a storey as unchanged. */
+export function silhouette(status, isCurrent) {
   const { indices } = status.damage;
   const accused = [...indices.filter((index) => index.damaged), ...status.alerts];
   const damaged = new Set(accused.flatMap((each) => each.storeys));
-  const assessed = new Set(isCurrent ? indices.flatMap((index) => index.storeys) : []);
+  const isCleared = (number) => {
+    const own = indices.filter((index) => index.storeys.includes(number));
+    return isCurrent && own.length > 0 && own.every(({ finding }) => finding === "no_change_seen");
+  };
   const look = (number) =>
-    damaged.has(number) ? "damaged" : assessed.has(number) ? "unchanged" : "unknown";
-  const storeys = storeyNumbers(structure).map((number) => h("i", { class: look(number) }));
+    damaged.has(number) ? "damaged" : isCleared(number) ? "unchanged" : "unknown";
+  const storeys = storeyNumbers(status.storeys).map((number) => h("i", { class: look(number) }));
   return h(
     "div.silhouette",
     { "aria-hidden": "true", class: storeys.length > 12 && "tall" },

@@ -4,10 +4,9 @@ import { fixed, significant } from "../format.js";
 
 const DAY = 86_400;
 const TIME_STEPS = [
-  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200,
+  0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800,
+  21_600, 43_200,
 ].concat([1, 2, 7, 14, 30, 61, 91, 183, 365, 730, 1826, 3652].map((days) => days * DAY));
-/** As many labels as fit across a phone. */
-const TIME_TICKS = 4;
 
 /** The least and greatest of the finite `values`. */
 export function extent(values) {
@@ -39,26 +38,50 @@ export function numberAxis(values, { count = 3, suffix = "" } = {}) {
   const [low, high] = [least - margin, greatest + margin];
   const power = 10 ** Math.floor(Math.log10((high - low) / (count + 1)));
   const steps = [10, 5, 2, 1].map((factor) => factor * power);
-  const step = steps.find((each) => multiples(each, low, high).length >= count);
+  const step = steps.find((each) => multiples(each, low, high).length >= count) ?? power;
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
   const isLong = step >= 1e6 || (decimals > 5 && Math.abs(high) < 1e-4);
   const label = (value) => (isLong ? significant(value, 2) : fixed(value, decimals)) + suffix;
   return axis(low, high, multiples(step, low, high), label);
 }
 
-/** From `start` to `end` in Unix seconds, with ticks on round local times. */
-export function timeAxis(start, end) {
-  const span = Math.max(end - start, 1);
-  const step = TIME_STEPS.find((each) => span / each <= TIME_TICKS) ?? span;
-  const zone = -60 * new Date(end * 1000).getTimezoneOffset();
-  const label = (time) => new Date(time * 1000).toLocaleString("en-GB", timeParts(step));
-  return axis(end - span, end, multiples(step, end - span, end, zone), label);
+/** The first of 1, 2, 5, 10 ... times a power of ten that is at least `least`. */
+export function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
 }
 
+/** From the ground to the roof. */
+export const levelAxis = (roof) =>
+  axis(-0.04 * roof, 1.04 * roof, multiples(roundStep(Math.max(roof / 6, 1)), 0, roof), String);
+
+/** Between two positive values. */
+export function logAxis(low, high) {
+  const [first, last] = [Math.log10(low), Math.log10(high)];
+  const factors = last - first > 2.5 ? [1] : [1, 2, 5];
+  const ticks = multiples(Math.ceil((last - first) / 5), first - 1, last)
+    .flatMap((power) => factors.map((factor) => factor * 10 ** power))
+    .filter((tick) => tick >= low && tick <= high);
+  const label = (value) => (value < 1e-3 ? value.toExponential(0) : significant(value, 1));
+  const at = (value) => (100 * (Math.log10(value) - first)) / (last - first);
+  return { low, high, ticks, label, at };
+}
+
+/** From `start` to `end` in Unix seconds, with at most `count` ticks on round local times. */
+export function timeAxis(start, end, count) {
+  const step = TIME_STEPS.find((each) => (end - start) / each <= count) ?? end - start;
+  const zone = -60 * new Date(end * 1000).getTimezoneOffset();
+  const label = (time) =>
+    new Date(Math.round(time * 1000)).toLocaleString("en-GB", timeParts(step));
+  return axis(start, end, multiples(step, start, end, zone), label);
+}
+
+/** @returns {Intl.DateTimeFormatOptions} */
 function timeParts(step) {
   if (step >= 61 * DAY) return { month: "short", year: "numeric" };
   if (step >= DAY) return { day: "numeric", month: "short" };
-  const clock = { hour: "2-digit", minute: "2-digit" };
-  if (step >= 43_200) return { weekday: "short", ...clock };
-  return step >= 60 ? clock : { ...clock, second: "2-digit" };
+  if (step >= 43_200) return { weekday: "short", hour: "2-digit", minute: "2-digit" };
+  if (step >= 60) return { hour: "2-digit", minute: "2-digit" };
+  const fractionalSecondDigits = step < 1 ? 2 : undefined;
+  return { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits };
 }

@@ -58,7 +58,7 @@ export function sensorTable(structure, status) {
   );
   const stateOf = ({ name, state }) => (state === "ok" && suspected.get(name)) || state;
   const rows = status.channels
-    .toSorted((a, b) => (stateOf(a) === "ok") - (stateOf(b) === "ok"))
+    .toSorted((a, b) => Number(stateOf(a) === "ok") - Number(stateOf(b) === "ok"))
     .map((channel) => [
       h("strong", channel.name),
       sensorBadge(stateOf(channel)),

@@ -3,20 +3,24 @@
 import { request, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, remarkText, sentence } from "../format.js";
-import { mayOperate } from "../session.js";
+import { kindTitle, mayOperate } from "../session.js";
 import { button, hint, linkButton } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
-import { badge } from "../ui/condition.js";
+import { badge, worstFirst } from "../ui/condition.js";
 import { signature } from "../ui/fields.js";
 import { buildingLink } from "./building.js";
 
-export const ALERT_KINDS = {
-  damage: "Stiffness loss",
-  drift: "Drift",
-  residual: "Residual",
-  sensor: "Sensor fault",
-  silence: "No samples",
+const RESOLUTIONS = {
+  recovered: "Cleared by itself",
+  revised: "Withdrawn by a later analysis",
+  baseline: "Hidden by a new baseline, not seen to recover",
+  deleted: "Ended when the building was deleted",
 };
+
+export const resolutionText = ({ closed, resolution, resolved }) =>
+  closed
+    ? `Resolved by ${remarkText(closed)}`
+    : `${RESOLUTIONS[resolution] ?? "Resolved"}, ${dateTime(resolved)}`;
 
 export function alertLook({ state, severity }) {
   if (state === "resolved") return "plain";
@@ -25,24 +29,29 @@ export function alertLook({ state, severity }) {
 
 export function alertTitle({ kind, state, severity, confirmed }) {
   const standing = state === "resolved" ? state : confirmed ? severity : "unconfirmed";
-  return `${ALERT_KINDS[kind] ?? kind}, ${standing}`;
+  return `${kindTitle(kind)}, ${standing}`;
 }
 
-export function alertRow(alert) {
-  const { acknowledged, resolved, closed } = alert;
+export const alertList = (alerts) =>
+  h(
+    "ul.rows",
+    worstFirst(alerts).map((alert) => alertRow(alert)),
+  );
+
+/** With the `names` of the buildings, it says whose alert it is. */
+export function alertRow(alert, names) {
+  const { structure, acknowledged, resolved, silenced_until } = alert;
   return h(
     "li",
     { "data-key": alert.id },
     h(
       "div",
+      names && h("a", { href: buildingLink(structure) }, names.get(structure) ?? structure),
       h("p", sentence(alert.summary)),
       h("small", badge(alertLook(alert), alertTitle(alert)), ` Since ${dateTime(alert.started)}`),
       acknowledged && h("small", `Acknowledged by ${remarkText(acknowledged)}`),
-      resolved &&
-        h(
-          "small",
-          closed ? `Resolved by ${remarkText(closed)}` : `Cleared by itself, ${dateTime(resolved)}`,
-        ),
+      silenced_until && h("small.late", `Not sent: silenced until ${dateTime(silenced_until)}`),
+      resolved && h("small", resolutionText(alert)),
     ),
     h(
       "div.tools",
@@ -53,7 +62,8 @@ export function alertRow(alert) {
 }
 
 function askAbout(alert, verb, options, advice, noteLabel) {
-  const body = {};
+  // An acknowledgement is of the news that the person saw.
+  const body = verb === "acknowledge" ? { revision: alert.revision } : {};
   const send = () =>
     request("POST", `${structurePath(alert.structure)}/alerts/${alert.id}/${verb}`, body);
   askToChange(

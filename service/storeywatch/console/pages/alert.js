@@ -1,37 +1,71 @@
 // One alert with its evidence. Notifications link here.
 
-import { get, remembered, structurePath } from "../api.js";
+import { get, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { curvesCard, hasCurves } from "../figures/curves.js";
-import { elevations } from "../figures/elevation.js";
+import { driftCard, loopsCard } from "../figures/drifts.js";
+import { assessmentView } from "../figures/elevation.js";
+import { modeTable } from "../figures/modes.js";
+import { planCard } from "../figures/plan.js";
 import { faultList, sensorTable } from "../figures/sensors.js";
-import { loadSeries, trace } from "../figures/trace.js";
-import { dateTime, remarkText, sentence } from "../format.js";
-import { card, columns, empty, facts, hint, linkButton } from "../ui/blocks.js";
+import { eventTraceCard, liveCard } from "../figures/trace.js";
+import { capitalised, dateTime, remarkText, sentence } from "../format.js";
+import { card, columns, empty, facts, linkButton, list, unloaded } from "../ui/blocks.js";
 import { banner } from "../ui/condition.js";
-import { acknowledgeButton, alertLook, alertTitle, resolveButton } from "./alert-row.js";
-import { buildingLink, buildingPage } from "./building.js";
-import { driftCard } from "./event.js";
+import {
+  acknowledgeButton,
+  alertLook,
+  alertTitle,
+  resolutionText,
+  resolveButton,
+} from "./alert-row.js";
+import { buildingLink, buildingPage, eventPath } from "./building.js";
 
-/** s of samples shown before and after a residual alert began, and on how many channels. */
-const [LEAD, FOLLOW, TRACES] = [5, 15, 4];
+/** s of samples shown before and after a residual alert began. */
+const [LEAD, FOLLOW] = [5, 15];
+const STEPS = { worse: "Got worse" };
 
 const EVIDENCE = {
   damage: lossEvidence,
   drift: driftEvidence,
+  event: shakingEvidence,
   residual: residualEvidence,
   sensor: faultEvidence,
 };
 
 export function alertPage(id, alertId) {
-  const recall = remembered();
+  const traces = { kept: eventTraceCard(id), recent: liveCard(id) };
   return buildingPage(id, "Alerts", 3, async (structure, status) => {
     const alert = await get(`${structurePath(id)}/alerts/${alertId}`);
-    const event = alert.event && (await get(`${structurePath(id)}/events/${alert.event}`));
-    const evidence = EVIDENCE[alert.kind] ?? sensorsNow;
-    return [summary(alert), await evidence({ structure, status, alert, event, recall })];
+    const load = async () => {
+      const event = alert.event && (await get(eventPath(id, alert.event)));
+      return (EVIDENCE[alert.kind] ?? sensorsNow)({ structure, status, alert, event, traces });
+    };
+    const evidence = await load().catch((error) => unloaded("Evidence", error));
+    return [summary(alert), timelineCard(alert), evidence];
   });
 }
+
+const timelineCard = ({ timeline }) =>
+  timeline.length > 0 &&
+  card(
+    "Timeline",
+    null,
+    h(
+      "ol.timeline",
+      timeline.map(({ time, what, text, by }) =>
+        h(
+          "li",
+          h("small", dateTime(time)),
+          h(
+            "p",
+            h("strong", STEPS[what] ?? capitalised(what), by ? ` by ${by}. ` : ". "),
+            text && sentence(text),
+          ),
+        ),
+      ),
+    ),
+  );
 
 function summary(alert) {
   const link = (rest) => buildingLink(alert.structure, rest);
@@ -39,6 +73,7 @@ function summary(alert) {
     alertLook(alert),
     alertTitle(alert),
     h("p.lead", sentence(alert.summary)),
+    list(alert.evidence.map(sentence)),
     facts([
       ["Started", dateTime(alert.started)],
       ["Baseline", alert.baseline && h("a", { href: link("/baselines") }, alert.baseline)],
@@ -46,12 +81,8 @@ function summary(alert) {
         "Acknowledged",
         alert.acknowledged ? remarkText(alert.acknowledged) : alert.state === "firing" && "Not yet",
       ],
-      [
-        "Resolved",
-        alert.closed
-          ? remarkText(alert.closed)
-          : alert.resolved && `By itself, ${dateTime(alert.resolved)}`,
-      ],
+      ["Silenced until", alert.silenced_until && dateTime(alert.silenced_until)],
+      ["Ended", alert.resolved && resolutionText(alert)],
     ]),
     h(
       "div.tools",
@@ -88,42 +119,36 @@ const expired = (what) =>
 async function lossEvidence(context) {
   const assessment = await assessmentOf(context);
   if (!assessment) return expired("That window's assessment is");
-  return columns(
+  const { structure } = context;
+  return [
     card(
       "Damage index",
       null,
-      elevations(context.structure, assessment),
+      assessmentView(structure, assessment),
       faultList(assessment.sensor_faults),
     ),
-    hasCurves(assessment) && curvesCard(context.structure, assessment),
-  );
-}
-
-function driftEvidence({ event }) {
-  return driftCard(event);
-}
-
-async function residualEvidence({ structure, status, alert, recall }) {
-  const [start, end] = [alert.started - LEAD, alert.started + FOLLOW];
-  const channels = structure.channels
-    .filter(({ name }) => alert.channels.includes(name))
-    .slice(-TRACES);
-  const load = () =>
-    Promise.all(channels.map(({ name }) => loadSeries(structure.id, name, start, end)));
-  const series = await recall(
-    Math.min(status.clock, end + structure.monitor.lateness) +
-      channels.map(({ name }) => name).join(),
-    load,
-  );
-  if (!series.some(({ time }) => time.length)) return expired("Those samples are");
-  return card(
-    "Measured against predicted",
-    null,
-    channels.map((channel, place) => trace(channel, series[place], start, end)),
-    hint(
-      "A residual says that something changed, not what. Look at the damage index and the sensors next.",
+    columns(
+      planCard(structure, assessment),
+      assessment.modes.length > 0 &&
+        card("Modes", null, h("div.narrow-tables", modeTable(assessment.modes))),
     ),
-  );
+    hasCurves(assessment) && curvesCard(structure, assessment),
+  ];
+}
+
+function driftEvidence({ structure, event }) {
+  return event && [driftCard(event), loopsCard(structure, event)];
+}
+
+function shakingEvidence(context) {
+  const { structure, event, traces } = context;
+  return event ? traces.kept(structure, event, []) : sensorsNow(context);
+}
+
+function residualEvidence({ structure, status, alert, event, traces }) {
+  if (event) return traces.kept(structure, event, alert.channels);
+  const span = [alert.started - LEAD, alert.started + FOLLOW];
+  return traces.recent(structure, status, alert.channels, span);
 }
 
 async function faultEvidence(context) {

@@ -7,8 +7,8 @@ import { mayAdminister } from "../session.js";
 import { button, card, empty, facts, hint, linkButton, list, notice } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
 import { badge } from "../ui/condition.js";
-import { field, noteField, signature } from "../ui/fields.js";
-import { review } from "./baseline-review.js";
+import { assent, field, noteField, signature } from "../ui/fields.js";
+import { review, warningNotices } from "./baseline-review.js";
 import { buildingLink, buildingPage } from "./building.js";
 import {
   absorptionWarning,
@@ -16,6 +16,7 @@ import {
   commissionProgress,
   isUnderway,
 } from "./commission.js";
+import { uploadButton } from "./records.js";
 
 export function baselinesPage(id) {
   const path = structurePath(id);
@@ -25,10 +26,9 @@ export function baselinesPage(id) {
     const found = await get(`${path}/baselines`);
     const commission = () => askToCommission(structure, status);
     const tools = mayAdminister() && [
-      Boolean(status.heard) &&
-        !isUnderway(latest) &&
-        button("Commission", commission, !found.baselines.length && "primary"),
-      button("Upload a file", () => askToUpload(path, status)),
+      !isUnderway(latest) && button("Commission", commission, !found.baselines.length && "primary"),
+      uploadButton(id, "commission"),
+      button("Upload a baseline", () => askToUpload(path)),
     ];
     const log = found.activations.map((each) => [
       h("code", each.baseline),
@@ -39,12 +39,13 @@ export function baselinesPage(id) {
         "Baselines",
         tools,
         !isUnderway(latest) && standing(found, status),
+        found.offered && offerNotice(found),
         latest && commissionProgress(path, latest),
       ),
       h(
         "div.pile",
         found.baselines.map((version, place) =>
-          versionCard(path, version, place === 0, found, status),
+          versionCard(structure, version, place === 0, found, status),
         ),
       ),
       log.length > 0 && card("Activations", null, list(log)),
@@ -52,7 +53,13 @@ export function baselinesPage(id) {
   });
 }
 
-function standing({ active, misfit, baselines }, { id, heard, baseline }) {
+const offerNotice = ({ offered }) =>
+  notice(
+    h("strong", `Baseline ${offered} is offered. `),
+    "It has learnt from an earthquake in which no change was seen, so it predicts the next one better. Review it below, and activate it if you agree that the building is unharmed.",
+  );
+
+function standing({ active, misfit, baselines }, { id, heard, baseline, recording }) {
   if (misfit)
     return notice(
       h("strong", "The active baseline no longer fits. "),
@@ -69,6 +76,8 @@ function standing({ active, misfit, baselines }, { id, heard, baseline }) {
       "Review the one below, then activate it.",
     );
   const title = baseline ? "Using the design masses and stiffnesses" : "No baseline yet";
+  if (recording === "triggered")
+    return empty(title, "Upload records of the undamaged building, then commission from them.");
   if (!heard)
     return empty(
       title,
@@ -81,7 +90,9 @@ function standing({ active, misfit, baselines }, { id, heard, baseline }) {
   );
 }
 
-function versionCard(path, version, isNewest, { active, activations }, status) {
+function versionCard(structure, version, isNewest, { active, activations, offered }, status) {
+  const path = structurePath(structure.id);
+  const dropButton = (number) => button("Drop", () => askToDrop(path, version, number));
   const isActive = version.id === active;
   const wasActive = activations.some((each) => each.baseline === version.id);
   const verb = wasActive ? "Roll back" : "Activate";
@@ -94,21 +105,33 @@ function versionCard(path, version, isNewest, { active, activations }, status) {
       !isActive &&
       button(verb, () => askToActivate(path, version, verb, status), !wasActive && "primary"),
   ];
-  const section = card(
+  return card(
     `Baseline ${version.id}`,
     tools,
     facts([
       ["Made by", remarkText(version.created)],
       ["From", version.source],
     ]),
-    h("details", { open: isActive || isNewest }, h("summary", "What it learnt"), review(version)),
+    h(
+      "details",
+      { open: isActive || isNewest || version.id === offered },
+      h("summary", "What it learnt"),
+      review(version, structure, mayAdminister() && dropButton),
+    ),
   );
-  section.dataset.key = version.id;
-  return section;
 }
 
-function askToActivate(path, { id }, verb, status) {
-  const body = {};
+function askToDrop(path, { id }, number) {
+  const send = () => request("POST", `${path}/baselines/${id}/without-mode/${number}`);
+  askToChange(
+    { title: `Drop mode ${number}`, action: "Drop", send, done: "Review the new baseline" },
+    h("p", "This makes a new baseline without that mode. Nothing changes until you activate it."),
+  );
+}
+
+function askToActivate(path, version, verb, status) {
+  const { id, warnings } = version;
+  const body = { accept_warnings: warnings.length > 0 };
   const send = () => request("POST", `${path}/baselines/${id}/activate`, body);
   askToChange(
     {
@@ -119,22 +142,19 @@ function askToActivate(path, { id }, verb, status) {
     },
     h("p", "From the next window on, every storey is compared with it."),
     absorptionWarning(status),
+    warningNotices(version),
+    warnings.length > 0 && assent("I have read the warnings"),
     signature(body, "Why"),
   );
 }
 
-function askToUpload(path, status) {
-  const body = { note: "" };
+function askToUpload(path) {
+  const body = { note: "", activate: "false" };
   const file = h("input", { type: "file", required: true });
   const send = () => request("PUT", `${path}/baseline?${new URLSearchParams(body)}`, file.files[0]);
   askToChange(
-    {
-      title: "Upload a baseline",
-      action: "Upload and activate",
-      send,
-      done: "The uploaded baseline is active",
-    },
-    absorptionWarning(status),
+    { title: "Upload a baseline", action: "Upload", send, done: "Review it, then activate it" },
+    hint("Nothing changes until you review and activate it."),
     field("Baseline file", file, "Made by storeywatch commission, or downloaded from this page."),
     noteField(body, "Why"),
   );

@@ -4,7 +4,7 @@ import { get, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { nameOf } from "../format.js";
 import { page } from "../ui/blocks.js";
-import { badge, headline } from "../ui/condition.js";
+import { badge, conditionOf, headline } from "../ui/condition.js";
 
 const TABS = {
   Overview: "",
@@ -15,6 +15,7 @@ const TABS = {
 };
 
 export const buildingLink = (id, rest = "") => `#/structures/${id}${rest}`;
+export const eventPath = (id, eventId) => `${structurePath(id)}/events/${eventId}`;
 
 /** A page under `tab`, whose content comes from `content(structure, status)`. */
 export function buildingPage(id, tab, every, content) {
@@ -34,8 +35,12 @@ export function buildingPage(id, tab, every, content) {
       `${headline(status)} · ${nameOf(structure)}`,
       h(
         "header.title",
-        h("h1", nameOf(structure)),
-        tab !== "Overview" && h("span.now", "Now ", badge(status.condition, headline(status))),
+        h(
+          "div",
+          h("h1", nameOf(structure)),
+          structure.location?.address && h("small", structure.location.address),
+        ),
+        tab !== "Overview" && h("span.now", "Now ", badge(conditionOf(status), headline(status))),
       ),
       h("nav.tabs", { "aria-label": "Building" }, Object.entries(TABS).map(link)),
       await content(structure, status),

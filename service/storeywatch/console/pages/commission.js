@@ -4,7 +4,7 @@ import { get, request, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, duration, percent, remarkText, sentence } from "../format.js";
 import { mayAdminister } from "../session.js";
-import { button, hint, notice } from "../ui/blocks.js";
+import { button, hint, notice, toast } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
 import { CONDITIONS } from "../ui/condition.js";
 import { checkboxes, field, numberInput, select, signature } from "../ui/fields.js";
@@ -27,21 +27,29 @@ export const absorptionWarning = ({ condition }) =>
 
 export async function askToCommission(structure, status) {
   const path = structurePath(structure.id);
-  const { events } = await get(`${path}/events`, { limit: MOST_EVENTS }).catch(() => ({
-    events: [],
-  }));
+  const [{ digests: events }, { records }] = await Promise.all([
+    get(`${path}/events`, { limit: MOST_EVENTS, details: false }),
+    get(`${path}/records`, { limit: MOST_EVENTS }),
+  ]).catch(() => [{ digests: [] }, { records: [] }]);
+  const stored = records.filter(({ state }) => state === "stored");
+  const sources = [
+    status.heard && ["recent", "The most recent samples"],
+    status.heard && ["record", "Samples from now on"],
+    stored.length > 0 && ["records", "Uploaded records"],
+    events.length > 0 && ["events", "Stored events"],
+  ].filter(Boolean);
+  if (!sources.length) {
+    toast("There is nothing to learn from yet. Send samples, or upload a record.");
+    return;
+  }
   const { retention } = structure.monitor;
   const choice = {
-    source: "recent",
+    source: sources[0][0],
     minutes: Math.min(USUAL_MINUTES, Math.ceil(retention / 60)),
     events: [],
+    records: [],
   };
   const signed = {};
-  const sources = [
-    ["recent", "The most recent samples"],
-    ["record", "Samples from now on"],
-    ...(events.length ? [["events", "Stored events"]] : []),
-  ];
   const minutes = field(
     "Minutes",
     numberInput(choice, "minutes"),
@@ -52,9 +60,16 @@ export async function askToCommission(structure, status) {
     `${dateTime(event.start)} (${CONDITIONS[event.verdict].toLowerCase()})`,
   ]);
   const picks = checkboxes("Events", choice, "events", options);
+  const files = checkboxes(
+    "Records",
+    choice,
+    "records",
+    stored.map(({ id, name }) => [id, name]),
+  );
   const choose = (source) => {
     choice.source = source;
-    [minutes.hidden, picks.hidden] = [source === "events", source !== "events"];
+    [picks.hidden, files.hidden] = [source !== "events", source !== "records"];
+    minutes.hidden = !picks.hidden || !files.hidden;
   };
   choose(choice.source);
   const send = async () =>
@@ -68,13 +83,15 @@ export async function askToCommission(structure, status) {
     field("Learn from", select(sources, choice.source, choose)),
     minutes,
     picks,
+    files,
     signature(signed, "Why"),
   );
 }
 
-function amountOf({ source, minutes, events }) {
-  if (source === "events" && !events.length) throw new Error("tick at least one event");
-  if (source === "events") return events;
+function amountOf({ source, minutes, events, records }) {
+  const ticked = { events, records }[source];
+  if (ticked?.length === 0) throw new Error(`tick at least one of the ${source}`);
+  if (ticked) return ticked;
   if (!(minutes >= 0.5 && minutes <= MOST_MINUTES))
     throw new Error(`give from 0.5 to ${MOST_MINUTES} minutes`);
   return 60 * minutes;

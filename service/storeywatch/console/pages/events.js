@@ -1,39 +1,56 @@
-// A building's spells of strong shaking, newest first.
+// A building's spells of strong shaking, newest first, and the records that were handed in.
 
 import { structurePath } from "../api.js";
 import { h } from "../dom.js";
-import { dateTime, inG, NONE } from "../format.js";
+import { earlierEventsCard } from "../figures/earlier-events.js";
+import { capitalised, dateTime, inG, NONE, significant } from "../format.js";
 import { card, empty, linkButton, table } from "../ui/blocks.js";
-import { badge, verdictTitle } from "../ui/condition.js";
-import { pager } from "../ui/pager.js";
+import { badge, driftLevel, driftText, groundText, verdictTitle } from "../ui/condition.js";
+import { loadPage } from "../ui/pager.js";
 import { buildingLink, buildingPage } from "./building.js";
-import { greatestDrift, peakGround, reportLink } from "./event.js";
+import { reportLink } from "./event.js";
+import { recordsCard, uploadButton } from "./records.js";
+
+const HEADINGS = ["Start", "Verdict", "Peak ground", "Greatest drift", "Level", "First mode", ""];
 
 export function eventsPage(id) {
-  const loadPage = pager(`${structurePath(id)}/events`);
   return buildingPage(id, "Events", 4, async (structure) => {
-    const { events, turner } = await loadPage();
-    const advice = `Shaking over ${inG(structure.monitor.trigger)} opens an event, with a verdict and a report. It needs no baseline.`;
-    const rows = events.map((event) => [
-      h("a", { href: buildingLink(id, `/events/${event.id}`) }, dateTime(event.start)),
-      [
-        badge(event.verdict, verdictTitle(event.verdict, event.storeys)),
-        event.ongoing && h("small", "Still shaking"),
-      ],
-      peakGround(event),
-      greatestDrift(event) ?? NONE,
-      h(
-        "div.tools",
-        linkButton("Details", buildingLink(id, `/events/${event.id}`)),
-        reportLink(id, event, "Report"),
-      ),
+    const [{ digests, turner }, records] = await Promise.all([
+      loadPage(`${structurePath(id)}/events`, { details: false }),
+      recordsCard(id),
     ]);
-    const headings = ["Start", "Verdict", "Peak ground", "Greatest drift", ""];
-    return card(
-      "Events",
-      null,
-      rows.length ? table(headings, rows) : empty("No events yet", advice),
-      turner,
-    );
+    const cause =
+      structure.recording === "triggered"
+        ? "Each record that arrives becomes"
+        : `Shaking over ${inG(structure.monitor.trigger)} opens`;
+    const advice = `${cause} an event, with a verdict and a report. It needs no baseline.`;
+    const rows = digests.map((event) => row(id, event));
+    return [
+      card(
+        "Events",
+        uploadButton(id),
+        rows.length ? table(HEADINGS, rows) : empty("No events yet", advice),
+        turner,
+      ),
+      rows.length > 0 && earlierEventsCard(digests, digests[0], "The newest here"),
+      records,
+    ];
   });
+}
+
+function row(id, event) {
+  const link = buildingLink(id, `/events/${event.id}`);
+  const modes = Object.entries(event.frequencies).map(
+    ([direction, frequency]) => `${significant(frequency)} Hz in ${direction}`,
+  );
+  return [
+    h("a", { href: link }, dateTime(event.start)),
+    [
+      badge(event.verdict, verdictTitle(event.verdict, event.storeys)),
+      event.ongoing && h("small", "Still shaking"),
+    ],
+    ...[groundText, driftText, driftLevel].map((text) => capitalised(text(event))),
+    modes.join(", ") || NONE,
+    h("div.tools", linkButton("Details", link), reportLink(id, event, "Report")),
+  ];
 }

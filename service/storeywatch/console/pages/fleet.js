@@ -1,78 +1,147 @@
-// Every building, worst first.
+// Every building, in the order in which to visit them.
 
-import { get, remembered } from "../api.js";
+import { linkWith, setView, view } from "../address.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
 import { silhouette } from "../figures/elevation.js";
-import { ago, counted, nameOf, sentence } from "../format.js";
+import { ago, counted, dateTime, nameOf, sentence } from "../format.js";
 import { mayAdminister } from "../session.js";
-import { empty, linkButton, page } from "../ui/blocks.js";
-import { badge, CONDITIONS, finding, headline, staleness, worstFirst } from "../ui/condition.js";
+import { empty, linkButton, notice, page } from "../ui/blocks.js";
+import {
+  badge,
+  CONDITIONS,
+  dataAge,
+  eventFigures,
+  finding,
+  headline,
+  inspectionText,
+  staleness,
+  worstFirst,
+} from "../ui/condition.js";
+import { loadPage } from "../ui/pager.js";
+import { buildingLink } from "./building.js";
+import { earthquakeLink } from "./earthquakes.js";
+import { silenceText } from "./silences.js";
+
+const ROWS = 50;
 
 export function fleetPage() {
-  const recall = remembered();
   async function render() {
-    const fleet = (await get("v1/fleet")).structures;
-    const ids = fleet.map((status) => status.id).sort();
-    const { structures } = await recall(ids.join(), () => get("v1/structures"));
-    const described = new Map(structures.map((structure) => [structure.id, structure]));
+    const { priority, search } = view();
+    const [fleet, { silences }] = await Promise.all([
+      loadPage("v1/fleet", { priority, search, limit: ROWS }, { words: ["Previous", "Next"] }),
+      get("v1/silences"),
+    ]);
+    const [worst] = Object.keys(CONDITIONS).filter((each) => fleet.counts[each]);
     const add =
-      mayAdminister() &&
-      linkButton("Add a building", "#/add", { class: !fleet.length && "primary" });
-    if (!fleet.length) {
+      mayAdminister() && linkButton("Add a building", "#/add", { class: !worst && "primary" });
+    if (!worst) {
       const advice = add
         ? "Describe a building and its sensors, then send samples."
         : "An administrator can add one.";
       return page("Fleet", h("h1", "Fleet"), empty("No buildings yet", advice, add));
     }
+    const holding = Map.groupBy(
+      silences.filter(({ state }) => state === "active"),
+      (silence) => silence.structure,
+    );
     return page(
-      `${CONDITIONS[fleet[0].condition]} · Fleet`,
-      h("header.title", h("h1", "Fleet"), add),
-      h(
-        "p.tally",
-        Object.keys(CONDITIONS).map((condition) => tally(fleet, condition)),
-      ),
-      h(
-        "ol.fleet",
-        fleet.map((status) => row(described.get(status.id), status)),
-      ),
+      `${CONDITIONS[worst]} · Fleet`,
+      h("header.title", h("h1", "Fleet"), h("div.tools", searchField(search), add)),
+      earthquakeNotice(fleet.structures),
+      tally(fleet.counts, priority),
+      fleet.structures.length
+        ? h(
+            "ol.fleet",
+            fleet.structures.map((entry) => row(entry, holding.get(entry.id))),
+          )
+        : empty("No building matches", "", linkButton("Show all", "#/")),
+      fleet.turner,
     );
   }
   return { render, every: 3 };
 }
 
-function tally(fleet, condition) {
-  const count = fleet.filter((status) => status.condition === condition).length;
-  return count > 0 && badge(condition, `${CONDITIONS[condition]}: ${count}`);
+function searchField(value) {
+  const oninput = ({ target }) => setView({ search: target.value, page: null }, { replace: true });
+  const label = "Find a building";
+  return h("input", {
+    type: "search",
+    value,
+    oninput,
+    maxlength: 200,
+    placeholder: label,
+    "aria-label": label,
+  });
 }
 
-function row(structure, status) {
-  const [worst, ...others] = worstFirst(status.alerts);
-  const unseen = status.alerts.filter((alert) => !alert.acknowledged).length;
-  return h(
-    "li",
+function earthquakeNotice(entries) {
+  const starts = entries
+    .filter(
+      ({ visit, alerts }) => visit.event && alerts.some(({ event }) => event === visit.event.id),
+    )
+    .map(({ visit }) => visit.event.start);
+  const start = Math.max(...starts);
+  return (
+    starts.length > 0 &&
+    notice(
+      h("strong", `Shaking on ${dateTime(start)}. `),
+      h("a", { href: earthquakeLink(start) }, "See every building in this earthquake"),
+    )
+  );
+}
+
+function tally(counts, chosen) {
+  const total = Object.values(counts).reduce((sum, count) => sum + count);
+  const filter = (priority, label) =>
     h(
       "a",
-      { href: `#/structures/${status.id}`, class: status.condition },
-      silhouette(structure, status, !staleness(status)),
+      { href: linkWith({ priority, page: null }), "aria-current": priority === chosen && "true" },
+      label,
+    );
+  return h(
+    "nav.tally",
+    { "aria-label": "Filter" },
+    filter(undefined, `All: ${total}`),
+    Object.entries(CONDITIONS).map(
+      ([each, label]) => counts[each] > 0 && filter(each, badge(each, `${label}: ${counts[each]}`)),
+    ),
+  );
+}
+
+function row(entry, silences = []) {
+  const { priority, event, inspection, decision } = entry.visit;
+  const [worst, ...others] = worstFirst(entry.alerts);
+  const unseen = entry.alerts.filter((alert) => !alert.acknowledged).length;
+  return h(
+    "li",
+    { "data-key": entry.id },
+    h(
+      "a.site",
+      { href: buildingLink(entry.id), class: priority },
+      silhouette(entry, !staleness(entry)),
       h(
         "div.what",
-        h("h2", nameOf(status)),
+        h("h2", nameOf(entry)),
         h(
           "p",
-          worst ? sentence(worst.summary) : finding(status),
+          worst ? sentence(worst.summary) : finding(entry),
           others.length > 0 && ` And ${counted(others.length, "more alert")}.`,
         ),
+        event &&
+          h(
+            "small",
+            `Event ${ago(event.start)}, ${CONDITIONS[event.verdict].toLowerCase()}. ${eventFigures(event)}`,
+          ),
+        inspection && !inspection.decision && h("small.decided", inspectionText(inspection)),
+        decision && h("small.decided", inspectionText(decision)),
       ),
       h(
         "div.state",
-        badge(status.condition, headline(status)),
+        badge(priority, headline(entry)),
         worst && h("small", unseen ? `${counted(unseen, "alert")} to acknowledge` : "Acknowledged"),
-        status.heard &&
-          h(
-            "small",
-            { class: !status.receiving && "late" },
-            `${status.receiving ? "Samples" : "Silent: last samples"} ${ago(status.heard)}`,
-          ),
+        h("small", dataAge(entry)),
+        silences.length > 0 && h("small.late", silenceText(silences)),
       ),
     ),
   );

@@ -1,83 +1,94 @@
 // One building now: the verdict first, then where, then the evidence.
 
-import { get, structurePath } from "../api.js";
+import { get, now, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { curvesCard, hasCurves } from "../figures/curves.js";
-import { directionsOf, elevations } from "../figures/elevation.js";
+import { assessmentView } from "../figures/elevation.js";
 import { historyCards } from "../figures/history.js";
+import { modeShapes, modeTable, spectrumFigure } from "../figures/modes.js";
+import { planCard } from "../figures/plan.js";
 import { sensorTable } from "../figures/sensors.js";
 import { liveCard } from "../figures/trace.js";
-import { ago, dateTime, nameStoreys, sentence } from "../format.js";
-import { card, columns, empty, facts, linkButton, notice } from "../ui/blocks.js";
+import { ago, dateTime, nameStoreys } from "../format.js";
+import { card, columns, empty, facts, hint, linkButton, notice, unloaded } from "../ui/blocks.js";
 import {
   banner,
   CONDITIONS,
+  conditionOf,
+  dataAge,
   finding,
   headline,
-  isBehind,
+  inspectionText,
   staleness,
-  worstFirst,
 } from "../ui/condition.js";
-import { alertRow } from "./alert-row.js";
-import { buildingLink, buildingPage } from "./building.js";
+import { alertList } from "./alert-row.js";
+import { buildingLink, buildingPage, eventPath } from "./building.js";
+import { uploadButton } from "./records.js";
+import { silenceText } from "./silences.js";
+
+/** The list of baselines is large, and is read again this seldom. */
+const BASELINES_SECONDS = 60;
 
 export function overviewPage(id) {
-  const [loadHistory, loadLive] = [historyCards(id), liveCard(id)];
+  const [path, loadHistory, loadLive, recall] = [
+    structurePath(id),
+    historyCards(id),
+    liveCard(id),
+    remembered(),
+  ];
   return buildingPage(id, "Overview", 2, async (structure, status) => {
-    const [history, live, { events }, { silences }] = await Promise.all([
-      loadHistory(structure, status).catch((error) => ({ indices: unloaded("History", error) })),
+    const [history, live, { events }, { silences }, { baselines, offered }] = await Promise.all([
+      loadHistory(structure, status).catch((error) => ({
+        indices: unloaded("History", error),
+        frequencies: null,
+      })),
       loadLive(structure, status).catch((error) => unloaded("Samples", error)),
-      get(`${structurePath(id)}/events`, { limit: 1 }),
-      get(`${structurePath(id)}/silences`),
+      get(`${path}/events`, { limit: 1 }),
+      get(`${path}/silences`),
+      recall(`${status.baseline} ${Math.floor(now() / BASELINES_SECONDS)}`, () =>
+        get(`${path}/baselines`),
+      ),
     ]);
     const [event] = events;
-    const curved = [status.damage, status.damage.last_assessed, event?.after, event?.during].find(
-      hasCurves,
-    );
-    const storeys = storeysCard(structure, status);
-    const rows =
-      directionsOf(structure).length > 1
-        ? [[storeys], [history.indices, history.frequencies], [live]]
-        : [
-            [storeys, history.indices],
-            [live, history.frequencies],
-          ];
+    const { inspections } = event
+      ? await get(`${eventPath(id, event.id)}/inspections`)
+      : { inspections: [] };
+    const spectrum = baselines.find((each) => each.id === status.baseline)?.summary.spectrum;
+    const top = [
+      summary(status, event, inspections[0], silences),
+      nextStep(status, event, offered),
+    ];
+    if (structure.recording === "triggered") return [top, lastRecord(structure, event, spectrum)];
+    const { damage } = status;
+    const faulty = status.channels
+      .filter(({ state }) => state !== "ok" && state !== "waiting")
+      .map(({ name }) => name);
+    const curved = [damage, damage.last_assessed, event?.after, event?.during].find(hasCurves);
+    const result = damage.last_assessed ?? damage;
     return [
-      summary(status, event, silences),
-      nextStep(status),
-      h(
-        "div.pile",
-        status.heard
-          ? [rows.map((cards) => columns(cards)), curvesCard(structure, curved)]
-          : storeys,
-      ),
+      top,
+      storeysCard(structure, status, faulty),
+      columns(planCard(structure, result, { faulty }), Boolean(status.heard) && live),
+      Boolean(status.heard) && columns(history.indices, history.frequencies),
+      modesCard(structure, result, spectrum),
+      curved && curvesCard(structure, curved),
       card("Sensors", null, sensorTable(structure, status)),
     ];
   });
 }
 
-/** A chart that fails to load must not take the verdict with it. */
-const unloaded = (title, error) =>
-  card(title, null, notice(h("strong", "Not loaded. "), sentence(error.message)));
-
-function summary(status, event, silences) {
-  const { id, alerts, heard, assessed_at, baseline } = status;
-  const silenced = Math.max(0, ...silences.map((silence) => silence.until));
+function summary(status, event, inspection, silences) {
+  const { id, alerts, damage, baseline } = status;
+  const holding = silences.filter(({ state }) => state === "active");
   const link = (rest, text) => h("a", { href: buildingLink(id, rest) }, text);
+  const assessed = (damage.last_assessed ?? (damage.status === "assessed" && damage))?.end;
   return banner(
-    status.condition,
+    conditionOf(status),
     headline(status),
-    alerts.length ? h("ul.rows", worstFirst(alerts).map(alertRow)) : h("p", finding(status)),
+    alerts.length ? alertList(alerts) : h("p", finding(status)),
     facts([
-      [
-        "Samples",
-        heard && (status.receiving ? ago(heard) : h("span.late", `Stopped ${ago(heard)}`)),
-      ],
-      ["Stamped", isBehind(status) && h("span.late", ago(status.clock))],
-      [
-        "Assessed",
-        assessed_at && h("span", { class: status.damage.stale && "late" }, ago(assessed_at)),
-      ],
+      ["Data", dataAge(status)],
+      ["Assessed up to", assessed && h("span", { class: damage.stale && "late" }, ago(assessed))],
       ["Baseline", baseline && link("/baselines", baseline)],
       [
         "Last event",
@@ -87,18 +98,31 @@ function summary(status, event, silences) {
             `${ago(event.start)}: ${CONDITIONS[event.verdict].toLowerCase()}`,
           ),
       ],
-      ["Notifications", silenced && link("/alerts", `Silenced until ${dateTime(silenced)}`)],
+      ["Engineer", inspection && inspectionText(inspection)],
+      ["Notifications", holding.length > 0 && link("/alerts", silenceText(holding))],
     ]),
   );
 }
 
-function nextStep({ id, heard, baseline }) {
+function nextStep({ id, heard, baseline, recording }, event, offered) {
   const go = (label, rest) => linkButton(label, buildingLink(id, rest), { class: "primary" });
-  if (!heard)
+  if (recording === "triggered" && !event)
+    return empty(
+      "Next: hand in a record",
+      "Each one gets a verdict and a report.",
+      uploadButton(id),
+    );
+  if (recording !== "triggered" && !heard)
     return empty(
       "Next: send samples",
       "Start the sensors, and check that each one arrives.",
       go("Open the set-up check", "/setup"),
+    );
+  if (offered)
+    return empty(
+      "A new baseline is offered",
+      "It has learnt from an earthquake in which no change was seen. Nothing changes until a person activates it.",
+      go("Review it", "/baselines"),
     );
   const advice =
     "Storeys are compared with a baseline of the healthy building. Events and their drifts work without one.";
@@ -107,11 +131,39 @@ function nextStep({ id, heard, baseline }) {
   );
 }
 
-function storeysCard(structure, status) {
+/** A triggered site has no windows, so its newest event stands for them. */
+function lastRecord(structure, event, spectrum) {
+  const result = event?.after ?? event?.during;
+  return [
+    result &&
+      card(
+        "Damage index",
+        null,
+        hint(`In the event of ${dateTime(event.start)}.`),
+        assessmentView(structure, result),
+      ),
+    columns(planCard(structure, result, { drifts: event?.drifts })),
+    result && modesCard(structure, result, spectrum),
+  ];
+}
+
+function modesCard(structure, { modes, end }, spectrum) {
+  return (
+    modes.length > 0 &&
+    card(
+      "Modes",
+      h("small", `Measured to ${dateTime(end)}`),
+      columns(
+        h("div.narrow-tables", modeTable(modes)),
+        spectrumFigure(spectrum, modes, "The baseline's spectrum, with the modes as they are now"),
+      ),
+      modeShapes(structure, modes),
+    )
+  );
+}
+
+function storeysCard(structure, status, faulty) {
   const { damage } = status;
-  const faulty = status.channels
-    .filter(({ state }) => state !== "ok" && state !== "waiting")
-    .map(({ name }) => name);
   const stale = damage.status === "assessed" && staleness(status);
   const drifted = status.alerts
     .filter(({ kind }) => kind === "drift")
@@ -120,20 +172,19 @@ function storeysCard(structure, status) {
   return card(
     "Damage index",
     null,
-    damage.status !== "assessed" && notice(h("strong", "Cannot tell. "), sentence(damage.reason)),
     stale && notice(h("strong", "Out of date. "), stale),
     drifted.length > 0 &&
       notice(
         h("strong", `A low index does not clear ${nameStoreys(drifted)}. `),
-        "Drift passed its limit there, and a storey can yield and regain its stiffness.",
+        "It drifted too far, and a storey can yield and regain its stiffness.",
       ),
-    elevations(structure, damage, { old: Boolean(stale), faulty }),
+    assessmentView(structure, damage, { old: Boolean(stale), faulty }),
     last &&
       h(
         "details",
-        { open: last.indices.some((index) => index.damaged) },
+        { open: last.verdict === "changed" },
         h("summary", `The last result, from ${dateTime(last.end)}`),
-        elevations(structure, last, { old: true }),
+        assessmentView(structure, last, { old: true }),
       ),
   );
 }

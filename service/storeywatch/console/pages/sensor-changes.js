@@ -2,10 +2,12 @@
 
 import { get, now, request, structurePath } from "../api.js";
 import { h } from "../dom.js";
-import { dateTime, NONE, significant } from "../format.js";
+import { doubtfulDate, inForce } from "../editor/draft.js";
+import { dateTime, localInput, NONE, significant, ZONE } from "../format.js";
 import { mayAdminister } from "../session.js";
 import { button, card, hint, table } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
+import { askToConfirm } from "../ui/dialog.js";
 import { field, noteField, numberInput, selectInput, textInput } from "../ui/fields.js";
 
 export function sensorChangesCard(structure) {
@@ -40,16 +42,17 @@ async function rewrite(id, name, edit) {
 }
 
 function askToRecord({ id, channels }) {
-  const local = new Date(1000 * now() - 60_000 * new Date().getTimezoneOffset());
-  const change = { name: channels[0].name, from: local.toISOString().slice(0, 19) };
-  const scaleOf = ({ scale, changes }) =>
-    changes.toSorted((a, b) => b.time - a.time)[0]?.scale ?? scale;
+  const change = { name: channels[0].name, from: localInput(now()), scale: undefined, note: "" };
   const options = channels.map((channel) => [
     channel.name,
-    `${channel.name} (scale now ${scaleOf(channel)})`,
+    `${channel.name} (scale now ${inForce(channel).scale})`,
   ]);
-  const send = () => {
+  const send = async () => {
     const time = new Date(change.from).getTime() / 1000;
+    if (!change.scale) throw new Error("body.scale: a scale cannot be zero");
+    const doubt = doubtfulDate(time);
+    if (doubt && !(await askToConfirm("Is the date right?", "Record it so", h("p", doubt))))
+      throw new Error("body.from: check the date");
     const others = (changes) => changes.filter((each) => each.time !== time);
     return rewrite(id, change.name, (changes) => [
       ...others(changes),
@@ -62,7 +65,7 @@ function askToRecord({ id, channels }) {
     field(
       "From",
       textInput(change, "from", { type: "datetime-local", step: 1, required: true }),
-      `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`,
+      `In your time zone, ${ZONE}.`,
     ),
     field(
       "New scale",

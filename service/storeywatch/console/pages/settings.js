@@ -5,9 +5,9 @@ import { h } from "../dom.js";
 import { dateTime } from "../format.js";
 import { mayAdminister, session, signOut } from "../session.js";
 import { button, card, empty, page, table } from "../ui/blocks.js";
-import { ask } from "../ui/dialog.js";
 import { badge } from "../ui/condition.js";
-import { pager } from "../ui/pager.js";
+import { ask } from "../ui/dialog.js";
+import { loadPage } from "../ui/pager.js";
 import { buildingLink } from "./building.js";
 import { receiversCard } from "./receivers.js";
 import { ROLES, tokensCard } from "./tokens.js";
@@ -19,11 +19,12 @@ const OUTCOMES = {
 };
 
 export function settingsPage() {
-  const loadLog = pager("v1/deliveries");
   async function render() {
     const secrets = mayAdminister() ? ["v1/structures", "v1/receivers", "v1/tokens"] : [];
-    const [log, ...replies] = await Promise.all([loadLog(), ...secrets.map((path) => get(path))]);
-    const { structures, receivers, tokens } = Object.assign({}, ...replies);
+    const [log, fleet, receivers, issued] = await Promise.all([
+      !session.structures?.length && loadPage("v1/deliveries"),
+      ...secrets.map((path) => get(path)),
+    ]);
     const leave = () =>
       ask(
         { title: "Sign out", action: "Sign out", submit: signOut },
@@ -41,9 +42,9 @@ export function settingsPage() {
             button("Sign out", leave),
           ),
       ),
-      receivers && receiversCard(receivers, structures),
-      tokens && tokensCard(tokens, structures),
-      logCard(log),
+      receivers && receiversCard(receivers, fleet.structures),
+      issued && tokensCard(issued.tokens, fleet.structures),
+      log && logCard(log),
     );
   }
   return { render, every: 4 };
@@ -53,12 +54,15 @@ function logCard({ deliveries, turner }) {
   const rows = deliveries.map((attempt) => [
     dateTime(attempt.time),
     [
-      badge(...OUTCOMES[attempt.outcome]),
+      badge(
+        OUTCOMES[attempt.outcome]?.[0] ?? "plain",
+        OUTCOMES[attempt.outcome]?.[1] ?? attempt.outcome,
+      ),
       h("small", `Attempt ${attempt.attempt}: ${attempt.detail}`),
     ],
     attempt.receiver,
     h("a", { href: buildingLink(attempt.structure, "/alerts") }, attempt.structure),
-    attempt.type,
+    [attempt.summary, h("small", attempt.type)],
   ]);
   const nothing = empty(
     "Nothing has been sent yet",

@@ -1,13 +1,14 @@
 // The first day: which channels arrive, what looks wrong, and how to send samples.
 
-import { get, SERVICE_URL, structurePath } from "../api.js";
+import { get, now, SERVICE_URL, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { faultList, sensorBadge } from "../figures/sensors.js";
-import { ago, counted, dateTime, NONE, placeOf, significant, siUnit } from "../format.js";
+import { ago, counted, dateTime, NONE, placeOf, sentence, significant, siUnit } from "../format.js";
 import { mayAdminister, session } from "../session.js";
 import { button, card, copyable, hint, linkButton, notice, table } from "../ui/blocks.js";
 import { banner, isBehind } from "../ui/condition.js";
 import { buildingLink, buildingPage } from "./building.js";
+import { uploadButton } from "./records.js";
 import { sensorChangesCard } from "./sensor-changes.js";
 import { askForToken } from "./tokens.js";
 
@@ -15,10 +16,21 @@ export function setupPage(id) {
   return buildingPage(id, "Set-up", 4, async (structure, status) => {
     const setup = await get(`${structurePath(id)}/setup`);
     return [
+      setup.misfit &&
+        notice(
+          h("strong", "The active baseline no longer fits, so nothing is being assessed. "),
+          sentence(setup.misfit),
+          " Undo that change, or ",
+          h("a", { href: buildingLink(id, "/baselines") }, "commission again"),
+          ".",
+        ),
       verdict(status, setup),
       card(
         "Channels",
-        mayAdminister() && linkButton("Edit the building", buildingLink(id, "/edit")),
+        [
+          linkButton("Download the structure file", `${structurePath(id)}/structure.yaml`),
+          mayAdminister() && linkButton("Edit the building", buildingLink(id, "/edit")),
+        ],
         isBehind(status) &&
           notice(
             `The newest samples are stamped ${ago(status.clock)}. Unless this is a replay, check the logger's clock.`,
@@ -29,13 +41,37 @@ export function setupPage(id) {
             `Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`,
           ),
       ),
-      sendingCard(structure, status),
+      structure.recording !== "triggered" && sendingCard(structure, status),
       sensorChangesCard(structure),
     ];
   });
 }
 
-function verdict(status, { channels, sensor_faults, end }) {
+/** s. A refusal this recent may be of a logger that is still sending bad frames. */
+const RECENT_REFUSAL = 120;
+
+function verdict(status, { channels, sensor_faults, end, refusal, misfit }) {
+  if (status.recording === "triggered")
+    return banner(
+      "plain",
+      "This site hands in records",
+      h(
+        "p",
+        "Upload one here, post it to the API, or have the recorder write to the watched folder.",
+      ),
+      h("div.tools", uploadButton(status.id)),
+    );
+  if (refusal && (refusal.time > status.heard || now() - refusal.time < RECENT_REFUSAL))
+    return banner(
+      "warning",
+      status.receiving ? "A frame was refused" : "Frames arrive, but are refused",
+      h("p.lead", sentence(refusal.message)),
+      h(
+        "p",
+        `The last refusal was ${ago(refusal.time)}. Nothing in a refused frame is kept, so mend the logger or edit the building.`,
+      ),
+      faultList(sensor_faults),
+    );
   if (end === null || !status.heard)
     return banner(
       "cannot_tell",
@@ -60,9 +96,9 @@ function verdict(status, { channels, sensor_faults, end }) {
     );
   }
   return banner(
-    "no_change_seen",
-    "Every channel is arriving",
-    h("p", "No fault was seen. Check below that the rates and sizes are what you expect."),
+    misfit ? "warning" : "no_change_seen",
+    misfit ? "Every channel is arriving, but none is assessed" : "Every channel is arriving",
+    h("p", "No sensor fault was seen. Check below that the rates and sizes are what you expect."),
     !status.baseline &&
       h(
         "div.tools",
@@ -102,10 +138,12 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
     .join(", ")}}`;
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const python = [
+    "import time",
+    "",
     "from storeywatch.client import Client",
     "",
     `with Client("${id}", url="${SERVICE_URL}", spool="spool") as client:`,
-    `    client.send(${values}, start=first_sample_time, rate=${rate})`,
+    `    client.send(${values}, start=time.time(), rate=${rate})`,
   ];
   const curl = [
     `curl ${quoted(`${SERVICE_URL}/${structurePath(id)}/samples`)}`,

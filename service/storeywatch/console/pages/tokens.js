@@ -7,7 +7,7 @@ import { session } from "../session.js";
 import { button, card, empty, table } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
 import { revealSecret } from "../ui/dialog.js";
-import { field, select, selectInput, textInput } from "../ui/fields.js";
+import { checkboxes, field, select, selectInput, textInput } from "../ui/fields.js";
 
 export const ROLES = {
   admin: "Administrator",
@@ -27,9 +27,9 @@ export function tokensCard(tokens, structures) {
       "Anyone on this machine is the administrator. Start the service with STOREYWATCH_TOKEN to use tokens.";
     return card("Tokens", null, empty("The service checks no tokens", advice));
   }
-  const rows = tokens.map(({ id, name, role, structure, created }) => [
+  const rows = tokens.map(({ id, name, role, structure, structures: seen, created }) => [
     h("strong", name),
-    structure ? `${ROLES[role]} of ${structure}` : ROLES[role],
+    [ROLES[role], structure || seen?.join(", ")].filter(Boolean).join(" of "),
     dateTime(created),
     button("Revoke", () => askToRevoke(id, name)),
   ]);
@@ -45,25 +45,28 @@ export function tokensCard(tokens, structures) {
   );
 }
 
-export function askForToken(structures, preset = { role: "operator" }) {
-  const typed = { structure: structures[0]?.id, ...preset };
-  const building = field(
-    "Building",
-    selectInput(
-      typed,
-      "structure",
-      structures.map((each) => [each.id, nameOf(each)]),
-    ),
+export function askForToken(structures, preset = { role: "operator", name: "" }) {
+  const typed = { structure: structures[0]?.id, structures: [], ...preset };
+  const options = structures.map((each) => [each.id, nameOf(each)]);
+  const building = field("Building", selectInput(typed, "structure", options));
+  const buildings = checkboxes(
+    "Only these buildings",
+    typed,
+    "structures",
+    options,
+    "For an owner. With none ticked, it sees them all.",
   );
   const choose = (role) => {
     typed.role = role;
     building.hidden = role !== "ingest";
+    buildings.hidden = !building.hidden;
   };
   choose(typed.role);
   const send = async () => {
     const { token } = await request("POST", "v1/tokens", {
       ...typed,
       structure: building.hidden ? null : typed.structure,
+      structures: buildings.hidden ? [] : typed.structures,
     });
     revealSecret(`The token for ${typed.name}`, "Copy it now. It is not shown again.", token);
   };
@@ -77,6 +80,7 @@ export function askForToken(structures, preset = { role: "operator" }) {
     ),
     field("Role", select(roles, typed.role, choose)),
     building,
+    buildings,
   );
 }
 

@@ -1,7 +1,7 @@
 // The parts that pages are made of.
 
-import { h } from "../dom.js";
-import { NONE } from "../format.js";
+import { fixture, h } from "../dom.js";
+import { NONE, sentence } from "../format.js";
 
 export const page = (title, ...children) => h("div.page", { "data-title": title }, children);
 
@@ -9,13 +9,13 @@ export const page = (title, ...children) => h("div.page", { "data-title": title 
 export const card = (title, tools, ...children) =>
   h(
     "section.card",
-    { "aria-label": title },
+    { "aria-label": title, "data-key": title },
     h("header", h("h2", title), h("div.tools", tools)),
     children,
   );
 
 export const columns = (...children) => h("div.columns", children);
-export const button = (label, onclick, look = null) =>
+export const button = (label, onclick, look) =>
   h("button", { type: "button", onclick, class: look }, label);
 export const linkButton = (label, href, attributes = {}) =>
   h("a.button", { href, ...attributes }, label);
@@ -30,7 +30,16 @@ export const list = (items) =>
 
 /** What is missing, and what to do about it. */
 export const empty = (title, advice, ...actions) =>
-  h("div.empty", h("strong", title), h("p", advice), h("div.tools", actions));
+  h(
+    "div.empty",
+    title && h("strong", title),
+    advice ? h("p", advice) : null,
+    h("div.tools", actions),
+  );
+
+/** A chart that fails to load must not take the verdict with it. */
+export const unloaded = (title, error) =>
+  card(title, null, notice(h("strong", "Not loaded. "), sentence(error.message)));
 
 /** `pairs` of a term and its value; those with no value are left out. */
 export const facts = (pairs) =>
@@ -49,7 +58,9 @@ export function table(headings, rows) {
       "thead",
       h(
         "tr",
-        headings.map((heading) => h("th", { scope: "col" }, heading)),
+        headings.map((heading) =>
+          h("th", { scope: "col" }, heading || h("span.unseen", "Actions")),
+        ),
       ),
     ),
     h(
@@ -71,6 +82,6 @@ export function copyable(text) {
 
 export function toast(text) {
   const message = h("p", text);
-  document.querySelector("#toast").replaceChildren(message);
+  fixture("#toast").replaceChildren(message);
   setTimeout(() => message.remove(), 4000);
 }

@@ -5,11 +5,11 @@ import { toast } from "./blocks.js";
 import { ask } from "./dialog.js";
 
 /** `send()` makes the request, and `done` is said once it has worked. */
-export function askToChange({ send, done, ...options }, ...children) {
+export function askToChange({ send, done = "", title, action, grave = false }, ...children) {
   const submit = async () => {
     await send();
     if (done) toast(done);
     refresh();
   };
-  ask({ ...options, submit }, children);
+  ask({ title, action, grave, submit }, children);
 }

@@ -2,13 +2,28 @@
 
 import { now } from "../api.js";
 import { h } from "../dom.js";
-import { ago, nameStoreys, percent, sentence } from "../format.js";
+import {
+  ago,
+  atLeast,
+  capitalised,
+  driftPercent,
+  inG,
+  nameStoreys,
+  percent,
+  sentence,
+} from "../format.js";
 
 export const CONDITIONS = {
   inspect: "Inspect",
+  not_judged: "Not judged after strong shaking",
   warning: "Warning",
   cannot_tell: "Cannot tell",
   no_change_seen: "No change seen",
+};
+export const DECISIONS = {
+  inspected: "Inspected",
+  restricted_use: "Restricted use",
+  unsafe: "Unsafe",
 };
 
 /** `look` is a condition, or "plain". */
@@ -29,17 +44,26 @@ export const banner = (look, title, ...children) =>
     children,
   );
 
-export function headline(status) {
-  const critical = status.alerts.filter((alert) => alert.severity === "critical");
-  return verdictTitle(
-    status.condition,
-    critical.flatMap((alert) => alert.storeys),
-  );
+const criticalOf = ({ alerts }) => alerts.filter((alert) => alert.severity === "critical");
+
+/** As the fleet's order has it: shaking that could not be judged is no finding of damage. */
+export function conditionOf(status) {
+  const critical = criticalOf(status);
+  const isUnjudged = critical.length > 0 && critical.every(({ kind }) => kind === "event");
+  return isUnjudged ? "not_judged" : status.condition;
 }
+
+export const headline = (status) =>
+  verdictTitle(
+    conditionOf(status),
+    criticalOf(status).flatMap((alert) => alert.storeys),
+  );
 
 export const worstFirst = (alerts) =>
   alerts.toSorted(
-    (a, b) => (b.severity === "critical") - (a.severity === "critical") || b.started - a.started,
+    (a, b) =>
+      Number(b.severity === "critical") - Number(a.severity === "critical") ||
+      b.started - a.started,
   );
 
 /** s. Samples that arrive this long after their stamp are a replay, a backlog or a wrong clock. */
@@ -49,14 +73,28 @@ export const isBehind = ({ receiving, clock }) =>
   receiving && clock !== null && now() - clock > BEHIND;
 
 /** Why the indices are not those of the present moment; null if they are. */
-export function staleness({ heard, receiving, damage, assessed_at }) {
+export function staleness({ heard, receiving, damage }) {
   if (!heard) return "No samples have arrived yet.";
   if (!receiving) return `No samples are arriving. The last came ${ago(heard)}.`;
-  return damage.stale ? `The last assessment was made ${ago(assessed_at)}.` : null;
+  return damage.stale && damage.end
+    ? `The newest result is of samples from ${ago(damage.end)}.`
+    : null;
+}
+
+/** How old the data are, by their own stamps: a backlog that arrives now is still old. */
+export function dataAge(status) {
+  const { recording, last_record, clock, newest_sample, heard, receiving } = status;
+  if (recording === "triggered")
+    return h("span", last_record ? `Last record received ${ago(last_record)}` : "No record yet");
+  const newest = clock ?? newest_sample;
+  if (newest === null) return h("span", "No samples yet");
+  const lead = heard && !receiving ? "Silent: last samples from" : "Samples from";
+  return h("span", { class: (!receiving || isBehind(status)) && "late" }, `${lead} ${ago(newest)}`);
 }
 
 /** What the newest assessment says, in a sentence. */
 export function finding(status) {
+  if (status.recording === "triggered") return "It is judged by each record that it sends.";
   const { damage } = status;
   const damaged = damage.indices.filter((index) => index.damaged);
   if (damaged.length) {
@@ -64,7 +102,35 @@ export function finding(status) {
     const where = nameStoreys(damaged.flatMap((index) => index.storeys));
     return `The last window shows a loss of ${damaged.length > 1 ? "up to " : ""}${percent(worst, 0)} in ${where}.`;
   }
+  if (damage.verdict === "changed") return sentence(damage.reason ?? "the building has changed");
   if (staleness(status)) return staleness(status);
-  if (damage.status !== "assessed") return sentence(damage.reason);
-  return "No assessed storey has lost stiffness beyond its threshold.";
+  if (damage.verdict === "no_change_seen")
+    return "The building vibrates as it did in its baseline, within what weather explains.";
+  return sentence(damage.reason ?? "the last window neither shows a loss nor rules one out");
 }
+
+/** The next three take an event's digest. */
+export const groundText = ({ peak_ground_acceleration: peak, peak_ground_at_least }) =>
+  peak === null ? "not measured" : atLeast(inG(peak), peak_ground_at_least);
+
+export const driftText = ({ drift }) =>
+  drift
+    ? `${atLeast(driftPercent(drift.ratio), drift.at_least, drift.estimated)} in ${nameStoreys(drift.storeys)}`
+    : "not measured";
+
+export const driftLevel = ({ level, drift }) => levelText(level, Boolean(drift?.at_least));
+
+/** A lower bound that reaches no level says nothing of the damage. */
+export const levelText = (level, isBound) =>
+  !level || (level === "none" && isBound) ? "not known" : atLeast(level, isBound);
+
+export const eventFigures = (digest) =>
+  capitalised(
+    `ground ${groundText(digest)} · drift ${driftText(digest)} · damage level ${driftLevel(digest)}`,
+  );
+
+/** Who has gone, and what they decided. The decision is always shown as theirs. */
+export const inspectionText = ({ engineer, decision, date }) =>
+  decision
+    ? `${DECISIONS[decision]}, decided by ${engineer} on ${date}`
+    : `${engineer} is inspecting`;

@@ -3,47 +3,77 @@
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { button, copyable } from "./blocks.js";
+import { explain, findOwnMistakes, Mistakes, showMistakes } from "./mistakes.js";
+import { markUnsaved, mayDiscard } from "./unsaved.js";
 
-/** If `submit` throws, its message is shown and everything typed stays. */
-export function form({ action, submit, cancel, grave = false }, ...children) {
-  const problem = h("p.problem", { role: "alert" });
+/**
+ * If `submit` throws, its mistakes are shown at their fields and everything typed stays. With
+ * `checksItself`, it runs even if the browser has found mistakes, so that all show at once.
+ * @param {{action: string, submit: Function, cancel?: Function, grave?: boolean,
+ *   guarded?: boolean, checksItself?: boolean}} options
+ */
+export function form(options, ...children) {
+  const { action, submit, cancel, grave = false, guarded = true, checksItself = false } = options;
+  const problem = h("div.problem", { role: "alert" });
   const send = h("button", { type: "submit", class: grave ? "grave" : "primary" }, action);
-  async function onsubmit(event) {
-    event.preventDefault();
-    send.disabled = true;
-    problem.textContent = "";
-    try {
-      await submit();
-    } catch (error) {
-      problem.textContent = sentence(error.message.replace(/(^|; )body[.:] ?/g, "$1"));
-    }
-    send.disabled = false;
-  }
-  return h(
+  const element = h(
     "form",
-    { onsubmit },
+    { onsubmit, novalidate: true, oninput: () => markUnsaved(element, guarded) },
     children,
     problem,
     h("div.tools", send, cancel && button("Cancel", cancel)),
   );
+  async function onsubmit(event) {
+    event.preventDefault();
+    send.disabled = true;
+    showMistakes(element, []);
+    problem.replaceChildren();
+    const own = findOwnMistakes(element);
+    try {
+      if (own.length && !checksItself) throw new Mistakes([]);
+      await submit();
+    } catch (error) {
+      const found = error instanceof Mistakes ? error.found : explain(element, error.message);
+      const mistakes = [...own, ...found.filter((a) => !own.some((b) => a.input === b.input))];
+      const lines = mistakes.map(({ label, text }) => [label && `${label}: `, sentence(text)]);
+      problem.replaceChildren(...lines.map((line) => h("p", line)));
+      if (!showMistakes(element, mistakes)) problem.scrollIntoView({ block: "nearest" });
+    }
+    send.disabled = false;
+  }
+  return element;
 }
 
 function open(title, build) {
-  const dialog = h("dialog.ask", { "aria-label": title, onclose: () => dialog.remove() });
+  const dialog = h("dialog.ask", {
+    "aria-label": title,
+    onclose: () => dialog.remove(),
+    oncancel: (event) => mayDiscard(dialog) || event.preventDefault(),
+  });
   dialog.append(
     h("h2", title),
-    build(() => dialog.close()),
+    build(() => {
+      dialog.close();
+      dialog.remove();
+    }),
   );
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
 /** A form in a dialog, which closes once `submit` has worked. */
-export function ask({ title, submit, ...options }, ...children) {
+export const ask = ({ title, submit, action, ...options }, ...children) =>
   open(title, (close) =>
-    form({ ...options, submit: () => submit().then(close), cancel: close }, children),
+    form({ ...options, action, submit: () => submit().then(close), cancel: close }, children),
   );
-}
+
+/** Resolves to whether the person chose `action`. */
+export const askToConfirm = (title, action, ...children) =>
+  new Promise((resolve) => {
+    const dialog = ask({ title, action, submit: async () => resolve(true) }, children);
+    dialog.addEventListener("close", () => resolve(false));
+  });
 
 export function revealSecret(title, advice, secret) {
   open(title, (close) => form({ action: "Done", submit: close }, h("p", advice), copyable(secret)));

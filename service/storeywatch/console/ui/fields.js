@@ -1,28 +1,40 @@
 // Form controls. Each one that takes `(object, key)` shows `object[key]` and writes to it.
 
 import { h } from "../dom.js";
+import { bind } from "./mistakes.js";
 
-export const ID_RULE = { pattern: "[A-Za-z0-9_\\-]{1,64}", title: "Letters, digits, - and _" };
+export const ID_RULE = {
+  pattern: "[A-Za-z0-9_\\-]{1,64}",
+  title: "Use only letters, digits, - and _",
+};
 
 export const field = (label, control, help) =>
   h("div.field", h("label", h("span", label), control), help && h("small", help));
 
 export function textInput(object, key, attributes = {}) {
   const oninput = ({ target }) => (object[key] = target.value.trim() || undefined);
-  return h("input", {
+  const input = h("input", {
     value: object[key],
     oninput,
     autocomplete: "off",
     spellcheck: "false",
     ...attributes,
   });
+  return bind(input, object, key);
+}
+
+export function textArea(object, key, attributes = {}) {
+  const oninput = ({ target }) => (object[key] = target.value.trim());
+  return bind(h("textarea", { rows: 2, oninput, ...attributes }, object[key]), object, key);
 }
 
 /**
  * With `percent`, the value is a share and is typed in percent. Text that is no number stays in
  * `object` as text, and the form refuses it. A browser's own number field would read 3,2 as 32.
+ * @param {Record<string, any>} options
  */
-export function numberInput(object, key, { percent = false, ...attributes } = {}) {
+export function numberInput(object, key, options = {}) {
+  const { percent = false, ...attributes } = options;
   const value = object[key];
   const shown =
     typeof value === "number" && percent ? Number((100 * value).toPrecision(12)) : value;
@@ -33,15 +45,16 @@ export function numberInput(object, key, { percent = false, ...attributes } = {}
     oninput: read,
   });
   function read() {
-    const { number, problem } = parseNumber(input.value);
+    const { number, problem } = parseNumber(percent ? input.value.replace("%", "") : input.value);
     input.setCustomValidity(problem ?? "");
     if (problem) object[key] = input.value;
     else object[key] = percent && number ? Number((number / 100).toPrecision(12)) : number;
   }
   if (typeof value === "string") read();
-  return input;
+  return bind(input, object, key, percent ? 100 : 1);
 }
 
+/** @returns {{number?: number, problem?: string}} */
 function parseNumber(typed) {
   const text = typed
     .trim()
@@ -65,7 +78,11 @@ export function select(options, value, choose, attributes = {}) {
 }
 
 export const selectInput = (object, key, options, attributes) =>
-  select(options, object[key], (value) => (object[key] = value), attributes);
+  bind(
+    select(options, object[key], (value) => (object[key] = value), attributes),
+    object,
+    key,
+  );
 
 export function checkbox(object, key, attributes = {}) {
   const onchange = ({ target }) => (object[key] = target.checked);
@@ -95,17 +112,24 @@ export function checkboxes(legend, object, key, options, help) {
   );
 }
 
-export function noteField(object, label = "Note", most = 2000) {
-  const oninput = ({ target }) => (object.note = target.value.trim());
-  return field(label, h("textarea", { rows: 2, maxlength: most, oninput }));
+/** A box that must be ticked before the form is sent. */
+export const assent = (statement) =>
+  h(
+    "div.choices",
+    h("label", h("input", { type: "checkbox", required: true }), h("span", statement)),
+  );
+
+export const noteField = (object, label = "Note", most = 2000) =>
+  field(label, textArea(object, "note", { maxlength: most }));
+
+/** The name is kept until the session ends, since several people may share a token. */
+export function nameField(object, key, attributes = {}) {
+  object[key] = localStorage.getItem("name") || undefined;
+  const onchange = () => localStorage.setItem("name", object[key] ?? "");
+  return field("Your name", textInput(object, key, { maxlength: 100, onchange, ...attributes }));
 }
 
-/** Fills in `note` and `by`. The name is kept for next time, since a token may be shared. */
-export function signature(object, label) {
-  object.by = localStorage.getItem("name") || undefined;
-  const onchange = () => localStorage.setItem("name", object.by ?? "");
-  return [
-    noteField(object, label),
-    field("Your name", textInput(object, "by", { maxlength: 100, onchange })),
-  ];
-}
+export const forgetName = () => localStorage.removeItem("name");
+
+/** Fills in `note` and `by`. */
+export const signature = (object, label) => [noteField(object, label), nameField(object, "by")];

@@ -1,25 +1,23 @@
-// Steps through a list that the service gives newest first.
+// Steps through a long list. The address holds the page.
 
+import { linkWith, view } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { refresh } from "../screen.js";
-import { button } from "./blocks.js";
+import { linkButton } from "./blocks.js";
 
-const PAGE_ROWS = 20;
-
-/** Returns a function that loads the present page, and adds the buttons as `turner`. */
-export function pager(path) {
-  let cursors = [];
-  return async () => {
-    const trail = cursors;
-    const reply = await get(path, { limit: PAGE_ROWS, cursor: trail.at(-1) });
-    const turn = (label, to) =>
-      button(label, () => {
-        cursors = to;
-        refresh();
-      });
-    const newer = trail.length > 0 && turn("Newer", trail.slice(0, -1));
-    const older = reply.next && turn("Older", [...trail, reply.next]);
-    return { ...reply, turner: (newer || older) && h("div.tools", newer, older) };
-  };
+/**
+ * Loads the present page of `path`, and adds the links to its neighbours as `turner`. Under `key`
+ * the address lists the cursors that led here, since the service's cursors only lead on.
+ */
+export async function loadPage(
+  path,
+  query = {},
+  { key = "page", words = ["Newer", "Older"] } = {},
+) {
+  const trail = view()[key]?.split("~") ?? [];
+  const reply = await get(path, { limit: 20, ...query, cursor: trail.at(-1) });
+  const turn = (label, to) => linkButton(label, linkWith({ [key]: to.join("~") }));
+  const back = trail.length > 0 && turn(words[0], trail.slice(0, -1));
+  const on = reply.next && turn(words[1], [...trail, reply.next]);
+  return { ...reply, turner: (back || on) && h("div.tools", back, on) };
 }

@@ -4,78 +4,36 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.structure import Structure
-from storeywatch.records import read_structure
+from storeywatch.records import read_structure, write_csv
 from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.conftest import missing
-
-PATIENCE_MS = 120_000
-PHONE = {"width": 360, "height": 740}
-MARKUP = '<img src="/nothing"> & "Sons"'
-
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        missing("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def errors():
-    """What the browser logged as errors. A test that causes a refusal takes it out."""
-    found = []
-    yield found
-    assert found == []
-
-
-@pytest.fixture
-def page(browser, errors):
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE_MS)
-        context.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        context.on("weberror", lambda error: errors.append(error.error.stack))
-        yield context.new_page()
+from tests.service.console.browsing import (
+    MARKUP,
+    PHONE,
+    check_page,
+    confirm,
+    follow,
+    press,
+    region,
+    take_refusals,
+)
 
 
 def visit(page, service, path="", token=None):
     page.goto(f"{service.url}/#{path}")
-    page.get_by_label("Token").fill(token or service.token)
+    page.get_by_label("Token", exact=True).fill(token or service.token)
     press(page, "Sign in")
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(scope, name):
-    scope.get_by_role("link", name=name).first.click()
-
-
-def confirm(page, action):
-    press(page.get_by_role("dialog"), action)
-    expect(page.get_by_role("dialog")).to_have_count(0)
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def take_refusals(errors, status):
-    assert errors
-    errors[:] = [line for line in errors if str(status) not in line]
 
 
 def issue_token(service, role):
@@ -106,15 +64,18 @@ def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, 
     expect(region(page, "Condition")).to_contain_text("Every channel is arriving")
     follow(page, "Next: commission")
     press(page, "Commission")
-    page.get_by_label("Minutes").fill("1")
     confirm(page, "Start")
     expect(page.get_by_role("cell", name="Storey 2")).to_be_visible()
+    expect(page.get_by_text(re.compile("^60 s of samples"))).to_be_visible()  # not the 600 asked
     assert service.get("mill-street", "/baselines")["active"] is None
     press(page, "Activate")
+    for assent in page.get_by_label("I have read the warnings").all():
+        assent.check()
     confirm(page, "Activate")
     expect(page.get_by_text("Active", exact=True)).to_be_visible()
 
     follow(page, "Overview")
+    expect(region(page, "Damage index")).not_to_contain_text("no baseline", ignore_case=True)
     stream(service, "mill-street", [0, 0.25, 0], start + 900, seed=2)
     expect(region(page, "Condition").get_by_role("heading")).to_have_text("Inspect storey 2")
     damaged = region(page, "Damage index").get_by_role("listitem").filter(has_text="Damaged")
@@ -140,12 +101,11 @@ def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, 
         follow(page, "Open the report")
     expect(opened.value.locator(".verdict")).to_contain_text(re.compile("storey 2", re.IGNORECASE))
 
-    page.set_viewport_size(PHONE)
     for tab in ("Overview", "Events", "Alerts", "Baselines", "Set-up"):
         follow(page.get_by_role("navigation", name="Building"), tab)
         expect(page.locator(".tabs [aria-current]")).to_contain_text(tab)
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), tab
-        assert not re.search(r"\b(safe|undefined|null|NaN)\b", page.inner_text("main")), tab
+        assert not re.search(r"\bsafe\b", page.inner_text("main")), tab
+        check_page(page)
 
 
 def test_a_building_that_was_never_assessed_is_not_drawn_as_healthy(page, service):
@@ -157,7 +117,7 @@ def test_a_building_that_was_never_assessed_is_not_drawn_as_healthy(page, servic
     expect(region(page, "Damage index").get_by_role("listitem")).to_have_text("1-3Cannot tell")
 
 
-def test_saving_the_form_unchanged_leaves_the_structure_as_it_was(page, service, tmp_path):
+def test_the_form_and_a_file_keep_the_structure_and_its_sensor_changes(page, service, tmp_path):
     file = tmp_path / "kept.yaml"
     file.write_text(
         "id: kept\ndamping: 0.03\ndrift_limit: 0.007\nstoreys: [{height: 3.2}, {height: 3}]\n"
@@ -181,24 +141,54 @@ def test_saving_the_form_unchanged_leaves_the_structure_as_it_was(page, service,
     [change] = service.get("kept")["channels"][0]["changes"]
     assert change == {"scale": -1, "time": pytest.approx(time.time(), abs=300), "note": ""}
 
+    with page.expect_download() as saved:
+        follow(page, "Download the structure file")
+    saved.value.save_as(tmp_path / "saved.yaml")
+    assert read_structure(tmp_path / "saved.yaml") == Structure(**service.get("kept"))
+    follow(page, "Edit the building")
+    expect(page.get_by_label("Sensor 1: Scale")).to_have_value("-1")
+    press(page, "Fill in from a structure file")
+    page.get_by_label("YAML or JSON file").set_input_files(file)
+    confirm(page, "Fill in the form")
+    press(page, "Save")
+    expect(region(page, "Sensor changes")).to_be_visible()
+    assert service.get("kept")["channels"][0]["changes"] == [change]
 
-def test_the_form_names_a_mistake_and_keeps_what_was_typed(page, service, errors):
+    press(page, "Record a change")
+    page.get_by_label("From").fill("2062-01-01T00:00")
+    page.get_by_label("New scale").fill("2")
+    press(page, "Record")
+    expect(page.get_by_role("dialog", name="Is the date right?")).to_contain_text("2062")
+
+
+def test_the_form_shows_every_mistake_at_its_field_and_keeps_what_was_typed(page, service):
     service.add(shear_structure(id="taken"))
+    page.set_viewport_size(PHONE)
     visit(page, service, "/add")
-    problem, mass = page.locator("main .problem"), page.get_by_label("Storey 1: Floor mass")
+    id, height = page.get_by_label("ID", exact=True), page.get_by_label("Storey 1: Height")
+    mass, limit = page.get_by_label("Storey 1: Floor mass"), page.get_by_label("Storey 1: Drift")
     page.get_by_label("Name", exact=True).fill("Taken")
-    page.get_by_label("Storey 1: Height").fill("3,2")
     press(page, "Add one on every level")
     mass.fill("250,000")
-    assert "thousands" in mass.evaluate("input => input.validationMessage")
-    mass.fill("-5")
+    limit.fill("150")
     press(page, "Add the building")
-    expect(problem).to_contain_text("ID taken already")
-    page.get_by_label("ID", exact=True).fill("mistyped")
+    expect(id).to_have_accessible_description(re.compile("has this ID already"))
+    expect(id).to_be_in_viewport()
+    expect(height).to_have_accessible_description("Fill this in.")
+    expect(mass).to_have_accessible_description(re.compile("thousands"))
+    expect(limit).to_have_accessible_description("It must be less than 100%.")
+    check_page(page)
+
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => (location.hash = '#/'))")
+    assert "has not been saved" in asked.value.message
+    asked.value.dismiss()
+    for field, text in ((id, "mistyped"), (height, "3200"), (mass, "250 000"), (limit, "")):
+        field.fill(text)
     press(page, "Add the building")
-    expect(problem).to_contain_text("Storey 1 mass: Input should be greater than 0")
-    take_refusals(errors, 422)
-    mass.fill("250 000")
+    expect(page.get_by_role("dialog")).to_contain_text("Storey 1 is 3200 m high")
+    confirm(page, "Cancel")
+    height.fill("3,2")
     press(page, "Add the building")
     follow(page, "Edit the building")
     assert service.get("mistyped")["storeys"] == [{"height": 3.2, "mass": 250_000}]
@@ -209,30 +199,157 @@ def test_the_form_names_a_mistake_and_keeps_what_was_typed(page, service, errors
     assert service.http.get("/v1/structures/mistyped").status_code == 404
 
 
-def test_an_uploaded_baseline_can_be_rolled_back(page, service, tmp_path):
-    first, second = (design_baseline(shear_structure(damping=ratio)) for ratio in (0.02, 0.03))
+@pytest.mark.slow
+def test_only_an_edit_that_matters_ends_the_baseline_and_it_is_asked_about(page, service):
+    service.add(shear_structure(id="edited"), design_baseline(shear_structure()))
+    visit(page, service, "/structures/edited/edit")
+    page.get_by_label("Sensor 1: Range").fill("20")
+    press(page, "Add one")
+    page.get_by_label("Sensor 5: Channel name").fill("air")
+    page.get_by_label("Sensor 5: Unit").select_option("°C")
+    page.get_by_label("Sensor 5: Direction").select_option("none")
+    press(page, "Save")
+    follow(page, "Edit the building")
+    assert service.get("edited", "/baselines")["misfit"] is None
+    page.get_by_label("Sensor 4: Direction").select_option("y")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("baseline will no longer fit")
+    assert service.get("edited", "/baselines")["misfit"] is None
+    confirm(page, "Save it so")
+    expect(page.get_by_text("The active baseline no longer fits")).to_be_visible()
+
+
+def test_another_buildings_baseline_comes_with_a_warning_and_can_be_rolled_back(
+    page, service, tmp_path
+):
+    first = design_baseline(shear_structure(id="versioned"))
+    second = design_baseline(shear_structure(id="elsewhere", damping=0.03))
     service.add(shear_structure(id="versioned"), first)
     (tmp_path / "second").write_bytes(second.to_bytes())
     visit(page, service, "/structures/versioned/baselines")
-    press(page, "Upload a file")
+    press(page, "Upload a baseline")
     page.get_by_label("Baseline file").set_input_files(tmp_path / "second")
-    confirm(page, "Upload and activate")
+    confirm(page, "Upload")
+    press(region(page, f"Baseline {second.id}"), "Activate")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("Warning.*elsewhere"))
+    press(page.get_by_role("dialog"), "Activate")
+    expect(page.get_by_role("dialog")).to_contain_text("Tick this to go on")
+    assert service.get("versioned", "/baselines")["active"] == first.id
+    page.get_by_label("I have read the warnings").check()
+    confirm(page, "Activate")
     press(region(page, f"Baseline {first.id}"), "Roll back")
     confirm(page, "Roll back")
     log = service.get("versioned", "/baselines")["activations"]
     assert [each["baseline"] for each in log] == [first.id, second.id, first.id]
 
 
-def test_the_curl_example_works_whatever_a_channel_is_called(page, service):
+def test_set_up_shows_a_refusal_and_examples_that_work_as_copied(page, service, tmp_path):
     if not shutil.which("curl"):
         missing("no curl on PATH")
     name = 'roof\'s "$HOME"'
     channels = [{"name": name, "level": 1, "direction": "x", "unit": "g"}]
     service.add(shear_structure(1, id="quoted", channels=channels))
+    frame = {"start": time.time(), "rate": 100, "channels": {"rooof": [0.0]}}
+    assert service.http.post("/v1/structures/quoted/samples", json=frame).status_code == 422
     visit(page, service, "/structures/quoted/setup")
+    expect(region(page, "Condition")).to_contain_text(re.compile("are refused.*rooof"))
+    python = page.locator("pre", has_text="import time").inner_text()
     command = page.locator("pre", has_text="curl").inner_text()
     reply = subprocess.check_output(["sh", "-c", command], env=service.environment)
     assert json.loads(reply)["accepted"] == 2
+    first = service.get("quoted", "/clock")["newest_sample"]
+    subprocess.check_call([sys.executable, "-c", python], env=service.environment, cwd=tmp_path)
+    assert service.get("quoted", "/clock")["newest_sample"] > first
+
+
+@pytest.mark.slow
+def test_an_uploaded_record_becomes_an_event_whose_report_has_one_ground_peak(
+    page, service, tmp_path
+):
+    service.add(shear_structure(id="recorder", recording="triggered"))
+    ground = synthetic_earthquake(100, 30, 0.981, np.random.default_rng(3))
+    with (tmp_path / "night.csv").open("w") as file:
+        write_csv(shaken([0, 0, 0], ground, noise=0.01, start=1.6e9), file)
+    page.set_viewport_size(PHONE)
+    visit(page, service, "/structures/recorder/events")
+    press(page, "Upload a record")
+    page.get_by_label("Record files").set_input_files(tmp_path / "night.csv")
+    confirm(page, "Upload")
+    expect(region(page, "Events")).to_contain_text(re.compile(r"2020.*0\.1 g"))
+    follow(region(page, "Records"), "See its event")
+    expect(region(page, "Peak drift")).to_contain_text("Storey 1, x")
+    follow(page, "Overview")
+    expect(region(page, "Condition")).to_contain_text("Last record received")
+    check_page(page)
+
+    [event] = service.get("recorder", "/events")["events"]
+    structure = service.get("recorder")
+    for channel in structure["channels"]:
+        channel["changes"] = [{"time": 1.5e9, "scale": 2}]
+    service.add(Structure(**structure))
+
+    def ground_peak():
+        report = service.http.get(f"/v1/structures/recorder/events/{event['id']}/report").text
+        headline = float(re.search(r"ground acceleration</dt>\s*<dd>([\d.]+) g", report)[1])
+        trace = float(re.search(r"<b>ground</b>.*peak ([\d.]+) g", report)[1])
+        assert trace == pytest.approx(headline, rel=0.02)
+        return headline
+
+    wait_for(lambda: ground_peak() == pytest.approx(0.2, rel=0.02), pause=0.5)
+
+
+def test_focus_stays_on_its_building_and_old_samples_show_their_age(page, service):
+    for name in ("ranked-a", "ranked-b"):
+        service.add(shear_structure(id=name))
+    record = shaken([0, 0, 0], np.zeros(200), start=time.time() - 2.1 * 86_400)
+    service.send("ranked-b", frames_of(record))
+    visit(page, service, "/?search=ranked-")
+    rows = page.locator(".fleet > li")
+    expect(rows.filter(has_text="ranked-b")).to_contain_text("amples from 2 days ago")
+    rows.last.get_by_role("link").focus()
+    name = rows.last.get_by_role("heading").inner_text()
+
+    def lead_with_it(route):
+        fleet = service.http.get(route.request.url).json()
+        fleet["structures"].sort(key=lambda entry: entry["id"] != name)
+        route.fulfill(json=fleet)
+
+    page.route("**/v1/fleet?*", lead_with_it)
+    expect(rows.first).to_contain_text(name)
+    expect(rows.first.get_by_role("link")).to_be_focused()
+
+
+@pytest.mark.slow
+def test_silences_are_planned_shown_and_kept_and_a_name_ends_with_its_session(page, service):
+    service.add(shear_structure(id="hushed"))
+    visit(page, service, "/structures/hushed/alerts")
+    tomorrow = time.strftime("%Y-%m-%dT12:00", time.gmtime(time.time() + 2 * 86_400))
+    for start in (tomorrow, ""):
+        press(page, "Silence")
+        page.get_by_label("From").fill(start)
+        page.get_by_label("Your name").fill("First Shift")
+        confirm(page, "Silence")
+    silences = region(page, "Silences")
+    expect(silences.get_by_role("listitem").filter(has_text="Planned")).to_contain_text(
+        "12:00:00 GMT+9"
+    )
+    press(silences, "Call off")
+    confirm(page, "Call off")
+    expect(silences.get_by_role("listitem")).to_have_text([re.compile("Holding now")])
+    follow(silences, "Show ended ones")
+    expect(silences).to_contain_text("Ended by")
+    follow(page, "Overview")
+    expect(region(page, "Condition")).to_contain_text("Silenced until")
+    page.goto(f"{service.url}/#/?search=hushed")
+    expect(page.locator(".fleet")).to_contain_text("Silenced until")
+
+    follow(page, "Settings")
+    press(page, "Sign out")
+    press(page.get_by_role("dialog"), "Sign out")
+    page.get_by_role("dialog", name="Sign in").wait_for()
+    visit(page, service, "/structures/hushed/alerts")
+    press(page, "Silence")
+    expect(page.get_by_label("Your name")).to_have_value("")
 
 
 def test_a_bad_structure_file_is_refused_by_its_line_without_a_path(service):
@@ -257,6 +374,7 @@ def test_a_new_receiver_gets_the_test_alert_and_the_log_shows_it(page, service, 
     follow(page, "Settings")
     sent = region(page, "Delivery log").get_by_role("row").filter(has_text="pager")
     expect(sent).to_contain_text("Delivered")
+    check_page(page)
     press(region(page, "Receivers"), "Remove")
     confirm(page, "Remove")
 

@@ -1,0 +1,67 @@
+// Where the buildings stand, from their coordinates alone. It needs no network.
+
+import { h } from "../dom.js";
+import { fixed, nameOf } from "../format.js";
+import { extent, roundStep } from "./scale.js";
+
+const KM_PER_DEGREE = 111.2;
+/** km across, so that one building or one street still has a scale. */
+const LEAST_SIZE = 0.5;
+/** Beyond this many, numbers would hide the marks. */
+const MOST_NUMBERED = 30;
+
+/** Each of `sites` has `location`, `look`, `label` and `link`; they are numbered in order. */
+export function map(sites) {
+  const placed = sites
+    .map((site, place) => ({ ...site, ...site.location, number: place + 1 }))
+    .filter(({ latitude }) => Number.isFinite(latitude));
+  if (!placed.length) return null;
+  const middle = (values) => extent(values).reduce((low, high) => (low + high) / 2);
+  // Longitudes are counted from the first building's, so that a fleet may straddle 180°.
+  const turn = ({ longitude }) => ((longitude - placed[0].longitude + 540) % 360) - 180;
+  const centre = {
+    north: middle(placed.map((site) => site.latitude)),
+    east: middle(placed.map(turn)),
+  };
+  const squeeze = Math.cos((centre.north * Math.PI) / 180);
+  const offsets = placed.map((site) => [
+    KM_PER_DEGREE * squeeze * (turn(site) - centre.east),
+    KM_PER_DEGREE * (site.latitude - centre.north),
+  ]);
+  const size = Math.max(LEAST_SIZE, 2.5 * extent(offsets.flat().map(Math.abs))[1]);
+  const mark = (site, place) => {
+    const [left, bottom] = offsets[place].map((km) => `${50 + (100 * km) / size}%`);
+    const label = `${site.number}. ${nameOf(site)}: ${site.label}`;
+    return h(
+      "a.badge",
+      { href: site.link, class: site.look, style: { left, bottom }, tabindex: -1 },
+      h(
+        "span",
+        { role: "img", "aria-label": label, title: label },
+        site.number <= MOST_NUMBERED ? site.number : "",
+      ),
+    );
+  };
+  const bar = roundStep(size / 8);
+  const longitude = ((placed[0].longitude + centre.east + 540) % 360) - 180;
+  const degrees = (value, sides) => `${fixed(Math.abs(value), 3)}° ${sides[Number(value < 0)]}`;
+  const missing = sites.length - placed.length;
+  return h(
+    "figure",
+    h(
+      "div.map",
+      placed.map(mark).reverse(), // the most urgent lie on top
+      h("span.north", "↑ North"),
+      h(
+        "span.scale",
+        { style: { width: `${(100 * bar) / size}%` } },
+        bar < 1 ? `${Math.round(1000 * bar)} m` : `${bar} km`,
+      ),
+    ),
+    h(
+      "figcaption",
+      `Centred on ${degrees(centre.north, "NS")}, ${degrees(longitude, "EW")}.`,
+      missing > 0 && ` Not shown, for want of a location: ${missing}.`,
+    ),
+  );
+}

@@ -1,0 +1,99 @@
+// Measured modes: their figures, their shapes, and where they lie in the spectrum.
+
+import { h } from "../dom.js";
+import { fixed, NONE, percent, signedPercent, significant } from "../format.js";
+import { hint, table } from "../ui/blocks.js";
+import { chart, legend, SERIES } from "./chart.js";
+import { extent, levelAxis, logAxis, numberAxis } from "./scale.js";
+
+const KINDS = { x: "Sway in x", y: "Sway in y", torsion: "Torsion", mixed: "Mixed" };
+/** Below the highest peak by more than this factor, a spectrum shows only the filters. */
+const DYNAMIC_RANGE = 1e7;
+
+export const modeKind = ({ direction }) => KINDS[direction] ?? direction;
+export const hertz = (frequency) => `${frequency.toPrecision(4)} Hz`;
+
+/** `action(number)` may give a button for each mode. */
+export function modeTable(modes, action) {
+  const compared = modes.some((mode) => mode.change !== null);
+  const headings = ["Mode", "Frequency", "Damping", ...(compared ? ["Change"] : [])];
+  const rows = modes.map((mode, place) => [
+    [h("strong", `${place + 1}`), ` ${modeKind(mode)}`],
+    `${hertz(mode.frequency)} ± ${significant(mode.frequency_error, 1)}`,
+    percent(mode.damping),
+    ...(compared ? [mode.change === null ? NONE : signedPercent(mode.change)] : []),
+    ...(action ? [action(place + 1)] : []),
+  ]);
+  return table(action ? [...headings, ""] : headings, rows);
+}
+
+/** The sensors that stand one above the other, each line from the ground up. */
+function sensorLines({ channels }) {
+  const lines = new Map();
+  const sway = channels.filter(({ direction }) => direction === "x" || direction === "y");
+  for (const channel of sway.sort((a, b) => a.level - b.level)) {
+    const across = channel.direction === "x" ? 1 : 0;
+    const place =
+      channel.position && ` at ${"xy"[across]} = ${fixed(channel.position[across], 0)} m`;
+    const label = `${channel.direction}${place ?? ""}`;
+    lines.set(label, [...(lines.get(label) ?? []), channel]);
+  }
+  return [...lines].map(([label, members], place) => ({
+    label,
+    members,
+    look: SERIES[Math.min(place, SERIES.length - 1)],
+  }));
+}
+
+export function modeShapes(structure, modes) {
+  if (!modes.some(({ shape }) => Object.keys(shape).length > 1)) return null;
+  const sensors = sensorLines(structure);
+  const figure = (mode, place) => {
+    const lines = sensors.map(({ look, members }) => {
+      const points = members
+        .filter(({ name }) => name in mode.shape)
+        .map(({ name, level }) => [mode.shape[name], level]);
+      // Sensors that share a floor at unknown places form no line.
+      const joined = new Set(points.map(([, level]) => level)).size === points.length;
+      return { look, points, joined, marked: true };
+    });
+    const label = `${place + 1}: ${hertz(mode.frequency)}`;
+    return h(
+      "figure",
+      h("figcaption", h("b", label), modeKind(mode)),
+      chart({
+        label: `Shape of mode ${label}`,
+        x: numberAxis([-1, 1]),
+        y: levelAxis(structure.storeys.length),
+        lines,
+        height: 120,
+      }),
+    );
+  };
+  return [
+    h("div.multiples.shapes", modes.map(figure)),
+    legend(sensors.map(({ look, label }) => [look, label])),
+    hint("Each sensor's motion against its level. Lines that move apart show twist."),
+  ];
+}
+
+export function spectrumFigure(spectrum, modes, caption) {
+  const points = (spectrum?.frequencies ?? [])
+    .map((frequency, row) => [frequency, spectrum.density[row]])
+    .filter(([frequency, density]) => frequency > 0 && density > 0);
+  if (points.length < 2) return null;
+  const [least, greatest] = extent(points.map(([, density]) => density));
+  return h(
+    "figure",
+    h("figcaption", caption),
+    chart({
+      label: `${caption}, with the modes marked`,
+      x: logAxis(points[0][0], points.at(-1)[0]),
+      y: logAxis(Math.max(least, greatest / DYNAMIC_RANGE), 3 * greatest),
+      lines: [{ look: "measured", points }],
+      marks: modes.map(({ frequency }, place) => ({ at: frequency, label: place + 1 })),
+      titles: ["Frequency, Hz", "Spectral density"],
+      height: 190,
+    }),
+  );
+}
