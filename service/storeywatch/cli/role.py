@@ -1,5 +1,6 @@
 """One process of `serve`: `python -m storeywatch.cli.role ROLE [SOCKET]`; settings on stdin."""
 
+import gc
 import os
 import signal
 import sys
@@ -32,7 +33,12 @@ def main(role: str, *sockets: str) -> None:
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
     start_logging(role, settings.log_format, quiet=settings.quiet)
     module = "storeywatch.api.server" if role == "api" else f"storeywatch.workers.{role}"
-    import_module(module).run(settings, *map(int, sockets))
+    # What is imported lives for ever. Collections that walked it would delay frames.
+    gc.disable()
+    run = import_module(module).run
+    gc.freeze()
+    gc.enable()
+    run(settings, *map(int, sockets))
 
 
 if __name__ == "__main__":
