@@ -29,7 +29,7 @@ from benchmarks.service.fleet import (
     watch_predictions,
 )
 from benchmarks.service.harness import free_port, wait_for
-from storeywatch.store import findings, processes
+from storeywatch.store import findings, processes, queues
 from storeywatch.store.keys import structure_keys
 
 PAST = 1_700_000_010
@@ -59,7 +59,7 @@ def hold(baseline, buildings=500, seconds=90):
         print(f"{buildings} buildings of {SAMPLES_A_FRAME} channel-samples/s for {seconds} s")
         before = fleet.usage()
         uvloop.run(run())
-        counters = processes.read_counters(fleet.db)
+        counters, waiting = processes.read_counters(fleet.db), queues.lengths(fleet.db)["routine"]
         fleet.drain()
         # The first seconds hold the opening of every connection, and each predictor's first call.
         delay = 1000 * np.array([delay for at, delay in latencies if at > origin + 10])
@@ -70,7 +70,8 @@ def hold(baseline, buildings=500, seconds=90):
         refits, each = counters.get("refits", 0), counters.get("refit_seconds", 0)
         print(
             f"  windows: {refits:.0f} analysed, {counters.get('refits:assessed', 0):.0f} assessed, "
-            f"{counters.get('windows_skipped', 0):.0f} skipped; {1000 * each / max(refits, 1):.0f} "
+            f"{counters.get('windows_skipped', 0):.0f} skipped, {waiting} waiting; "
+            f"{1000 * each / max(refits, 1):.0f} "
             f"ms each, where keeping up allows {1000 * EVERY / buildings:.0f} for each process"
         )
         stored = (fleet.db.memory()[0] - empty) / (buildings * SAMPLES_A_FRAME * seconds)

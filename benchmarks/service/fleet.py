@@ -22,7 +22,6 @@ from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.store import partitions
-from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_samples
 from storeywatch_models.building.prior import Prior
@@ -127,7 +126,7 @@ class Fleet:
         self.ids = [f"building-{number}" for number in range(count)]
         self.store = service.redis()
         self.socket = self.store.get_connection_kwargs()["path"]
-        self.db = Database(f"unix://{self.socket}")
+        self.db = service.database()
 
     def send(self, frames, numbers, origin, paced=False, sent=None, url=None):
         """`frames` is one `Frames` for all buildings, or a list with one for each."""

@@ -173,7 +173,7 @@ class Machine(ExitStack):
             with suppress(httpx.TransportError):
                 return condition()
 
-        return wait_for(holds, seconds=480, pause=pause)
+        return wait_for(holds, seconds=800, pause=pause)
 
     def stop(self, name):
         """As an engine does: SIGTERM to the first process alone. Returns its exit status."""

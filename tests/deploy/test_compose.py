@@ -16,6 +16,8 @@ from storeywatch.cli.demo_fleet import DAMAGED_STOREY
 from storeywatch.store.database import Database
 from tests.deploy.plain import DEPLOY, ROOT, Container, Machine, assignments, output, program
 
+pytestmark = pytest.mark.timeout(900)  # the first to use the stack waits for the whole demo
+
 DASHBOARDS = sorted((DEPLOY / "grafana" / "dashboards").glob("*.json"))
 COLD = "linear"
 """A module whose one small kernel the workers must compile."""
