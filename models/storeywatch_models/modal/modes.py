@@ -1,95 +1,64 @@
 """Modes of vibration as sensors see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
 
-MOST_MODES = 12
-"""Higher modes of a real building overlap, and no longer behave as one mass to a floor."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the channels of a mode shape are."""
-
-    levels: IntArray
-    """(channel,); 0 is the ground."""
-    relative: BoolArray
-    """(channel,): whether it is measured against the ground."""
-
-    def select(self, channels: Sequence[int]) -> Self:
-        return type(self)(self.levels[list(channels)], self.relative[list(channels)])
+ALIKE = 0.9
+"""The modal assurance criterion above which two shapes are customarily taken for one."""
 
 
 @dataclass(frozen=True)
 class Mode:
     frequency: float
     """Hz."""
+    error: float
+    """Standard error of the frequency's logarithm."""
     damping: float
     """Ratio of critical."""
     shape: FloatArray
     """(channel,): displacements, of length 1."""
+    quadrature: FloatArray
+    """(channel,): the motion that leads `shape` by a quarter of a cycle, on the same scale."""
     covariance: FloatArray
-    """(1 + channel, 1 + channel), of the frequency's logarithm and the shape."""
+    """(channel, channel), of the shape."""
+    amplitude: float
+    """m, RMS, of the channel that moves most."""
     strength: float
-    """The mode's share of the channels' variance."""
+    """The mode's share of the floors' variance in its band."""
 
-    def select(self, channels: Sequence[int]) -> Self:
-        """The mode as only those channels see it."""
-        shape = self.shape[list(channels)]
-        rows = [0, *(channel + 1 for channel in channels)]
+    def select(self, channels: Sequence[int] | IntArray) -> Self:
+        """The mode as only those channels see it, in that order."""
+        rows = np.asarray(channels, dtype=np.int64)
+        return self._normalised(
+            self.shape[rows], self.quadrature[rows], self.covariance[np.ix_(rows, rows)]
+        )
+
+    def scaled(self, factors: FloatArray) -> Self:
+        """As it would be measured if each channel read `factors`, (channel,), times as much."""
+        covariance = self.covariance * np.outer(factors, factors)
+        return self._normalised(self.shape * factors, self.quadrature * factors, covariance)
+
+    def _normalised(self, shape: FloatArray, quadrature: FloatArray, covariance: FloatArray) -> Self:
         length = max(float(np.linalg.norm(shape)), 1e-9)
-        scale = np.append(1.0, np.full(len(shape), 1 / length))
-        covariance = self.covariance[np.ix_(rows, rows)] * np.outer(scale, scale)
-        return replace(self, shape=shape / length, covariance=covariance)
+        return replace(
+            self,
+            shape=shape / length,
+            quadrature=quadrature / length,
+            covariance=covariance / length**2,
+            amplitude=float(self.amplitude * np.abs(shape).max() / np.abs(self.shape).max()),
+        )
 
 
-@dataclass(frozen=True)
-class Foundation:
-    """A mass that sways on the soil. The ground sensor stands on it."""
-
-    flexibility: float
-    """m/N."""
-    mass: float
-    """kg."""
+def in_phase(shape: ComplexArray) -> complex:
+    """The turn that makes a complex shape, (channel,), as nearly real as can be."""
+    return complex(np.exp(-0.5j * np.angle(np.sum(shape**2))))
 
 
-@dataclass(frozen=True)
-class Reference:
-    """The healthy building's measured modes."""
-
-    modes: Mapping[int, Mode]
-    """By their place among the prior's modes, from 0."""
-    others: tuple[float, ...] = ()
-    """Hz: modes that the sensors see but that are not this sway, such as torsion."""
-    foundation: Foundation | None = None
-
-    def select(self, channels: Sequence[int]) -> Self:
-        return replace(self, modes={n: mode.select(channels) for n, mode in self.modes.items()})
-
-
-def average(sightings: Sequence[Mode]) -> Mode:
-    """One mode from independent sightings of it, each weighted by its precision."""
-    first = sightings[0]
-    weights = np.array([1 / np.trace(mode.covariance) for mode in sightings])
-    weights /= weights.sum()
-    signs = [np.where(np.arange(len(first.covariance)), _sign(m, first), 1.0) for m in sightings]
-    shape = weights @ [_sign(mode, first) * mode.shape for mode in sightings]
-    covariance = np.einsum(
-        "s,si,sij,sj->ij", weights**2, signs, [mode.covariance for mode in sightings], signs
-    )
-    return Mode(
-        frequency=float(weights @ [mode.frequency for mode in sightings]),
-        damping=float(weights @ [mode.damping for mode in sightings]),
-        shape=shape / np.linalg.norm(shape),
-        covariance=covariance,
-        strength=float(weights @ [mode.strength for mode in sightings]),
-    )
-
-
-def _sign(mode: Mode, other: Mode) -> float:
-    return float(np.copysign(1.0, mode.shape @ other.shape))
+def assurance(shape: FloatArray | ComplexArray, other: FloatArray | ComplexArray) -> float:
+    """The modal assurance criterion of two shapes of length 1: 1 if alike, 0 if orthogonal."""
+    return float(abs(np.vdot(shape, other)) ** 2)

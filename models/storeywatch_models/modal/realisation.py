@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.modes import Mode, in_phase
 from storeywatch_models.signals.arrays import FloatArray, IntArray
+from storeywatch_models.signals.vibration import Vibration
 
 _NOISE_FLOOR = 1e-4
 """Share of a channel's variance added as white noise: no building is linear to better than 1%."""
@@ -25,6 +26,19 @@ _MOST_ERROR = 0.03
 
 
 @dataclass(frozen=True)
+class Band:
+    """The samples that a model was made from."""
+
+    rate: float
+    """Hz."""
+    shift: float
+    """Hz, by which their spectrum was moved down."""
+    count: float
+    size: FloatArray
+    """(channel,): the RMS, in SI, by which each was divided."""
+
+
+@dataclass(frozen=True)
 class StateSpace:
     """x⁺ = A x + w, y = C x + e, with states of unit covariance."""
 
@@ -34,7 +48,7 @@ class StateSpace:
     """Covariance of [w; e]."""
     correlations: FloatArray
     """(state,): how well the past predicts the future along each state."""
-    blur: FloatArray
+    inflation: FloatArray
     """(state,): the factor by which its estimate errs more than if it were measured."""
     chance: float
     """The most that noise alone would give."""
@@ -92,51 +106,54 @@ def realise(covariances: FloatArray, components: int, count: float) -> StateSpac
     process = np.eye(len(states)) - carried - carried.T + transition @ transition.T
     cross = next_with_output - regressed @ output.T
     noise = np.block([[process, cross], [cross.T, covariances[0] - output @ output.T]])
-    blur = np.where(strong, 1 / correlations, 1.0)
+    inflation = np.where(strong, 1 / correlations, 1.0)
     return StateSpace(
-        transition, output, noise, correlations, blur, beyond_chance(components) * unit
+        transition, output, noise, correlations, inflation, beyond_chance(components) * unit
     )
 
 
-def modes_of(
-    model: StateSpace, rate: float, count: float, size: FloatArray, order: IntArray, floors: int
-) -> list[Mode]:
-    """Each mode, with the error that regressing [x⁺; y] on x leaves in it.
-
-    `size` and `order` are (channel,): its scale in SI, and how often it differentiates a
-    displacement. The first `floors` channels are above the ground.
-    """
+def modes_of(model: StateSpace, band: Band, layout: Vibration) -> list[Mode]:
+    """Each mode, with the error that regressing [x⁺; y] on x leaves in it."""
     if not len(model.correlations):
         return []
     steps, vectors = np.linalg.eig(model.transition)
     inverse = np.linalg.pinv(vectors)
     shapes = model.output @ vectors
+    states = len(steps)
     modes = []
     for index in np.flatnonzero(steps.imag > 0):
         step = steps[index]
-        pole = np.log(step) * rate
+        pole = np.log(step) * band.rate + 2j * np.pi * band.shift
         damping = -pole.real / abs(pole)
-        predictable = np.average(model.correlations**2, weights=np.abs(inverse[index]) ** 2) ** 0.5
+        weights = np.abs(inverse[index]) ** 2
+        predictable = np.sqrt(weights @ model.correlations**2 / weights.sum())
         if not _LEAST_DAMPING < damping < _MOST_DAMPING or predictable < model.chance:
             continue
-        gaps = np.where(np.arange(len(steps)) == index, np.inf, step - steps)
-        of_pole = np.append(inverse[index] * rate / (step * pole), np.zeros(len(size)))
-        of_shape = np.hstack([shapes / gaps @ inverse, np.eye(len(size))])
-        # To displacements in SI, turned so that the channels are as nearly in phase as can be.
-        turn = pole ** -order.astype(float)
-        turn *= np.exp(
-            -0.5j * np.angle(np.sum((shapes[:, index] * turn * abs(pole) ** order) ** 2))
+        leverage = np.sum(np.abs(vectors[:, index] * model.inflation) ** 2) / band.count / 2
+        of_pole = inverse[index] * band.rate / (step * pole)
+        variance = leverage * (of_pole @ model.noise[:states, :states] @ of_pole.conj()).real
+        if not 0 < variance < _MOST_ERROR**2:
+            continue
+        to_displacement = band.size * pole ** -layout.order.astype(float)
+        to_displacement *= in_phase(shapes[:, index] * to_displacement)
+        shape = shapes[:, index] * to_displacement
+        length = np.linalg.norm(shape.real)
+        gaps = np.where(np.arange(states) == index, np.inf, step - steps)
+        of_shape = np.hstack([shapes / gaps @ inverse, np.eye(len(shape))])
+        of_shape *= (to_displacement / length)[:, None]
+        covariance = leverage * (of_shape @ model.noise @ of_shape.conj().T).real
+        power = 2 * weights.sum()
+        strength = power * np.mean(np.abs(shapes[layout.levels > 0, index]) ** 2)
+        modes.append(
+            Mode(
+                frequency=float(abs(pole) / (2 * np.pi)),
+                error=float(np.sqrt(variance)),
+                damping=float(damping),
+                shape=shape.real / length,
+                quadrature=shape.imag / length,
+                covariance=(covariance + covariance.T) / 2,
+                amplitude=float(np.sqrt(power) * np.abs(shape).max()),
+                strength=float(min(strength, 1.0)),
+            )
         )
-        shape = (shapes[:, index] * turn * size).real
-        length = np.linalg.norm(shape)
-        sensitivity = np.vstack([of_pole, of_shape * (turn * size / length)[:, None]])
-        leverage = np.sum(np.abs(vectors[:, index] * model.blur) ** 2) / count
-        covariance = leverage / 2 * (sensitivity @ model.noise @ sensitivity.conj().T).real
-        strength = (
-            2 * np.sum(np.abs(inverse[index]) ** 2) * np.mean(np.abs(shapes[:floors, index]) ** 2)
-        )
-        if covariance[0, 0] < _MOST_ERROR**2:
-            frequency = abs(pole) / (2 * np.pi)
-            covariance = (covariance + covariance.T) / 2
-            modes.append(Mode(frequency, damping, shape / length, covariance, min(strength, 1.0)))
     return modes

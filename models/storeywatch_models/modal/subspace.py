@@ -2,115 +2,105 @@
 
 The channels' lagged covariances give a state-space model, weighted by canonical variates. Its
 poles hold the building's modes, and also whatever colours the excitation: wind, soil, machines.
+The spectrum is taken band by band, each moved down to zero frequency, so that a small model
+serves each band and slow drift reaches none.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft, signal
 
-from storeywatch_models.modal.modes import Layout, Mode
-from storeywatch_models.modal.realisation import beyond_chance, modes_of, realise
+from storeywatch_models.modal.modes import ALIKE, Mode, assurance
+from storeywatch_models.modal.realisation import Band, beyond_chance, modes_of, realise
 from storeywatch_models.modal.tones import without_tones
 from storeywatch_models.signals.arrays import FloatArray
-from storeywatch_models.signals.motion import ACCELERATION, Motion
+from storeywatch_models.signals.vibration import Vibration
 
-_SAMPLES_A_CYCLE = 2.6
-"""Of the highest mode, after decimation. More would lengthen the horizon for nothing."""
+_SAMPLES_A_SHIFT = 24
+"""A band's sampling rate over its lowest frequency: it reaches from 1 to 13 times that."""
+_CORE_TOP, _CORE_RATIO = 10.4, 6.0
+"""Modes are taken from a band's core alone, as its square edges bend those beside them."""
+_OVERLAP = 1.05
+"""Between the cores of two bands, so that a mode on their border is not lost."""
+_FEWEST_CYCLES = 10
+"""Of a mode, in the record."""
+
 _USUAL_LAGS = 16
-_MOST_ROWS = 400
-"""Of the Hankel matrix, whose cost grows with their cube."""
-_USUAL_CHANCE, _MOST_CHANCE = 0.65, 0.92
-"""Chance correlations: lags are cut to stay under the first; past the second, nothing counts."""
-_FEWEST_LAGS = 3
-_MOST_COMPONENTS = 20
+_FEWEST_LAGS = 4
+_FEWEST_ROWS, _MOST_ROWS = 48, 144
+"""Of the Hankel matrix, whose cost grows with their cube. A band holds up to a dozen modes."""
+_MOST_COMPONENTS = 12
 """Principal components of the channels that the state is estimated from."""
-
-_BAND_RATIO = 5.0
-_LOWEST_BAND = 0.2
-"""Hz, at its top: it then reaches below the first mode of the tallest towers."""
-_FEWEST_CYCLES = 20
+_USUAL_CHANCE, _MOST_CHANCE = 0.65, 0.92
+"""Chance correlations: rows are cut to stay under the first; past the second, nothing counts."""
 
 
-def layout_of(motion: Motion) -> Layout:
-    """The channels of `identify_modes`' shapes: those measured, then the ground if it has one."""
-    if motion.ground is None:
-        return Layout(motion.levels, motion.relative)
-    return Layout(np.append(motion.levels, 0), np.append(motion.relative, False))
+def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> list[Mode]:
+    """The lightly damped modes from `lowest` to `highest` Hz, ascending.
 
-
-def identify_modes(motions: Sequence[Motion], lowest: float, highest: float) -> list[Mode]:
-    """The lightly damped modes from about `lowest` to `highest` Hz, ascending.
-
-    The motions share their channels, and nothing is assumed of the time between them.
+    The spans share their channels, and nothing is assumed of the time between them.
     """
-    first = motions[0]
-    rate = first.rate / max(1, int(first.rate / (_SAMPLES_A_CYCLE * highest)))
-    spans = [_decimated(motion, rate, lowest) for motion in motions]
-    samples = np.concatenate(spans)
-    size = np.sqrt(np.mean(samples**2, axis=0))
-    if not size.all():
+    lowest = max(lowest, _FEWEST_CYCLES / sum(span.duration for span in spans))
+    highest = min(highest, spans[0].rate / (_SAMPLES_A_SHIFT + 2) * _CORE_TOP)
+    if lowest >= highest:
         return []
-    count = _effective_count(samples / size, max(round(3 * rate / lowest), 64))
-    components = min(len(size), _MOST_COMPONENTS)
-    wanted = max(rate / lowest, _USUAL_LAGS, 48 / components)
-    affordable = count / components / beyond_chance(components) ** 2
-    lags = int(min(wanted, _MOST_ROWS / components, affordable * _USUAL_CHANCE**2))
-    lags = max(lags, _FEWEST_LAGS)
-    if lags > affordable * _MOST_CHANCE**2:
-        return []
-    covariances = sum(_lagged(span / size, 2 * lags + 1) for span in spans) / len(samples)
-    model = realise(np.asarray(covariances), components, count)
-    order = first.order if first.ground is None else np.append(first.order, ACCELERATION)
-    return sorted(
-        modes_of(model, rate, count, size, order, len(first.order)), key=lambda mode: mode.frequency
-    )
-
-
-def survey_modes(motions: Sequence[Motion]) -> list[Mode]:
-    """The modes of a building of which nothing is known, ascending: band by band, downwards."""
-    duration = sum(motion.duration for motion in motions)
-    highest = motions[0].rate / _SAMPLES_A_CYCLE
-    modes: list[Mode] = []
-    while highest * duration > _FEWEST_CYCLES and highest > _LOWEST_BAND:
-        lowest = highest / _BAND_RATIO
-        found = identify_modes(motions, lowest, highest)
-        modes += [mode for mode in found if 0.9 * lowest < mode.frequency < 1.1 * highest]
-        highest = lowest
-    # The bands overlap: of two sightings of one mode, keep the more precise.
+    count = int(np.ceil(np.log(highest / lowest) / np.log(_CORE_RATIO)))
+    detrended = [span.detrended() for span in spans]
+    modes = [
+        mode
+        for low, high in pairwise(np.geomspace(lowest, highest, count + 1))
+        for mode in _in_band(spans[0], detrended, high)
+        if low / _OVERLAP < mode.frequency < high * _OVERLAP
+    ]
     kept: list[Mode] = []
-    for mode in sorted(modes, key=lambda mode: mode.covariance[0, 0]):
-        if not any(_same(mode, other) for other in kept):
+    for mode in sorted(modes, key=lambda mode: mode.error):
+        if not any(_are_one(mode, other) for other in kept):
             kept.append(mode)
     return sorted(kept, key=lambda mode: mode.frequency)
 
 
-def _same(mode: Mode, other: Mode) -> bool:
+def _are_one(mode: Mode, other: Mode) -> bool:
     close = abs(np.log(mode.frequency / other.frequency)) < mode.damping + other.damping
-    return bool(close and abs(mode.shape @ other.shape) > 0.9)
+    return bool(close and assurance(mode.shape, other.shape) > ALIKE)
 
 
-def _decimated(motion: Motion, rate: float, lowest: float) -> FloatArray:
-    """(time, channel) at `rate`, tapered, less tones and drift far below `lowest` Hz."""
-    columns = motion.measured.T
-    if motion.ground is not None:
-        columns = np.vstack([columns, motion.ground])
-    length = columns.shape[1]
-    ramp = np.linspace(-1, 1, length)
-    columns = columns - columns.mean(axis=1, keepdims=True)
-    columns -= np.outer(columns @ ramp / (ramp @ ramp), ramp)
-    tapered = min(0.25, 4 / lowest / motion.duration)
-    columns *= signal.windows.tukey(length, tapered)
+def _in_band(layout: Vibration, detrended: Sequence[FloatArray], top: float) -> list[Mode]:
+    """The modes of the band whose core reaches up to `top` Hz."""
+    cycle = fft.prev_fast_len(int(layout.rate * _CORE_TOP / top), real=True)
+    cycle = max(cycle, _SAMPLES_A_SHIFT + 2)
+    spans = [_moved_down(samples, cycle) for samples in detrended]
+    samples = np.concatenate(spans)
+    size = np.sqrt(np.mean(samples**2, axis=0))
+    if not (size.all() and np.isfinite(size).all()):
+        return []
+    count = _effective_count(samples / size, 2 * _SAMPLES_A_SHIFT)
+    affordable = count / beyond_chance(min(len(size), _MOST_COMPONENTS)) ** 2
+    rows = min(affordable * _USUAL_CHANCE**2, _MOST_ROWS)
+    components = int(np.clip(rows / (1.5 * _FEWEST_LAGS), min(3, len(size)), len(size)))
+    components = min(components, _MOST_COMPONENTS)
+    lags = int(max(min(max(_USUAL_LAGS, _FEWEST_ROWS / components), rows / components), _FEWEST_LAGS))
+    if lags * components > affordable * _MOST_CHANCE**2:
+        return []
+    covariances = sum(_lagged(span / size, 2 * lags + 1) for span in spans) / len(samples)
+    shift = layout.rate / cycle
+    band = Band(_SAMPLES_A_SHIFT * shift, shift, count, size)
+    return modes_of(realise(np.asarray(covariances), components, count), band, layout)
 
-    kept = int(np.ceil(length * rate / motion.rate))
-    padded = fft.next_fast_len(kept, real=True)
-    spectrum = fft.rfft(columns, round(padded * motion.rate / rate), norm="forward")
-    # Cut square, as a filter's slope would cost states. The high-pass is alike on all channels.
-    spectrum = spectrum[:, : padded // 2 + 1]
-    delay = np.exp(-2j * np.pi * np.arange(spectrum.shape[1]) / padded)
-    spectrum *= (1 - delay) / (1 - np.exp(-2 * np.pi * lowest / 4 / rate) * delay)
-    samples = np.ascontiguousarray(fft.irfft(spectrum, padded, norm="forward")[:, :kept].T)
-    return without_tones(samples, signal.windows.tukey(kept, tapered))
+
+def _moved_down(samples: FloatArray, cycle: int) -> FloatArray:
+    """(time, channel): the band whose lowest frequency takes `cycle` samples, less its tones."""
+    length = samples.shape[1]
+    tapered = min(0.25, 2 * cycle / length)
+    shift = fft.next_fast_len(-(-length // cycle), real=True)
+    windowed = samples * signal.windows.tukey(length, tapered)
+    spectrum = fft.rfft(windowed, shift * cycle, norm="forward")
+    padded = shift * _SAMPLES_A_SHIFT
+    kept = -(-length * _SAMPLES_A_SHIFT // cycle)
+    band = fft.irfft(spectrum[:, shift : shift + padded // 2 + 1], padded, norm="forward")
+    moved = np.ascontiguousarray(band[:, :kept].T)
+    return without_tones(moved, signal.windows.tukey(kept, tapered), length / cycle)
 
 
 def _effective_count(samples: FloatArray, block: int) -> float:

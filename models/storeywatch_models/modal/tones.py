@@ -14,14 +14,19 @@ _BESIDE = np.arange(3, 9)
 _MOST_TONES = 16
 
 
-def without_tones(samples: FloatArray, envelope: FloatArray) -> FloatArray:
-    """`samples`, (time, channel), which were tapered by `envelope`, (time,), less their tones."""
+def without_tones(samples: FloatArray, envelope: FloatArray, shift: float) -> FloatArray:
+    """`samples`, (time, channel), which were tapered by `envelope`, (time,), less their tones.
+
+    The samples' spectrum has been moved down by `shift` cycles in their length.
+    """
     count = len(samples)
+    if count / 2 + shift < _FEWEST_CYCLES:
+        return samples
     size = np.maximum(samples.std(axis=0), np.finfo(float).tiny)
     windowed = samples / size * signal.windows.hann(count, sym=False)[:, None]
     power = np.sum(np.abs(fft.rfft(windowed, axis=0)) ** 2, axis=1)
     peaks = signal.find_peaks(power[: -_BESIDE[-1]])[0]
-    peaks = peaks[peaks >= _FEWEST_CYCLES]
+    peaks = peaks[peaks >= max(_FEWEST_CYCLES - shift, _BESIDE[-1])]
     beside = np.maximum(*(power[peaks[:, None] + side * _BESIDE].mean(axis=1) for side in (1, -1)))
     peaks = peaks[power[peaks] > _PROMINENCE * beside]
     peaks = peaks[np.argsort(power[peaks])[-_MOST_TONES:]]
@@ -33,4 +38,4 @@ def without_tones(samples: FloatArray, envelope: FloatArray) -> FloatArray:
     waves = np.hstack([np.cos(2 * np.pi * cycles * time), np.sin(2 * np.pi * cycles * time)])
     # The ramps absorb what is left of the error in frequency, and a slow drift of speed.
     waves = np.hstack([waves, waves * time]) * envelope[:, None]
-    return np.asarray(samples - waves @ np.linalg.lstsq(waves, samples)[0])
+    return np.asarray(samples - waves @ np.linalg.solve(waves.T @ waves, waves.T @ samples))

@@ -1,4 +1,4 @@
-"""Turns one direction of a record into evenly sampled spans with no gaps."""
+"""Turns a record into evenly sampled spans with no gaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.motion import ACCELERATION, DISPLACEMENT, VELOCITY, Motion
 from storeywatch_models.signals.resampling import ON_GRID, resample, usual_interval
+from storeywatch_models.signals.vibration import Vibration
 
 ORDERS = {"displacement": DISPLACEMENT, "velocity": VELOCITY, "acceleration": ACCELERATION}
 FEWEST_SAMPLES = 32
@@ -43,27 +44,55 @@ def motions(
     `record` is in SI. All spans have the same channels: one is left out if its gaps would cost
     the others more than it adds. Ground sensors are averaged, and are not among the names.
     """
+    channels = [c for c in structure.motion_channels if c.direction == direction]
+    sensors, grids = _shared_grids(channels, record)
+    names = tuple(sensor.channel.name for sensor in sensors if sensor.channel.level)
+    return [(float(grid[0]), names, _motion(sensors, grid)) for grid in grids]
+
+
+def vibrations(
+    channels: Sequence[Channel], record: Record
+) -> tuple[tuple[Channel, ...], list[tuple[float, Vibration]]]:
+    """Those of `channels` that are worth keeping, and the start and samples of each span.
+
+    `record` is in SI. Unlike `motions`, this keeps every ground sensor as it is.
+    """
+    sensors, grids = _shared_grids(channels, record)
+    kept = tuple(sensor.channel for sensor in sensors)
+    return kept, [
+        (
+            float(grid[0]),
+            Vibration(
+                rate=float((len(grid) - 1) / (grid[-1] - grid[0])),
+                samples=np.array([_on_grid(sensor, grid, 0) for sensor in sensors]),
+                levels=np.array([channel.level for channel in kept]),
+                axes=np.array([channel.axis for channel in kept]),
+                order=np.array([ORDERS[channel.quantity] for channel in kept]),
+                relative=np.array([channel.relative for channel in kept]),
+            ),
+        )
+        for grid in grids
+    ]
+
+
+def _shared_grids(
+    channels: Sequence[Channel], record: Record
+) -> tuple[list[_Sensor], list[FloatArray]]:
+    """The sensors to keep, and even times for each of their spans; none if no floor is left."""
     sensors = [
         _sensor(channel, series)
-        for channel in structure.motion_channels
-        if channel.direction == direction
-        and len(series := record.channels.get(channel.name, NO_SAMPLES)) >= FEWEST_SAMPLES
+        for channel in channels
+        if len(series := record.channels.get(channel.name, NO_SAMPLES)) >= FEWEST_SAMPLES
     ]
     if not sensors:
-        return []
+        return [], []
     longest = np.median([sensor.interval for sensor in sensors]) / SLOWEST_SHARE
     chosen, spans = _choose([sensor for sensor in sensors if sensor.interval <= longest])
-    floors = [sensor for sensor in chosen if sensor.channel.level]
-    if not floors:
-        return []
+    if not any(sensor.channel.level for sensor in chosen):
+        return [], []
     slowest = max(chosen, key=lambda sensor: sensor.interval)
     grids = [_grid(slowest, start, end) for start, end in spans]
-    names = tuple(sensor.channel.name for sensor in floors)
-    return [
-        (float(grid[0]), names, _motion(chosen, grid))
-        for grid in grids
-        if len(grid) >= FEWEST_SAMPLES
-    ]
+    return chosen, [grid for grid in grids if len(grid) >= FEWEST_SAMPLES]
 
 
 def _sensor(channel: Channel, series: Series) -> _Sensor:
