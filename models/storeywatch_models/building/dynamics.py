@@ -1,0 +1,102 @@
+"""The building model's modes at its sensors, and how they move when the model changes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import optimize
+
+from storeywatch_models.building.model import Building
+from storeywatch_models.signals.arrays import FloatArray, IntArray
+
+_COINCIDENT = 0.01
+"""Of a squared frequency. Between modes closer than this, a shape's derivative means nothing."""
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    building: Building
+    fixed_base: bool
+    """Whether motion is taken against the foundation's, as when that is the measured input."""
+
+    @cached_property
+    def inertia(self) -> FloatArray:
+        """(degree of freedom of a floor, level), kg or kg·m²."""
+        building, geometry = self.building, self.building.geometry
+        factors = [1.0] * len(geometry.directions) + [building.gyration**2] * bool(geometry.plan)
+        return np.outer(factors, building.mass)
+
+    @cached_property
+    def _solution(self) -> tuple[FloatArray, FloatArray]:
+        lines, first = self.building.geometry.line_map, int(self.fixed_base)
+        stiffness = self.building.line_stiffness[:, first:, first:]
+        whole = np.tensordot(lines[:, :, None] * lines[:, None, :], stiffness, (0, 0))
+        scale = self.inertia[:, first:].ravel() ** -0.5
+        whole = whole.transpose(0, 2, 1, 3).reshape(len(scale), -1) * np.outer(scale, scale)
+        squared, vectors = np.linalg.eigh(whole)
+        shapes = np.zeros((*self.inertia.shape, len(squared)))
+        shapes[:, first:] = (vectors * scale[:, None]).reshape(len(shapes), -1, len(squared))
+        return np.maximum(squared, 1e-14 * squared[-1]), shapes
+
+    @property
+    def frequencies(self) -> FloatArray:
+        """(mode,), Hz, ascending."""
+        return np.asarray(np.sqrt(self._solution[0]) / (2 * np.pi))
+
+    @property
+    def vectors(self) -> FloatArray:
+        """(degree of freedom of a floor, level, mode), of unit modal mass."""
+        return self._solution[1]
+
+    @cached_property
+    def _at_channels(self) -> FloatArray:
+        """(degree of freedom of a floor, channel, mode)."""
+        sensors = self.building.sensors
+        ground = sensors.relative[:, None] * self.vectors[:, :1]
+        return np.asarray(self.vectors[:, sensors.levels] - ground)
+
+    @cached_property
+    def shapes(self) -> FloatArray:
+        """(mode, channel), of unit modal mass."""
+        sensors = self.building.sensors
+        floor = self.building.geometry.floor_map(sensors.axes, sensors.arms)
+        return np.asarray(np.einsum("cd,dcm->mc", floor, self._at_channels))
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """(mode, 3): how its kinetic energy divides between x, y and twist."""
+        geometry = self.building.geometry
+        shares = np.zeros((len(self.frequencies), 3))
+        columns = [*geometry.directions, *([2] if geometry.plan else [])]
+        shares[:, columns] = np.einsum("dl,dlm->md", self.inertia, self.vectors**2)
+        return shares
+
+    def successors(self, earlier: "Dynamics", numbers: IntArray) -> tuple[IntArray, FloatArray]:
+        """Which modes the `earlier` ones of those `numbers` have become, and with which sign."""
+        before = earlier.vectors[:, :, numbers] * earlier.inertia[:, :, None]
+        overlap = np.tensordot(before, self.vectors, ((0, 1), (0, 1)))
+        rows, columns = optimize.linear_sum_assignment(overlap**2, maximize=True)
+        return columns, np.where(overlap[rows, columns] < 0, -1.0, 1.0)
+
+    def derivatives(self, numbers: IntArray) -> FloatArray:
+        """(mode, 1 + channel, change): of the frequency's logarithm, and of the shape.
+
+        By modal superposition (Fox and Kapoor 1968). A shape's change along itself is left out.
+        """
+        building, squared, at = self.building, self._solution[0], self.building.places
+        sways = np.tensordot(building.geometry.line_map, self.vectors, 1)
+        strains = (building.strains @ sways).reshape(-1, len(squared))
+        strains *= np.sqrt(building.springs).reshape(-1, 1)
+        momenta = self.vectors * np.sqrt(self.inertia)[:, :, None]
+        result = np.zeros((len(numbers), 1 + len(at.gains), at.size))
+        for slopes, number in zip(result, numbers, strict=True):
+            kinetic = -squared[number] * momenta * momenta[:, :, number, None]
+            twist = 2 * kinetic[-1].sum(axis=0) * bool(building.geometry.plan)
+            coupling = np.vstack([strains * strains[:, number, None], kinetic.sum(axis=0), twist])
+            gaps = squared[number] - squared
+            reach = gaps / (gaps**2 + (_COINCIDENT * squared[number]) ** 2)
+            slopes[0, : len(coupling)] = coupling[:, number] / (2 * squared[number])
+            slopes[1:, : len(coupling)] = (self.shapes.T * reach) @ coupling.T
+            if building.geometry.plan:
+                slopes[1 + np.arange(len(at.arms)), at.arms] = self._at_channels[-1, :, number]
+        return result

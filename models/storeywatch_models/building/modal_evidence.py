@@ -1,0 +1,224 @@
+"""Measured modes as evidence on the building model.
+
+The model is trusted only for how modes change. What it gets wrong of the healthy modes is carried
+over as an offset, so a healthy building reads as unchanged however rough the model is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.pairing import STRAY_FREQUENCY, STRAY_SHAPE, Pairs, odds, pair
+from storeywatch_models.signals.arrays import FloatArray, IntArray
+
+_MIXING_GAP = 0.02
+"""Of frequency. Modes this close trade shapes with the slightest change, and in identification."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What a model may be wrong by, beyond the errors of measurement."""
+
+    frequency: float
+    """Of its logarithm."""
+    shape: float
+    """Of each entry, against the shape's RMS."""
+    of_change: float
+    """Share of a mode's change, as damage is never quite what the model has it be."""
+    pairing: tuple[float, float]
+    """In frequency and in shape, within which modes are paired before the model is fitted."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The modes that are looked for."""
+
+    dynamics: Dynamics
+    """The model as it was when `modes` were measured."""
+    modes: Sequence[Mode]
+    numbers: IntArray
+    """(mode,): which of the model's each is; −1 for one that the model lacks."""
+
+    @cached_property
+    def modelled(self) -> IntArray:
+        return np.flatnonzero(self.numbers >= 0)
+
+    @cached_property
+    def scales(self) -> FloatArray:
+        """(modelled,): what brings the model's shape nearest to the measured one."""
+        own = self.dynamics.shapes[self.numbers[self.modelled]]
+        sign = np.where(np.sum(own * self.shapes[self.modelled], axis=1) < 0, -1.0, 1.0)
+        return np.asarray(sign / (np.linalg.norm(own, axis=1) + np.finfo(float).tiny))
+
+    @cached_property
+    def frequencies(self) -> FloatArray:
+        return np.array([mode.frequency for mode in self.modes])
+
+    @cached_property
+    def shapes(self) -> FloatArray:
+        return np.array([mode.shape for mode in self.modes])
+
+    def after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
+        before, rows = self.dynamics, self.modelled
+        dynamics = Dynamics(before.building.changed(change), fixed_base)
+        numbers, signs = dynamics.successors(before, self.numbers[rows])
+        ratios = np.ones(len(self.modes))
+        ratios[rows] = dynamics.frequencies[numbers] / before.frequencies[self.numbers[rows]]
+        # A mode that the model lacks is likely to follow the others.
+        ratios[self.numbers < 0] = np.median(ratios[rows])
+        moved = dynamics.shapes[numbers] * signs[:, None] - before.shapes[self.numbers[rows]]
+        shapes = self.shapes.copy()
+        shapes[rows] += moved * self.scales[:, None]
+        gains = np.exp(change[before.building.places.gains].clip(-12, 12))
+        every, scales = np.full(len(ratios), -1), np.zeros(len(ratios))
+        every[rows], scales[rows] = numbers, self.scales * signs
+        return Prediction(dynamics, every, self.frequencies * ratios, shapes * gains, scales, gains)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    dynamics: Dynamics
+    numbers: IntArray
+    frequencies: FloatArray
+    shapes: FloatArray
+    """(mode, channel)."""
+    scales: FloatArray
+    """(mode,): from the model's shape to this one, but for the gains."""
+    gains: FloatArray
+
+
+@dataclass(frozen=True)
+class _Observation:
+    """One measured mode, with what makes its differences from an expected one standard."""
+
+    mode: Mode
+    error: float
+    whitener: FloatArray
+    """(channel − 1, channel); blind to the shape's length."""
+    log_odds: float
+
+
+@dataclass(frozen=True)
+class ModalEvidence:
+    """A `posterior.Evidence`."""
+
+    expectation: Expectation
+    modes: Sequence[Mode]
+    fixed_base: bool
+    tolerance: Tolerance
+    with_shapes: bool = True
+    pairs: Pairs = field(default_factory=list)
+    """With modes that the model lacks too."""
+    _known: dict[tuple[int, int], _Observation] = field(default_factory=dict, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.expectation.dynamics.building.places.size
+
+    @cached_property
+    def fitted_pairs(self) -> Pairs:
+        return [one for one in self.pairs if self.expectation.numbers[one[0]] >= 0]
+
+    @cached_property
+    def observations(self) -> list[_Observation]:
+        for one in self.fitted_pairs:
+            if one not in self._known:
+                self._known[one] = self._observe(*one)
+        return [self._known[one] for one in self.fitted_pairs]
+
+    @cached_property
+    def blocks(self) -> IntArray:
+        """By turns, a mode's frequency and its shape."""
+        sizes = [size for one in self.observations for size in (1, len(one.whitener))]
+        return np.array(sizes, dtype=np.int64)
+
+    @property
+    def log_odds(self) -> float:
+        return sum(one.log_odds for one in self.observations)
+
+    def odds(self, prediction: Prediction, factors: FloatArray | float = 1.0) -> FloatArray:
+        """Of each pair, with the predicted frequencies multiplied by `factors`."""
+        frequency, shape = self.tolerance.pairing
+        errors = np.hypot(frequency, [mode.error for mode in self.expectation.modes])
+        return odds(prediction.frequencies * factors, prediction.shapes, self.modes, errors, shape)
+
+    def revised(self, change: FloatArray) -> Self:
+        pairs = pair(self.odds(self.expectation.after(change, self.fixed_base)))[0]
+        return self if pairs == self.pairs else replace(self, pairs=pairs)
+
+    def against(self, change: FloatArray) -> "_Misfit":
+        return _Misfit(self, self.expectation.after(change, self.fixed_base))
+
+    def _observe(self, expected: int, measured: int) -> _Observation:
+        old, new, tolerance = self.expectation.modes[expected], self.modes[measured], self.tolerance
+        shifts = [
+            np.log(self.modes[m].frequency / self.expectation.modes[e].frequency)
+            for e, m in self.fitted_pairs
+        ]
+        shift = np.log(new.frequency / old.frequency) - np.median(shifts)
+        parts = (old.error, new.error, tolerance.frequency, tolerance.of_change * shift)
+        error = float(np.linalg.norm(parts))
+        log_odds = float(np.log(STRAY_FREQUENCY / error))
+        count = len(new.shape)
+        if not self.with_shapes or count == 1:
+            return _Observation(new, error, np.empty((0, count)), log_odds)
+        turned = 1 - (old.shape @ new.shape) ** 2
+        floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
+        covariance = old.covariance + new.covariance + floor * np.eye(count)
+        for index, other in enumerate(self.expectation.modes):
+            if index != expected:
+                gap = max(abs(np.log(other.frequency / old.frequency)), _MIXING_GAP)
+                covariance += (_MIXING_GAP / gap) ** 4 * np.outer(other.shape, other.shape)
+        across = linalg.null_space(new.shape[None])
+        variances, axes = np.linalg.eigh(across.T @ covariance @ across)
+        errors = np.sqrt(np.maximum(variances, floor))
+        stray = STRAY_SHAPE / np.sqrt(count - 1)
+        log_odds += float(np.sum(np.log(np.maximum(stray / errors, 1)) + 0.5))
+        return _Observation(new, error, (across @ axes / errors).T, log_odds)
+
+
+@dataclass(frozen=True)
+class _Misfit:
+    evidence: ModalEvidence
+    prediction: Prediction
+
+    @cached_property
+    def _scaled(self) -> list[tuple[int, _Observation, float]]:
+        """Each pair's expected mode and observation, and what gives the shape length 1."""
+        scaled = []
+        for (row, _), seen in zip(
+            self.evidence.fitted_pairs, self.evidence.observations, strict=True
+        ):
+            shape = self.prediction.shapes[row]
+            length = np.linalg.norm(shape) + np.finfo(float).tiny
+            scaled.append((row, seen, float(np.copysign(1 / length, shape @ seen.mode.shape))))
+        return scaled
+
+    @cached_property
+    def residuals(self) -> FloatArray:
+        parts = [np.empty(0)]
+        for row, seen, scale in self._scaled:
+            fall = np.log(seen.mode.frequency / self.prediction.frequencies[row]) / seen.error
+            parts += [np.array([fall]), seen.whitener @ self.prediction.shapes[row] * -scale]
+        return np.concatenate(parts)
+
+    @cached_property
+    def jacobian(self) -> FloatArray:
+        predicted = self.prediction
+        rows = [row for row, _, _ in self._scaled]
+        derivatives = predicted.dynamics.derivatives(predicted.numbers[rows])
+        gains = predicted.dynamics.building.places.gains
+        parts = [np.empty((0, self.evidence.size))]
+        for (row, seen, scale), slopes in zip(self._scaled, derivatives, strict=True):
+            unit = predicted.shapes[row] * scale
+            across = seen.whitener - np.outer(seen.whitener @ unit, unit)
+            of_shape = (across * predicted.gains * (predicted.scales[row] * scale)) @ slopes[1:]
+            of_shape[:, gains] = across * unit
+            parts += [slopes[:1] / seen.error, of_shape]
+        return np.concatenate(parts)

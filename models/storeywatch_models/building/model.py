@@ -1,0 +1,160 @@
+"""The building model: rigid floors that move in x and y and twist, on lines of columns and beams.
+
+Each line is a fishbone model (Nakashima, Ogawa and Inoue 2002): one column a storey, which shears
+and bends, and at each floor a beam that resists the joint's rotation. Stiff beams make it a shear
+building, and weak ones a wall. Level 0 is the foundation, which sways and rocks on the soil.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
+
+SHEAR, BENDING, BEAM = 0, 1, 2
+"""The kinds of spring. At level 0, shear is the soil's sway and the beam its rocking."""
+X, Y = 0, 1
+LOW, CENTRE, HIGH = -1, 0, 1
+"""Where a line stands across the plan."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    heights: FloatArray
+    """(storey,), m."""
+    directions: tuple[int, ...]
+    """X, Y or both."""
+    plan: tuple[float, float] | None
+    """m along x and y. With none, the floors do not twist and each direction is one line."""
+
+    @property
+    def storeys(self) -> int:
+        return len(self.heights)
+
+    @cached_property
+    def lines(self) -> IntArray:
+        """(line, 2): its direction and its side."""
+        sides = (LOW, CENTRE, HIGH) if self.plan else (CENTRE,)
+        return np.array([(direction, side) for direction in self.directions for side in sides])
+
+    def floor_map(self, axes: FloatArray, arms: FloatArray) -> FloatArray:
+        """(row, degree of freedom of a floor), for motion along `axes`, (row, 2), at lever `arms`,
+        (row,), m, about the centre. Twist is anticlockwise from above."""
+        along = axes[:, list(self.directions)]
+        return np.column_stack([along, arms]) if self.plan else along
+
+    @cached_property
+    def line_map(self) -> FloatArray:
+        """(line, degree of freedom of a floor)."""
+        direction, side = self.lines.T
+        along_x, along_y = self.plan or (0.0, 0.0)
+        arms = side * np.where(direction == X, -along_y, along_x) / 2
+        return self.floor_map(np.eye(2)[direction], arms)
+
+    @cached_property
+    def strains(self) -> tuple[FloatArray, FloatArray]:
+        """(kind · level, level): each spring's deformation from a line's sways, and its rotations."""
+        same = np.eye(self.storeys + 1)
+        below = np.eye(self.storeys + 1, k=-1)
+        chord = (same + below) * np.append(0.0, self.heights)[:, None] / 2
+        bent, joint = same - below, same.copy()
+        bent[0] = 0.0
+        joint[1:, 0] = -1.0  # The beams rock with the foundation.
+        return np.vstack([same - below, 0 * same, 0 * same]), np.vstack([-chord, bent, joint])
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """The map from the floors' motion to the channels."""
+
+    levels: IntArray
+    """(channel,); 0 is the ground."""
+    axes: FloatArray
+    """(channel, 2): the unit vector in plan along which it measures."""
+    arms: FloatArray
+    """(channel,), m: what it reads for each radian of twist."""
+    relative: BoolArray
+    """(channel,): whether it is measured against the ground."""
+
+    def select(self, channels: IntArray) -> Self:
+        return type(self)(*(values[channels] for values in vars(self).values()))
+
+    @property
+    def directions(self) -> IntArray:
+        """(channel,): X or Y, whichever is nearer to its axis."""
+        return np.asarray(np.argmax(np.abs(self.axes), axis=1))
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each physical quantity lies in a vector of changes."""
+
+    springs: IntArray
+    """(line, kind, level): logarithms, as are all but the arms."""
+    mass: IntArray
+    """(level,)."""
+    gyration: int
+    arms: IntArray
+    """(channel,), m."""
+    gains: IntArray
+    """(channel,)."""
+    size: int
+
+
+@dataclass(frozen=True)
+class Building:
+    geometry: Geometry
+    springs: FloatArray
+    """(line, kind, level): N/m for shear, and otherwise N·m a radian. Storey i is at level i."""
+    mass: FloatArray
+    """(level,), kg."""
+    gyration: float
+    """m: the floors' radius of gyration."""
+    sensors: Sensors
+
+    @cached_property
+    def places(self) -> Places:
+        channels = len(self.sensors.levels)
+        sizes = np.cumsum([self.springs.size, len(self.mass), 1, channels, channels])
+        springs, mass, gyration, arms, gains = np.split(np.arange(sizes[-1]), sizes[:-1])
+        springs = springs.reshape(self.springs.shape)
+        return Places(springs, mass, int(gyration[0]), arms, gains, int(sizes[-1]))
+
+    def changed(self, change: FloatArray) -> Self:
+        """By a vector of changes, as `places` orders it. The gains belong to no building."""
+        at = self.places
+        factors = np.exp(change.clip(-12, 12))
+        return replace(
+            self,
+            springs=self.springs * factors[at.springs],
+            mass=self.mass * factors[at.mass],
+            gyration=self.gyration * factors[at.gyration],
+            sensors=replace(self.sensors, arms=self.sensors.arms + change[at.arms]),
+        )
+
+    def seen_by(self, sensors: Sensors) -> Self:
+        return replace(self, sensors=sensors)
+
+    @cached_property
+    def strains(self) -> FloatArray:
+        """(line, kind · level, level): each spring's deformation from the line's sways alone.
+
+        The joints carry no inertia, so their rotations follow from the sways.
+        """
+        by_sway, by_rotation = self.geometry.strains
+        moments = by_rotation.T * self.springs.reshape(len(self.springs), 1, -1)
+        rotations = -np.linalg.solve(moments @ by_rotation, moments @ by_sway)
+        return np.asarray(by_sway + by_rotation @ rotations)
+
+    @cached_property
+    def line_stiffness(self) -> FloatArray:
+        """(line, level, level), N/m."""
+        forces = self.strains * self.springs.reshape(len(self.springs), -1, 1)
+        return np.asarray(self.strains.transpose(0, 2, 1) @ forces)
+
+    def sway_stiffness(self, direction: int) -> FloatArray:
+        """(floor, floor), N/m, with the foundation held against sway and the floors against twist."""
+        lines = self.geometry.lines[:, 0] == direction
+        return np.asarray(self.line_stiffness[lines].sum(axis=0)[1:, 1:])

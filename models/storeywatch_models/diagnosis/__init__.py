@@ -1,0 +1,1 @@
+"""Rival explanations of measured modes, fitted on one building model and ranked."""

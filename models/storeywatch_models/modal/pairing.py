@@ -1,0 +1,47 @@
+"""Says which measured mode is which expected one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import optimize
+
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import FloatArray
+
+STRAY_FREQUENCY, STRAY_SHAPE = 0.3, 0.7
+"""How far an unrelated mode typically lies: in the frequency's logarithm, and in radians."""
+_MOST_DIMENSIONS = 3
+"""Of a shape. Its misfit is smooth, so further channels add little that is independent."""
+
+Pairs = list[tuple[int, int]]
+"""The place of an expected mode, and that of the measured one."""
+
+
+def odds(
+    frequencies: FloatArray,
+    shapes: FloatArray,
+    modes: Sequence[Mode],
+    frequency_tolerance: float | FloatArray,
+    shape_tolerance: float,
+) -> FloatArray:
+    """(..., expected, measured): the log odds that two modes are one, against chance.
+
+    `frequencies` is (..., expected), in Hz, and `shapes` is (expected, channel). The tolerances
+    are the errors of those expectations; Student's t allows for much greater ones.
+    """
+    spread = np.hypot(np.reshape(frequency_tolerance, (-1, 1)), [mode.error for mode in modes])
+    apart = np.log(frequencies[..., None] / [mode.frequency for mode in modes]) / spread
+    by_frequency = np.log(STRAY_FREQUENCY / spread) - 2.5 * np.log1p(apart**2 / 4)
+    units = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + np.finfo(float).tiny)
+    misfit = 1 - (units @ np.array([mode.shape for mode in modes]).T) ** 2
+    noise = [np.trace(m.covariance) - m.shape @ m.covariance @ m.shape for m in modes]
+    variance = np.minimum(shape_tolerance**2 + np.abs(noise), STRAY_SHAPE**2)
+    by_shape = np.log(STRAY_SHAPE**2 / variance) / 2 - 1.25 * np.log1p(misfit / variance / 2)
+    return np.asarray(by_frequency + min(shapes.shape[1] - 1, _MOST_DIMENSIONS) * by_shape)
+
+
+def pair(log_odds: FloatArray) -> tuple[Pairs, float]:
+    """The likeliest pairs by `log_odds`, (expected, measured), and the sum of their log odds."""
+    rows, columns = optimize.linear_sum_assignment(np.maximum(log_odds, 0), maximize=True)
+    pairs = [(int(r), int(c)) for r, c in zip(rows, columns, strict=True) if log_odds[r, c] > 0]
+    return pairs, float(sum(log_odds[one] for one in pairs))
