@@ -9,6 +9,7 @@ wall, a storey that only turns with the hinge below it has lost nothing.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class Run:
     direction: int
     storeys: tuple[int, ...]
     """From 1, ascending."""
+
+
+def runs_between(direction: int, sensed: set[int], storeys: int) -> list[Run]:
+    """The runs of storeys between the `sensed` levels, and the run above the highest."""
+    edges = sorted({0, storeys, *sensed})
+    return [Run(direction, tuple(range(a + 1, b + 1))) for a, b in pairwise(edges)]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,4 @@
-"""Measured modes as evidence on the building model.
-
-The model is trusted only for how modes change. What it gets wrong of the healthy modes is carried
-over as an offset, so a healthy building reads as unchanged however rough the model is.
-"""
+"""Measured modes as evidence on the building model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,9 +8,16 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation, Prediction
 from storeywatch_models.modal.modes import Mode
-from storeywatch_models.modal.pairing import STRAY_FREQUENCY, STRAY_SHAPE, Pairs, odds, pair
+from storeywatch_models.modal.pairing import (
+    STRAY_FREQUENCY,
+    STRAY_SHAPE,
+    Pairs,
+    odds,
+    pair,
+    prominence,
+)
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _MIXING_GAP = 0.02
@@ -33,64 +36,6 @@ class Tolerance:
     """Share of a mode's change, as damage is never quite what the model has it be."""
     pairing: tuple[float, float]
     """In frequency and in shape, within which modes are paired before the model is fitted."""
-
-
-@dataclass(frozen=True)
-class Expectation:
-    """The modes that are looked for."""
-
-    dynamics: Dynamics
-    """The model as it was when `modes` were measured."""
-    modes: Sequence[Mode]
-    numbers: IntArray
-    """(mode,): which of the model's each is; −1 for one that the model lacks."""
-
-    @cached_property
-    def modelled(self) -> IntArray:
-        return np.flatnonzero(self.numbers >= 0)
-
-    @cached_property
-    def scales(self) -> FloatArray:
-        """(modelled,): what brings the model's shape nearest to the measured one."""
-        own = self.dynamics.shapes[self.numbers[self.modelled]]
-        sign = np.where(np.sum(own * self.shapes[self.modelled], axis=1) < 0, -1.0, 1.0)
-        return np.asarray(sign / (np.linalg.norm(own, axis=1) + np.finfo(float).tiny))
-
-    @cached_property
-    def frequencies(self) -> FloatArray:
-        return np.array([mode.frequency for mode in self.modes])
-
-    @cached_property
-    def shapes(self) -> FloatArray:
-        return np.array([mode.shape for mode in self.modes])
-
-    def after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
-        before, rows = self.dynamics, self.modelled
-        dynamics = Dynamics(before.building.changed(change), fixed_base)
-        numbers, signs = dynamics.successors(before, self.numbers[rows])
-        ratios = np.ones(len(self.modes))
-        ratios[rows] = dynamics.frequencies[numbers] / before.frequencies[self.numbers[rows]]
-        # A mode that the model lacks is likely to follow the others.
-        ratios[self.numbers < 0] = np.median(ratios[rows])
-        moved = dynamics.shapes[numbers] * signs[:, None] - before.shapes[self.numbers[rows]]
-        shapes = self.shapes.copy()
-        shapes[rows] += moved * self.scales[:, None]
-        gains = np.exp(change[before.building.places.gains].clip(-12, 12))
-        every, scales = np.full(len(ratios), -1), np.zeros(len(ratios))
-        every[rows], scales[rows] = numbers, self.scales * signs
-        return Prediction(dynamics, every, self.frequencies * ratios, shapes * gains, scales, gains)
-
-
-@dataclass(frozen=True)
-class Prediction:
-    dynamics: Dynamics
-    numbers: IntArray
-    frequencies: FloatArray
-    shapes: FloatArray
-    """(mode, channel)."""
-    scales: FloatArray
-    """(mode,): from the model's shape to this one, but for the gains."""
-    gains: FloatArray
 
 
 @dataclass(frozen=True)
@@ -146,7 +91,12 @@ class ModalEvidence:
         """Of each pair, with the predicted frequencies multiplied by `factors`."""
         frequency, shape = self.tolerance.pairing
         errors = np.hypot(frequency, [mode.error for mode in self.expectation.modes])
-        return odds(prediction.frequencies * factors, prediction.shapes, self.modes, errors, shape)
+        table = odds(prediction.frequencies * factors, prediction.shapes, self.modes, errors, shape)
+        return table + self._prominence
+
+    @cached_property
+    def _prominence(self) -> FloatArray:
+        return prominence(self.expectation.modes, self.modes)
 
     def revised(self, change: FloatArray) -> Self:
         pairs = pair(self.odds(self.expectation.after(change, self.fixed_base)))[0]
@@ -164,7 +114,7 @@ class ModalEvidence:
         shift = np.log(new.frequency / old.frequency) - np.median(shifts)
         parts = (old.error, new.error, tolerance.frequency, tolerance.of_change * shift)
         error = float(np.linalg.norm(parts))
-        log_odds = float(np.log(STRAY_FREQUENCY / error))
+        log_odds = float(np.log(STRAY_FREQUENCY / error) + self._prominence[expected, measured])
         count = len(new.shape)
         if not self.with_shapes or count == 1:
             return _Observation(new, error, np.empty((0, count)), log_odds)

@@ -15,7 +15,7 @@ from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
 
 SHEAR, BENDING, BEAM = 0, 1, 2
 """The kinds of spring. At level 0, shear is the soil's sway and the beam its rocking."""
-X, Y = 0, 1
+X, Y, TWIST = 0, 1, 2
 LOW, CENTRE, HIGH = -1, 0, 1
 """Where a line stands across the plan."""
 

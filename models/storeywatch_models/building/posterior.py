@@ -92,7 +92,7 @@ class Posterior:
 
     def extended(self, parameters: Sequence[Parameter], values: Sequence[float] = ()) -> Self:
         free = Unknowns([*self.free.parameters, *parameters], self.evidence.size)
-        added = values or np.zeros(len(parameters))
+        added = values if len(values) else np.zeros(len(parameters))
         return replace(self, free=free, unknowns=np.append(self.unknowns, added))
 
     def without(self, parameter: Parameter) -> Self:
@@ -175,11 +175,12 @@ class Posterior:
     def beside(self, further: sparse.csr_array) -> tuple[FloatArray, FloatArray, FloatArray]:
         """For further parameters of that loading, with the present ones free to follow.
 
-        Returns their information matrix, their score, and how far each present parameter,
-        (present, further), gives way for a unit of them.
+        Returns the information and the score of each on its own, and how far each present
+        parameter, (present, further), gives way for a unit of it.
         """
         slopes = further @ self._weighted[0]
         shared = self._slopes @ slopes.T
         giving = self.covariance @ shared
         score = slopes @ self._weighted[1] - giving.T @ self.equations[1]
-        return slopes @ slopes.T - shared.T @ giving, score, giving
+        information = np.sum(slopes**2, axis=1) - np.sum(shared * giving, axis=0)
+        return np.maximum(information, 0.0), score, giving

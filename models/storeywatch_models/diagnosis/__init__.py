@@ -1,1 +1,1 @@
-"""Rival explanations of measured modes, fitted on one building model and ranked."""
+"""Rival explanations of a change, ranked against the same evidence."""

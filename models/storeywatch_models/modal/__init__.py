@@ -1,1 +1,1 @@
-"""Modal identification, and what follows from modes alone: a prior, and damage indices."""
+"""Modal identification: the frequencies, damping and shapes that a record shows."""

@@ -12,6 +12,8 @@ STRAY_FREQUENCY, STRAY_SHAPE = 0.3, 0.7
 """How far an unrelated mode typically lies: in the frequency's logarithm, and in radians."""
 _MOST_DIMENSIONS = 3
 """Of a shape. Its misfit is smooth, so further channels add little that is independent."""
+_DOMINANT = 50.0
+"""The odds that the mode which dominates one record also dominates another."""
 
 Pairs = list[tuple[int, int]]
 """The place of an expected mode, and that of the measured one."""
@@ -38,6 +40,12 @@ def odds(
     variance = np.minimum(shape_tolerance**2 + np.abs(noise), STRAY_SHAPE**2)
     by_shape = np.log(STRAY_SHAPE**2 / variance) / 2 - 1.25 * np.log1p(misfit / variance / 2)
     return np.asarray(by_frequency + min(shapes.shape[1] - 1, _MOST_DIMENSIONS) * by_shape)
+
+
+def prominence(expected: Sequence[Mode], measured: Sequence[Mode]) -> FloatArray:
+    """(expected, measured): what it adds to the log odds that both modes stand out."""
+    sizes = [np.array([mode.amplitude for mode in modes]) for modes in (expected, measured)]
+    return np.log1p(_DOMINANT * np.outer(*(size / (size.max() or 1.0) for size in sizes)) ** 2)
 
 
 def pair(log_odds: FloatArray) -> tuple[Pairs, float]:

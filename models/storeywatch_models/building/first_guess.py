@@ -1,0 +1,90 @@
+"""The frame, wall or mixture whose modes are nearest to the measured ones, before any fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.model import BEAM, SHEAR, TWIST, Building
+from storeywatch_models.building.sketch import Sketch, frame
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.pairing import odds, pair
+from storeywatch_models.signals.arrays import FloatArray
+
+_SYSTEMS = (
+    *((beams, 1.0) for beams in (30, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 2e-4, 1e-5)),
+    *((1e-5, bending) for bending in (4, 15, 60)),
+)
+"""The arguments of `frame`: from a shear building to a slender wall, and on to a squat one."""
+_TAPERS = (0.0, 0.5, 1.0)
+_TOLERANCE = (0.05, 0.15)
+"""In frequency and in shape: about the distance between two of the guesses."""
+_SWAY = (0.002, 0.3)
+"""The least and the greatest share of the roof's motion that is the foundation's sway."""
+_ROCKING = 0.02
+"""A first guess at the share that is its rocking."""
+_TWIST_RATIO = 1.3
+"""Of the first torsional frequency to the sway's, where no sensor shows it."""
+
+
+def first_guess(sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]) -> Building:
+    """`fundamentals` has a mode for each of the sketch's directions."""
+    springs = {
+        direction: _likeliest_springs(sketch, direction, modes, fundamentals)
+        for direction in sketch.geometry.directions
+    }
+    building = sketch.building(springs)
+    if not sketch.geometry.plan:
+        return building
+    sway = [modes[fundamentals[direction]].frequency for direction in springs]
+    twisting = modes[fundamentals[TWIST]] if TWIST in fundamentals else None
+    dynamics = Dynamics(building, fixed_base=False)
+    present = dynamics.frequencies[np.argmax(dynamics.shares[:, TWIST] > 0.5)]
+    wanted = twisting.frequency if twisting else _TWIST_RATIO * max(sway)
+    sensors = replace(sketch.sensors, arms=_arms(sketch, twisting, building.gyration))
+    return replace(building, gyration=building.gyration * present / wanted, sensors=sensors)
+
+
+def _likeliest_springs(
+    sketch: Sketch, direction: int, modes: Sequence[Mode], fundamentals: Mapping[int, int]
+) -> FloatArray:
+    """(kind, level), which give the direction's first mode its measured frequency."""
+    first, sensors = modes[fundamentals[direction]], sketch.sensors
+    planar = replace(sketch, geometry=replace(sketch.geometry, directions=(direction,), plan=None))
+    along = np.abs(first.shape) * (sensors.directions == direction)
+    sway = np.clip((along * (sensors.levels == 0)).max() / along.max(), *_SWAY)
+    heights, squared = sketch.geometry.heights, (2 * np.pi * first.frequency) ** 2
+    others = [m for at, m in enumerate(modes) if at not in fundamentals.values() or m is first]
+    scored = []
+    for (beams, bending), taper in product(_SYSTEMS, _TAPERS):
+        springs = frame(heights, sketch.columns(direction, taper), beams, bending)
+        on_rock = Dynamics(planar.building({direction: springs}), True).frequencies[0]
+        springs *= (first.frequency / on_rock) ** 2 / (1 - sway - _ROCKING)
+        springs[SHEAR, 0] = squared * sketch.mass.sum() / sway
+        springs[BEAM, 0] = squared * sketch.mass @ np.cumsum(heights) ** 2 / _ROCKING
+        own = Expectation.of_model(Dynamics(planar.building({direction: springs}), False), 0.0)
+        table = odds(own.frequencies, own.shapes, others, *_TOLERANCE)
+        # A mode that is passed over counts against a guess, or dense spectra would always win.
+        pairs, score = pair(table)
+        skipped = max((row for row, _ in pairs), default=0) + 1 - len(pairs)
+        scored.append((score - skipped - taper / 10 - abs(np.log(beams / bending)) / 20, springs))
+    return max(scored, key=lambda one: one[0])[1]
+
+
+def _arms(sketch: Sketch, twisting: Mode | None, gyration: float) -> FloatArray:
+    """(channel,), m: the lever arms, with those not given read from the first torsional mode."""
+    sensors = sketch.sensors
+    if twisting:
+        arms = twisting.shape / np.sin(np.pi / 2 * sensors.levels.clip(1) / sketch.geometry.storeys)
+    else:
+        arms = np.zeros(len(sensors.levels))
+        for level, direction in set(zip(sensors.levels, sensors.directions, strict=True)):
+            own = (sensors.levels == level) & (sensors.directions == direction)
+            arms[own] = np.arange(own.sum()) - (own.sum() - 1) / 2
+    arms = arms * gyration / (np.sqrt(np.mean(arms**2)) or 1.0)
+    if arms @ sensors.arms < 0:
+        arms = -arms
+    return np.where(sketch.placed, sensors.arms, arms)

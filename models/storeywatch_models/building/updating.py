@@ -1,0 +1,134 @@
+"""Model updating: fits the building model to a healthy building's measured modes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.first_guess import first_guess
+from storeywatch_models.building.modal_evidence import ModalEvidence, Tolerance
+from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building
+from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
+from storeywatch_models.building.posterior import Posterior
+from storeywatch_models.building.sketch import Sketch
+from storeywatch_models.modal.modes import Mode, assurance
+
+_ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.2))
+_CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.12))
+"""The fit tightens in two steps, so that a wrong pair in the first guess does not hold it."""
+_HEADROOM = 1.3
+"""Times the highest measured frequency: model modes above it can be none of the measured ones."""
+_FITS = 0.9
+"""The modal assurance criterion that a storey model must reach on the first modes."""
+
+# Standard deviations of logarithms before any measurement, from the range of real buildings.
+_SYSTEM, _TAPER, _STOREY = 1.2, 0.5, 0.2
+_GIVEN_MASS, _GUESSED_MASS = 0.02, 0.12
+_ECCENTRICITY, _STOREY_ECCENTRICITY, _GYRATION = 0.3, 0.05, 0.3
+_SOIL = 1.5
+GAIN_SPREAD = 0.02
+"""Makers calibrate accelerometers to about 2%."""
+_GIVEN_ARM, _CENTRE_OF_MASS, _GUESSED_ARM = 0.02, 0.15, 1.0
+"""In radii of gyration."""
+
+
+@dataclass(frozen=True)
+class Updated:
+    """A model, and the measured modes that it was fitted to."""
+
+    start: Building
+    posterior: Posterior
+    evidence: ModalEvidence
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        """Without the modes above the highest that the model has, which are floors' or machines'."""
+        evidence = self.evidence
+        after = evidence.expectation.after(self.posterior.change, evidence.fixed_base)
+        numbers = np.full(len(evidence.modes), -1)
+        for expected, measured in evidence.pairs:
+            numbers[measured] = after.numbers[expected]
+        first, last = np.flatnonzero(numbers >= 0)[[0, -1]]
+        kept = slice(first, last + 1)
+        return Expectation(after.dynamics, evidence.modes[kept], numbers[kept])
+
+    @property
+    def fits(self) -> bool:
+        """Whether the model has the first modes' shapes, and so can say where a change lies."""
+        own = self.expectation
+        shapes = own.dynamics.shapes[own.numbers]
+        shapes = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
+        # Two close modes may trade shapes, so each is compared with both.
+        for row in own.fundamentals.values():
+            close = (own.numbers >= 0) & (np.abs(own.frequencies / own.frequencies[row] - 1) < 0.1)
+            nearest = shapes[close].T @ np.linalg.lstsq(shapes[close].T, own.shapes[row])[0]
+            if np.sqrt(assurance(nearest, own.shapes[row])) < _FITS:
+                return False
+        return True
+
+
+def update_model(
+    sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int], fixed_base: bool
+) -> Updated:
+    """`modes` ascend, and `fundamentals` has the place of one for each direction of the sketch."""
+    start = first_guess(sketch, modes, fundamentals)
+    expectation = Expectation.of_model(
+        Dynamics(start, fixed_base), 0.0, _HEADROOM * modes[-1].frequency
+    )
+    evidence = ModalEvidence(expectation, modes, fixed_base, _ROUGH)
+    evidence = evidence.revised(np.zeros(evidence.size))
+    posterior = Posterior.at_rest(evidence, _parameters(sketch, start)).fitted()
+    close = ModalEvidence(expectation, modes, fixed_base, _CLOSE).revised(posterior.change)
+    posterior = replace(posterior, evidence=close).fitted()
+    assert isinstance(posterior.evidence, ModalEvidence)
+    if not posterior.evidence.pairs:
+        posterior = Posterior.at_rest(_by_direction(evidence, fundamentals), [])
+    assert isinstance(posterior.evidence, ModalEvidence)
+    return Updated(start, posterior, posterior.evidence)
+
+
+def _by_direction(evidence: ModalEvidence, fundamentals: Mapping[int, int]) -> ModalEvidence:
+    """With only the first modes paired, for shapes that are like no building's."""
+    pairs = {row: fundamentals[d] for d, row in evidence.expectation.fundamentals.items()}
+    return replace(evidence, pairs=sorted(pairs.items()))
+
+
+def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
+    at, geometry = building.places, building.geometry
+    storeys = range(1, geometry.storeys + 1)
+    mass = _GIVEN_MASS if sketch.mass_given else _GUESSED_MASS
+    parameters = [Parameter(at.mass[[level]], mass, heavy_tailed=True) for level in storeys]
+    parameters += [Parameter(at.mass[:1], _SOIL / 2)]
+    parameters += [Parameter(gain[None], GAIN_SPREAD) for gain in at.gains]
+    sides = np.array([-1.0, 0.0, 1.0])[:, None, None]
+    for direction in geometry.directions:
+        above = springs_of(building, direction, storeys)
+        parameters += [
+            Parameter(springs_of(building, direction), 1.0),
+            Parameter(above, _TAPER, np.linspace(0.5, -0.5, geometry.storeys)),
+            Parameter(above[:, BEAM], _SYSTEM),
+            Parameter(above[:, BENDING], _SYSTEM),
+            Parameter(springs_of(building, direction, [0], [SHEAR]), _SOIL),
+            Parameter(springs_of(building, direction, [0], [BEAM]), _SOIL),
+        ]
+        for storey in storeys:
+            columns = springs_of(building, direction, [storey], COLUMNS)
+            spread = _SOIL if sketch.isolated[storey - 1] else _STOREY
+            parameters.append(Parameter(columns, spread, heavy_tailed=True))
+            if geometry.plan:
+                parameters.append(Parameter(columns, _STOREY_ECCENTRICITY, sides, True))
+        if geometry.plan:
+            along = building.sensors.directions == direction
+            parameters += [
+                Parameter(springs_of(building, direction), _ECCENTRICITY, sides),
+                Parameter(above[::2, BEAM], _SYSTEM),  # a core inside frames, or walls at the ends
+                Parameter(at.arms[along], _CENTRE_OF_MASS * building.gyration),
+            ]
+    if geometry.plan:
+        parameters.append(Parameter(np.array([at.gyration]), _GYRATION))
+        spreads = np.where(sketch.placed, _GIVEN_ARM, _GUESSED_ARM) * building.gyration
+        parameters += [Parameter(arm[None], s) for arm, s in zip(at.arms, spreads, strict=True)]
+    return parameters

@@ -1,0 +1,181 @@
+"""What can change a building's modes: causes that are always at work, and rare ones."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from storeywatch_models.building.losses import Run
+from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, SHEAR, Building
+from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
+from storeywatch_models.signals.arrays import BoolArray, FloatArray
+
+Kind = Literal["storey", "side", "floor", "run", "foundation", "sensor"]
+
+RARITY = 0.01
+"""The probability, before the evidence, that a cause of any one kind is at work in a window."""
+_LOSS_SPREAD = 0.7
+"""Of the logarithm of what is left: half of all losses are under 40%."""
+_STIFF = 100.0
+"""Times a storey's stiffness. Beams this stiff could lose most of it unnoticed."""
+
+# Standard deviations of logarithms by which a healthy building differs from its baseline.
+_DIRECTION = 0.02
+"""Sun and wind reach one face more than another."""
+_SYSTEM = 0.01
+"""Of beams against columns, one edge against the other, and the radius of gyration."""
+_STOREY, _UNEVEN = 0.005, 0.2
+"""Of one storey; and the share of a common change by which that differs between storeys."""
+_MASS = 0.005
+"""People and furniture, against a floor's own weight."""
+_SOIL = 0.1
+"""Rain and frost."""
+_FREE = 1.5
+"""Of what may be anything: an isolator, or soil that the baseline did not measure."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is allowed to a healthy building in this window."""
+
+    weather: float
+    """The change in log stiffness that all storeys may share, 95 times in 100."""
+    gains: float
+    """The standard deviation of a sensor's log gain against the baseline's."""
+    known_soil: bool
+    isolators: tuple[int, ...] = ()
+    """Storeys, from 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cause:
+    """A rare cause. Its parameter is a softening, or for a sensor the logarithm of its gain."""
+
+    kind: Kind
+    parameter: Parameter
+    directions: tuple[int, ...] = ()
+    storeys: tuple[int, ...] = ()
+    """Those that it softens."""
+    side: int = CENTRE
+    channel: int = -1
+
+
+@dataclass(frozen=True)
+class Causes:
+    building: Building
+    runs: Sequence[Run]
+    conditions: Conditions
+    located: bool
+    """Whether the evidence can say where a change lies."""
+
+    @cached_property
+    def directions(self) -> tuple[int, ...]:
+        return tuple(sorted({run.direction for run in self.runs}))
+
+    def everyday(self, shared: float) -> list[Parameter]:
+        """First the softening that all storeys share, which is about `shared`; then each of
+        `directions`' own; then the rest."""
+        building, conditions, at = self.building, self.conditions, self.building.places
+        storeys = range(1, building.geometry.storeys + 1)
+        uneven = _UNEVEN * min(abs(shared), conditions.weather)
+        soil = _SOIL if conditions.known_soil else _FREE
+        parameters = [Parameter(springs_of(building), conditions.weather / 2, -1.0, True)]
+        parameters += [
+            Parameter(springs_of(building, direction), float(np.hypot(_DIRECTION, uneven)), -1.0)
+            for direction in self.directions
+        ]
+        for direction in building.geometry.directions:
+            parameters += [
+                Parameter(springs_of(building, direction, [0], [SHEAR]), soil),
+                Parameter(springs_of(building, direction, [0], [BEAM]), _SOIL),
+                Parameter(springs_of(building, direction, storeys, [BEAM]), _SYSTEM),
+            ]
+            parameters += [
+                Parameter(
+                    springs_of(building, direction, [storey], COLUMNS),
+                    _FREE if storey in conditions.isolators else _STOREY + uneven,
+                )
+                for storey in storeys
+            ]
+            if building.geometry.plan:
+                sides = np.array([-1.0, 0.0, 1.0])[:, None, None]
+                parameters.append(Parameter(springs_of(building, direction), _SYSTEM, sides))
+        parameters.append(Parameter(np.array([at.gyration]), _SYSTEM))
+        parameters += [Parameter(mass[None], _MASS) for mass in at.mass[1:]]
+        return parameters + [Parameter(gain[None], conditions.gains) for gain in at.gains]
+
+    @cached_property
+    def rare(self) -> list[Cause]:
+        both = [self.directions] if len(self.directions) > 1 else []
+        groups = [*((direction,) for direction in self.directions), *both]
+        causes = [cause for directions in groups for cause in self._structural(directions)]
+        if self.located and len(self.building.places.gains) > 1:
+            causes += [
+                Cause("sensor", Parameter(gain[None], _LOSS_SPREAD), channel=channel)
+                for channel, gain in enumerate(self.building.places.gains)
+            ]
+        return causes
+
+    def _structural(self, directions: tuple[int, ...]) -> Iterator[Cause]:
+        building, top = self.building, self.building.geometry.storeys
+
+        def cause(
+            kind: Kind,
+            levels: Sequence[int],
+            springs: Sequence[int],
+            storeys: Sequence[int],
+            side: int | None = None,
+        ) -> Cause:
+            places = [springs_of(building, d, levels, springs, side).ravel() for d in directions]
+            parameter = Parameter(np.concatenate(places), _LOSS_SPREAD, -1.0)
+            return Cause(kind, parameter, directions, tuple(storeys), side or CENTRE)
+
+        whole = tuple(range(1, top + 1))
+        spans = {run.storeys for run in self.runs if run.direction in directions}
+        for storeys in sorted(spans | {whole}):
+            # The whole building's loss is the heavy tail of the everyday change.
+            if len(storeys) > 1 and not (storeys == whole and directions == self.directions):
+                yield cause("run", storeys, (SHEAR, BENDING, BEAM), storeys)
+        for storey in whole:
+            if storey in self.conditions.isolators:
+                continue
+            yield cause("storey", [storey], COLUMNS, [storey])
+            if self._beams_bend:
+                yield cause("floor", [storey], [BEAM], whole[storey - 1 : storey + 1])
+            if building.geometry.plan and len(directions) == 1:
+                for side in (LOW, HIGH):
+                    yield cause("side", [storey], COLUMNS, [storey], side)
+        if self._soil_gives:
+            yield cause("foundation", [0], (SHEAR, BEAM), [])
+
+    @cached_property
+    def _beams_bend(self) -> bool:
+        springs, heights = self.building.springs, self.building.geometry.heights
+        return bool((springs[:, BEAM, 1:] < _STIFF * springs[:, SHEAR, 1:] * heights**2).any())
+
+    @cached_property
+    def _soil_gives(self) -> bool:
+        springs = self.building.springs
+        return bool((springs[:, SHEAR, 0] < _STIFF**2 * springs[:, SHEAR, 1]).any())
+
+    @cached_property
+    def loading(self) -> sparse.csr_array:
+        return loading([cause.parameter for cause in self.rare], self.building.places.size)
+
+    @cached_property
+    def log_priors(self) -> FloatArray:
+        """(cause,): each kind is as likely as another, and each cause as another of its kind."""
+        counts = Counter(cause.kind for cause in self.rare)
+        return np.log([RARITY / counts[cause.kind] for cause in self.rare])
+
+    @cached_property
+    def spreads(self) -> FloatArray:
+        return np.array([cause.parameter.spread for cause in self.rare])
+
+    @cached_property
+    def structural(self) -> BoolArray:
+        return np.array([cause.kind != "sensor" for cause in self.rare], dtype=bool)
