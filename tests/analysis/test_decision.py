@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from storeywatch.assessment.damage.decision import decide
+
 from storeywatch.domain.structure import Monitor
 
 

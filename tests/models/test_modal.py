@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from storeywatch_models.modal.frames import Sketch
+from storeywatch_models.modal.losses import fit_modes
+from storeywatch_models.modal.updating import prior_from_modes
 
 from storeywatch_models.building.prior import Prior, modal_damping
 from storeywatch_models.modal.excitation import ground_share
-from storeywatch_models.modal.frames import Sketch
-from storeywatch_models.modal.losses import fit_modes
 from storeywatch_models.modal.subspace import identify_modes, layout_of, survey_modes
-from storeywatch_models.modal.updating import prior_from_modes
 from storeywatch_models.signals.motion import Motion
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 

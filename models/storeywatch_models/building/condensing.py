@@ -33,7 +33,9 @@ def condense(updated: Updated, direction: int) -> Prior:
 
 
 def _damping_at(frequencies: FloatArray, expectation: Expectation, direction: int) -> FloatArray:
-    own = [m for m, d in zip(expectation.modes, expectation.directions, strict=True) if d == direction]
+    own = [
+        m for m, d in zip(expectation.modes, expectation.directions, strict=True) if d == direction
+    ]
     modes = own or expectation.modes
     return np.interp(frequencies, [m.frequency for m in modes], [m.damping for m in modes])
 

@@ -96,16 +96,22 @@ class Expectation:
     def select(self, channels: IntArray) -> Self:
         """As only those channels see it, without the modes that they hardly feel."""
         building = self.dynamics.building
-        dynamics = replace(self.dynamics, building=building.seen_by(building.sensors.select(channels)))
+        dynamics = replace(
+            self.dynamics, building=building.seen_by(building.sensors.select(channels))
+        )
         kept = np.flatnonzero(np.linalg.norm(self.shapes[:, channels], axis=1) > _VISIBLE)
-        return type(self)(dynamics, [self.modes[i].select(channels) for i in kept], self.numbers[kept])
+        return type(self)(
+            dynamics, [self.modes[i].select(channels) for i in kept], self.numbers[kept]
+        )
 
     def shifted(self, change: FloatArray) -> Self:
         """After a change that is known, such as that of temperature."""
         after = self.after(change, self.dynamics.fixed_base)
         modes = [
             replace(mode, frequency=float(frequency), shape=shape / np.linalg.norm(shape))
-            for mode, frequency, shape in zip(self.modes, after.frequencies, after.shapes, strict=True)
+            for mode, frequency, shape in zip(
+                self.modes, after.frequencies, after.shapes, strict=True
+            )
         ]
         return type(self)(after.dynamics, modes, after.numbers)
 

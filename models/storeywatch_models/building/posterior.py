@@ -115,7 +115,7 @@ class Posterior:
         return descend(point, steps, 0.1)
 
     def moved(self, step: FloatArray) -> Self:
-        longest = np.abs((self.free.effects @ step)).max()
+        longest = np.abs(self.free.effects @ step).max()
         return replace(self, unknowns=self.unknowns + step / max(longest / _LONGEST_STEP, 1))
 
     @cached_property

@@ -51,7 +51,9 @@ class Sketch:
     def shear_building(self) -> Building:
         """As designed, on rock."""
         heights = self.geometry.heights
-        return self.building({d: frame(heights, self.stiffness[d]) for d in self.geometry.directions})
+        return self.building(
+            {d: frame(heights, self.stiffness[d]) for d in self.geometry.directions}
+        )
 
 
 def frame(

@@ -108,7 +108,9 @@ class Diagnosis:
         rest = Diagnosis(best.without(chosen).fitted())
         none = rest.hypothesis.log_probability - best.log_probability
         shares = special.softmax(np.append(odds, none))
-        rivals = [Rival(None, 0.0, shares[-1], rest._fitted[0] - values, rest.weather - self.weather)]
+        rivals = [
+            Rival(None, 0.0, shares[-1], rest._fitted[0] - values, rest.weather - self.weather)
+        ]
         for at in np.flatnonzero(shares[:-1] > _NEGLIGIBLE):
             moved = best.posterior.covariance[:, row] * pulls[at]
             moved = (moved - best.additions.giving[:, at] * sizes[at]) * (at != chosen)

@@ -63,7 +63,9 @@ class Hypothesis:
 
     def without(self, cause: int) -> Self:
         posterior = self.posterior.without(self.causes.rare[cause].parameter)
-        return replace(self, posterior=posterior, chosen=tuple(c for c in self.chosen if c != cause))
+        return replace(
+            self, posterior=posterior, chosen=tuple(c for c in self.chosen if c != cause)
+        )
 
     def fitted(self) -> Self:
         return replace(self, posterior=self.posterior.fitted())

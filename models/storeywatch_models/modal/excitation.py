@@ -30,7 +30,9 @@ def ground_share(response: FloatArray, ground: FloatArray) -> float:
     free = np.concatenate(
         [bands[:, :, None] * terms[:, 1:], np.broadcast_to(terms, (len(power), _BINS, 3))], axis=2
     )
-    driven = np.concatenate([free, *(_bands(g)[strongest, :, None] * terms for g in ground)], axis=2)
+    driven = np.concatenate(
+        [free, *(_bands(g)[strongest, :, None] * terms for g in ground)], axis=2
+    )
     without, with_ground = (_unexplained(columns, bands) for columns in (free, driven))
     shares = 1 - with_ground / np.maximum(without, np.finfo(float).tiny)
     return float(np.clip(shares @ power / power.sum(), 0, 1))

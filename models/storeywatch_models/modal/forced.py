@@ -183,7 +183,11 @@ def forced_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mo
 def _with_poles(fit: _Fit) -> _Fit:
     low, high = np.log(np.abs(fit.s[[1, -1]]))
     trials = np.array(
-        [(at, np.log(ratio)) for ratio in _TRIAL_DAMPING for at in np.arange(low, high, 1.3 * ratio)]
+        [
+            (at, np.log(ratio))
+            for ratio in _TRIAL_DAMPING
+            for at in np.arange(low, high, 1.3 * ratio)
+        ]
     )
     through = np.add(*replace(fit, unknowns=trials.ravel()).terms).T.conj().astype(np.complex64)
     power = np.abs(through) ** 2

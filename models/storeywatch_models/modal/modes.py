@@ -43,7 +43,9 @@ class Mode:
         covariance = self.covariance * np.outer(factors, factors)
         return self._normalised(self.shape * factors, self.quadrature * factors, covariance)
 
-    def _normalised(self, shape: FloatArray, quadrature: FloatArray, covariance: FloatArray) -> Self:
+    def _normalised(
+        self, shape: FloatArray, quadrature: FloatArray, covariance: FloatArray
+    ) -> Self:
         length = max(float(np.linalg.norm(shape)), 1e-9)
         return replace(
             self,

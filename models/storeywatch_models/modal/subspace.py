@@ -80,7 +80,9 @@ def _in_band(layout: Vibration, detrended: Sequence[FloatArray], top: float) -> 
     rows = min(affordable * _USUAL_CHANCE**2, _MOST_ROWS)
     components = int(np.clip(rows / (1.5 * _FEWEST_LAGS), min(3, len(size)), len(size)))
     components = min(components, _MOST_COMPONENTS)
-    lags = int(max(min(max(_USUAL_LAGS, _FEWEST_ROWS / components), rows / components), _FEWEST_LAGS))
+    lags = int(
+        max(min(max(_USUAL_LAGS, _FEWEST_ROWS / components), rows / components), _FEWEST_LAGS)
+    )
     if lags * components > affordable * _MOST_CHANCE**2:
         return []
     covariances = sum(_lagged(span / size, 2 * lags + 1) for span in spans) / len(samples)

@@ -1,15 +1,21 @@
 """Assesses a record, or the newest window of a stream, against a baseline."""
 
+from contextlib import suppress
+
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.damage.estimates import CannotTellError
-from storeywatch.assessment.damage.findings import Finding, find
-from storeywatch.assessment.sensors import check_sensors
+from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.lookback import after_shaking, longest_consistent
+from storeywatch.assessment.observation import SHORTEST, CannotTellError, Observation
+from storeywatch.assessment.sensors.check import Screening, screen
+from storeywatch.assessment.verdict import judge
 from storeywatch.domain.record import Record, to_si
 from storeywatch.domain.results import Assessment
-from storeywatch.domain.structure import Direction, Structure
+from storeywatch.domain.structure import Structure
 
 LOOKBACK = 600.0
 """s over which ambient evidence builds up."""
+_SHORTEST_CALM = 30.0
+"""s after an earthquake that can show whether its softening has passed."""
 
 
 def assess(structure: Structure, baseline: Baseline | None, record: Record) -> Assessment:
@@ -38,42 +44,46 @@ def _assess(
     start: float,
     end: float,
 ) -> Assessment:
-    faults = check_sensors(structure, window, baseline.sensors if baseline else None)
-    nothing = Assessment(status="cannot_tell", start=start, end=end, sensor_faults=faults)
-    if baseline is None:
-        return nothing.model_copy(update={"reason": "there is no baseline yet"})
-    nothing = nothing.model_copy(update={"baseline": baseline.id})
-    if difference := structure.difference_from(baseline.structure):
-        return nothing.model_copy(update={"reason": f"the baseline does not fit: {difference}"})
+    difference = structure.difference_from(baseline.structure) if baseline else None
+    reference = baseline.reference if baseline and not difference else None
+    screening = screen(structure, window, reference, record)
+    fields = {"end": end, "baseline": baseline and baseline.id, "sensor_faults": screening.faults}
+    try:
+        if baseline is None:
+            raise CannotTellError("there is no baseline yet")
+        if difference:
+            raise CannotTellError(f"the baseline does not fit: {difference}")
+        comparison = _comparison(baseline, screening)
+        if record is not window and not comparison.observation.driven_directions:
+            unused = set(record.channels) - set(comparison.observation.names)
+            if history := Observation.of(structure, record.without(unused)):
+                comparison = longest_consistent(comparison, history)
+        found = _judged(comparison, baseline)
+    except CannotTellError as error:
+        found = Assessment(status="cannot_tell", reason=str(error), start=start)
+    return found.model_copy(update=fields)
 
-    record = record.without({fault.channel for fault in faults})
-    findings: dict[Direction, Finding] = {}
-    reasons = {
-        direction: f"the baseline has no physical prior ({reason})"
-        for direction, reason in baseline.healthy.unlearnt.items()
-    }
-    for direction, healthy in baseline.healthy.directions.items():
-        try:
-            findings[direction] = find(structure, direction, healthy, record, start)
-        except CannotTellError as error:
-            reasons[direction] = str(error)
-    failures = [f"in {direction}, {reason}" for direction, reason in sorted(reasons.items())]
-    if not findings:
-        reason = "; ".join(failures) or "the structure has no horizontal sensor above the ground"
-        return nothing.model_copy(update={"reason": reason})
 
-    methods = {finding.method for finding in findings.values()}
-    notes = [f"in {d}, {note}" for d, finding in findings.items() for note in finding.notes]
-    return Assessment(
-        status="assessed",
-        start=min(finding.start for finding in findings.values()),
-        end=end,
-        baseline=baseline.id,
-        method=methods.pop() if len(methods) == 1 else "mixed",
-        common={direction: finding.common for direction, finding in findings.items()},
-        indices=[index for finding in findings.values() for index in finding.indices],
-        frequencies={direction: finding.frequencies for direction, finding in findings.items()},
-        damping={direction: finding.damping for direction, finding in findings.items()},
-        sensor_faults=faults,
-        notes=[f"not assessed {failure}" for failure in failures] + notes,
-    )
+def _comparison(baseline: Baseline, screening: Screening) -> Comparison:
+    if baseline.model is None:
+        causes = "; ".join(f"in {d}, {reason}" for d, reason in baseline.healthy.unlearnt.items())
+        raise CannotTellError(
+            f"the baseline has no physical prior and no modes ({causes})"
+            if causes
+            else "the structure has no horizontal sensor above the ground"
+        )
+    if screening.comparison is None:
+        raise CannotTellError("no working sensor above the ground has enough samples")
+    if screening.comparison.observation.duration < SHORTEST:
+        raise CannotTellError(f"there are less than {SHORTEST:.0f} s of samples to work on")
+    return screening.comparison
+
+
+def _judged(comparison: Comparison, baseline: Baseline) -> Assessment:
+    """A building may be softer while it shakes. The calm that follows shows whether that lasted."""
+    found = judge(comparison, baseline.healthy)
+    calm = after_shaking(comparison, _SHORTEST_CALM) if found.verdict == "cannot_tell" else None
+    with suppress(CannotTellError):
+        if calm and (later := judge(calm, baseline.healthy)).verdict != "cannot_tell":
+            return later
+    return found

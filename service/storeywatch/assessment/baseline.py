@@ -10,7 +10,10 @@ from typing import Literal, Self
 import orjson
 from pydantic import ValidationError, model_validator
 
+from storeywatch.assessment.first_version import model_from_directions
 from storeywatch.assessment.healthy import HealthyState
+from storeywatch.assessment.healthy_model import HealthyModel
+from storeywatch.assessment.review import Review
 from storeywatch.assessment.sensors import SensorReference
 from storeywatch.domain.errors import BadInputError, TooLargeError, describe
 from storeywatch.domain.limits import MAX_BASELINE_UNPACKED_BYTES
@@ -24,7 +27,7 @@ _FORMAT = "storeywatch-baseline"
 
 class Baseline(Stored):
     format: Literal["storeywatch-baseline"] = "storeywatch-baseline"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     structure: Structure
     healthy: HealthyState
     predictors: tuple[Predictor, ...] = ()
@@ -32,6 +35,7 @@ class Baseline(Stored):
     sensor_faults: tuple[SensorFault, ...] = ()
     """Found at commissioning."""
     notes: tuple[str, ...] = ()
+    review: Review = Review()
 
     @model_validator(mode="after")
     def _channels_exist(self) -> Self:
@@ -40,7 +44,24 @@ class Baseline(Stored):
             if not {predictor.channel, *predictor.inputs} <= names:
                 raise ValueError(f"the CSNN of {predictor.channel!r} uses an unknown channel")
         self.healthy.check_against(self.structure)
+        if self.healthy.model:  # The file holds the model once.
+            vars(self)["sensors"] = self._with_model(self.healthy.model)
         return self
+
+    def _with_model(self, model: HealthyModel | None) -> SensorReference:
+        return (self.sensors or SensorReference()).model_copy(update={"model": model})
+
+    @cached_property
+    def model(self) -> HealthyModel | None:
+        """A file of version 1 has none, and gets one from its directions when first asked."""
+        if self.version == 1:
+            return model_from_directions(self.structure, self.healthy.directions)
+        return self.healthy.model
+
+    @cached_property
+    def reference(self) -> SensorReference:
+        """What the sensors are checked against."""
+        return self._with_model(self.model)
 
     @cached_property
     def id(self) -> str:
@@ -50,7 +71,7 @@ class Baseline(Stored):
     @cached_property
     def _text(self) -> bytes:
         """The JSON. One read from a file keeps that file's, and so its id, in later releases."""
-        return self.model_dump_json().encode()
+        return self.model_dump_json(exclude={"sensors": {"model"}}).encode()
 
     def to_bytes(self) -> bytes:
         """The baseline file: gzipped JSON."""
@@ -69,7 +90,7 @@ class Baseline(Stored):
             raise BadInputError(f"not a baseline file, or a damaged one ({error})") from error
         if not isinstance(document, dict) or document.get("format") != _FORMAT:
             raise BadInputError("not a baseline file; `storeywatch commission` makes one")
-        if document.get("version") != 1:
+        if document.get("version") not in (1, 2):
             raise BadInputError(
                 f"the baseline has format version {document.get('version')}; upgrade storeywatch"
             )

@@ -1,30 +1,22 @@
-"""What commissioning learnt of each direction of a building, as the baseline file holds it."""
+"""What commissioning learnt of a building, as the baseline file holds it."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from storeywatch.assessment.healthy_model import HealthyModel
+from storeywatch.assessment.temperature import TemperatureEffect
 from storeywatch.domain.limits import MAX_STOREYS
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Direction, Positive, Ratio, Structure
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.modal.modes import Foundation, Mode, Reference
 from storeywatch_models.signals.arrays import FloatArray
 
 Source = Literal["design", "measured_input", "output_only"]
 
 GROUND = ""
-"""Stands for the ground's motion among the channels of a mode shape. No channel has this name."""
-
-_SWAY: tuple[Direction, ...] = ("x", "y")
-
-
-def sway_directions(structure: Structure) -> list[Direction]:
-    """The horizontal directions that have a sensor above the ground."""
-    sensed = {channel.direction for channel in structure.motion_channels if channel.level}
-    return [direction for direction in _SWAY if direction in sensed]
+"""Stands for the ground's motion among the channels of a `StoredMode`."""
 
 
 def _is_covariance(matrix: FloatArray, size: int) -> bool:
@@ -66,7 +58,7 @@ class StoredPrior(Stored):
 
 
 class StoredMode(Stored):
-    """The fields of a `Mode`, and which of the prior's modes it is."""
+    """A mode of one direction, as version 1 of the file holds it."""
 
     number: Annotated[int, Field(ge=0)]
     frequency: Positive
@@ -76,24 +68,13 @@ class StoredMode(Stored):
     strength: Positive
 
 
-class TemperatureEffect(Stored):
-    channel: str
-    reference: float
-    """°C at which the indices are zero."""
-    lowest: float
-    highest: float
-    """°C: the range that commissioning saw."""
-    slope: Array
-    """(spring,): the index that one °C of warming adds."""
-    error: Annotated[float, Field(ge=0)]
-    """Standard error of the slope that all springs share."""
-
-
 class HealthyDirection(Stored):
     source: Source
     prior: StoredPrior
     explained: float | None = None
     """Share of the healthy response that the prior explains."""
+
+    # Only version 1 of the file has the fields below. `HealthyModel` has taken their place.
     channels: tuple[str, ...] = ()
     """Those of the mode shapes."""
     modes: tuple[StoredMode, ...] = ()
@@ -117,25 +98,12 @@ class HealthyDirection(Stored):
             raise ValueError("a temperature effect must have a slope for each spring")
         return self
 
-    def reference(self, channels: Sequence[str]) -> Reference:
-        """The healthy modes at `channels`, which must be among their own."""
-        if not self.modes:
-            return Reference({})
-        modes = {
-            mode.number: Mode(
-                mode.frequency, mode.damping, mode.shape, mode.covariance, mode.strength
-            )
-            for mode in self.modes
-        }
-        foundation = Foundation(*self.foundation) if self.foundation else None
-        reference = Reference(modes, self.other_frequencies, foundation)
-        return reference.select([self.channels.index(name) for name in channels])
-
 
 class HealthyState(Stored):
     directions: dict[Direction, HealthyDirection] = Field(default_factory=dict)
     unlearnt: dict[Direction, str] = Field(default_factory=dict)
     """Why a direction with sensors has no prior."""
+    model: HealthyModel | None = None
 
     @property
     def priors(self) -> dict[Direction, Prior]:
@@ -147,6 +115,8 @@ class HealthyState(Stored):
 
     def check_against(self, structure: Structure) -> None:
         """ValueError unless every level and channel named here is the structure's."""
+        if self.model:
+            self.model.check_against(structure)
         thermometers = {channel.name for channel in structure.channels if not channel.is_motion}
         for direction, healthy in self.directions.items():
             above = [c for c in structure.motion_channels if c.direction == direction and c.level]

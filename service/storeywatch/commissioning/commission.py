@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.damage.estimates import CannotTellError
-from storeywatch.assessment.healthy import (
-    HealthyDirection,
-    HealthyState,
-    StoredPrior,
-    sway_directions,
-)
-from storeywatch.assessment.sensors import check_sensors, learn_reference
-from storeywatch.commissioning.learning import design_prior, learn_direction
+from storeywatch.assessment.healthy import HealthyDirection, HealthyState, StoredPrior
+from storeywatch.assessment.layout import horizontal_channels, sway_directions
+from storeywatch.assessment.modelling import design_model, pieces_of
+from storeywatch.assessment.sensors import SensorReference, check_sensors
+from storeywatch.assessment.sensors.reference import learn_calibrations
+from storeywatch.commissioning.learning import design_prior, learn_healthy, without
+from storeywatch.commissioning.reviewing import review, spectrum_of
 from storeywatch.commissioning.summary import BaselineSummary, summarise
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.progress import Progress, portion, unreported
@@ -20,7 +18,7 @@ from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Structure
 from storeywatch.prediction.predictors import fit_predictors
 
-__all__ = ["BaselineSummary", "commission", "design_baseline", "summarise"]
+__all__ = ["BaselineSummary", "commission", "design_baseline", "summarise", "without_mode"]
 
 
 def commission(
@@ -29,20 +27,14 @@ def commission(
     """Learns the healthy state from records as sent. BadInputError if they teach nothing."""
     progress("Checking the sensors", 0.0)
     records, faults = _screened(structure, records)
-    directions, unlearnt = {}, {}
-    sway = sway_directions(structure)
-    for number, direction in enumerate(sway):
-        progress(f"Identifying the building in {direction}", 0.05 + 0.3 * number / len(sway))
-        try:
-            directions[direction] = learn_direction(structure, records, direction)
-        except CannotTellError as error:
-            unlearnt[direction] = str(error)
-    healthy = HealthyState(directions=directions, unlearnt=unlearnt)
+    progress("Identifying the building", 0.1)
+    pieces = pieces_of(structure, records)
+    healthy = learn_healthy(structure, pieces)
     predictors, notes = fit_predictors(
         structure, records, healthy.priors, portion(progress, 0.35, 0.97)
     )
-    if not directions and not predictors:
-        causes = [f"in {direction}, {reason}" for direction, reason in unlearnt.items()]
+    if not healthy.model and not predictors:
+        causes = [f"in {direction}, {reason}" for direction, reason in healthy.unlearnt.items()]
         causes += [f"channel {fault.channel!r} is faulty ({fault.kind})" for fault in faults]
         raise BadInputError(
             "nothing could be learnt from the records: "
@@ -52,7 +44,8 @@ def commission(
         structure=structure,
         healthy=healthy,
         predictors=predictors,
-        sensors=learn_reference(structure, records),
+        sensors=SensorReference(calibrations=learn_calibrations(pieces, healthy.model)),
+        review=review(structure, healthy, faults, spectrum_of(pieces, healthy)),
         sensor_faults=tuple(faults),
         notes=(*_notes(structure, healthy), *notes),
     )
@@ -63,7 +56,7 @@ def commission(
 def design_baseline(structure: Structure) -> Baseline:
     """The structure as its own prior. BadInputError if it lacks masses or stiffnesses."""
     directions, unlearnt = {}, {}
-    for direction in sway_directions(structure):
+    for direction in sway_directions(horizontal_channels(structure)):
         if prior := design_prior(structure, direction):
             directions[direction] = HealthyDirection(
                 source="design", prior=StoredPrior(**vars(prior))
@@ -75,14 +68,31 @@ def design_baseline(structure: Structure) -> Baseline:
             "the structure cannot stand in for a baseline: give every storey a mass, and a "
             "stiffness in a direction that has sensors, or commission it on healthy records"
         )
-    healthy = HealthyState(directions=directions, unlearnt=unlearnt)
+    healthy = HealthyState(directions=directions, unlearnt=unlearnt, model=design_model(structure))
     predictors, notes = fit_predictors(structure, [], healthy.priors, unreported)
     return Baseline(
         structure=structure,
         healthy=healthy,
         predictors=predictors,
-        sensors=learn_reference(structure, []),
         notes=(*_notes(structure, healthy), *notes),
+    )
+
+
+def without_mode(baseline: Baseline, number: int) -> Baseline:
+    """A new baseline that lacks a mode, numbered from 1 as in the summary."""
+    model = baseline.model
+    if model is None or not 1 <= number <= len(model.modes):
+        raise BadInputError(f"the baseline has no mode {number}")
+    structure, dropped = baseline.structure, model.modes[number - 1]
+    healthy = without(structure, baseline.healthy, model, number - 1)
+    return Baseline(
+        **{
+            **dict(baseline),
+            "version": 2,
+            "healthy": healthy,
+            "review": review(structure, healthy, baseline.sensor_faults, baseline.review.spectrum),
+            "notes": (*baseline.notes, f"The mode at {dropped.frequency:.3g} Hz was dropped."),
+        }
     )
 
 
@@ -104,14 +114,14 @@ def _screened(
 
 def _notes(structure: Structure, healthy: HealthyState) -> list[str]:
     notes = [
-        f"No physical prior in {direction}, so no damage indices there: {reason}."
+        f"No physical prior in {direction}, so no PNODE there: {reason}."
         for direction, reason in healthy.unlearnt.items()
     ]
-    if len(structure.motion_channels) < len(structure.channels):
+    if healthy.model and len(structure.motion_channels) < len(structure.channels):
         notes += [
             f"No effect of temperature was learnt in {direction}: that takes healthy records in "
             "both warm and cold weather."
-            for direction, one in healthy.directions.items()
-            if not one.temperature
+            for direction in healthy.model.directions
+            if direction not in healthy.model.temperature
         ]
     return notes

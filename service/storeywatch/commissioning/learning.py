@@ -1,253 +1,177 @@
-"""Learns one direction's prior and healthy modes."""
+"""Learns the healthy state: the building model, each direction's prior, and temperature's effect."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from storeywatch.assessment.damage.estimates import (
-    SHORTEST,
-    CannotTellError,
-    Estimate,
-    averaging,
-    from_ground,
-    from_modes,
-    modes_in,
-    spring_groups,
-)
-from storeywatch.assessment.damage.stretch import Stretch
-from storeywatch.assessment.damage.temperature import learn_effect, temperature_of
-from storeywatch.assessment.healthy import HealthyDirection, StoredMode, StoredPrior
-from storeywatch.domain.record import Record
+from storeywatch.assessment.agreement import Agreement
+from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.first_version import model_from_directions
+from storeywatch.assessment.healthy import HealthyDirection, HealthyState, StoredPrior
+from storeywatch.assessment.healthy_model import HealthyModel
+from storeywatch.assessment.layout import SWAY, horizontal_channels, sketch_of, sway_directions
+from storeywatch.assessment.modelling import Modelled, Piece, learn_model, model_of
+from storeywatch.assessment.observation import CannotTellError
+from storeywatch.assessment.temperature import TemperatureEffect, learn_effect, temperature_of
+from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.structure import Direction, Structure
+from storeywatch.ingest.motions import motions
+from storeywatch_models.building.condensing import condense
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.modal.frames import Sketch
-from storeywatch_models.modal.losses import reference_error
-from storeywatch_models.modal.modes import Layout, Mode, Reference, average
-from storeywatch_models.modal.subspace import layout_of, survey_modes
-from storeywatch_models.modal.updating import prior_from_modes
 from storeywatch_models.pnode import identify_prior
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import Motion
 
-_PIECE = 300.0
-"""s. Modes are identified piece by piece, as over hours the weather would smear their peaks."""
-_MOST_PIECES = 48
 _MOST_DRIVEN = 16
 """Pieces that are fitted through the ODE."""
-_ANCHORS = 3
-"""Pieces that are searched for the building's modes before giving up."""
-_STEADY = 120.0
-"""s. A piece this long is no single earthquake, and can do without the ground sensor."""
-_USEFUL_ERROR = 0.015
-"""Of an index. Modes this well measured serve ambient windows better than the prior's own."""
-_UNSEEN_ERROR = 0.005
-"""Of each index in an earthquake, from what ambient modes leave unknown of K0 and C0."""
 _SHAKING_SOFTENS = 0.3
 """The most that harmless shaking lowers the logarithm of the first frequency."""
-_NOMINAL_MASS = 1000.0
-"""kg, of every floor where none is given. No index depends on it."""
-
-
-@dataclass(frozen=True)
-class _Piece:
-    record: Record
-    stretch: Stretch
-
-
-def sketch_of(structure: Structure, direction: Direction) -> Sketch:
-    storeys = structure.storeys
-    given = [storey.stiffness or {} for storey in storeys]
-    stiffness = [by_direction[direction] for by_direction in given if direction in by_direction]
-    return Sketch(
-        heights=np.array([storey.height for storey in storeys]),
-        mass=np.array([storey.mass or _NOMINAL_MASS for storey in storeys]),
-        mass_given=storeys[0].mass is not None,
-        stiffness=np.array(stiffness) if stiffness else None,
-    )
+_NO_MODE = "no mode stands out of the noise; record for longer, or while the building moves more"
+_NO_PRIOR = (
+    "no physical model turns the ground motion into the measured response; check that no channel "
+    "is filtered, and each one's unit and `relative`"
+)
 
 
 def design_prior(structure: Structure, direction: Direction) -> Prior | None:
     """The shear building of the structure's masses and stiffnesses, if it has both."""
-    sketch = sketch_of(structure, direction)
-    if sketch.stiffness is None or not sketch.mass_given:
+    storeys = structure.storeys
+    if storeys[0].mass is None or direction not in (storeys[0].stiffness or ()):
         return None
-    return Prior.shear(sketch.mass, sketch.stiffness, structure.damping)
+    stiffness = np.array([(storey.stiffness or {})[direction] for storey in storeys])
+    return Prior.shear(np.array([storey.mass for storey in storeys]), stiffness, structure.damping)
 
 
-def learn_direction(
-    structure: Structure, records: Sequence[Record], direction: Direction
-) -> HealthyDirection:
-    """From healthy records in SI, faulty channels removed. CannotTellError gives the reason."""
-    pieces = _pieces(structure, records, direction)
-    stretches = [piece.stretch for piece in pieces]
-    sketch = sketch_of(structure, direction)
-    calm = [stretch.calm() for stretch in stretches]
-    steady = [stretch for stretch in calm if not stretch.driven or stretch.duration >= _STEADY]
-    driven = [stretch.driven for stretch in stretches if stretch.driven]
-    driven = sorted(driven, key=lambda motion: -motion.measured.var())[:_MOST_DRIVEN]
-
-    modal = _from_modes(sketch, steady or calm)
-    measured = modal.prior.load() if modal else None
-    design = design_prior(structure, direction)
-    start = (measured or design) if steady else (design or measured)
-    fit = identify_prior(driven, start.mass if steady and start else sketch.mass, start)
-    if fit and not (steady and measured and _misplaced(fit[0], measured)):
-        prior = StoredPrior(**vars(fit[0]))
-        healthy = HealthyDirection(source="measured_input", prior=prior, explained=fit[1])
-        return _with_temperature(structure, _with_useful_modes(healthy, steady), pieces)
-    if 2 * len(steady) < len(stretches):
-        raise CannotTellError(
-            "no physical model turns the ground motion into the measured response; check that "
-            "no channel is filtered, and each one's unit and `relative`"
-        )
-    if modal is None:
-        raise CannotTellError(
-            "no mode of the building stands out of the noise; record for longer, or while the "
-            "building moves more"
-        )
-    return _with_temperature(structure, modal, pieces)
+def learn_healthy(structure: Structure, pieces: Sequence[Piece]) -> HealthyState:
+    modelled, model, failure = None, None, _NO_MODE
+    try:
+        modelled, wander = learn_model(structure, pieces)
+        model = modelled.stored(wander=wander)
+    except CannotTellError as error:
+        failure = str(error)
+    directions, unlearnt = {}, {}
+    for direction in sway_directions(horizontal_channels(structure)):
+        known = modelled if model and direction in model.directions else None
+        if healthy := _learn_direction(structure, pieces, direction, known):
+            directions[direction] = healthy
+        else:
+            unlearnt[direction] = _NO_PRIOR if known else failure
+    # A record too short for its modes may still give a prior, whose own modes then stand in.
+    model = model or model_from_directions(structure, directions)
+    if model:
+        model = _with_temperature(structure, model, pieces)
+    return HealthyState(directions=directions, unlearnt=unlearnt, model=model)
 
 
-def _misplaced(shaken: Prior, ambient: Prior) -> bool:
-    """Whether a fit to the ground motion has put its first mode where the building has none."""
-    return bool(abs(np.log(shaken.frequencies[0] / ambient.frequencies[0])) > _SHAKING_SOFTENS)
+def without(
+    structure: Structure, healthy: HealthyState, model: HealthyModel, place: int
+) -> HealthyState:
+    """With the model fitted anew to all of its modes but one, which may renumber them."""
+    modes = [mode.load() for at, mode in enumerate(model.modes) if at != place]
+    channels = [structure.channel(name) for name in model.channels]
+    if not (modelled := model_of(structure, channels, modes, model.fixed_base)):
+        raise BadInputError("the baseline would have no mode left")
+    refitted = modelled.stored(measured=model.measured, wander=model.wander)
+    kept = {"shaking": model.shaking, "temperature": model.temperature}
+    directions = {
+        direction: _learn_direction(structure, [], direction, modelled) or one
+        if one.source == "output_only"
+        else one
+        for direction, one in healthy.directions.items()
+        if direction in refitted.directions
+    }
+    lost = {d: "its modes were dropped" for d in model.directions if d not in refitted.directions}
+    return HealthyState(
+        directions=directions,
+        unlearnt=healthy.unlearnt | lost,
+        model=refitted.model_copy(update=kept),
+    )
 
 
-def _pieces(structure: Structure, records: Sequence[Record], direction: Direction) -> list[_Piece]:
-    """Pieces spread over the records, with the set of channels that gives most data."""
-    pieces = []
-    for record in records:
-        if not (whole := Stretch.of(structure, record, direction)):
-            continue
-        count = max(round((whole.end - whole.start) / _PIECE), 1)
-        length = (whole.end - whole.start) / count
-        # Only the slots that hold samples: a stray timestamp may lie years from the rest.
-        slots = {
-            slot
-            for start, motion in whole.spans
-            for slot in range(
-                int((start - whole.start) / length),
-                int((start + motion.duration - whole.start) / length) + 1,
-            )
-        }
-        for slot in sorted(slots):
-            start = whole.start + slot * length
-            if (part := whole.between(start, start + length)) and part.duration >= SHORTEST:
-                pieces.append(_Piece(record, part))
-    if not pieces:
-        raise CannotTellError(f"no record has {SHORTEST:.0f} s of motion above the ground")
-    worth: Counter[tuple[str, ...]] = Counter()
-    for piece in pieces:
-        worth[piece.stretch.channels] += round(piece.stretch.duration) * len(piece.stretch.channels)
-    [(channels, _)] = worth.most_common(1)
-    pieces = [piece for piece in pieces if piece.stretch.channels == channels]
-    return pieces[:: -(-len(pieces) // _MOST_PIECES)]
-
-
-def _from_modes(sketch: Sketch, stretches: Sequence[Stretch]) -> HealthyDirection | None:
-    for anchor in sorted(stretches, key=lambda stretch: -stretch.duration)[:_ANCHORS]:
-        if healthy := _updated(sketch, anchor, survey_modes(anchor.motions)):
-            break
-    else:
+def _learn_direction(
+    structure: Structure, pieces: Sequence[Piece], direction: Direction, modelled: Modelled | None
+) -> HealthyDirection | None:
+    """The planar model that the networks are built on."""
+    condensed = condense(modelled.updated, SWAY.index(direction)) if modelled else None
+    expectation = modelled.updated.expectation if modelled else None
+    twists = bool(expectation and expectation.dynamics.building.geometry.plan)
+    if not twists and (driven := _driven(structure, pieces, direction)):
+        start = condensed or design_prior(structure, direction)
+        mass = sketch_of(structure, horizontal_channels(structure)).mass
+        if condensed and expectation and not expectation.dynamics.fixed_base:
+            mass = condensed.mass
+        fit = identify_prior(driven, mass, start)
+        if fit and not (condensed and _misplaced(fit[0], condensed)):
+            prior = StoredPrior(**vars(fit[0]))
+            return HealthyDirection(source="measured_input", prior=prior, explained=fit[1])
+        if expectation and expectation.dynamics.fixed_base:
+            return None
+    if condensed is None or expectation is None:
         return None
-    # Again in the band that assessments will use, and then from every piece.
-    healthy = _updated(sketch, anchor, modes_in(anchor, healthy)) or healthy
-    others = healthy.other_frequencies
-    modes = _mean_modes(healthy, stretches)
-    healthy = _updated(sketch, anchor, list(modes.values())) or healthy
-    return healthy.model_copy(update={"other_frequencies": others})
-
-
-def _updated(sketch: Sketch, stretch: Stretch, found: Sequence[Mode]) -> HealthyDirection | None:
-    layout = layout_of(stretch.motions[0])
-    if not (learnt := prior_from_modes(sketch, layout, found)):
-        return None
-    prior, reference = learnt
-    error = _spring_error(prior, reference, layout) + _UNSEEN_ERROR**2 * np.eye(len(prior.levels))
+    strengths = [expectation.modes[row].strength for row in expectation.modelled]
     return HealthyDirection(
-        source="output_only",
-        prior=StoredPrior(**vars(replace(prior, index_covariance=error))),
-        explained=min(sum(mode.strength for mode in reference.modes.values()), 1.0),
-        channels=stretch.channels,
-        modes=_stored(reference),
-        other_frequencies=reference.others,
-        foundation=astuple(reference.foundation) if reference.foundation else None,
+        source="measured_input" if expectation.dynamics.fixed_base else "output_only",
+        prior=StoredPrior(**vars(condensed)),
+        explained=min(sum(strengths), 1.0),
     )
 
 
-def _with_useful_modes(healthy: HealthyDirection, stretches: Sequence[Stretch]) -> HealthyDirection:
-    """With the measured modes, which know the sensors' gains and the soil, if they are precise."""
-    reference = Reference(_mean_modes(healthy, stretches))
-    if not reference.modes:
-        return healthy
-    error = _spring_error(healthy.prior.load(), reference, layout_of(stretches[0].motions[0]))
-    if error.diagonal().max() > _USEFUL_ERROR**2:
-        return healthy
-    return healthy.model_copy(
-        update={"channels": stretches[0].channels, "modes": _stored(reference)}
-    )
+def _driven(structure: Structure, pieces: Sequence[Piece], direction: Direction) -> list[Motion]:
+    found = []
+    for piece in pieces:
+        if direction in piece.observation.driven_directions and piece.observation.strongest:
+            start, span = piece.observation.strongest
+            record = piece.record.between(start - 0.5 / span.rate, start + span.duration)
+            found += [motion for _, _, motion in motions(structure, record, direction)]
+    return sorted(found, key=lambda motion: -motion.measured.var())[:_MOST_DRIVEN]
 
 
-def _mean_modes(healthy: HealthyDirection, stretches: Sequence[Stretch]) -> dict[int, Mode]:
-    """The modes, by number, as the pieces show them in their average weather."""
-    fits = []
-    for stretch in stretches:
-        with suppress(CannotTellError):
-            if fit := from_modes(stretch, healthy).modal:
-                fits.append(fit)
-    pitches = np.array([fit.pitch for fit in fits])
-    sightings = defaultdict(list)
-    for fit, pitch in zip(fits, pitches, strict=True):
-        for number, mode in fit.modes.items():
-            sightings[number].append(
-                replace(mode, frequency=mode.frequency * pitches.mean() / pitch)
-            )
-    return {number: average(sightings[number]) for number in sorted(sightings)}
-
-
-def _spring_error(prior: Prior, reference: Reference, layout: Layout) -> FloatArray:
-    """(spring, spring): the covariance that noise in the reference leaves in the indices."""
-    groups = spring_groups(prior, layout.levels.tolist())
-    members = averaging(groups) > 0
-    error = members.T @ reference_error(prior, reference, layout, groups) @ members
-    return (error + error.T) / 2
-
-
-def _stored(reference: Reference) -> tuple[StoredMode, ...]:
-    return tuple(
-        StoredMode(number=number, **vars(mode)) for number, mode in reference.modes.items()
-    )
+def _misplaced(shaken: Prior, modal: Prior) -> bool:
+    """Whether a fit to the ground motion has put its first mode where the building has none."""
+    return bool(abs(np.log(shaken.frequencies[0] / modal.frequencies[0])) > _SHAKING_SOFTENS)
 
 
 def _with_temperature(
-    structure: Structure, healthy: HealthyDirection, pieces: Sequence[_Piece]
-) -> HealthyDirection:
+    structure: Structure, model: HealthyModel, pieces: Sequence[Piece]
+) -> HealthyModel:
     """With the effect of the thermometer that explains the pieces' stiffness best."""
     thermometers = [channel.name for channel in structure.channels if not channel.is_motion]
-    if not thermometers or len(pieces) < 2:
-        return healthy
-    estimates: list[tuple[_Piece, Estimate]] = []
-    for piece in pieces if healthy.modes else pieces[:: -(-len(pieces) // _MOST_DRIVEN)]:
+    compared = []
+    for piece in pieces if thermometers and len(pieces) > 1 else ():
+        comparison = Comparison(structure, model, piece.observation.calm(), piece.record)
         with suppress(CannotTellError):
-            if piece.stretch.driven and not healthy.modes:
-                estimates.append((piece, from_ground(piece.stretch, piece.stretch.driven, healthy)))
-            else:
-                estimates.append((piece, from_modes(piece.stretch.calm(), healthy)))
-    effects = []
-    for name in thermometers:
-        readings = [
-            (degrees, estimate)
-            for piece, estimate in estimates
-            if (
-                degrees := temperature_of(
-                    piece.record, name, piece.stretch.start, piece.stretch.end
-                )
+            Agreement(comparison).require_match()
+            compared.append(comparison)
+    effects = {}
+    for direction in model.directions:
+        found = [one for name in thermometers if (one := _effect(compared, direction, name))]
+        if found:
+            effects[direction] = min(found, key=lambda one: one.error / np.abs(one.slope).mean())
+    return model.model_copy(update={"temperature": effects, "wander": 0.0}) if effects else model
+
+
+def _effect(
+    compared: Sequence[Comparison], direction: Direction, channel: str
+) -> TemperatureEffect | None:
+    readings = [
+        (degrees, one)
+        for one in compared
+        if (
+            degrees := temperature_of(
+                one.record, channel, one.observation.start, one.observation.end
             )
-            is not None
-        ]
-        if effect := learn_effect(name, [one for one, _ in readings], [one for _, one in readings]):
-            effects.append(effect)
-    best = min(effects, key=lambda one: one.error / np.abs(one.slope).mean(), default=None)
-    return healthy.model_copy(update={"temperature": best})
+        )
+        is not None
+    ]
+    if not readings:
+        return None
+    runs = readings[0][1].runs
+    own = [at for at, run in enumerate(runs) if SWAY[run.direction] == direction]
+    softening, errors = np.array([one.diagnosis.measured for _, one in readings])[
+        :, :, own
+    ].swapaxes(0, 1)
+    lengths = [len(runs[at].storeys) for at in own]
+    degrees = [degrees for degrees, _ in readings]
+    return learn_effect(
+        channel, degrees, -np.expm1(-softening), np.mean(errors**2, axis=0), lengths
+    )

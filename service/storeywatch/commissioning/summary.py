@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from storeywatch.assessment.agreement import describe
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.damage.decision import INTERVAL
-from storeywatch.assessment.damage.estimates import averaging, spring_groups, storeys_of
-from storeywatch.assessment.healthy import HealthyDirection, Source
-from storeywatch.domain.results import Result, SensorFault
+from storeywatch.assessment.comparison import runs_of
+from storeywatch.assessment.findings import INTERVAL
+from storeywatch.assessment.healthy import Source
+from storeywatch.assessment.healthy_model import HealthyModel
+from storeywatch.assessment.layout import SWAY, sketch_of
+from storeywatch.assessment.review import Review
+from storeywatch.domain.results import MeasuredMode, Result, SensorFault
 from storeywatch.domain.structure import Direction
-from storeywatch_models.modal.modes import MOST_MODES
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.fundamentals import motion_shares
 
 
 class DirectionSummary(Result):
@@ -27,8 +32,10 @@ class DirectionSummary(Result):
     """The index that one °C of warming adds."""
 
 
-class BaselineSummary(Result):
+class BaselineSummary(Review):
     id: str
+    modes: list[MeasuredMode] = []
+    """Of all channels together, lowest first."""
     directions: dict[Direction, DirectionSummary]
     predicted: list[str]
     """The channels that have a CSNN."""
@@ -37,41 +44,49 @@ class BaselineSummary(Result):
 
 
 def summarise(baseline: Baseline) -> BaselineSummary:
-    faulty = {fault.channel for fault in baseline.sensor_faults}
-    directions = {}
-    for direction, healthy in baseline.healthy.directions.items():
-        sensed = [
-            channel.level or 0
-            for channel in baseline.structure.motion_channels
-            if channel.direction == direction
-            and (channel.name in healthy.channels if healthy.modes else channel.name not in faulty)
+    directions, modes = {}, []
+    if model := baseline.model:
+        expectation = model.expectation(baseline.structure)
+        directions = {d: _summary(baseline, model, expectation, d) for d in model.directions}
+        channels = [baseline.structure.channel(name) for name in model.channels]
+        shares = motion_shares(sketch_of(baseline.structure, channels), expectation.modes)
+        modelled = expectation.modelled
+        shares[modelled] = expectation.dynamics.shares[expectation.numbers[modelled]]
+        modes = [
+            describe(m, own, channels) for m, own in zip(expectation.modes, shares, strict=True)
         ]
-        directions[direction] = _summary(healthy, sensed)
     return BaselineSummary(
         id=baseline.id,
+        modes=modes,
         directions=directions,
         predicted=[predictor.channel for predictor in baseline.predictors],
         sensor_faults=list(baseline.sensor_faults),
         notes=list(baseline.notes),
+        **dict(baseline.review),
     )
 
 
-def _summary(healthy: HealthyDirection, sensed: list[int]) -> DirectionSummary:
-    prior = healthy.prior.load()
-    groups = spring_groups(prior, sensed)
-    mean = averaging(groups)
-    frequencies = prior.frequencies[:MOST_MODES].tolist()
-    damping = prior.damping_ratios[:MOST_MODES].tolist()
-    if healthy.source == "output_only":
-        frequencies = [mode.frequency for mode in healthy.modes]
-        damping = [mode.damping for mode in healthy.modes]
-    variances = np.abs(np.diag(mean @ prior.index_covariance @ mean.T))
+def _summary(
+    baseline: Baseline, model: HealthyModel, expectation: Expectation, direction: Direction
+) -> DirectionSummary:
+    number, healthy = SWAY.index(direction), baseline.healthy.directions.get(direction)
+    modes = [expectation.modes[row] for row in np.flatnonzero(expectation.directions == number)]
+    building = expectation.dynamics.building
+    runs = [
+        list(run.storeys) for run in runs_of(building, model.located) if run.direction == number
+    ]
+    errors = [2 * modes[0].error if modes else 0.0] * len(runs)
+    if healthy:
+        springs = [np.isin(healthy.prior.levels, storeys) for storeys in runs]
+        means = [abs(healthy.prior.index_covariance[np.ix_(own, own)].mean()) for own in springs]
+        errors = np.hypot(errors, np.sqrt(means)).tolist()
+    effect = model.temperature.get(direction)
     return DirectionSummary(
-        source=healthy.source,
-        frequencies=frequencies,
-        damping=damping,
-        explained=healthy.explained,
-        resolvable=[storeys_of(prior, group) for group in groups],
-        index_error=(INTERVAL * np.sqrt(variances)).tolist(),
-        temperature_slope=float(healthy.temperature.slope.mean()) if healthy.temperature else None,
+        source=healthy.source if healthy else "measured_input",
+        frequencies=[mode.frequency for mode in modes],
+        damping=[mode.damping for mode in modes],
+        explained=healthy.explained if healthy else None,
+        resolvable=runs,
+        index_error=[INTERVAL * error for error in errors],
+        temperature_slope=float(effect.slope.mean()) if effect else None,
     )

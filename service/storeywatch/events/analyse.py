@@ -47,7 +47,7 @@ def analyse_event(
     """
     in_si = to_si(structure, record.between(start - CONTEXT, end + CONTEXT))
     cleaned, glitched = without_glitches(structure, in_si)
-    reference = baseline.sensors if baseline else None
+    reference = baseline.reference if baseline else None
     found = check_sensors(structure, cleaned.between(start, end), reference)
     faults = [fault for fault in found if fault.kind != "silent"]  # those are dropouts
     motion = EventMotion.of(structure, baseline, cleaned, (start, end), faults)

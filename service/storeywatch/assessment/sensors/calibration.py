@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storeywatch.assessment.sensors.coherence import BLOCK, coherence
-from storeywatch.assessment.sensors.motion import Motion
-from storeywatch.assessment.sensors.resonances import Resonance
 from storeywatch.assessment.sensors.rigid import Estimate, RigidFit, fit_rigid
+from storeywatch.assessment.sensors.spectra import Spectra
 from storeywatch.assessment.sensors.wording import either, gain_fault, skew_fault
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.stored import Stored
@@ -50,7 +49,7 @@ class Calibration(Stored):
 class Carried:
     """A span in which the ground is seen to carry the building."""
 
-    motion: Motion
+    motion: Spectra
     fit: RigidFit
 
     def calibrations(self) -> dict[str, Calibration]:
@@ -71,8 +70,11 @@ class Carried:
         }
 
 
-def carried_by_ground(motion: Motion, first: Resonance | None) -> Carried | None:
-    """None if wind or footfall drives the span, or the ground moves too little."""
+def carried_by_ground(motion: Spectra, first: float | None) -> Carried | None:
+    """None if wind or footfall drives the span, or the ground moves too little.
+
+    `first` is the first mode's frequency in Hz.
+    """
     if 0 not in motion.levels:
         motion = motion.without([channel.name for channel in motion.channels if channel.relative])
     if len(set(motion.levels)) < 2:
@@ -81,11 +83,11 @@ def carried_by_ground(motion: Motion, first: Resonance | None) -> Carried | None
         fit = fit_rigid(motion, HIGHEST_FIRST_MODE, _follows_ground) if _stirs(motion) else None
     else:
         # Past the first mode, the change to the second one's shape could pass for the ground's.
-        fit = fit_rigid(motion, 1.4 * first.frequency, _converges) if first else None
+        fit = fit_rigid(motion, 1.4 * first, _converges) if first else None
     return Carried(motion, fit) if fit else None
 
 
-def _stirs(motion: Motion) -> bool:
+def _stirs(motion: Spectra) -> bool:
     """A quick look, which spares the fit in wind: does the lowest floor follow the ground?"""
     ground, floor = motion.tapered[[0, motion.rows(floors=True)[0]]]
     if len(ground) < BLOCK:

@@ -1,46 +1,94 @@
-"""Runs the checks in order, from the plainest evidence to the subtlest."""
+"""Checks each channel's own samples, and then the channels against one another."""
 
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.observation import Observation
 from storeywatch.assessment.sensors import waveform
 from storeywatch.assessment.sensors.calibration import carried_by_ground
-from storeywatch.assessment.sensors.hearing import Hearing
-from storeywatch.assessment.sensors.motion import Motion, common_motion
-from storeywatch.assessment.sensors.reference import (
-    SWAYING,
-    SensorReference,
-    channels_of,
-)
-from storeywatch.assessment.sensors.resonances import find_resonances, lowest_mode
+from storeywatch.assessment.sensors.examination import Examination
+from storeywatch.assessment.sensors.onset import odd_parts
+from storeywatch.assessment.sensors.reference import SensorReference
+from storeywatch.assessment.sensors.spectra import by_axis
 from storeywatch.assessment.sensors.yielding import is_earthquake
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 
-LATE = (0.78, 1.0)
-PARTS = ((0.55, 1.0), LATE, (0.92, 1.0), (0.0, 0.35))
-"""Of a span, of which one lies wholly inside a fault that begins or ends midway. They are shares
-of the motion's energy, since that is what sways an assessment."""
-MOST_SPANS = 12
-"""Of a long or broken record, the liveliest first: those are what an assessment rests on."""
+_LONGEST = 660.0
+"""s. Longer records are judged piece by piece, so that a fault in one is not averaged away."""
+_MOST_PIECES = 12
+"""Of a long record, spread over it."""
+
+
+@dataclass(frozen=True)
+class Screening:
+    faults: list[SensorFault]
+    comparison: Comparison | None
+    """Of the sound channels with the reference's model, if there are both."""
 
 
 def check_sensors(
     structure: Structure, record: Record, reference: SensorReference | None
 ) -> list[SensorFault]:
     """The faults of a record in SI, at most one a channel, in the structure's order."""
+    return screen(structure, record, reference, record).faults
+
+
+def screen(
+    structure: Structure, record: Record, reference: SensorReference | None, context: Record
+) -> Screening:
+    """As `check_sensors`, keeping the work done. `context` holds the record and its surroundings."""
     faults = {}
     for channel in structure.motion_channels:
         if fault := _own_fault(channel, structure, record):
             faults[channel.name] = fault
-    for direction in SWAYING:
-        channels = [
-            c
-            for c in channels_of(structure, direction)
-            if c.name not in faults and not waveform.is_coarse(record.channels[c.name])
-        ]
-        for motion in common_motion(channels, record)[:MOST_SPANS]:
-            found = _span_faults(structure, motion.without(faults), reference or SensorReference())
+    coarse = {name for name, series in record.channels.items() if waveform.is_coarse(series)}
+    reference, last = reference or SensorReference(), None
+    whole = Observation.of(structure, record.without({*faults, *coarse}))
+    for piece in _pieces(whole) if whole else ():
+        if rest := piece.without(faults):
+            found, last = _examine(Examination(structure, reference, rest, context))
             faults |= {fault.channel: fault for fault in found}
-    return [faults[c.name] for c in structure.motion_channels if c.name in faults]
+    ordered = [faults[c.name] for c in structure.motion_channels if c.name in faults]
+    sound = whole and whole.without(faults)
+    if (
+        last
+        and sound
+        and (last.observation.names, last.observation.duration) == (sound.names, sound.duration)
+    ):
+        return Screening(ordered, last.comparison)
+    return Screening(
+        ordered, sound and Examination(structure, reference, sound, context).comparison
+    )
+
+
+def _pieces(whole: Observation) -> list[Observation]:
+    if whole.duration <= _LONGEST:
+        return [whole]
+    starts = [
+        first
+        for start, span in whole.spans
+        for first in np.linspace(start, start + span.duration, int(span.duration / _LONGEST) + 2)[
+            :-1
+        ]
+    ]
+    ends = [*starts[1:], whole.end]
+    pieces = [whole.between(*times) for times in zip(starts, ends, strict=True)]
+    return [piece for piece in pieces[:: -(-len(pieces) // _MOST_PIECES)] if piece]
+
+
+def _examine(whole: Examination) -> tuple[list[SensorFault], Examination | None]:
+    """Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault."""
+    faults, last = whole.run()
+    if all(fault.kind in ("gain", "noise") for fault in faults):
+        for part in odd_parts(whole.observation, list(whole.firsts.values())):
+            if found := replace(whole, observation=part, within_yielding=whole.yielding).run()[0]:
+                named = {fault.channel for fault in found}
+                return (found, None) if named >= {f.channel for f in faults} else (faults, last)
+    return faults, last
 
 
 def _own_fault(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:
@@ -67,29 +115,12 @@ def _ground_moved(channel: Channel, spell: Series, structure: Structure, record:
     alike = any(peer.quantity == channel.quantity and not peer.relative for peer in floors)
     if alike and not waveform.should_have_moved(channel, spell, structure, record):
         return False
+    during = record.between(spell.time[0], spell.time[-1])
+    observation = Observation.of(structure.model_copy(update={"channels": floors}), during)
+    if observation is None:
+        return False
+    first = Examination(structure, SensorReference(), observation, record).firsts.values()
     return any(
-        is_earthquake(motion) or carried_by_ground(motion, lowest_mode(find_resonances(motion)))
-        for motion in common_motion(floors, record.between(spell.time[0], spell.time[-1]))[:1]
+        is_earthquake(spectra) or carried_by_ground(spectra, min(first, default=None))
+        for spectra in by_axis(observation)
     )
-
-
-def _span_faults(
-    structure: Structure, motion: Motion, reference: SensorReference
-) -> list[SensorFault]:
-    """A fault that begins midway blurs the whole span, so its parts are heard too."""
-    whole = Hearing(structure, reference, motion)
-
-    def heard(shares: tuple[float, float]) -> list[SensorFault]:
-        part = motion.share(*shares)
-        return Hearing(structure, reference, part, whole).run() if part else []
-
-    faults = whole.run() or next(filter(None, map(heard, PARTS)), [])
-    # Sound and faulty stretches together read as a wrong gain, or as noise, whatever the fault.
-    blurred = {fault.channel for fault in faults if fault.kind in ("gain", "noise")}
-    late = {fault.channel: fault for fault in heard(LATE)} if blurred else {}
-    return [
-        late[f.channel]
-        if f.channel in blurred & late.keys() and late[f.channel].kind != f.kind
-        else f
-        for f in faults
-    ]

@@ -1,17 +1,17 @@
-"""Clock skew from resonances: in a mode, all floors pass through rest at the same instant."""
+"""Clock skew from modes: in a mode, all floors pass through rest at the same instant."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from storeywatch.assessment.sensors.motion import ComplexArray, Motion
-from storeywatch.assessment.sensors.resonances import Resonance
 from storeywatch.assessment.sensors.wording import either, skew_fault
 from storeywatch.domain.results import SensorFault
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch.domain.structure import Channel
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
 PHASE_TOLERANCE = 0.025
 """Of a shape's largest entry: how far out of step uneven damping puts a healthy floor."""
-DAMPING = 0.04
-"""A generous ratio. The other modes put a floor out of step in proportion to it."""
 MIN_DELAY = 0.007
 """s. Healthy wireless sensors are up to half a sample apart."""
 MAX_DELAY = 1.0
@@ -21,20 +21,20 @@ MIN_EVIDENCE = 14.0
 MOST_SKEWED = 3
 
 
-def skew_faults(motion: Motion, resonances: list[Resonance]) -> list[SensorFault]:
-    """Channels that one delay brings into step at every peak, while the others are in step."""
-    rows = motion.rows(floors=True)
-    if len(rows) < 2 or not resonances:
+def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[SensorFault]:
+    """Channels that one delay brings into step in every mode, while the others are in step."""
+    rows = [row for row, channel in enumerate(channels) if channel.level]
+    if len(rows) < 2 or not modes:
         return []
-    shapes = np.array([peak.shape for peak in resonances])
-    radians = 2 * np.pi * np.array([peak.frequency for peak in resonances])
-    largest = np.abs(shapes).max(axis=1, keepdims=True)
-    variance = np.array([np.diag(p.scatter) + (DAMPING * np.abs(p.slope)) ** 2 for p in resonances])
-    blur = np.array([[0.3 / peak.prominence] for peak in resonances])
-    variance += ((PHASE_TOLERANCE + blur) * largest) ** 2
-    if 0 in motion.levels:
-        # Ground motion that is left in a shape puts the floors out of step by as much.
-        variance += np.minimum(np.abs(shapes[:, :1]), 0.2 * largest) ** 2
+    names = [channel.name for channel in channels]
+    shapes = np.array([mode.shape + 1j * mode.quadrature for mode in modes])
+    radians = 2 * np.pi * np.array([mode.frequency for mode in modes])
+    variance = np.array([np.diag(mode.covariance).clip(0) for mode in modes])
+    variance += (PHASE_TOLERANCE * np.abs(shapes).max(axis=1, keepdims=True)) ** 2
+    # Uneven damping mixes into a mode, out of step, the more of another the closer that is.
+    damping = np.array([[mode.damping] for mode in modes])
+    gaps = np.abs(np.log(radians[:, None] / radians)) + np.diag(np.full(len(modes), np.inf))
+    variance += (damping / np.maximum(gaps, damping) / 2) ** 2 @ np.abs(shapes) ** 2
 
     def cost(kept: list[int]) -> float:
         lag = _in_step(shapes, kept)[:, kept].imag
@@ -52,9 +52,10 @@ def skew_faults(motion: Motion, resonances: list[Resonance]) -> list[SensorFault
         after, row, delay = min(trials)
         if cost(rows) - after < MIN_EVIDENCE or abs(delay) < MIN_DELAY:
             break
-        faults.append(skew_fault(motion.names[row], delay))
-        if count == 2:
-            faults = either([*faults, skew_fault(motion.names[sum(rows) - row], -delay)])
+        faults.append(skew_fault(names[row], delay))
+        peers = [r for r in rows if r != row and channels[r].direction == channels[row].direction]
+        if len(peers) == 1:
+            faults = either([*faults, skew_fault(names[peers[0]], -delay)])
         if after < 0.35 * before:
             return faults
         rows.remove(row)
@@ -62,7 +63,7 @@ def skew_faults(motion: Motion, resonances: list[Resonance]) -> list[SensorFault
 
 
 def _in_step(shapes: ComplexArray, rows: list[int]) -> ComplexArray:
-    """`shapes`, (peak, channel), each turned so that the channels in `rows` are real."""
+    """`shapes`, (mode, channel), each turned so that the channels in `rows` are real."""
     phase = np.angle((shapes[:, rows] ** 2).sum(axis=1, keepdims=True)) / 2
     return np.asarray(shapes * np.exp(-1j * phase))
 
@@ -70,15 +71,15 @@ def _in_step(shapes: ComplexArray, rows: list[int]) -> ComplexArray:
 def _best_delay(
     turned: ComplexArray, radians: FloatArray, variance: FloatArray
 ) -> tuple[float, float]:
-    """The delay in s that makes a channel's entries, (peak,), most nearly real; and its cost."""
+    """The delay in s that makes a channel's entries, (mode,), most nearly real; and its cost."""
     step = min(0.05 / radians.max(), 0.001)
     delays = np.arange(-MAX_DELAY, MAX_DELAY, step)
     lag = (turned * np.exp(1j * np.outer(delays, radians))).imag
-    # Of the many delays that fit a few peaks, the shortest is the likeliest.
+    # Of the many delays that fit a few modes, the shortest is the likeliest.
     costs = _cost(lag**2 / variance).sum(axis=1) + 2 * np.log1p(np.abs(delays) / 0.02)
     return float(delays[costs.argmin()]), float(costs.min()) - 2.0
 
 
 def _cost(squared: FloatArray) -> FloatArray:
-    """Student's t with 6 degrees of freedom, so that no single peak decides."""
+    """Student's t with 6 degrees of freedom, so that no single mode decides."""
     return np.asarray(7 * np.log1p(squared / 6))

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from storeywatch.assessment.sensors.motion import ComplexArray, Motion
-from storeywatch_models.signals.arrays import BoolArray, FloatArray
+from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch_models.signals.arrays import BoolArray, ComplexArray, FloatArray
 
 BLOCK = 8
 """Bins over which power and coherence are taken. Unrelated channels reach 1/8 on average."""
@@ -36,18 +36,18 @@ def correlation(own: ComplexArray, other: ComplexArray) -> FloatArray:
     return np.asarray(np.abs(match) * len(match) / (2 * sizes))
 
 
-def best_delay(motion: Motion, correlation: FloatArray) -> float:
+def best_delay(motion: Spectra, correlation: FloatArray) -> float:
     """s, at which a `correlation` peaks."""
     return float(fft.fftfreq(len(correlation), motion.frequencies[1])[correlation.argmax()])
 
 
-def nearest(motion: Motion, row: int) -> list[int]:
+def nearest(motion: Spectra, row: int) -> list[int]:
     """The other channels, nearest level first."""
     order = np.argsort(np.abs(motion.levels - motion.levels[row]), kind="stable")
     return [int(other) for other in order if other != row]
 
 
-def slow_band(motion: Motion, edge: float) -> BoolArray | None:
+def slow_band(motion: Spectra, edge: float) -> BoolArray | None:
     """(bin,): where the floors move as one, given that the ground carries them below `edge` Hz."""
     band = (motion.frequencies > 0.1 * edge) & (motion.frequencies < 0.7 * edge)
     lowest, highest = motion.tapered[motion.rows(floors=True)[0], band], motion.tapered[-1, band]

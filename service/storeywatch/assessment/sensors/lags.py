@@ -3,35 +3,57 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import fft
 
 from storeywatch.assessment.sensors.calibration import SURE, carried_by_ground
 from storeywatch.assessment.sensors.coherence import (
     RELATED,
     best_delay,
     correlation,
-    nearest,
     slow_band,
 )
-from storeywatch.assessment.sensors.motion import Motion
-from storeywatch.assessment.sensors.resonances import Resonance
-from storeywatch.assessment.sensors.wording import skew_fault
+from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch.assessment.sensors.wording import either, skew_fault
 from storeywatch.domain.results import SensorFault
 
-
-def displaced_floors(motion: Motion, first: Resonance) -> list[SensorFault]:
-    """A floor channel whose clock is out by half a period or more, in ground motion."""
-    whitened = np.exp(1j * np.angle(motion.tapered))
-    for row in motion.rows(floors=True):
-        near = nearest(motion, row)[:2]
-        delays = [best_delay(motion, correlation(whitened[row], whitened[r])) for r in near]
-        delay = float(np.mean(delays))
-        far = len(near) > 1 and abs(delay) > max(0.5 / first.frequency, 3 * np.ptp(delays))
-        if far and _fits_when_advanced(motion, row, delay):
-            return [skew_fault(motion.names[row], delay)]
-    return []
+_CLEAR = 8.0
+"""Times its RMS: a correlation that unrelated channels reach at no delay."""
 
 
-def displaced_ground(motion: Motion, edge: float, yielding: bool) -> list[SensorFault]:
+def displaced(motion: Spectra, first: float) -> list[SensorFault]:
+    """Channels whose clock is out by half the first period or more. `first` is in Hz.
+
+    A wave takes a quarter of that period to climb the whole building.
+    """
+    if len(motion.channels) < 2 or len(motion.frequencies) < 2:
+        return []
+    whitened = motion.tapered / (np.abs(motion.tapered) + np.finfo(float).tiny)
+
+    def lag(row: int, other: int) -> float | None:
+        """s by which `row` is late: 0 if it is in time, and None if the two share nothing."""
+        match = correlation(whitened[row], whitened[other])
+        near = np.abs(fft.fftfreq(len(match), motion.frequencies[1])) < 0.5 / first
+        if match.max() < _CLEAR * np.sqrt(np.mean(match**2)):
+            return None
+        return 0.0 if match[near].max() > match.max() / 2 else best_delay(motion, match)
+
+    count = len(motion.channels)
+    links = [lag(row + 1, row) for row in range(count - 1)]
+    if count == 2:
+        late = links[0]
+        names = zip(motion.names, (-1, 1), strict=True)
+        return either([skew_fault(name, sign * late) for name, sign in names]) if late else []
+    faults = []
+    for row in range(count):
+        if any(links[max(row - 1, 0) : row + 1]):
+            near = sorted(set(range(count)) - {row}, key=lambda other: abs(other - row))[:2]
+            delays = [lag(row, other) for other in near]
+            if 0.0 not in delays and lag(near[0], near[1]) == 0.0:
+                faults.append(skew_fault(motion.names[row], next(filter(None, delays), 0.0)))
+    return faults
+
+
+def displaced_ground(motion: Spectra, edge: float, yielding: bool) -> list[SensorFault]:
     """Ground channels that show, at another time, what carries the floors below `edge` Hz."""
     band = slow_band(motion, edge)
     if band is None:
@@ -48,7 +70,7 @@ def displaced_ground(motion: Motion, edge: float, yielding: bool) -> list[Sensor
     return faults
 
 
-def _fits_when_advanced(motion: Motion, row: int, delay: float) -> bool:
+def _fits_when_advanced(motion: Spectra, row: int, delay: float) -> bool:
     """A wave's real journey up the building is a delay too, but undoing it explains nothing."""
     steps, values = round(delay * motion.rate), motion.values.copy()
     if abs(steps) > values.shape[1] / 3:

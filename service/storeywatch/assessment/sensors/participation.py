@@ -7,8 +7,7 @@ Slow motion then compares it with nothing. But near the first mode the top of a 
 import numpy as np
 
 from storeywatch.assessment.sensors.calibration import GROSS
-from storeywatch.assessment.sensors.motion import Motion
-from storeywatch.assessment.sensors.resonances import Resonance
+from storeywatch.assessment.sensors.spectra import Spectra
 from storeywatch.assessment.sensors.wording import gain_fault, skew_fault
 from storeywatch.domain.results import SensorFault
 
@@ -26,14 +25,13 @@ MAX_ERROR = 0.08
 
 
 def participation_faults(
-    motion: Motion, first: Resonance, storeys: int, yielding: bool
+    motion: Spectra, first: float, storeys: int, yielding: bool
 ) -> list[SensorFault]:
-    """For a span of an earthquake, whose floor channels agree with one another."""
-    floors = (first.shape[1:] / first.shape[-1]).real
-    lone = motion.levels[0] == 0 and motion.relative[1:].all() and len(floors) > 1
-    if not lone or motion.levels[-1] < NEAR_ROOF * storeys or floors.min() <= 0:
+    """For a span of an earthquake, whose floor channels agree. `first` is in Hz."""
+    lone = motion.levels[0] == 0 and motion.relative[1:].all() and len(motion.channels) > 2
+    if not lone or motion.levels[-1] < NEAR_ROOF * storeys:
         return []
-    offset = motion.frequencies / first.frequency - 1
+    offset = motion.frequencies / first - 1
     band = np.abs(offset) < HALF_BAND
     if band.sum() < 8:
         return []
@@ -49,11 +47,7 @@ def participation_faults(
     gain = -PARTICIPATION * slope / 2
     phase = float(np.angle(gain * np.sign(gain.real)))
     if abs(phase) > MIN_PHASE:
-        return (
-            []
-            if yielding
-            else [skew_fault(motion.names[0], -phase / (2 * np.pi * first.frequency))]
-        )
+        return [] if yielding else [skew_fault(motion.names[0], -phase / (2 * np.pi * first))]
     factor = GROSS if yielding else MIN_FACTOR
     if not 1 / factor < gain.real < factor:
         return [gain_fault(motion.names[0], gain.real, "at the building's first mode")]

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from storeywatch.assessment.sensors.motion import ComplexArray, Motion
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
 TERMS = 5
 """Of P. They follow a uniform building to within 1% up to 1.5 times its first frequency."""
@@ -61,7 +61,7 @@ class RigidFit:
     """Hz, of a band that holds the first mode too."""
 
 
-def fit_rigid(motion: Motion, limit: float, accept: Callable[[RigidFit], bool]) -> RigidFit | None:
+def fit_rigid(motion: Spectra, limit: float, accept: Callable[[RigidFit], bool]) -> RigidFit | None:
     """P over whichever band below `limit` Hz gives the surest gains that are accepted."""
     frequencies = motion.frequencies
     first = max(int(frequencies.searchsorted(LOWEST_FREQUENCY)), 1)

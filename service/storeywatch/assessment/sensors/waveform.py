@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from storeywatch.assessment.sensors.motion import runs
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch.domain.units import UNITS
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 SILENT_SECONDS = 10.0
 SILENT_SHARE = 0.25
@@ -93,7 +92,7 @@ def is_coarse(series: Series) -> bool:
 
 def flat_spells(series: Series) -> Iterator[Series]:
     """The longest few stretches in which a channel holds one value."""
-    spells = runs(series.values[1:] == series.values[:-1], FLAT_SAMPLES)
+    spells = _runs(series.values[1:] == series.values[:-1], FLAT_SAMPLES)
     for first, last in sorted(spells, key=lambda spell: spell[0] - spell[1])[:3]:
         if series.time[last] - series.time[first] >= FLAT_SECONDS:
             yield Series(series.time[first : last + 1], series.values[first : last + 1])
@@ -137,3 +136,9 @@ def _step(series: Series) -> float:
     """The smallest difference between two of a channel's values; 0 if it has only one."""
     steps = np.diff(np.unique(series.values))
     return float(steps.min()) if len(steps) else 0.0
+
+
+def _runs(mask: BoolArray, shortest: int) -> list[tuple[int, int]]:
+    """[first, last) of each run of True that is at least so long."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    return [(int(a), int(b)) for a, b in edges[edges[:, 1] - edges[:, 0] >= shortest]]

@@ -7,20 +7,18 @@ the channels in a linear relation; yielding does not.
 import numpy as np
 
 from storeywatch.assessment.sensors.calibration import Carried
-from storeywatch.assessment.sensors.motion import Motion
 from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY, TERMS, powers_of, regressors_of
+from storeywatch.assessment.sensors.spectra import Spectra
 
 STRONG = 0.4
 """m/s², at the peak of a typical floor. No structure yields at 4% of gravity."""
 NONLINEAR = 0.002
 """Share of the lowest channel's slow motion that neither noise nor a linear building explains."""
-CALMER = 0.35
-"""Share of an earthquake's peak below which a storey that yielded is elastic again."""
 BRIEF = 0.25
 """Share of a span's duration. Wind does not put half of its energy into so little; a quake does."""
 
 
-def may_be_yielding(motion: Motion, carried: Carried | None, trigger: float) -> bool:
+def may_be_yielding(motion: Spectra, carried: Carried | None, trigger: float) -> bool:
     """`trigger` is the ground acceleration, m/s², at which an earthquake begins."""
     if len(motion.channels) < 2:
         return False
@@ -36,7 +34,7 @@ def may_be_yielding(motion: Motion, carried: Carried | None, trigger: float) -> 
     return bool(floors.any()) and is_brief(motion)
 
 
-def is_earthquake(motion: Motion) -> bool:
+def is_earthquake(motion: Spectra) -> bool:
     """Whether the floors alone show one: strong and brief, but building up as no blow does."""
     floors = motion.floors()
     if not floors.channels or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
@@ -45,13 +43,7 @@ def is_earthquake(motion: Motion) -> bool:
     return is_brief(floors) and early - begun > 0.35 * (late - early)
 
 
-def still_strong(part: Motion, whole: Motion) -> bool:
-    """Whether a part of an earthquake shakes nearly as hard as the whole of it."""
-    ratios = np.ptp(part.values, axis=1) / (np.ptp(whole.values, axis=1) + np.finfo(float).tiny)
-    return is_brief(whole) and bool(np.median(ratios) > CALMER)
-
-
-def is_brief(motion: Motion) -> bool:
+def is_brief(motion: Spectra) -> bool:
     early, late = motion.elapsed.searchsorted(np.array([0.25, 0.75]))
     return bool(late - early < BRIEF * len(motion.elapsed))
 

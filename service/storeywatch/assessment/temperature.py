@@ -1,13 +1,14 @@
-"""Learns how temperature moves the indices of a healthy building, and removes that."""
+"""Learns how temperature moves the indices of a healthy building, and predicts that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from storeywatch.assessment.damage.estimates import Estimate, averaging
-from storeywatch.assessment.healthy import TemperatureEffect
 from storeywatch.domain.record import Record
+from storeywatch.domain.stored import Array, Stored
+from storeywatch_models.signals.arrays import FloatArray
 
 LEAST_RANGE = 2.0
 """°C that healthy records must span before a trend can be put down to temperature."""
@@ -23,6 +24,19 @@ _PLAUSIBLE = (-70.0, 80.0)
 """°C. Loggers report a broken thermometer with values such as −127, 85 or −999."""
 
 
+class TemperatureEffect(Stored):
+    channel: str
+    reference: float
+    """°C at which the indices are zero."""
+    lowest: float
+    highest: float
+    """°C: the range that commissioning saw."""
+    slope: Array
+    """(storey,): the index that one °C of warming adds."""
+    error: Annotated[float, Field(ge=0)]
+    """Standard error of the slope that all storeys share."""
+
+
 def temperature_of(record: Record, channel: str, start: float, end: float) -> float | None:
     """°C between `start` and `end`, or shortly before or after; None if nothing was read."""
     if series := record.channels.get(channel):
@@ -35,58 +49,56 @@ def temperature_of(record: Record, channel: str, start: float, end: float) -> fl
 
 
 def learn_effect(
-    channel: str, temperatures: Sequence[float], estimates: Sequence[Estimate]
+    channel: str,
+    temperatures: Sequence[float],
+    indices: FloatArray,
+    variances: FloatArray,
+    lengths: Sequence[int],
 ) -> TemperatureEffect | None:
-    """The trend of healthy estimates, which share their groups; None unless it is beyond doubt."""
+    """The trend of healthy `indices`, (record, run); None unless it is beyond doubt.
+
+    `variances`, (run,), are theirs, and `lengths` has the number of storeys in each run.
+    """
     degrees = np.array(temperatures)
     if len(degrees) < 2 or np.ptp(degrees) < LEAST_RANGE:
         return None
-    indices = np.array([estimate.indices for estimate in estimates])
-    covariance = np.mean([estimate.covariance for estimate in estimates], axis=0)
-    weights = 1 / np.diag(covariance)
+    weights = 1 / variances
     weights /= weights.sum()
     warming = degrees - degrees.mean()
     slopes = warming @ indices / (warming @ warming)
     slope, mean = float(weights @ slopes), float(weights @ indices.mean(axis=0))
 
     scatter = indices @ weights - mean - slope * warming
-    variance = max(weights @ covariance @ weights, scatter @ scatter / max(len(degrees) - 2, 1))
+    variance = max(weights**2 @ variances, scatter @ scatter / max(len(degrees) - 2, 1))
     error = float(np.sqrt(variance / (warming @ warming)))
     if abs(slope) < _EVIDENCE * error:
         return None
-    own_errors = np.sqrt((np.diag(covariance) + variance) / (warming @ warming))
+    own_errors = np.sqrt((variances + variance) / (warming @ warming))
     slopes = np.where(np.abs(slopes - slope) > _EVIDENCE * own_errors, slopes, slope)
     return TemperatureEffect(
         channel=channel,
         reference=float(degrees.mean() - mean / slope),
         lowest=float(degrees.min()),
         highest=float(degrees.max()),
-        slope=np.repeat(slopes, [len(group) for group in estimates[0].groups]),
+        slope=np.repeat(slopes, lengths),
         error=error,
     )
 
 
-def remove_effect(
-    estimate: Estimate, effect: TemperatureEffect, record: Record, end: float
-) -> Estimate:
-    """The estimate as it would have been at the commissioned temperature."""
-    degrees = temperature_of(record, effect.channel, estimate.start, end)
+def expected_indices(
+    effect: TemperatureEffect, record: Record, start: float, end: float
+) -> tuple[FloatArray, str | None]:
+    """(storey,): what temperature alone does to the indices; and a note if that is in doubt."""
+    degrees = temperature_of(record, effect.channel, start, end)
     if degrees is None:
         note = f"{effect.channel!r} gave no temperature, so its effect is still in the indices"
-        return replace(estimate, notes=(*estimate.notes, note))
-    notes = estimate.notes
+        return np.zeros(len(effect.slope)), note
     reach = _REACH * (effect.highest - effect.lowest)
     followed = float(np.clip(degrees, effect.lowest - reach, effect.highest + reach))
-    if followed != degrees:
-        notes += (
-            f"{degrees:.0f} °C is far outside the commissioned {effect.lowest:.0f} to "
-            f"{effect.highest:.0f} °C, so its effect is removed only in part",
-        )
-    warming = followed - effect.reference
-    left = 1 - np.clip(averaging(estimate.groups) @ effect.slope * warming, -_LARGEST, _LARGEST)
-    return replace(
-        estimate,
-        indices=1 - (1 - estimate.indices) / left,
-        covariance=(estimate.covariance + (effect.error * warming) ** 2) / np.outer(left, left),
-        notes=notes,
+    indices = np.clip(effect.slope * (followed - effect.reference), -_LARGEST, _LARGEST)
+    if followed == degrees:
+        return indices, None
+    return indices, (
+        f"{degrees:.0f} °C is far outside the commissioned {effect.lowest:.0f} to "
+        f"{effect.highest:.0f} °C, so its effect is removed only in part"
     )

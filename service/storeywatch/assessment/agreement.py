@@ -1,0 +1,163 @@
+"""Whether the measured modes agree with the healthy ones, judged with no storey model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.findings import BEYOND
+from storeywatch.assessment.layout import SWAY, isolators_of, sketch_of
+from storeywatch.assessment.observation import CannotTellError
+from storeywatch.domain.results import MeasuredMode, ModeDirection
+from storeywatch.domain.structure import Channel, Direction
+from storeywatch_models.building.expectation import Expectation, Prediction
+from storeywatch_models.building.fundamentals import motion_shares
+from storeywatch_models.building.losses import as_softening
+from storeywatch_models.building.modal_evidence import ModalEvidence
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.signals.arrays import FloatArray
+
+_LABELS: tuple[ModeDirection, ...] = ("x", "y", "torsion")
+_MOSTLY = 2 / 3
+"""Share of a mode's energy that gives it a direction."""
+_NOTABLE = 0.3
+"""Of the largest amplitude: a peak that the baseline lacks is shown if it has as much."""
+_MISFIT = 4.0
+"""Standard errors, RMS, by which a first mode may differ from what the diagnosis makes of it."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    comparison: Comparison
+
+    @cached_property
+    def _evidence(self) -> ModalEvidence:
+        evidence = self.comparison.diagnosis.hypothesis.posterior.evidence
+        assert isinstance(evidence, ModalEvidence)
+        return evidence
+
+    @property
+    def _expected(self) -> Expectation:
+        return self._evidence.expectation
+
+    @cached_property
+    def _paired(self) -> dict[int, Mode]:
+        """The measured modes, by the place of the healthy one."""
+        return {row: self._evidence.modes[at] for row, at in self._evidence.pairs}
+
+    @cached_property
+    def _predicted(self) -> Prediction:
+        change = self.comparison.diagnosis.hypothesis.posterior.change
+        return self._expected.after(change, self._evidence.fixed_base)
+
+    @property
+    def _band(self) -> float:
+        return as_softening(self.comparison.structure.monitor.environmental_band)
+
+    def _softening(self, row: int) -> tuple[float, float]:
+        """That which a mode's frequency shows, and its standard error."""
+        old, new = self._expected.modes[row], self._paired[row]
+        return -2 * float(np.log(new.frequency / old.frequency)), 2 * np.hypot(old.error, new.error)
+
+    def require_match(self) -> None:
+        """One peak in a new place may be anything, if the building has more modes than that."""
+        rows = [row for row, _ in self._evidence.fitted_pairs]
+        harmless = self._band + max(vars(self.comparison.allowance).values())
+        alone = len(rows) == 1 < len(self._expected.modelled)
+        if not rows or (alone and abs(self._softening(rows[0])[0]) > harmless):
+            peaks = ", ".join(f"{mode.frequency:.3g}" for mode in self.comparison.modes[:6])
+            raise CannotTellError(
+                f"the peaks at {peaks} Hz cannot be matched with the baseline's modes; "
+                "check the sensors, and have the building looked at"
+            )
+
+    def is_seen(self, direction: Direction) -> bool:
+        """Whether any measured mode moves in that direction."""
+        rows = [row for row, _ in self._evidence.fitted_pairs]
+        shares = self._expected.dynamics.shares[self._expected.numbers[rows]]
+        return bool(shares[:, SWAY.index(direction)].sum() > 1 - _MOSTLY)
+
+    @cached_property
+    def fall(self) -> str | None:
+        """In words, if a first mode has fallen by more than weather and amplitude allow."""
+        if isolators_of(self.comparison.structure):
+            return None
+        monitor = self.comparison.structure.monitor
+        harmless = max(
+            self._band + self.comparison.allowance.softer, as_softening(monitor.threshold)
+        )
+        for direction, row in sorted(self._expected.fundamentals.items()):
+            if row in self._paired:
+                softening, error = self._softening(row)
+                if softening - BEYOND * error > harmless:
+                    return (
+                        f"the first mode in {SWAY[direction]} has fallen from "
+                        f"{self._expected.frequencies[row]:.3g} to "
+                        f"{self._paired[row].frequency:.3g} Hz"
+                    )
+        return None
+
+    def doubt(self, direction: Direction) -> str | None:
+        """Why small indices in that direction would not mean that nothing has changed."""
+        row = self._expected.fundamentals.get(SWAY.index(direction))
+        if row is None or row not in self._paired:
+            return "the first mode does not stand out"
+        posterior = self.comparison.diagnosis.hypothesis.posterior
+        at = 2 * [one for one, _ in self._evidence.fitted_pairs].index(row)
+        if (posterior.squares > _MISFIT**2 * self._evidence.blocks)[at : at + 2].any():
+            return "no change of the storeys explains the first mode; have the building looked at"
+        softening, error = self._softening(row)
+        stiffest = self._band + self.comparison.allowance.stiffer
+        if -softening - BEYOND * error > stiffest and not isolators_of(self.comparison.structure):
+            return (
+                "the building is stiffer than weather explains; if it has been repaired or "
+                "emptied, commission it again"
+            )
+        return None
+
+    @cached_property
+    def modes(self) -> list[MeasuredMode]:
+        """Those that the baseline has, and any other that is notable."""
+        rows = {id(mode): row for row, mode in self._paired.items()}
+        least = _NOTABLE * max((mode.amplitude for mode in self._paired.values()), default=0.0)
+        shown = [m for m in self.comparison.modes if id(m) in rows or m.amplitude > least]
+        channels, described = self.comparison.channels, []
+        by_sensors = motion_shares(sketch_of(self.comparison.structure, channels), shown)
+        for mode, shares in zip(shown, by_sensors, strict=True):
+            row, change = rows.get(id(mode)), None
+            if row is not None:
+                change = mode.frequency / self._expected.frequencies[row] - 1
+                if (number := self._predicted.numbers[row]) >= 0:
+                    shares = self._predicted.dynamics.shares[number]
+            described.append(describe(mode, shares, channels, change))
+        return described
+
+    def tracked(self, direction: Direction) -> tuple[list[float], list[float], str | None]:
+        """Its frequencies and damping up to the highest measured mode, and a note on stand-ins."""
+        rows = np.flatnonzero(self._expected.directions == SWAY.index(direction)).tolist()
+        while rows and rows[-1] not in self._paired:
+            rows.pop()
+        modes = [self._paired.get(row, self._expected.modes[row]) for row in rows]
+        frequencies = [
+            mode.frequency if row in self._paired else float(self._predicted.frequencies[row])
+            for row, mode in zip(rows, modes, strict=True)
+        ]
+        unseen = ", ".join(str(n) for n, row in enumerate(rows, 1) if row not in self._paired)
+        note = f"mode {unseen} did not stand out, so its frequency and damping are the model's"
+        return frequencies, [mode.damping for mode in modes], note if unseen else None
+
+
+def describe(
+    mode: Mode, shares: FloatArray, channels: list[Channel], change: float | None = None
+) -> MeasuredMode:
+    """`shares`, (3,), divides its energy between x, y and twist."""
+    shape = mode.shape / mode.shape[np.abs(mode.shape).argmax()]
+    return MeasuredMode(
+        frequency=mode.frequency,
+        frequency_error=mode.frequency * mode.error,
+        damping=mode.damping,
+        direction=_LABELS[shares.argmax()] if shares.max() > _MOSTLY else "mixed",
+        change=change,
+        shape={c.name: round(float(one), 4) for c, one in zip(channels, shape, strict=True)},
+    )

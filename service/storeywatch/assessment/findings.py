@@ -1,0 +1,181 @@
+"""From a diagnosis to each run's finding: changed, no change seen, or cannot tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from storeywatch.assessment.comparison import Allowance
+from storeywatch.assessment.layout import SWAY
+from storeywatch.domain.results import Finding, Side, StoreyIndex
+from storeywatch.domain.structure import Direction, Monitor
+from storeywatch_models.building.losses import Run, as_index, as_softening
+from storeywatch_models.building.model import HIGH, LOW
+from storeywatch_models.diagnosis.causes import RARITY, Cause
+from storeywatch_models.diagnosis.diagnose import Diagnosis, Rival
+from storeywatch_models.signals.arrays import BoolArray, FloatArray
+
+INTERVAL = 1.96
+"""Standard errors on either side of an index: 95%."""
+CERTAIN = 0.99
+"""The probability at which a change is declared. With `RARITY`, it takes a Bayes factor of 10,000,
+which a healthy window reaches less than once in 10,000 (Markov's inequality)."""
+BEYOND = 3.1
+"""Standard errors by which a loss must pass all that is allowed: once in 1,000 at the band's edge."""
+RULED_OUT = 2.0
+"""Times the threshold: the loss that "no change seen" rules out."""
+_LIKELY = 0.9
+"""The probability at which a storey or a side is named."""
+_POSSIBLE = 0.05
+"""The probability at which a cause is not ruled out."""
+_SUBSTANTIAL = 3.0
+"""A Bayes factor, on Jeffreys's scale. Such evidence of a loss withholds "no change seen"."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    diagnosis: Diagnosis
+    softening: FloatArray
+    errors: FloatArray
+    """(run,), as is `softening`."""
+    monitor: Monitor
+    allowance: Allowance
+    sided: bool = False
+    """Whether the sensors' places are known, so that one side can be told from the other."""
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self.diagnosis.hypothesis.causes.runs
+
+    @property
+    def harmless(self) -> float:
+        """The most softening that weather and amplitude can give."""
+        return as_softening(self.monitor.environmental_band) + self.allowance.softer
+
+    @property
+    def _threshold(self) -> float:
+        return as_softening(self.monitor.threshold)
+
+    @cached_property
+    def _isolated(self) -> BoolArray:
+        isolators = self.diagnosis.hypothesis.causes.conditions.isolators
+        return np.array([not set(run.storeys).isdisjoint(isolators) for run in self.runs])
+
+    def _excess(self, rival: Rival | None = None) -> FloatArray:
+        """(run,): the softening that weather and amplitude do not excuse."""
+        weather = self.diagnosis.weather + (rival.weather if rival else 0.0)
+        least = -as_softening(self.monitor.environmental_band) - self.allowance.stiffer
+        softening = self.softening + (rival.softening if rival else 0.0)
+        return (softening - weather.clip(least, self.harmless)) * ~self._isolated
+
+    @cached_property
+    def _probabilities(self) -> tuple[float, FloatArray, FloatArray]:
+        """That some run has lost stiffness; that each run has; and that everyday causes alone,
+        or a sensor, account for each run's loss."""
+        anywhere, each, excused = 1.0, np.ones(len(self.runs)), np.zeros(len(self.runs))
+        for rivals in self.diagnosis.rivals:
+            shares = np.array([rival.probability for rival in rivals])
+            lost = np.array([self._excess(rival) > self._threshold / 2 for rival in rivals])
+            anywhere = min(anywhere, shares @ lost.any(axis=1))
+            each = np.minimum(each, shares @ lost)
+            excused = np.maximum(excused, shares @ (~lost * [[not _is_loss(r)] for r in rivals]))
+        return anywhere, each, excused
+
+    @cached_property
+    def _explained_by_a_loss(self) -> bool:
+        return any(_is_loss(rivals[0]) for rivals in self.diagnosis.rivals)
+
+    @cached_property
+    def named(self) -> BoolArray:
+        """(run,): whether it has changed."""
+        _, each, excused = self._probabilities
+        local = (self._excess() > self._threshold) & (each > _LIKELY) & (excused < 1 - CERTAIN)
+        local &= (self._excess() > INTERVAL * self.errors) & self._explained_by_a_loss
+        beyond = self.softening - BEYOND * self.errors > max(self.harmless, self._threshold)
+        beyond &= each > _LIKELY
+        return np.asarray(
+            (local & (self.softening > INTERVAL * self.errors) | beyond) & ~self._isolated
+        )
+
+    @cached_property
+    def changed(self) -> bool:
+        """Whether the building has, though no run may be named."""
+        lost = (self._excess() > self._threshold) & (self.softening > 0)
+        certain = self._explained_by_a_loss and self._probabilities[0] > CERTAIN
+        return bool(self.named.any() or (certain and lost.any()))
+
+    @cached_property
+    def _suspected(self) -> BoolArray:
+        """(run,): whether the evidence points to a loss within it, which its index may dilute."""
+        least = as_softening(min(RULED_OUT * self.monitor.threshold, 0.99))
+        suspected = np.zeros(len(self.runs), dtype=bool)
+        for rivals in self.diagnosis.rivals:
+            shares = [r.probability * self._holds(r.cause, r.value, least) for r in rivals]
+            suspected |= np.sum(shares, axis=0) > _POSSIBLE
+        hints = [odds * self._holds(c, value, least) for c, value, odds in self.diagnosis.hints]
+        if hints and np.max(hints, axis=1).sum() > _SUBSTANTIAL * RARITY * self._kinds:
+            odds = np.sum(hints, axis=0)
+            suspected |= odds > odds.max() / 2
+        return suspected
+
+    @property
+    def _kinds(self) -> int:
+        return len({cause.kind for cause in self.diagnosis.hypothesis.causes.rare if cause.storeys})
+
+    def _holds(self, cause: Cause | None, value: float, least: float) -> BoolArray:
+        """(run,): whether a cause of that size takes the `least` softening from one of its storeys."""
+        if cause is None or value * (1.0 if cause.kind in ("storey", "run") else 0.5) < least:
+            return np.zeros(len(self.runs), dtype=bool)
+        return np.array([_reaches(cause, run) for run in self.runs])
+
+    @cached_property
+    def common(self) -> dict[Direction, float]:
+        band = self.monitor.environmental_band
+        return {
+            SWAY[run.direction]: float(np.clip(as_index(weather), -band, band))
+            for run, weather in zip(self.runs, self.diagnosis.weather, strict=True)
+        }
+
+    @cached_property
+    def indices(self) -> list[StoreyIndex]:
+        return [self._index(at, run) for at, run in enumerate(self.runs)]
+
+    def _index(self, at: int, run: Run) -> StoreyIndex:
+        index, low, high = (
+            as_index(self.softening[at] + side * INTERVAL * self.errors[at]) for side in (0, -1, 1)
+        )
+        finding: Finding = "cannot_tell"
+        if self.named[at]:
+            finding = "changed"
+        elif high - self.common[SWAY[run.direction]] <= RULED_OUT * self.monitor.threshold:
+            finding = (
+                "cannot_tell" if self._suspected[at] or self._isolated[at] else "no_change_seen"
+            )
+        return StoreyIndex(
+            storeys=list(run.storeys),
+            direction=SWAY[run.direction],
+            index=index,
+            low=low,
+            high=high,
+            damaged=finding == "changed",
+            finding=finding,
+            side=self._side(run) if self.sided and finding == "changed" else None,
+        )
+
+    def _side(self, run: Run) -> Side | None:
+        shares = {LOW: 0.0, HIGH: 0.0}
+        for rival in (rival for rivals in self.diagnosis.rivals for rival in rivals):
+            if rival.cause and rival.cause.side and _reaches(rival.cause, run):
+                shares[rival.cause.side * (1 if rival.value > 0 else -1)] += rival.probability
+        if abs(shares[HIGH] - shares[LOW]) < _LIKELY:
+            return None
+        return "high" if shares[HIGH] > shares[LOW] else "low"
+
+
+def _is_loss(rival: Rival) -> bool:
+    return rival.cause is not None and rival.cause.kind != "sensor" and rival.value > 0
+
+
+def _reaches(cause: Cause, run: Run) -> bool:
+    return run.direction in cause.directions and not set(cause.storeys).isdisjoint(run.storeys)

@@ -1,0 +1,157 @@
+"""The healthy modes and the building model, as the baseline file holds them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from storeywatch.assessment.layout import SWAY, horizontal_channels, sketch_of
+from storeywatch.assessment.temperature import TemperatureEffect
+from storeywatch.domain.stored import Array, Stored
+from storeywatch.domain.structure import Channel, Direction, Positive, Structure
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.model import Building, Geometry, Sensors
+from storeywatch_models.modal.modes import Mode
+
+_MOST_ERRORS = 8
+"""Independent errors of a shape that are kept whole. Of the others, only the variances are."""
+_MOST_MODES = 100
+
+NonNegative = Annotated[float, Field(ge=0)]
+
+
+class HealthyMode(Stored):
+    number: Annotated[int, Field(ge=-1)]
+    """Which of the model's modes it is, from 0; −1 if the model lacks it."""
+    frequency: Positive
+    error: NonNegative
+    damping: NonNegative
+    shape: Array
+    errors: Array
+    """(error, channel): the shape's largest independent errors, each of one standard deviation."""
+    variances: Array
+    """(channel,): what is left of its variances."""
+    amplitude: NonNegative
+    strength: NonNegative
+
+    @classmethod
+    def of(cls, mode: Mode, number: int) -> Self:
+        variances, axes = np.linalg.eigh(mode.covariance)
+        errors = (axes * np.sqrt(variances.clip(0))).T[-_MOST_ERRORS:]
+        return cls(
+            number=number,
+            frequency=mode.frequency,
+            error=mode.error,
+            damping=mode.damping,
+            shape=mode.shape,
+            errors=errors,
+            variances=(np.diag(mode.covariance) - np.sum(errors**2, axis=0)).clip(0),
+            amplitude=mode.amplitude,
+            strength=mode.strength,
+        )
+
+    def load(self) -> Mode:
+        return Mode(
+            frequency=self.frequency,
+            error=self.error,
+            damping=self.damping,
+            shape=self.shape / np.linalg.norm(self.shape),
+            quadrature=np.zeros(len(self.shape)),
+            covariance=self.errors.T @ self.errors + np.diag(self.variances),
+            amplitude=self.amplitude,
+            strength=self.strength,
+        )
+
+
+class HealthyModel(Stored):
+    channels: Annotated[tuple[str, ...], Field(min_length=1)]
+    modes: Annotated[tuple[HealthyMode, ...], Field(min_length=1, max_length=_MOST_MODES)]
+    measured: bool
+    """Whether the shapes were measured by these sensors, and so hold their gains."""
+    fixed_base: bool
+    located: bool
+    """Whether the storey model fits. If not, the modes alone say whether the building changed."""
+    directions: Annotated[tuple[Literal["x", "y"], ...], Field(min_length=1, max_length=2)]
+    plan: tuple[Positive, Positive] | None
+    springs: Array
+    mass: Array
+    gyration: Positive
+    arms: Array
+    """These five are the fields of `Building`, its geometry and its sensors."""
+    shaking: NonNegative | None = None
+    """m/s², RMS, of the dominant mode when it was measured."""
+    wander: NonNegative = 0.0
+    """Standard deviation of the softening that all modes shared between the healthy records."""
+    temperature: dict[Direction, TemperatureEffect] = {}
+
+    @classmethod
+    def of(
+        cls,
+        channels: Sequence[Channel],
+        expectation: Expectation,
+        *,
+        measured: bool,
+        located: bool = True,
+        shaking: float | None = None,
+        wander: float = 0.0,
+    ) -> Self:
+        building = expectation.dynamics.building
+        numbers = expectation.numbers.tolist()
+        return cls(
+            channels=tuple(channel.name for channel in channels),
+            modes=tuple(map(HealthyMode.of, expectation.modes, numbers)),
+            measured=measured,
+            fixed_base=expectation.dynamics.fixed_base,
+            located=located,
+            directions=tuple(SWAY[direction] for direction in building.geometry.directions),
+            plan=building.geometry.plan,
+            springs=building.springs,
+            mass=building.mass,
+            gyration=building.gyration,
+            arms=building.sensors.arms,
+            shaking=shaking,
+            wander=wander,
+        )
+
+    def expectation(self, structure: Structure) -> Expectation:
+        named = {channel.name: channel for channel in structure.channels}
+        sketch = sketch_of(structure, [named[name] for name in self.channels], twist=False)
+        directions = tuple(map(SWAY.index, self.directions))
+        building = Building(
+            Geometry(sketch.geometry.heights, directions, self.plan),
+            self.springs,
+            self.mass,
+            self.gyration,
+            Sensors(sketch.sensors.levels, sketch.sensors.axes, self.arms, sketch.sensors.relative),
+        )
+        numbers = np.array([mode.number for mode in self.modes])
+        modes = [mode.load() for mode in self.modes]
+        return Expectation(Dynamics(building, self.fixed_base), modes, numbers)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        size, levels = (len(self.channels),), self.mass.size
+        lines = len(set(self.directions)) * (3 if self.plan else 1)
+        if self.mass.ndim != 1 or self.springs.shape != (lines, 3, levels) or levels < 2:
+            raise ValueError("the model must have a mass and springs at each level")
+        if min(self.mass.min(), self.springs.min()) <= 0 or self.arms.shape != size:
+            raise ValueError("the model must have positive masses and springs, and lever arms")
+        for mode in self.modes:
+            shapes = {mode.shape.shape, mode.variances.shape, mode.errors.shape[1:]}
+            if shapes != {size} or not mode.shape.any() or mode.variances.min() < 0:
+                raise ValueError("a mode must have a shape and its errors at each channel")
+        numbers = [mode.number for mode in self.modes if mode.number >= 0]
+        count = (len(self.directions) + bool(self.plan)) * (levels - self.fixed_base)
+        if not numbers or len(set(numbers)) < len(numbers) or max(numbers) >= count:
+            raise ValueError("the modes must be the model's, each once")
+        return self
+
+    def check_against(self, structure: Structure) -> None:
+        """ValueError unless its levels and channels are the structure's."""
+        known = {c.name for c in horizontal_channels(structure) if c.direction in self.directions}
+        if len(self.mass) != len(structure.storeys) + 1 or not set(self.channels) <= known:
+            raise ValueError("the model has a level or a channel that the structure lacks")
+        if any(one.slope.shape != (len(structure.storeys),) for one in self.temperature.values()):
+            raise ValueError("a temperature effect must have a slope for each storey")

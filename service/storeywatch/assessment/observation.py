@@ -1,0 +1,229 @@
+"""A building's horizontal motion over a stretch of time, what excites it, and its modes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from storeywatch.assessment.layout import horizontal_channels, sway_directions
+from storeywatch.domain.record import Record
+from storeywatch.domain.structure import Channel, Direction, Structure
+from storeywatch.ingest.motions import FEWEST_SAMPLES, vibrations
+from storeywatch_models.modal.excitation import ground_share
+from storeywatch_models.modal.forced import forced_modes
+from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.subspace import ambient_modes
+from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.motion import ACCELERATION
+from storeywatch_models.signals.vibration import Vibration
+
+SHORTEST = 8.0
+"""s of samples that can be assessed: the shortest window, less a few lost frames."""
+USABLE_BAND = 0.4
+"""Share of the sampling rate below which anti-alias filters leave a signal whole."""
+BURST = 5.0
+"""Response, as a multiple of the usual, that marks shaking. Steady vibration never reaches it."""
+_BLOCK = 2.0
+"""s over which the response's size is taken."""
+_AROUND_A_BURST = 10.0
+"""s before and after, in which the response is still far from steady."""
+_SHORTEST_CALM = 60.0
+"""s that are worth more without the shaking than with it."""
+_SHARE_WHEN_SHAKEN = 0.3
+"""Of the response, that a shaking ground must drive: several times what chance gives."""
+_SHARE_WHEN_QUIET = 0.8
+"""The same for a quiet ground. With less, the modes of the response alone tell more."""
+_LONGEST_DRIVEN = 120.0
+"""s that are fitted to the ground's motion: the strong part of any earthquake."""
+_SHORTEST_DRIVEN = 4.0
+"""s."""
+_FILLED = (0.5, 0.75)
+"""Share of a span that its energy fills: most earthquakes stay below the first, and wind or a shake
+table's noise above the second."""
+_BENT_BY_SHAKING = 2.5
+"""Times their errors, by which the peaks of an earthquake's own spectrum can move the modes."""
+
+
+class CannotTellError(Exception):
+    """The data do not support an estimate. The message is the reason, for the engineer."""
+
+
+Span = tuple[float, Vibration]
+"""With its start time."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    channels: tuple[Channel, ...]
+    spans: tuple[Span, ...]
+    """Each part that has no gap; at least one."""
+    trigger: float
+    """Ground acceleration, m/s², that counts as shaking."""
+    _modes: dict[tuple[float, float], list[Mode]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, structure: Structure, record: Record) -> Self | None:
+        """From a record in SI; None if nothing above the ground moves."""
+        still = {name for name, series in record.channels.items() if not np.ptp(series.values)}
+        channels, spans = vibrations(horizontal_channels(structure), record.without(still))
+        return cls(channels, tuple(spans), structure.monitor.trigger) if spans else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def rate(self) -> float:
+        return self.spans[0][1].rate
+
+    @property
+    def start(self) -> float:
+        return self.spans[0][0]
+
+    @property
+    def end(self) -> float:
+        return self.spans[-1][0] + self.spans[-1][1].duration
+
+    @property
+    def duration(self) -> float:
+        """s of samples."""
+        return sum(span.duration for _, span in self.spans)
+
+    def between(self, start: float, end: float) -> Self | None:
+        """The samples in [start, end); None if there are too few."""
+        parts = []
+        for first, span in self.spans:
+            edges = np.ceil((np.array([start, end]) - first) * span.rate - 1e-3)
+            low, high = edges.clip(0, span.samples.shape[1]).astype(int)
+            if high - low >= FEWEST_SAMPLES:
+                parts.append((first + low / span.rate, span.cut(low, high)))
+        return replace(self, spans=tuple(parts)) if parts else None
+
+    def without(self, names: Collection[str]) -> Self | None:
+        """None if no channel above the ground is left."""
+        rows = [row for row, name in enumerate(self.names) if name not in names]
+        if len(rows) == len(self.channels):
+            return self
+        channels = tuple(self.channels[row] for row in rows)
+        spans = tuple((start, span.select(rows)) for start, span in self.spans)
+        return replace(self, channels=channels, spans=spans) if sway_directions(channels) else None
+
+    def _top(self, direction: Direction) -> int:
+        rows = [row for row, channel in enumerate(self.channels) if channel.direction == direction]
+        return max(rows, key=lambda row: self.channels[row].level or 0)
+
+    def _roof(self, span: Vibration) -> FloatArray:
+        """(direction, time): the highest channel of each, less its mean."""
+        roof = span.samples[[self._top(d) for d in sway_directions(self.channels)]]
+        return np.asarray(roof - roof.mean(axis=1, keepdims=True))
+
+    def sizes(self) -> tuple[FloatArray, FloatArray]:
+        """The end time of each short block, and the roof's standard deviation in it."""
+        ends, sizes = [], []
+        for start, span in self.spans:
+            roof = self._roof(span)
+            length = min(max(round(_BLOCK * span.rate), 2), roof.shape[1])
+            blocks = roof[:, : roof.shape[1] // length * length].reshape(len(roof), -1, length)
+            ends.append(start + np.arange(1, blocks.shape[1] + 1) * length / span.rate)
+            sizes.append(np.sqrt(blocks.var(axis=2).sum(axis=0)))
+        return np.concatenate(ends), np.concatenate(sizes)
+
+    def calm(self) -> Self:
+        """Without its bursts, which would outweigh the rest; itself if little else is left."""
+        ends, sizes = self.sizes()
+        bursts = ends[sizes > BURST * np.quantile(sizes, 0.5)]
+        if not len(bursts):
+            return self
+        resumed = [self.start, *(bursts + _AROUND_A_BURST)]
+        paused = [*(bursts - _AROUND_A_BURST), self.end]
+        parts = [self.between(*times) for times in zip(resumed, paused, strict=True)]
+        calm = replace(self, spans=tuple(span for part in parts if part for span in part.spans))
+        return calm if calm.duration >= _SHORTEST_CALM else self
+
+    @cached_property
+    def strongest(self) -> Span | None:
+        """The part that holds most of the motion, if any is long enough to fit."""
+        parts = [self._strongest(*one) for one in self.spans if one[1].duration >= _SHORTEST_DRIVEN]
+        return max(parts, key=lambda one: np.sum(self._roof(one[1]) ** 2), default=None)
+
+    def _strongest(self, start: float, span: Vibration) -> Span:
+        length = round(_LONGEST_DRIVEN * span.rate)
+        if span.samples.shape[1] <= length:
+            return start, span
+        energy = np.cumsum(np.sum(self._roof(span) ** 2, axis=0))
+        held = energy[length:] - energy[:-length]
+        # Many places hold all of a short earthquake: take one that leaves it clear of both ends.
+        best = np.flatnonzero(held >= 0.999 * held.max())
+        first = int(best[len(best) // 2])
+        return start + first / span.rate, span.cut(first, first + length)
+
+    @cached_property
+    def driven_directions(self) -> list[Direction]:
+        """Those in which the measured ground motion is what drives the strongest part."""
+        if self.strongest is None:
+            return []
+        span, driven = self.strongest[1], []
+        grounds = {c.direction: row for row, c in enumerate(self.channels) if not c.level}
+        ground = span.select(list(grounds.values()))
+        shaken = bool(grounds) and _peak_acceleration(ground) >= self.trigger
+        if not shaken and self.duration > _LONGEST_DRIVEN:
+            return []
+        for direction in sway_directions(self.channels):
+            if direction in grounds:
+                share = ground_share(span.samples[self._top(direction)], ground.samples)
+                if share >= (_SHARE_WHEN_SHAKEN if shaken else _SHARE_WHEN_QUIET):
+                    driven.append(direction)
+        return driven
+
+    @cached_property
+    def driven(self) -> bool:
+        """Whether the measured ground motion drives most of the building's."""
+        if not self.driven_directions or self.strongest is None:
+            return False
+        power = np.sum(self._roof(self.strongest[1]) ** 2, axis=1)
+        driven = np.isin(sway_directions(self.channels), self.driven_directions)
+        return bool(power[driven].sum() > 10 * power[~driven].sum())
+
+    def modes(self, lowest: float, highest: float) -> list[Mode]:
+        """From `lowest` to `highest` Hz, ascending."""
+        if (lowest, highest) not in self._modes:
+            self._modes[lowest, highest] = self._identify(lowest, highest)
+        return self._modes[lowest, highest]
+
+    def _identify(self, lowest: float, highest: float) -> list[Mode]:
+        highest = min(highest, USABLE_BAND * self.rate)
+        try:
+            if self.driven and self.strongest:
+                return forced_modes(self.strongest[1], lowest, highest)
+            modes = ambient_modes([span for _, span in self.spans], lowest, highest)
+        except np.linalg.LinAlgError:  # Samples such as a ramp or a single spike.
+            return []
+        widening = _BENT_BY_SHAKING**self._unmeasured_shaking
+        return [replace(mode, error=mode.error * widening) for mode in modes]
+
+    @property
+    def _unmeasured_shaking(self) -> float:
+        """From 0 to 1: how much it is like an earthquake whose ground motion is not known."""
+        if self.strongest is None or _peak_acceleration(span := self.strongest[1]) < self.trigger:
+            return 0.0
+        # Differences favour the higher modes. The first swells and fades in a steady wind too.
+        power = np.diff(span.samples, axis=1) ** 2
+        power = (power / (power.mean(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
+        blocks = np.add.reduceat(power, np.arange(0, len(power), round(_BLOCK * span.rate) or 1))
+        return float(np.interp(blocks.mean() ** 2 / np.mean(blocks**2), _FILLED, (1, 0)))
+
+
+def joined(observations: Sequence[Observation]) -> Observation:
+    """One with the spans of all, which share their channels."""
+    return replace(observations[0], spans=tuple(s for one in observations for s in one.spans))
+
+
+def _peak_acceleration(span: Vibration) -> float:
+    """m/s², of the channel that reads most."""
+    steps = ACCELERATION - span.order
+    return max(
+        float(np.ptp(np.diff(samples, count)) * span.rate**count / 2)
+        for samples, count in zip(span.samples, steps.tolist(), strict=True)
+    )

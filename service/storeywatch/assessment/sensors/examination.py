@@ -1,0 +1,152 @@
+"""The checks that compare the channels of one span, from the plainest evidence to the subtlest."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.layout import sketch_of
+from storeywatch.assessment.modelling import band_of, unknown_band
+from storeywatch.assessment.observation import CannotTellError, Observation
+from storeywatch.assessment.sensors import lags, noise, shapes
+from storeywatch.assessment.sensors.calibration import (
+    Carried,
+    calibration_faults,
+    carried_by_ground,
+)
+from storeywatch.assessment.sensors.clocks import skew_faults
+from storeywatch.assessment.sensors.participation import participation_faults
+from storeywatch.assessment.sensors.reference import SensorReference
+from storeywatch.assessment.sensors.spectra import Spectra, by_axis
+from storeywatch.assessment.sensors.yielding import may_be_yielding
+from storeywatch.domain.record import Record
+from storeywatch.domain.results import SensorFault
+from storeywatch.domain.structure import Structure
+from storeywatch_models.building.fundamentals import find_fundamentals
+from storeywatch_models.modal.modes import Mode
+
+
+@dataclass(frozen=True)
+class Examination:
+    structure: Structure
+    reference: SensorReference
+    observation: Observation
+    record: Record
+    """In SI, for its thermometers."""
+    within_yielding: bool = False
+    """Whether it is a part of a span in which the building may have been yielding."""
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        model = self.reference.model
+        return model and Comparison(self.structure, model, self.observation, self.record)
+
+    @cached_property
+    def _modes(self) -> list[Mode]:
+        model = self.reference.model
+        band = (
+            band_of([m.frequency for m in model.modes]) if model else unknown_band(self.structure)
+        )
+        return self.observation.modes(*band)
+
+    @cached_property
+    def firsts(self) -> dict[int, float]:
+        """Hz: the first mode of each of the model's directions that shows one."""
+        sketch = sketch_of(self.structure, self.observation.channels)
+        return {
+            d: self._modes[at].frequency for d, at in find_fundamentals(sketch, self._modes).items()
+        }
+
+    def _first(self, spectra: Spectra) -> float | None:
+        return self.firsts.get(int(spectra.channels[0].direction == "y"))
+
+    @cached_property
+    def _axes(self) -> list[Spectra]:
+        return [one for one in by_axis(self.observation) if one.rows(floors=True)]
+
+    @cached_property
+    def _carried(self) -> list[Carried | None]:
+        return [carried_by_ground(spectra, self._first(spectra)) for spectra in self._axes]
+
+    @cached_property
+    def yielding(self) -> bool:
+        trigger = self.structure.monitor.trigger
+        pairs = zip(self._axes, self._carried, strict=True)
+        return self.within_yielding or any(may_be_yielding(*one, trigger) for one in pairs)
+
+    def run(self) -> tuple[list[SensorFault], "Examination | None"]:
+        """The faults, and the examination of the channels that are left.
+
+        Each check sees only the channels that those before it have not named.
+        """
+        found = self._unrelated() or self._out_of_step() or self._out_of_proportion()
+        if not found:
+            return [], self
+        rest = self.observation.without({fault.channel for fault in found})
+        more, last = replace(self, observation=rest).run() if rest else ([], None)
+        return found + more, last
+
+    def _unrelated(self) -> list[SensorFault]:
+        """Channels that show noise, or the motion of another time."""
+        trigger, faults = self.structure.monitor.trigger, []
+        for spectra, carried in zip(self._axes, self._carried, strict=True):
+            first = self._first(spectra)
+            found = lags.displaced(spectra, first) if first else []
+            found = (
+                found
+                or noise.deaf_floors(spectra, first, trigger)
+                or noise.ground_sits_out(spectra)
+            )
+            if not (found or carried) and 0 in spectra.levels:
+                if floors := carried_by_ground(spectra.floors(), first):
+                    found = lags.displaced_ground(spectra, floors.fit.edge, self.yielding)
+                    found = found or noise.deaf_ground(spectra, floors.fit.edge)
+            faults += found
+        return faults
+
+    @cached_property
+    def _calibration(self) -> tuple[list[SensorFault], set[str]]:
+        """The faults that slow ground motion shows, and the channels whose gain it shows right."""
+        known = self.reference.calibrations
+        found = [calibration_faults(one, known, self.yielding) for one in self._carried if one]
+        return [f for faults, _ in found for f in faults], {n for _, right in found for n in right}
+
+    def _out_of_step(self) -> list[SensorFault]:
+        if calibrated := [fault for fault in self._calibration[0] if fault.kind == "skew"]:
+            return calibrated
+        if self.yielding or self._calibration[0]:
+            return []
+        return skew_faults(self.observation.channels, self._modes)
+
+    def _out_of_proportion(self) -> list[SensorFault]:
+        faults, right = self._calibration
+        if not faults or any(fault.kind == "gain" for fault in faults):
+            by_shape = self._shape_faults(right)
+            # Two sensors that changed places each bring their own gain along.
+            swapped = {fault.channel for fault in by_shape if fault.kind == "swapped"}
+            if not faults or {fault.channel for fault in faults} <= swapped:
+                faults = [self._relabelled(fault) for fault in by_shape]
+        for spectra in () if faults else self._axes:
+            first = self._first(spectra)
+            if first and np.ptp(spectra.values[0]) > 2 * self.structure.monitor.trigger:
+                storeys = len(self.structure.storeys)
+                faults = faults + participation_faults(spectra, first, storeys, self.yielding)
+        return faults
+
+    def _shape_faults(self, right: set[str]) -> list[SensorFault]:
+        observation = self.observation
+        if self.comparison is None:
+            return shapes.faults_of_unknown_building(
+                self.structure, observation.channels, self._modes, observation.driven, right
+            )
+        with suppress(CannotTellError):
+            return shapes.faults_against_baseline(self.comparison, right, self.yielding)
+        return []
+
+    def _relabelled(self, fault: SensorFault) -> SensorFault:
+        for spectra in self._axes:
+            if fault.kind != "swapped" and fault.channel in spectra.names:
+                return shapes.as_misplaced(noise.as_noise(fault, spectra), spectra)
+        return fault
