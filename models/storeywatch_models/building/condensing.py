@@ -27,8 +27,6 @@ def condense(updated: Updated, direction: int) -> Prior:
     damping = modal_damping(mass, stiffness, _damping_at(frequencies, expectation, direction))
     levels = tuple(range(1, len(mass) + 1))
     prior = Prior(levels, mass, stiffness, damping, _UNSEEN_ERROR**2 * np.eye(len(mass)))
-    if not len(updated.posterior.unknowns):
-        return prior
     return replace(prior, errors=_errors(prior, updated, building, direction))
 
 

@@ -58,6 +58,12 @@ def _likeliest_springs(
     sway = np.clip((along * (sensors.levels == 0)).max() / along.max(), *_SWAY)
     heights, squared = sketch.geometry.heights, (2 * np.pi * first.frequency) ** 2
     others = [m for at, m in enumerate(modes) if at not in fundamentals.values() or m is first]
+    # The guesses are planar, so only each floor's sway along the direction is compared.
+    levels = np.unique(sensors.levels[sensors.directions == direction])
+    floors = (sensors.levels == levels[:, None]) & (sensors.directions == direction)
+    mean = floors / floors.sum(axis=1, keepdims=True)
+    swaying = [_averaged(mode, mean) for mode in others]
+    shares = np.array([floors.sum(axis=1) @ (mean @ mode.shape) ** 2 for mode in others])
     scored = []
     for (beams, bending), taper in product(_SYSTEMS, _TAPERS):
         springs = frame(heights, sketch.columns(direction, taper), beams, bending)
@@ -66,7 +72,8 @@ def _likeliest_springs(
         springs[SHEAR, 0] = squared * sketch.mass.sum() / sway
         springs[BEAM, 0] = squared * sketch.mass @ np.cumsum(heights) ** 2 / _ROCKING
         own = Expectation.of_model(Dynamics(planar.building({direction: springs}), False), 0.0)
-        table = odds(own.frequencies, own.shapes, others, *_TOLERANCE)
+        table = odds(own.frequencies, own.shapes @ mean.T, swaying, *_TOLERANCE)
+        table += np.log(shares + np.finfo(float).tiny)
         # A mode that is passed over counts against a guess, or dense spectra would always win.
         pairs, score = pair(table)
         skipped = max((row for row, _ in pairs), default=0) + 1 - len(pairs)
@@ -74,17 +81,25 @@ def _likeliest_springs(
     return max(scored, key=lambda one: one[0])[1]
 
 
+def _averaged(mode: Mode, mean: FloatArray) -> Mode:
+    """`mean` is (floor, channel)."""
+    shape = mean @ mode.shape
+    averaged = replace(
+        mode, shape=shape, quadrature=shape, covariance=mean @ mode.covariance @ mean.T
+    )
+    return averaged.scaled(np.ones(len(shape))) if shape.any() else averaged
+
+
 def _arms(sketch: Sketch, twisting: Mode | None, gyration: float) -> FloatArray:
-    """(channel,), m: the lever arms, with those not given read from the first torsional mode."""
+    """(channel,), m: the lever arms, with those not given read from the first torsional mode.
+
+    What the channels of one floor and direction share is taken for sway.
+    """
     sensors = sketch.sensors
-    if twisting:
-        arms = twisting.shape / np.sin(np.pi / 2 * sensors.levels.clip(1) / sketch.geometry.storeys)
-    else:
-        arms = np.zeros(len(sensors.levels))
-        for level, direction in set(zip(sensors.levels, sensors.directions, strict=True)):
-            own = (sensors.levels == level) & (sensors.directions == direction)
-            arms[own] = np.arange(own.sum()) - (own.sum() - 1) / 2
-    arms = arms * gyration / (np.sqrt(np.mean(arms**2)) or 1.0)
-    if arms @ sensors.arms < 0:
-        arms = -arms
-    return np.where(sketch.placed, sensors.arms, arms)
+    arms = np.zeros(len(sensors.levels))
+    for level, direction in set(zip(sensors.levels, sensors.directions, strict=True)):
+        own = np.flatnonzero((sensors.levels == level) & (sensors.directions == direction))
+        reading = twisting.shape[own] if twisting else own * 1.0
+        reading -= reading.mean()
+        arms[own] = reading * gyration / (np.abs(reading).mean() or 1.0) * bool(level)
+    return np.where(sketch.placed, sensors.arms, arms if arms @ sensors.arms >= 0 else -arms)

@@ -10,14 +10,14 @@ from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.first_guess import first_guess
 from storeywatch_models.building.modal_evidence import ModalEvidence, Tolerance
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building
+from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.modal.modes import Mode, assurance
 
-_ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.2))
-_CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.12))
+_ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.35))
+_CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.2))
 """The fit tightens in two steps, so that a wrong pair in the first guess does not hold it."""
 _HEADROOM = 1.3
 """Times the highest measured frequency: model modes above it can be none of the measured ones."""
@@ -39,7 +39,6 @@ _GIVEN_ARM, _CENTRE_OF_MASS, _GUESSED_ARM = 0.02, 0.15, 1.0
 class Updated:
     """A model, and the measured modes that it was fitted to."""
 
-    start: Building
     posterior: Posterior
     evidence: ModalEvidence
 
@@ -78,22 +77,24 @@ def update_model(
     expectation = Expectation.of_model(
         Dynamics(start, fixed_base), 0.0, _HEADROOM * modes[-1].frequency
     )
+    # The first modes are paired whatever their shapes, as the guess does not mix sway with twist.
+    shares = expectation.dynamics.shares[expectation.numbers]
+    firsts = {
+        int(np.argmax(shares[:, d] > 0.5)): at for d, at in sorted(fundamentals.items())[::-1]
+    }
     evidence = ModalEvidence(expectation, modes, fixed_base, _ROUGH)
-    evidence = evidence.revised(np.zeros(evidence.size))
-    posterior = Posterior.at_rest(evidence, _parameters(sketch, start)).fitted()
-    close = ModalEvidence(expectation, modes, fixed_base, _CLOSE).revised(posterior.change)
-    posterior = replace(posterior, evidence=close).fitted()
+    likely = evidence.revised(np.zeros(evidence.size)).pairs
+    higher = {row: at for row, at in likely if at not in firsts.values()}
+    evidence = replace(evidence, pairs=sorted((higher | firsts).items()))
+    rough = posterior = Posterior.at_rest(evidence, _parameters(sketch, start)).fitted(rounds=0)
+    for tolerance in (_ROUGH, _CLOSE):
+        paired = ModalEvidence(expectation, modes, fixed_base, tolerance).revised(posterior.change)
+        posterior = replace(posterior, evidence=paired).fitted(rounds=2)
     assert isinstance(posterior.evidence, ModalEvidence)
-    if not posterior.evidence.pairs:
-        posterior = Posterior.at_rest(_by_direction(evidence, fundamentals), [])
-    assert isinstance(posterior.evidence, ModalEvidence)
-    return Updated(start, posterior, posterior.evidence)
-
-
-def _by_direction(evidence: ModalEvidence, fundamentals: Mapping[int, int]) -> ModalEvidence:
-    """With only the first modes paired, for shapes that are like no building's."""
-    pairs = {row: fundamentals[d] for d, row in evidence.expectation.fundamentals.items()}
-    return replace(evidence, pairs=sorted(pairs.items()))
+    sway = {at for direction, at in fundamentals.items() if direction != TWIST}
+    if sway <= {at for _, at in posterior.evidence.pairs}:
+        return Updated(posterior, posterior.evidence)
+    return Updated(rough, evidence)  # Their shapes are like no building's.
 
 
 def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
@@ -125,6 +126,7 @@ def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
             parameters += [
                 Parameter(springs_of(building, direction), _ECCENTRICITY, sides),
                 Parameter(above[::2, BEAM], _SYSTEM),  # a core inside frames, or walls at the ends
+                Parameter(above[:, BEAM], _SYSTEM / 2, sides[:, 0]),
                 Parameter(at.arms[along], _CENTRE_OF_MASS * building.gyration),
             ]
     if geometry.plan:

@@ -14,7 +14,7 @@ from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, 
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
-Kind = Literal["storey", "side", "floor", "run", "foundation", "sensor"]
+Kind = Literal["storey", "pair", "side", "floor", "run", "foundation", "sensor"]
 
 RARITY = 0.01
 """The probability, before the evidence, that a cause of any one kind is at work in a window."""
@@ -97,7 +97,7 @@ class Causes:
             parameters += [
                 Parameter(
                     springs_of(building, direction, [storey], COLUMNS),
-                    _FREE if storey in conditions.isolators else _STOREY + uneven,
+                    _FREE if storey in conditions.isolators else float(np.hypot(_STOREY, uneven)),
                 )
                 for storey in storeys
             ]
@@ -144,6 +144,8 @@ class Causes:
             if storey in self.conditions.isolators:
                 continue
             yield cause("storey", [storey], COLUMNS, [storey])
+            if storey < top and storey + 1 not in self.conditions.isolators:
+                yield cause("pair", [storey, storey + 1], COLUMNS, [storey, storey + 1])
             if self._beams_bend:
                 yield cause("floor", [storey], [BEAM], whole[storey - 1 : storey + 1])
             if building.geometry.plan and len(directions) == 1:

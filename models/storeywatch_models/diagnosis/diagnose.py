@@ -84,6 +84,7 @@ class Diagnosis:
         effect = np.diag(further @ gradient.T) - np.sum(by_parameter * giving.T, axis=1)
         variance = np.sum(by_parameter @ posterior.covariance * by_parameter, axis=1)
         variance += effect**2 / precision + self._misplaced(values - self.weather) ** 2
+        variance += sum(r.probability * r.softening**2 for rivals in self.rivals for r in rivals)
         return values + effect * score / precision, np.sqrt(variance)
 
     def _misplaced(self, excess: FloatArray) -> FloatArray:

@@ -64,12 +64,11 @@ def _best_shift(evidence: ModalEvidence, causes: Causes, change: FloatArray) -> 
     table = evidence.odds(prediction, np.exp(-_SHARED / 2)[:, None])
     prior = -2.5 * np.log1p((_SHARED / causes.conditions.weather) ** 2)  # Student's t
     rough = np.minimum(*(table.clip(0).max(axis=axis).sum(axis=1) for axis in (1, 2)))
-    scores = [
-        (pair(table[at])[1] + prior[at], at)
-        for at in np.argsort(np.where(rough > 0, -rough - prior, np.inf))[:3]
-    ]
-    score, at = max(scores)
-    return float(_SHARED[at]), float(score)
+    best = np.argsort(np.where(rough > 0, -rough - prior, np.inf))[:3]
+    at = max(best, key=lambda at: pair(table[at])[1] + prior[at])
+    pairs, score = pair(table[at])
+    falls = [prediction.frequencies[row] / evidence.modes[one].frequency for row, one in pairs]
+    return 2 * float(np.log(np.median(falls or [1.0]))), score + float(prior[at])
 
 
 def _at(

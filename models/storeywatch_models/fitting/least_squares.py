@@ -64,7 +64,7 @@ def inverse(normal: FloatArray) -> FloatArray:
 
 
 def _scaled(normal: FloatArray) -> tuple[FloatArray, FloatArray]:
-    size = np.sqrt(np.diag(normal))
+    size = np.sqrt(np.abs(np.diag(normal)))
     size[size == 0] = 1.0
     return normal / np.outer(size, size) + 1e-11 * np.eye(len(size)), size
 

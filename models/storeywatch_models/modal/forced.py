@@ -15,15 +15,18 @@ import numpy as np
 from scipy import fft, linalg
 
 from storeywatch_models.fitting.least_squares import descend, inverse
-from storeywatch_models.modal.modes import ALIKE, Mode, assurance, in_phase
+from storeywatch_models.modal.bands import band_by_band, band_edges
+from storeywatch_models.modal.modes import Mode, assurance, in_phase
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 from storeywatch_models.signals.motion import ACCELERATION
 from storeywatch_models.signals.vibration import Vibration
 
 _MARGINS = (0.6, 1.25)
 """By which the fitted lines reach beyond the band whose modes are wanted."""
-_MOST_POLES = 18
-_MOST_REFUSALS = 4
+_BAND_RATIO = 4.0
+"""Bands are fitted apart, or the many lines of the high modes would outweigh the first."""
+_MOST_POLES = 14
+_MOST_REFUSALS = 3
 _MOST_COMPONENTS = 10
 """Principal components of the channels, on which the poles are fitted."""
 _TRIAL_DAMPING = (0.012, 0.05)
@@ -36,7 +39,8 @@ _NEIGHBOURHOOD, _FEWEST_LINES = 0.2, 14
 _MODEL_ERROR = 0.002
 """Share of the response's power: no building follows a linear model more closely."""
 _SPLIT = 0.12
-"""Of frequency. A mode that softens as it shakes would be fitted as two poles this close."""
+"""Of frequency. A mode that softens as it shakes would be fitted as two poles this close, whose
+shapes are more alike than not."""
 _SMOOTH_RESIDUAL = 1.5
 """Times the errors, as model error is alike on neighbouring lines where noise is not."""
 _MOST_ERROR = 0.03
@@ -76,7 +80,7 @@ class _Fit:
     def basis(self) -> ComplexArray:
         """(line, column), weighted: the sources through each pole, then through the background."""
         rise = np.abs(self.s / self.s[-1])[:, None]
-        shapes = np.hstack([self.terms[0] + self.terms[1], rise ** np.array([0, 2, 4])])
+        shapes = np.hstack([self.terms[0] + self.terms[1], rise ** np.array([-1, 0, 2, 4])])
         weighted = self.sources * self.weights[:, None]
         return np.asarray(shapes[:, :, None] * weighted[:, None, :]).reshape(len(self.s), -1)
 
@@ -155,10 +159,25 @@ class _Fit:
 def forced_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mode]:
     """The modes from `lowest` to `highest` Hz, ascending. Their shapes are zero on the ground."""
     frequencies = fft.rfftfreq(vibration.samples.shape[1], 1 / vibration.rate)
-    lines = (frequencies > _MARGINS[0] * lowest) & (frequencies < _MARGINS[1] * highest)
+    spectrum = fft.rfft(vibration.detrended(), norm="forward").T
+    # A band with too few lines to fit joins the next.
+    lowest = max(lowest, frequencies[1])
+    start = max(lowest, 4 * _FEWEST_LINES * frequencies[1] / _BAND_RATIO)
+    return band_by_band(
+        lambda low, high: _in_band(vibration, frequencies, spectrum, (low, high)),
+        [lowest, *band_edges(start, highest, _BAND_RATIO)[1:]]
+        if start < highest
+        else [lowest, highest],
+    )
+
+
+def _in_band(
+    vibration: Vibration, frequencies: FloatArray, spectrum: ComplexArray, band: tuple[float, float]
+) -> list[Mode]:
+    """`spectrum` is (line, channel)."""
+    lines = (frequencies > _MARGINS[0] * band[0]) & (frequencies < _MARGINS[1] * band[1])
     s = 1j * frequencies[lines]
-    spectrum = fft.rfft(vibration.detrended(), norm="forward")[:, lines].T
-    spectrum *= (2 * np.pi * s[:, None]) ** (ACCELERATION - vibration.order)
+    spectrum = spectrum[lines] * (2 * np.pi * s[:, None]) ** (ACCELERATION - vibration.order)
     size = np.linalg.norm(spectrum, axis=0)
     if len(s) < 2 * _FEWEST_LINES or not (size.all() and np.isfinite(size).all()):
         return []
@@ -170,13 +189,10 @@ def forced_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mo
     fit = _with_poles(_Fit(s, sources, response @ components, np.ones(len(s)), np.empty(0)))
     if not len(fit.unknowns):
         return []
-    modes = _modes(replace(fit, response=response), size, vibration)
     return [
         mode
-        for mode in sorted(modes, key=lambda mode: mode.frequency)
-        if lowest < mode.frequency < highest
-        and _DAMPING[0] < mode.damping < _DAMPING[1]
-        and mode.error < _MOST_ERROR
+        for mode in _modes(replace(fit, response=response), size, vibration)
+        if _DAMPING[0] < mode.damping < _DAMPING[1] and mode.error < _MOST_ERROR
     ]
 
 
@@ -214,7 +230,7 @@ def _with_poles(fit: _Fit) -> _Fit:
 def _has_split_pole(fit: _Fit) -> bool:
     poles = zip(fit.unknowns[::2], fit.factors[0], strict=True)
     return any(
-        abs(first - second) < _SPLIT and assurance(shape, other) > ALIKE
+        abs(first - second) < _SPLIT and assurance(shape, other) > 0.5
         for (first, shape), (second, other) in combinations(poles, 2)
     )
 

@@ -47,10 +47,12 @@ def recurring(
                 sightings[a].append((modes[m], own - shifts[-1]))
     if len(shifts) < 2:
         return list(anchor), 0.0
+    dominant = max(mode.amplitude for mode in anchor)
     kept = [
-        _averaged(mode, seen, float(np.mean(shifts)), anchored)
+        _averaged(mode, seen or [(mode, 0.0)], float(np.mean(shifts)), anchored)
         for mode, seen in zip(anchor, sightings, strict=True)
-        if len(seen) >= _LEAST_SEEN * len(shifts)
+        # Two close first modes may show as one in every shorter record.
+        if len(seen) >= _LEAST_SEEN * len(shifts) or mode.amplitude > dominant / 2
     ]
     return kept, 2 * float(np.std(shifts, ddof=1))
 

@@ -7,12 +7,12 @@ serves each band and slow drift reaches none.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from scipy import fft, signal
 
-from storeywatch_models.modal.modes import ALIKE, Mode, assurance
+from storeywatch_models.modal.bands import band_by_band, band_edges
+from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.realisation import Band, beyond_chance, modes_of, realise
 from storeywatch_models.modal.tones import without_tones
 from storeywatch_models.signals.arrays import FloatArray
@@ -22,8 +22,6 @@ _SAMPLES_A_SHIFT = 24
 """A band's sampling rate over its lowest frequency: it reaches from 1 to 13 times that."""
 _CORE_TOP, _CORE_RATIO = 10.4, 6.0
 """Modes are taken from a band's core alone, as its square edges bend those beside them."""
-_OVERLAP = 1.05
-"""Between the cores of two bands, so that a mode on their border is not lost."""
 _FEWEST_CYCLES = 10
 """Of a mode, in the record."""
 
@@ -46,24 +44,11 @@ def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> 
     highest = min(highest, spans[0].rate / (_SAMPLES_A_SHIFT + 2) * _CORE_TOP)
     if lowest >= highest:
         return []
-    count = int(np.ceil(np.log(highest / lowest) / np.log(_CORE_RATIO)))
     detrended = [span.detrended() for span in spans]
-    modes = [
-        mode
-        for low, high in pairwise(np.geomspace(lowest, highest, count + 1))
-        for mode in _in_band(spans[0], detrended, high)
-        if low / _OVERLAP < mode.frequency < high * _OVERLAP
-    ]
-    kept: list[Mode] = []
-    for mode in sorted(modes, key=lambda mode: mode.error):
-        if not any(_are_one(mode, other) for other in kept):
-            kept.append(mode)
-    return sorted(kept, key=lambda mode: mode.frequency)
-
-
-def _are_one(mode: Mode, other: Mode) -> bool:
-    close = abs(np.log(mode.frequency / other.frequency)) < mode.damping + other.damping
-    return bool(close and assurance(mode.shape, other.shape) > ALIKE)
+    return band_by_band(
+        lambda _, high: _in_band(spans[0], detrended, high),
+        band_edges(lowest, highest, _CORE_RATIO),
+    )
 
 
 def _in_band(layout: Vibration, detrended: Sequence[FloatArray], top: float) -> list[Mode]:

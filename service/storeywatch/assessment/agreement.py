@@ -101,7 +101,12 @@ class Agreement:
     def doubt(self, direction: Direction) -> str | None:
         """Why small indices in that direction would not mean that nothing has changed."""
         row = self._expected.fundamentals.get(SWAY.index(direction))
-        if row is None or row not in self._paired:
+        if row is not None and row not in self._paired:
+            # Two modes that are closer than their damping show as one.
+            apart = np.abs(np.log(self._expected.frequencies / self._expected.frequencies[row]))
+            rows = [r for r, _ in self._evidence.fitted_pairs]
+            row = next((r for r in rows if apart[r] < self._expected.modes[r].damping), None)
+        if row is None:
             return "the first mode does not stand out"
         posterior = self.comparison.diagnosis.hypothesis.posterior
         at = 2 * [one for one, _ in self._evidence.fitted_pairs].index(row)

@@ -125,7 +125,10 @@ class Findings:
 
     def _holds(self, cause: Cause | None, value: float, least: float) -> BoolArray:
         """(run,): whether a cause of that size takes the `least` softening from one of its storeys."""
-        if cause is None or value * (1.0 if cause.kind in ("storey", "run") else 0.5) < least:
+        if (
+            cause is None
+            or value * (1.0 if cause.kind in ("storey", "pair", "run") else 0.5) < least
+        ):
             return np.zeros(len(self.runs), dtype=bool)
         return np.array([_reaches(cause, run) for run in self.runs])
 

@@ -181,7 +181,8 @@ def _learn(structure: Structure, pieces: Sequence[Piece]) -> tuple[Modelled, flo
     anchored = min(anchor.duration / sum(one.duration for one in observations), 1.0)
     records = [one.modes(*band) for one in observations] if len(observations) > 1 else []
     modes, wander = recurring(modes, records, anchored)
-    return model_of(structure, channels, modes, driven) or first, wander
+    second = model_of(structure, channels, modes, driven)
+    return second if second and len(second.channels) >= len(first.channels) else first, wander
 
 
 def _most_typical(observations: Sequence[Observation], band: tuple[float, float]) -> Observation:

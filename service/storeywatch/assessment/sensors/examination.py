@@ -19,7 +19,7 @@ from storeywatch.assessment.sensors.calibration import (
 from storeywatch.assessment.sensors.clocks import skew_faults
 from storeywatch.assessment.sensors.participation import participation_faults
 from storeywatch.assessment.sensors.reference import SensorReference
-from storeywatch.assessment.sensors.spectra import Spectra, by_axis
+from storeywatch.assessment.sensors.spectra import Spectra, by_axis, is_shaken
 from storeywatch.assessment.sensors.yielding import may_be_yielding
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import SensorFault
@@ -68,7 +68,12 @@ class Examination:
 
     @cached_property
     def _carried(self) -> list[Carried | None]:
-        return [carried_by_ground(spectra, self._first(spectra)) for spectra in self._axes]
+        return [
+            carried_by_ground(spectra, self._first(spectra))
+            if is_shaken(spectra, self.observation)
+            else None
+            for spectra in self._axes
+        ]
 
     @cached_property
     def yielding(self) -> bool:
@@ -99,10 +104,14 @@ class Examination:
                 or noise.deaf_floors(spectra, first, trigger)
                 or noise.ground_sits_out(spectra)
             )
-            if not (found or carried) and 0 in spectra.levels:
-                if floors := carried_by_ground(spectra.floors(), first):
-                    found = lags.displaced_ground(spectra, floors.fit.edge, self.yielding)
-                    found = found or noise.deaf_ground(spectra, floors.fit.edge)
+            doubted = (
+                not (found or carried)
+                and 0 in spectra.levels
+                and is_shaken(spectra, self.observation)
+            )
+            if doubted and (floors := carried_by_ground(spectra.floors(), first)):
+                found = lags.displaced_ground(spectra, floors.fit.edge, self.yielding)
+                found = found or noise.deaf_ground(spectra, floors.fit.edge)
             faults += found
         return faults
 

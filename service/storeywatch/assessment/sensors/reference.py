@@ -11,7 +11,7 @@ from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.modelling import Piece, design_model, learn_model, pieces_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.sensors.calibration import Calibration, carried_by_ground
-from storeywatch.assessment.sensors.spectra import by_axis
+from storeywatch.assessment.sensors.spectra import by_axis, is_shaken
 from storeywatch.domain.record import Record
 from storeywatch.domain.stored import Stored
 from storeywatch.domain.structure import Structure
@@ -45,7 +45,8 @@ def learn_calibrations(
 ) -> dict[str, Calibration]:
     first = model.modes[0].frequency if model else None
     found = defaultdict(list)
-    for spectra in (one for piece in pieces for one in by_axis(piece.observation)):
+    observations = [piece.observation for piece in pieces]
+    for spectra in (s for one in observations for s in by_axis(one) if is_shaken(s, one)):
         if carried := carried_by_ground(spectra, first):
             for name, calibration in carried.calibrations().items():
                 found[name].append((calibration.log_gain, calibration.delay))

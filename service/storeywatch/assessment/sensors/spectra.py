@@ -104,6 +104,12 @@ class Spectra:
         return np.asarray((energy / np.maximum(energy[:, -1:], np.finfo(float).tiny)).mean(axis=0))
 
 
+def is_shaken(spectra: Spectra, observation: Observation) -> bool:
+    """Whether the ground may be carrying the building, with no wind to speak of beside it."""
+    driven = spectra.channels[0].direction in observation.driven_directions
+    return driven or bool(np.median(np.ptp(spectra.values, axis=1)) > 2 * observation.trigger)
+
+
 def by_axis(observation: Observation) -> list[Spectra]:
     """Of the strongest span: one for each set of channels that measure along the same axis."""
     start, span = max(observation.spans, key=lambda one: one[1].duration * one[1].samples.var())

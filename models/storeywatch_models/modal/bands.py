@@ -1,0 +1,39 @@
+"""Takes a wide spectrum one band at a time, so that a small model serves each."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from storeywatch_models.modal.modes import ALIKE, Mode, assurance
+
+_OVERLAP = 1.05
+"""Between two bands, so that a mode on their border is not lost."""
+
+
+def band_edges(lowest: float, highest: float, ratio: float) -> list[float]:
+    """Hz, of the fewest bands whose ends are no further apart than that `ratio`."""
+    count = int(np.ceil(np.log(highest / lowest) / np.log(ratio)))
+    return [float(edge) for edge in np.geomspace(lowest, highest, count + 1)]
+
+
+def band_by_band(
+    identify: Callable[[float, float], list[Mode]], edges: Sequence[float]
+) -> list[Mode]:
+    """The modes that `identify` finds between each two `edges`, ascending, and each once."""
+    modes = [
+        mode
+        for low, high in pairwise(edges)
+        for mode in identify(low, high)
+        if low / _OVERLAP < mode.frequency < high * _OVERLAP
+    ]
+    kept: list[Mode] = []
+    for mode in sorted(modes, key=lambda mode: mode.error):
+        if not any(_are_one(mode, other) for other in kept):
+            kept.append(mode)
+    return sorted(kept, key=lambda mode: mode.frequency)
+
+
+def _are_one(mode: Mode, other: Mode) -> bool:
+    close = abs(np.log(mode.frequency / other.frequency)) < mode.damping + other.damping
+    return bool(close and assurance(mode.shape, other.shape) > ALIKE)
