@@ -46,6 +46,8 @@ class Statics:
     """(2, storey), m, under `push` in x and in y, less what the foundation's rocking adds."""
     energies: tuple[tuple[Upright, np.ndarray], ...]
     """Each upright's strain energy under those pushes, (2, 2): direction; bending and shear."""
+    shears: np.ndarray
+    """(2, storey), N, under those pushes."""
 
 
 class Model:
@@ -217,7 +219,8 @@ def statics(design, damage):
         drifts.append(np.diff(moved[axis::3]) - tilt * heights)
         energies.append([_energy(one, axis, heights[one.storey - 1]) for one in model.uprights])
     by_upright = zip(model.uprights, np.swapaxes(energies, 0, 1), strict=True)
-    return Statics(flexibility, np.array(drifts), tuple(by_upright))
+    shears = np.array([np.cumsum(pushes[axis][axis::3][:0:-1])[::-1] for axis in (0, 1)])
+    return Statics(flexibility, np.array(drifts), tuple(by_upright), shears)
 
 
 def natural_modes(design, flexibility):

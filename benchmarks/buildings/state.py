@@ -52,16 +52,17 @@ class State:
           Beams count, so columns that lose 40% cost their storey less, and its neighbours a
           little. Drift that comes from the foundation's rocking is left out.
         - With walls, most of a storey's drift is rotation from below. Its loss is that of its own
-          walls and columns, each weighted by its healthy strain energy. A run's storeys act in
-          series, weighted likewise.
+          walls and columns, each weighted by its healthy strain energy.
+        - A run's storeys act in series: their flexibilities, for a unit of shear, add up.
         """
         axis, rows = "xy".index(direction), np.subtract(storeys, 1)
         if self.damage is None:
             return 0.0
         healthy = statics(self.design, None)
+        shears = healthy.shears[axis, rows]
         if self.design.system == "frame":
             drifts = statics(self.design, self.damage).drifts
-            return float(1 - healthy.drifts[axis, rows].sum() / drifts[axis, rows].sum())
+            return float(1 - healthy.drifts[axis, rows] @ shears**-1 / (drifts[axis, rows] @ shears**-1))
         whole, left = np.zeros((2, self.design.storeys))
         for upright, energy in healthy.energies:
             if upright.storey in storeys:
@@ -69,7 +70,7 @@ class State:
                 shares = [self.damage.left(part, *place) for part in (upright.part, "wall shear")]
                 whole[upright.storey - 1] += energy[axis].sum()
                 left[upright.storey - 1] += energy[axis] @ shares
-        return float(1 - whole[rows].sum() / (whole[rows] ** 2 / left[rows]).sum())
+        return float(1 - whole[rows] @ shears**-2 / (whole[rows] ** 2 / left[rows] @ shears**-2))
 
     def index(self, storeys, direction):
         """The whole share lost, weather included, as an assessment's `index` gives it."""

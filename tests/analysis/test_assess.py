@@ -173,7 +173,9 @@ def test_evidence_builds_up_over_the_lookback(rng):
     first, later = (assess_window(*designed(SIX), record, end - 30, end) for end in (30, 700))
     assert (first.start, later.start, later.end) == pytest.approx((0, 100, 700), abs=0.1)
     widths = [np.median([one.high - one.low for one in found.indices]) for found in (first, later)]
-    assert 0.1 > widths[0] > 3 * widths[1]
+    # What a design leaves unknown, such as the sensors' gains, does not shrink with time.
+    assert 0.1 > widths[0] > 2 * widths[1]
+    assert first.modes[0].frequency_error > 3 * later.modes[0].frequency_error
 
 
 def test_a_sudden_loss_is_not_averaged_with_the_time_before_it(rng):

@@ -87,7 +87,7 @@ def test_the_effect_of_temperature_is_learnt_and_removed(rng):
     assert "gave no temperature" in unread.notes[0]
 
 
-def test_a_filtered_ground_gives_no_prior_but_keeps_the_csnn(data):
+def test_a_filtered_ground_gives_no_prior_but_keeps_its_mode_and_the_csnn(data):
     channels = [
         {"name": "ground", "level": 0, "direction": "x", "unit": "m/s2"},
         {"name": "roof", "level": 6, "direction": "x", "unit": "cm/s2", "relative": True},
@@ -96,9 +96,9 @@ def test_a_filtered_ground_gives_no_prior_but_keeps_the_csnn(data):
     records = [read_record(data / "hotel" / f"case0{case}.csv", hotel) for case in (1, 2)]
     baseline = commission(hotel, records)
     summary = summarise(baseline)
-    assert (summary.directions, summary.predicted) == ({}, ["roof"])
+    assert (baseline.healthy.priors, summary.predicted) == ({}, ["roof"])
     assert "No physical prior" in summary.notes[0]
-    assert "no physical prior" in assess(hotel, baseline, records[0]).reason
+    assert assess(hotel, baseline, records[0]).estimator == "modal"
 
 
 def test_a_dead_channel_is_reported_and_its_storeys_are_merged(rng):
@@ -129,19 +129,23 @@ def test_a_baseline_survives_its_file(in_wind, rng):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda x: x["prior"].update(levels=[1, 2, 4]),
-        lambda x: x["prior"].update(mass=[1, 1]),
-        lambda x: x["prior"].update(stiffness=(-np.eye(3)).tolist()),
-        lambda x: x["prior"].update(index_covariance=(-np.eye(3)).tolist()),
-        lambda x: x["prior"].update(errors=[np.eye(3).tolist()]),
-        lambda x: x["modes"][0].update(number=7),
-        lambda x: x["modes"][0].update(shape=[1.0]),
-        lambda x: x.update(channels=["a", "b", "c", ""]),
+        lambda prior, _: prior.update(levels=[1, 2, 4]),
+        lambda prior, _: prior.update(mass=[1, 1]),
+        lambda prior, _: prior.update(stiffness=(-np.eye(3)).tolist()),
+        lambda prior, _: prior.update(index_covariance=(-np.eye(3)).tolist()),
+        lambda prior, _: prior.update(errors=[np.eye(3).tolist()]),
+        lambda _, model: model["modes"][0].update(number=7),
+        lambda _, model: model["modes"][0].update(number=model["modes"][1]["number"]),
+        lambda _, model: model["modes"][0].update(shape=[1.0]),
+        lambda _, model: model["modes"][0].update(errors=[[1.0]]),
+        lambda _, model: model.update(channels=["a", "b", "c", ""]),
+        lambda _, model: model.update(mass=[1, 1, 1, -1]),
+        lambda _, model: model.update(plan=[10, 10]),
     ],
 )
 def test_a_baseline_that_was_tampered_with_is_refused(in_wind, spoil):
     document = json.loads(gzip.decompress(in_wind.to_bytes()))
-    spoil(document["healthy"]["directions"]["x"])
+    spoil(document["healthy"]["directions"]["x"]["prior"], document["healthy"]["model"])
     with pytest.raises(BadInputError, match="damaged"):
         Baseline.from_bytes(gzip.compress(json.dumps(document).encode()))
 

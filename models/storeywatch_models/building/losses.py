@@ -1,9 +1,9 @@
 """The share of its stiffness that a run of storeys has lost, from two states of the model.
 
 Both states carry the first mode's load. By virtual work, the extra flexibility divides exactly
-among the springs that changed. A run's loss compares its springs' part of that with their strain
-energy when healthy. In a shear building this is the loss of the storeys' springs in series; in a
-wall, a storey that only turns with the hinge below it has lost nothing.
+among the springs that changed. A storey's loss compares its springs' part of that with their strain
+energy when healthy, so a storey that only turns with a hinge below it has lost nothing. The storeys
+of a run act in series.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from storeywatch_models.building.model import BEAM, Building
+from storeywatch_models.building.model import BEAM, SHEAR, Building
 from storeywatch_models.signals.arrays import FloatArray
+
+
+_FRAME = 0.15
+"""The beams' EI/L against the columns' at which a frame begins to bend as a wall (Blume 1968)."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +63,23 @@ class Softening:
 
     @cached_property
     def _members(self) -> FloatArray:
-        """(run, spring): a storey has its column, and half of the beams at either end."""
-        geometry = self.healthy.geometry
-        members = np.zeros((len(self.runs), *self.healthy.springs.shape))
+        """(run, spring): how much each counts, over the square of its storey's shear.
+
+        A storey has its columns and walls. In a frame it also has half of the beams at either end;
+        in a wall, those restrain the whole height.
+        """
+        healthy, geometry = self.healthy, self.healthy.geometry
+        members = np.zeros((len(self.runs), *healthy.springs.shape))
         for member, run in zip(members, self.runs, strict=True):
-            own = np.isin(np.arange(geometry.storeys + 1), run.storeys).astype(float)
-            beams = (own + np.append(own[1:], own[-1])) / 2
+            lines = geometry.lines[:, 0] == run.direction
+            springs = healthy.springs[lines].sum(axis=0)
+            ratio = np.median(springs[BEAM, 1:] / springs[SHEAR, 1:] / geometry.heights**2)
+            shears = np.cumsum(self._loads[run.direction][::-1])[::-1]
+            own = np.append(0.0, shears**-2) * np.isin(np.arange(len(shears) + 1), run.storeys)
+            beams = (own + np.append(own[1:], own[-1])) / 2 / (1 + (_FRAME / ratio) ** 2)
             beams[0] = 0.0
-            member[geometry.lines[:, 0] == run.direction] = own
-            member[geometry.lines[:, 0] == run.direction, BEAM] = beams
+            member[lines] = own
+            member[lines, BEAM] = beams
         return members.reshape(len(self.runs), -1)
 
     def of(self, building: Building) -> tuple[FloatArray, FloatArray]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from storeywatch_models.building.losses import Softening
-from storeywatch_models.building.parameters import Parameter, loading, springs_of
+from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.diagnosis.causes import Cause
 from storeywatch_models.diagnosis.search import Hypothesis
 from storeywatch_models.signals.arrays import FloatArray
@@ -75,7 +75,7 @@ class Diagnosis:
         posterior, causes = self.hypothesis.posterior, self.hypothesis.causes
         values, gradient, by_parameter = self._fitted
         own = [
-            Parameter(springs_of(causes.building, run.direction, run.storeys), _RUN_SPREAD, -1.0)
+            Parameter(springs_of(causes.building, run.direction, run.storeys, COLUMNS), _RUN_SPREAD, -1.0)
             for run in causes.runs
         ]
         further = loading(own, causes.building.places.size)

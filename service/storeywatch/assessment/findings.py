@@ -105,10 +105,23 @@ class Findings:
         certain = self._explained_by_a_loss and self._probabilities[0] > CERTAIN
         return bool(self.named.any() or (certain and lost.any()))
 
+    @property
+    def diluted(self) -> bool:
+        """Whether a storey has surely lost much, though too little of its run's stiffness."""
+        least = self._ruled_out
+        return any(
+            sum(r.probability for r in rivals if self._holds(r.cause, r.value, least).any()) > CERTAIN
+            for rivals in self.diagnosis.rivals
+        )
+
+    @property
+    def _ruled_out(self) -> float:
+        return as_softening(min(RULED_OUT * self.monitor.threshold, 0.99))
+
     @cached_property
     def _suspected(self) -> BoolArray:
         """(run,): whether the evidence points to a loss within it, which its index may dilute."""
-        least = as_softening(min(RULED_OUT * self.monitor.threshold, 0.99))
+        least = self._ruled_out
         suspected = np.zeros(len(self.runs), dtype=bool)
         for rivals in self.diagnosis.rivals:
             shares = [r.probability * self._holds(r.cause, r.value, least) for r in rivals]

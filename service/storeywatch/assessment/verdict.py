@@ -156,6 +156,8 @@ def _verdict(
                 *failures,
                 f"in {direction}, a loss of {loss:.0%} in {where} is not ruled out",
             ]
+    if failures and any(part.findings.diluted for part in parts.values()):
+        failures = [*failures, "the modes point to a local loss, so have the building looked at"]
     if not failures and all(index.finding == "cannot_tell" for index in indices):
         failures = ["no sensor tells the storeys from the isolators"]
     return ("cannot_tell", "; ".join(failures)) if failures else ("no_change_seen", None)
