@@ -201,3 +201,17 @@ def test_a_baseline_with_warnings_is_held_back_for_a_caller_who_asks(service, ba
     for body in ({"accept_warnings": True}, None):
         reply = service.http.post(activate, json=body).json()
         assert (reply["active"], reply["activations"][0]["warnings"]) == (baseline.id, warnings)
+
+
+def test_dropping_a_mode_makes_a_new_version_and_activates_nothing(service, baseline):
+    service.add(shear_structure(id="pruned"), baseline)
+    path = f"/v1/structures/pruned/baselines/{baseline.id}/without-mode"
+    [before] = service.get("pruned", "/baselines")["baselines"]
+    *kept, _ = [mode["frequency"] for mode in before["summary"]["modes"]]
+    assert service.http.post(f"{path}/{len(kept) + 2}").status_code == 422
+
+    version = service.http.post(f"{path}/{len(kept) + 1}").json()
+    assert [mode["frequency"] for mode in version["summary"]["modes"]] == pytest.approx(kept)
+    listed = service.get("pruned", "/baselines")
+    assert (listed["active"], listed["baselines"]) == (baseline.id, [version, before])
+    assert service.http.post(f"/v1/structures/pruned/baselines/{version['id']}/activate").is_success

@@ -14,6 +14,7 @@ from storeywatch.api.context import STRUCTURE, Building, Caller, Found, Id, rema
 from storeywatch.api.samples import BINARY
 from storeywatch.api.status import present
 from storeywatch.assessment.baseline import Baseline
+from storeywatch.commissioning.commission import without_mode
 from storeywatch.commissioning.summary import summarise
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.errors import BadInputError, ConflictError, NotFoundError, TooLargeError
@@ -154,6 +155,19 @@ def activate_baseline(
     _check_warnings(version, body.accept_warnings if body else None)
     structures.activate(db, id, version, (body or Signed()).remark(caller))
     return list_baselines(Found(db, building.keys, structures.read_config(db, id)))
+
+
+@router.post("/baselines/{baseline}/without-mode/{number}", status_code=201)
+def drop_mode(
+    building: Building, baseline: Id, number: int, caller: Caller, body: Signed | None = None
+) -> BaselineVersion:
+    """A new version, not yet active, without a mode. They count from 1, as in the summary."""
+    file = structures.read_baseline_file(building.db, building.keys.id, baseline)
+    reduced = without_mode(Baseline.from_bytes(file), number)
+    source = f"baseline {baseline} without mode {number}"
+    version = _version(building, reduced, (body or Signed()).remark(caller), source)
+    building.db.many(structures.add_version(building.keys, version, reduced.to_bytes()))
+    return version
 
 
 @router.post("/commissions", status_code=202)
