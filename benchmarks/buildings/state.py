@@ -62,7 +62,9 @@ class State:
         shears = healthy.shears[axis, rows]
         if self.design.system == "frame":
             drifts = statics(self.design, self.damage).drifts
-            return float(1 - healthy.drifts[axis, rows] @ shears**-1 / (drifts[axis, rows] @ shears**-1))
+            return float(
+                1 - healthy.drifts[axis, rows] @ shears**-1 / (drifts[axis, rows] @ shears**-1)
+            )
         whole, left = np.zeros((2, self.design.storeys))
         for upright, energy in healthy.energies:
             if upright.storey in storeys:

@@ -75,7 +75,9 @@ class Diagnosis:
         posterior, causes = self.hypothesis.posterior, self.hypothesis.causes
         values, gradient, by_parameter = self._fitted
         own = [
-            Parameter(springs_of(causes.building, run.direction, run.storeys, COLUMNS), _RUN_SPREAD, -1.0)
+            Parameter(
+                springs_of(causes.building, run.direction, run.storeys, COLUMNS), _RUN_SPREAD, -1.0
+            )
             for run in causes.runs
         ]
         further = loading(own, causes.building.places.size)

@@ -110,7 +110,8 @@ class Findings:
         """Whether a storey has surely lost much, though too little of its run's stiffness."""
         least = self._ruled_out
         return any(
-            sum(r.probability for r in rivals if self._holds(r.cause, r.value, least).any()) > CERTAIN
+            sum(r.probability for r in rivals if self._holds(r.cause, r.value, least).any())
+            > CERTAIN
             for rivals in self.diagnosis.rivals
         )
 

@@ -48,7 +48,8 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
     parts, reasons = {}, {}
     for direction in sway_directions(horizontal_channels(structure)):
         if direction not in comparison.model.directions:
-            reasons[direction] = f"the baseline has no modes ({healthy.unlearnt.get(direction)})"
+            cause = healthy.unlearnt.get(direction, "no sensor of this direction was commissioned")
+            reasons[direction] = f"the baseline has no modes ({cause})"
         elif direction not in sway_directions(comparison.channels):
             reasons[direction] = "no working sensor above the ground has enough samples"
         elif part := _assess_direction(comparison, healthy, direction, modal, agreement):

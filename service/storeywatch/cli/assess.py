@@ -8,7 +8,7 @@ import typer
 from storeywatch.cli.files import read_reference
 from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
-from storeywatch.cli.tables import print_faults, print_table, say
+from storeywatch.cli.tables import print_faults, print_modes, print_table, say
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.progress import portion
 from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
@@ -29,6 +29,13 @@ ThresholdOption = Annotated[
         help="Share of a storey's stiffness whose loss is damage; overrides monitor.threshold.",
     ),
 ]
+
+_FINDINGS = {"changed": "damaged", "no_change_seen": "no change seen", "cannot_tell": "cannot tell"}
+_ESTIMATORS = {
+    "modal": "the building model, updated to the modes",
+    "pnode_linear": "the PNODE's linear part, fitted through the ODE",
+    "pnode_neural": "the PNODE's storey networks, fitted through the ODE",
+}
 
 
 @app.command()
@@ -80,20 +87,17 @@ def assess(
 
 
 def _print_assessment(path: Path, assessment: Assessment) -> None:
-    damaged = [
-        f"{storey_label(i.storeys)} ({i.direction})" for i in assessment.indices if i.damaged
-    ]
-    if assessment.status == "cannot_tell":
-        say(f"{path}: cannot tell: {assessment.reason}", "bold yellow")
-    elif damaged:
-        say(f"{path}: stiffness lost in storey {', '.join(damaged)}", "bold red")
-    else:
-        say(f"{path}: no change seen", "bold")
+    _print_verdict(path, assessment)
     if assessment.indices:
         headers = ["Storey", "Direction", "Stiffness lost", "95% interval", "Finding"]
         print_table("", headers, map(_row, assessment.indices))
+    print_modes(assessment.modes)
+    for explanation in assessment.explanations:
+        say(f"Explanation ({explanation.probability:.0%}): {explanation.detail}")
     if assessment.method:
         say(f"Method: {assessment.method.replace('_', ' ')}; baseline {assessment.baseline}")
+    if assessment.estimator:
+        say(f"Estimator: {_ESTIMATORS[assessment.estimator]}")
     for direction, share in assessment.common.items():
         say(f"Common to all storeys in {direction}, as weather can be: {share:z.1%}")
     for direction, frequencies in assessment.frequencies.items():
@@ -104,11 +108,27 @@ def _print_assessment(path: Path, assessment: Assessment) -> None:
     say()
 
 
+def _print_verdict(path: Path, assessment: Assessment) -> None:
+    damaged = [
+        f"{storey_label(i.storeys)} ({i.direction})" for i in assessment.indices if i.damaged
+    ]
+    if damaged:
+        say(f"{path}: stiffness lost in storey {', '.join(damaged)}", "bold red")
+    elif assessment.verdict == "changed":
+        say(f"{path}: changed: {assessment.reason}", "bold red")
+    elif assessment.verdict == "no_change_seen":
+        say(f"{path}: no change seen", "bold")
+    else:
+        say(f"{path}: cannot tell: {assessment.reason}", "bold yellow")
+
+
 def _row(index: StoreyIndex) -> list[str]:
+    across = "y" if index.direction == "x" else "x"
     return [
         storey_label(index.storeys),
         index.direction,
         f"{index.index:z6.1%}",
         f"{index.low:z.1%} to {index.high:z.1%}",
-        "damaged" if index.damaged else "no change seen",
+        _FINDINGS[index.finding]
+        + (f", on the side of {index.side} {across}" if index.side else ""),
     ]

@@ -8,7 +8,7 @@ import typer
 from storeywatch.cli.files import check_not_input, written_atomically
 from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
-from storeywatch.cli.tables import print_faults, print_table, say
+from storeywatch.cli.tables import print_faults, print_modes, print_table, say
 from storeywatch.domain.results import storey_label
 
 if TYPE_CHECKING:
@@ -63,29 +63,27 @@ def commission(
 
 
 def _print_summary(summary: "BaselineSummary") -> None:
+    print_modes(summary.modes)
     for direction, healthy in summary.directions.items():
         _print_direction(direction, healthy)
     if not summary.directions:
-        say("No physical prior, so this baseline gives no damage index.", "bold yellow")
+        say("No physical prior and no modes, so this baseline shows no change.", "bold yellow")
+    _print_smallest_losses(summary)
     say(f"Channels with a CSNN: {', '.join(summary.predicted) or 'none'}")
     print_faults(summary.sensor_faults)
     for note in summary.notes:
         say(f"Note: {note}")
+    for warning in summary.warnings:
+        say(f"Warning: {warning}", "bold yellow")
 
 
 def _print_direction(direction: str, healthy: "DirectionSummary") -> None:
     say(f"Direction {direction}: {_SOURCES.get(healthy.source, healthy.source)}", "bold")
+    say(f"Frequencies: {', '.join(f'{hertz:.2f}' for hertz in healthy.frequencies)} Hz")
     if healthy.explained is not None:
         say(f"The prior explains {healthy.explained:.1%} of the healthy response.")
     if healthy.temperature_slope is not None:
         say(f"Each °C of warming adds {healthy.temperature_slope:.2%} to the index.")
-    modes = enumerate(zip(healthy.frequencies, healthy.damping, strict=True), 1)
-    print_table(
-        "",
-        ["Mode", "Frequency, Hz", "Damping"],
-        ([str(mode), f"{hertz:.2f}", f"{damping:.1%}"] for mode, (hertz, damping) in modes),
-    )
-    say()
     runs = zip(healthy.resolvable, healthy.index_error, strict=True)
     print_table(
         "",
@@ -93,3 +91,20 @@ def _print_direction(direction: str, healthy: "DirectionSummary") -> None:
         ([storey_label(storeys), f"±{error:.1%}"] for storeys, error in runs),
     )
     say()
+
+
+def _print_smallest_losses(summary: "BaselineSummary") -> None:
+    rows: dict[int, dict[str, str]] = {}
+    for one in summary.smallest_losses:
+        shown = "none" if one.loss is None else f"{one.loss:.0%}"
+        rows.setdefault(one.storey, {})[one.direction] = shown
+    if rows:
+        directions = sorted({direction for row in rows.values() for direction in row})
+        print_table(
+            "The smallest loss in one storey that these sensors would show",
+            ["Storey", *directions],
+            ([str(at), *(rows[at].get(d, "none") for d in directions)] for at in sorted(rows)),
+        )
+        say()
+    if summary.next_sensor:
+        say(summary.next_sensor.detail)

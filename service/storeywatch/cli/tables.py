@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from storeywatch.domain.results import SensorFault
+from storeywatch.domain.results import MeasuredMode, SensorFault
 
 _PIPED_WIDTH = 200
 """Columns of a table that goes to a file or a pipe, where there is no screen to fit."""
@@ -38,3 +38,17 @@ def print_faults(faults: Iterable[SensorFault]) -> None:
     for fault in faults:
         detail = f". {fault.detail}" if fault.detail else ""
         say(f"Sensor fault: {fault.channel}: {fault.kind}{detail}", "yellow")
+
+
+def print_modes(modes: Sequence[MeasuredMode]) -> None:
+    if not modes:
+        return
+    rows = [
+        [str(number), mode.direction, f"{mode.frequency:.3f}", f"{mode.damping:.1%}"]
+        + ([] if mode.change is None else [f"{mode.change:+z.1%}"])
+        for number, mode in enumerate(modes, 1)
+    ]
+    headers = ["Mode", "Direction", "Frequency, Hz", "Damping", "Against the baseline"]
+    say()
+    print_table("", headers[: max(map(len, rows))], rows)
+    say()
