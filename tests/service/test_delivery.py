@@ -135,9 +135,11 @@ def test_a_burst_is_merged_and_paced_for_slack_and_waits_for_no_hanging_receiver
     assert 15 <= TIMEOUT_SECONDS <= 30
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         route("hanging", f"http://127.0.0.1:{deaf.getsockname()[1]}", *ids)
-        route("slack", f"{own.url}/slack", format="slack", structures=ids)
         for id in ids:
             damage(service, id)
+        wait_for(lambda: all(service.alerts(id) for id in ids))
+        # A new receiver is told of them all at once, however slowly they were raised.
+        route("slack", f"{own.url}/slack", format="slack", structures=ids)
         rows = wait_for(lambda: len(found := log(service, "slack")) == len(ids) and found)
         # Had each letter waited for the hanging receiver, that would have failed as many.
         assert len(log(service, "hanging")) < len(ids)
