@@ -1,4 +1,4 @@
-"""The cost of one scrape of /metrics, for five-storey buildings with 12 channels each.
+"""The cost of one scrape of /metrics, for five-storey buildings with 12 channels and an event each.
 
 python -m benchmarks.scrape
 """
@@ -10,6 +10,7 @@ from statistics import median
 
 import numpy as np
 
+from benchmarks.service import results
 from benchmarks.service.harness import Service
 from storeywatch.domain.results import Assessment, MeasuredMode, RestoringCurve, StoreyIndex
 from storeywatch.domain.structure import Structure
@@ -81,7 +82,8 @@ def main():
         db = Database(f"unix://{service.redis().get_connection_kwargs()['path']}")
         for count in (10, 100, 1000):
             for number in range(added, count):
-                add_building(db, f"building-{number}", rng)
+                add_building(db, id := f"building-{number}", rng)
+                db.many(findings.write_event(structure_keys(id), results.event()))
             added = count
             seconds, texts = zip(*(scrape(service) for _ in range(5)), strict=True)
             series = sum(not line.startswith("#") for line in texts[0].splitlines())
