@@ -87,7 +87,7 @@ def without_mode(baseline: Baseline, number: int) -> Baseline:
     healthy = without(structure, baseline.healthy, model, number - 1)
     return Baseline(
         **{
-            **dict(baseline),
+            **baseline.fields(),
             "version": 2,
             "healthy": healthy,
             "review": review(structure, healthy, baseline.sensor_faults, baseline.review.spectrum),

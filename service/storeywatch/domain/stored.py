@@ -1,6 +1,6 @@
 """The base of everything that a baseline file holds."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
@@ -26,3 +26,7 @@ class Stored(BaseModel):
     """A baseline may be uploaded, and compiled kernels check no bounds: validate every shape."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def fields(self) -> dict[str, Any]:
+        """The declared fields. `dict(self)` also holds each cached property that has been read."""
+        return {name: getattr(self, name) for name in type(self).model_fields}
