@@ -45,7 +45,7 @@ class Outcome:
 
 
 class _Store(Database):
-    def doorbell(self, role):
+    def wake_signal(self, role):
         """Nobody sleeps here."""
         return mock.Mock(wait=lambda seconds: set())
 
@@ -124,7 +124,7 @@ class Stage:
             self._predict(commit="predict" not in dying)
         for role, worker, waiting in (
             ("refit", self.refit, ("urgent", "routine")),
-            ("notify", self.notify, ("outbox", "reviews", "mailboxes")),
+            ("notify", self.notify, ("outbox", "reviews", "deliveries")),
         ):
             if role in dying:  # it takes its tickets with it
                 for queue in waiting:
@@ -132,12 +132,12 @@ class Stage:
             while role not in down | dying and self._is_due(waiting):
                 worker.turn()
                 for thread in threading.enumerate():
-                    if thread.name == "courier":
+                    if thread.name == "dispatcher":
                         thread.join()
 
     def _is_due(self, names):
-        mailbox = structure_keys("environment").partition
-        keys = [(mailbox if name == "mailboxes" else KEYS.partition)(name) for name in names]
+        receiver = structure_keys("environment").partition
+        keys = [(receiver if name == "deliveries" else KEYS.partition)(name) for name in names]
         return any(self.db.many([("ZCOUNT", key, "-inf", self.now) for key in keys]))
 
     def _predict(self, commit):

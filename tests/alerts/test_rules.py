@@ -27,7 +27,7 @@ class Building(Rig):
 
     def hear(self, message):
         for rule in self.watch.rules:
-            rule.heard(message)
+            rule.on_message(message)
         return self.told()
 
     def close(self, kind):
@@ -178,7 +178,7 @@ def test_a_faulty_sensor_raises_no_residual_alert(building):
     building.see(30, None, faults=["f1"], closing=True)
     for name, first in [("f1", 40.0), ("f2", 42.0), ("f3", 44.0)]:
         for rule in building.watch.rules:
-            rule.departed({name: (first, first + 1)})
+            rule.on_residual_exceeded({name: (first, first + 1)})
     building.send(calm(0, 1))
     sent = building.told()
     assert sent == [("residual", "firing", ["f2"]), ("residual", "resolved", ["f2", "f3"])]

@@ -42,6 +42,7 @@ def assert_whole(service, id, seconds):
         np.testing.assert_array_equal(measured, sign * np.arange(100.0 * seconds))
 
 
+@pytest.mark.slow
 def test_a_stream_arrives_whole_across_a_restart_of_the_service(tmp_path):
     with Service(tmp_path, "--roles", "api") as service:
         service.add(shear_structure(1))

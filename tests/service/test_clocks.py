@@ -42,6 +42,7 @@ def test_a_loss_after_the_clock_steps_back_an_hour_still_pages(service, receiver
     assert "gone back" in heard(receiver, "stepped", 1, "clock")[0]["data"]["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("off_grid", [0.0, 0.004])
 def test_an_earthquake_over_times_that_have_samples_is_kept_whole(service, receiver, off_grid):
     id, quake = f"corrected-{off_grid * 1000:.0f}", earthquake(START + 10 + off_grid, 0.5)
@@ -62,6 +63,7 @@ def test_an_earthquake_over_times_that_have_samples_is_kept_whole(service, recei
     assert "different values" in heard(receiver, id, 1, "clock")[0]["data"]["summary"]
 
 
+@pytest.mark.slow
 def test_most_channels_an_hour_behind_raise_an_alert_and_stop_no_trimming(service, receiver):
     monitor = {"lateness": 1, "retention": 60}
     channels = shear_structure(4).channels

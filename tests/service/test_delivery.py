@@ -141,7 +141,7 @@ def test_a_burst_is_merged_and_paced_for_slack_and_waits_for_no_hanging_receiver
         # A new receiver is told of them all at once, however slowly they were raised.
         route("slack", f"{own.url}/slack", format="slack", structures=ids)
         rows = wait_for(lambda: len(found := log(service, "slack")) == len(ids) and found)
-        # Had each letter waited for the hanging receiver, that would have failed as many.
+        # Had each delivery waited for the hanging receiver, that would have failed as many.
         assert len(log(service, "hanging")) < len(ids)
     texts = [json.loads(body)["text"] for _, _, body, _ in own.requests]
     assert sum(text.count("Critical") for text in texts) == len(ids) > len(texts)

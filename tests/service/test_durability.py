@@ -86,6 +86,7 @@ def test_a_deleted_structure_leaves_nothing_to_its_successor(running):
     assert running.get("mistake", "/status")["clock"] < 1.7e9
 
 
+@pytest.mark.slow
 def test_a_snapshot_taken_while_running_restores_as_the_docs_say(running, tmp_path):
     if not shutil.which("redis-cli"):
         missing("redis-cli is not installed")
@@ -106,6 +107,7 @@ def test_a_second_service_on_the_same_directory_is_refused(running):
     assert (done.returncode, "another storeywatch" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_samples_outlive_a_killed_supervisor_and_ctrl_c_leaves_nothing_behind(tmp_path):
     with Service(tmp_path, "--roles", "api,notify") as service:
         service.add(shear_structure())

@@ -81,6 +81,7 @@ def test_the_flexible_frame_reads_as_a_loss_in_every_storey(service, receiver, d
     assert not service.alerts("flexible", "sensor")
 
 
+@pytest.mark.slow
 def test_the_rest_of_the_stiff_frames_record_raises_no_damage_alert(service, data):
     frame = frame_structure("stiff")
     record = read_record(data / "xsens/stiff.csv", frame)

@@ -40,6 +40,7 @@ def test_a_storey_that_lost_stiffness_is_named_everywhere(service, receiver, bas
     assert service.get("damaged", "/history")["rollups"][0]["indices"][1]["damaged"]
 
 
+@pytest.mark.slow
 def test_repeats_and_reordering_leave_the_predictions_unchanged(service, baseline):
     record = shaken([0, 0, 0], quake(3, 20), noise=0.01, start=START)
     rng = np.random.default_rng(0)

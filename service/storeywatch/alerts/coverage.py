@@ -1,4 +1,4 @@
-"""Warnings about receivers: what nobody would hear of, and who would hear nothing."""
+"""Warns of critical alerts that reach no receiver, and of receivers that get no alerts."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -7,7 +7,7 @@ from storeywatch.alerts.rule import duration, listed
 from storeywatch.domain.receiver import Route, weakness
 
 _FAILURES = 3
-"""Attempts running after which a receiver counts as failing."""
+"""Consecutive failed attempts after which a receiver counts as failing."""
 
 
 def uncovered(routes: Sequence[Route], structures: Collection[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Sends letters to one receiver, once."""
+"""Sends deliveries to one receiver, once."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from storeywatch.alerts import messages
-from storeywatch.domain.jobs import Letter
+from storeywatch.domain.jobs import Delivery
 from storeywatch.domain.receiver import Receiver
 
 TIMEOUT_SECONDS = 20.0
@@ -42,18 +42,20 @@ class Sender:
         limits = httpx.Limits(max_connections=None)  # or receivers that hang would use them up
         self._http = httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=False, limits=limits)
 
-    def send(self, receiver: Receiver, letters: Sequence[Letter]) -> Reply:
-        """As one message. A webhook takes only one letter, and a heartbeat none."""
+    def send(self, receiver: Receiver, deliveries: Sequence[Delivery]) -> Reply:
+        """Sends them as one message. A webhook takes only one delivery, and a heartbeat none."""
         match receiver.format:
             case "webhook":
-                signed = messages.webhook(letters[0], receiver.secret or "", self._public_url)
+                signed = messages.webhook(deliveries[0], receiver.secret or "", self._public_url)
                 return self._request("POST", receiver, *signed)
             case "slack":
-                return self._request("POST", receiver, *messages.slack(letters, self._public_url))
+                return self._request(
+                    "POST", receiver, *messages.slack(deliveries, self._public_url)
+                )
             case "heartbeat":
                 return self._request("GET", receiver, {}, b"")
             case "apprise":
-                return self._apprise(receiver, letters)
+                return self._apprise(receiver, deliveries)
 
     def _request(
         self, method: str, receiver: Receiver, headers: dict[str, str], body: bytes
@@ -67,13 +69,17 @@ class Sender:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             return Reply(False, type(error).__name__)  # its text may hold the URL
 
-    def _apprise(self, receiver: Receiver, letters: Sequence[Letter]) -> Reply:
+    def _apprise(self, receiver: Receiver, deliveries: Sequence[Delivery]) -> Reply:
         from apprise import Apprise, NotifyFormat, NotifyType
 
-        title, body = messages.plain(letters, self._public_url)
-        live = [letter for letter in letters if letter.type in ("alert.firing", "alert.reminder")]
+        title, body = messages.plain(deliveries, self._public_url)
+        live = [
+            delivery
+            for delivery in deliveries
+            if delivery.type in ("alert.firing", "alert.reminder")
+        ]
         kind = NotifyType.WARNING if live else NotifyType.SUCCESS
-        if any(letter.urgent for letter in live):
+        if any(delivery.urgent for delivery in live):
             kind = NotifyType.FAILURE
         result = Apprise(str(receiver.url)).notify(
             body, title, kind, body_format=NotifyFormat.TEXT, timeout=TIMEOUT_SECONDS

@@ -5,12 +5,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from storeywatch.domain.alert import Alert, Happening, Remark, Resolution, Severity, TimelineEntry
+from storeywatch.domain.alert import (
+    Alert,
+    Remark,
+    Resolution,
+    Severity,
+    TimelineAction,
+    TimelineEntry,
+)
 
 _TIMELINE_ENTRIES = 100
 """An alert keeps its first entry and this many of the latest, since every message carries them."""
-_NEWS: tuple[Happening, ...] = ("fired", "confirmed", "spread", "worse")
-"""What receivers hear of, and what needs a new acknowledgement."""
+_NEWS: tuple[TimelineAction, ...] = ("fired", "confirmed", "spread", "worse")
+"""The steps that are sent to receivers. Each needs a new acknowledgement."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Incidents:
         `news` says what happened to an alert that is firing. Without it, one that is confirmed or
         names a new storey or channel is news, and any other change is silent.
         """
-        news: Happening | None = fields.pop("news", None)
+        news: TimelineAction | None = fields.pop("news", None)
         before = self.firing.get(key)
         if before is None:
             alert, news = self._new(key, kind, severity, time, fields), "fired"
@@ -106,7 +113,7 @@ _RESOLUTIONS: dict[Resolution, str] = {
 }
 
 
-def _news(before: Alert, alert: Alert) -> Happening | None:
+def _news(before: Alert, alert: Alert) -> TimelineAction | None:
     if alert.confirmed and not before.confirmed:
         return "confirmed"
     if {*alert.storeys, *alert.channels} - {*before.storeys, *before.channels}:
@@ -114,7 +121,9 @@ def _news(before: Alert, alert: Alert) -> Happening | None:
     return None
 
 
-def _noted(alert: Alert, what: Happening, now: float, text: str, by: str | None = None) -> Alert:
+def _noted(
+    alert: Alert, what: TimelineAction, now: float, text: str, by: str | None = None
+) -> Alert:
     entry = TimelineEntry(time=now, what=what, revision=alert.revision, text=text, by=by)
     first, *rest = [*alert.timeline, entry]
     return alert.model_copy(update={"timeline": [first, *rest[-_TIMELINE_ENTRIES:]]})

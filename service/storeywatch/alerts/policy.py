@@ -12,140 +12,142 @@ from msgspec import Struct
 
 from storeywatch.alerts.incidents import resolved
 from storeywatch.domain.alert import Alert, Silence
-from storeywatch.domain.jobs import Letter
+from storeywatch.domain.jobs import Delivery
 from storeywatch.domain.receiver import Route
 
 _REMINDING = 86_400.0
 """s for which reminders go on."""
 _ORDERED = 4 * 86_400.0
-"""s after its resolution for which an alert's last message may still be waiting in a mailbox."""
+"""s after its resolution for which an alert's last message may still be waiting in a queue."""
 
 
-class Told(Struct, array_like=True):
+class Sent(Struct, array_like=True):
     revision: int
     time: float
     reminders: int = 0
 
 
-class Thread(Struct):
-    """The messages about one key of a structure. Times are by the wall clock."""
+class LogEntry(Struct):
+    """What has been sent about one alert key of a structure. Times are by the wall clock."""
 
     id: str = ""
-    """Of its latest alert."""
+    """The id of the latest alert with this key."""
     alert: str | None = None
     """That alert as JSON, until receivers are told that it is resolved."""
     since: float = 0.0
     """When it began to wait for an acknowledgement, or was resolved."""
-    told: dict[str, Told] = {}
-    """By the address of each receiver that knows of it."""
+    sent: dict[str, Sent] = {}
+    """What each receiver was last sent about that alert, by the receiver's address."""
     last: dict[str, str] = {}
-    """The id of the last letter to each receiver, which the next one must follow."""
+    """The id of the last delivery to each receiver, which the next one must follow."""
 
 
-Ledger = dict[str, Thread]
+NotificationLog = dict[str, LogEntry]
 
 
 @dataclass
 class Policy:
-    """One review of one structure. It changes `ledger`, and fills `letters` and `again`."""
+    """One review of one structure. It changes `history`, and fills `deliveries` and `again`."""
 
-    ledger: Ledger
+    history: NotificationLog
     routes: Sequence[Route]
     silences: Sequence[Silence]
     now: float
-    letters: list[tuple[str, Letter]] = field(default_factory=list)
+    deliveries: list[tuple[str, Delivery]] = field(default_factory=list)
     """Each with the name of its receiver."""
     again: float = math.inf
     """When the next review is due."""
 
     def adopt(self, alert: Alert) -> None:
-        """Takes in an alert that release 0.1 sent to every receiver that wanted it."""
-        told = {r.address: Told(1, self.now) for r in self.routes if r.receiver.wants(alert)}
-        self.ledger.setdefault(alert.key, Thread(alert.id, alert.model_dump_json(), self.now, told))
+        """Logs an alert that release 0.1 had already sent to every receiver that wanted it."""
+        sent = {r.address: Sent(1, self.now) for r in self.routes if r.receiver.wants(alert)}
+        self.history.setdefault(
+            alert.key, LogEntry(alert.id, alert.model_dump_json(), self.now, sent)
+        )
 
-    def pass_on(self, alert: Alert, created: float) -> None:
-        """Tells of a change as it was made, so that a short alert is not missed."""
+    def forward(self, alert: Alert, created: float) -> None:
+        """Sends a change as it was made, so that an alert that soon resolves is not missed."""
         if not alert.test and any(s.holds(alert.kind, created) for s in self.silences):
             return
         if alert.test or alert.severity == "info":
             for route in self.routes:
                 if route.receiver.wants(alert):
                     kind = "alert.firing" if alert.test else "event.felt"
-                    letter = Letter(f"msg_{alert.id}", kind, alert.model_dump_json(), self.now)
-                    self.letters.append((route.name, letter))
+                    delivery = Delivery(f"msg_{alert.id}", kind, alert.model_dump_json(), self.now)
+                    self.deliveries.append((route.name, delivery))
             return
-        thread = self.ledger.get(alert.key, Thread())
-        outdated = (thread.id == alert.id) == (thread.alert is None)
-        if alert.state == "firing" and not outdated and not self._held(alert.kind):
-            self._tell_firing(alert, timers=False)
+        logged = self.history.get(alert.key, LogEntry())
+        outdated = (logged.id == alert.id) == (logged.alert is None)
+        if alert.state == "firing" and not outdated and not self._is_silenced(alert.kind):
+            self._notify_firing(alert, timers=False)
 
     def review(self, firing: Iterable[Alert], stored: Mapping[str, Alert]) -> None:
         """`stored` has the present state of the alerts that receivers believe to be firing."""
-        for key, thread in list(self.ledger.items()):
-            if thread.alert is None:
-                if self.now - thread.since > _ORDERED:
-                    del self.ledger[key]
+        for key, logged in list(self.history.items()):
+            if logged.alert is None:
+                if self.now - logged.since > _ORDERED:
+                    del self.history[key]
                 continue
-            alert = stored.get(thread.id) or resolved(
-                Alert.model_validate_json(thread.alert), self.now, self.now, "deleted"
+            alert = stored.get(logged.id) or resolved(
+                Alert.model_validate_json(logged.alert), self.now, self.now, "deleted"
             )
-            if alert.state == "resolved" and not self._held(alert.kind):
-                self._tell_resolved(alert, thread)
+            if alert.state == "resolved" and not self._is_silenced(alert.kind):
+                self._notify_resolved(alert, logged)
         for alert in firing:
-            thread = self.ledger.get(alert.key, Thread())
-            free = thread.alert is None or thread.id == alert.id
-            if not self._held(alert.kind) and free:
-                self._tell_firing(alert, timers=True)
+            logged = self.history.get(alert.key, LogEntry())
+            free = logged.alert is None or logged.id == alert.id
+            if not self._is_silenced(alert.kind) and free:
+                self._notify_firing(alert, timers=True)
 
-    def _held(self, kind: str) -> bool:
+    def _is_silenced(self, kind: str) -> bool:
         ends = [s.until for s in self.silences if s.holds(kind, self.now)]
         self.again = min([self.again, *ends])
         return bool(ends)
 
-    def _tell_firing(self, alert: Alert, timers: bool) -> None:
-        thread = self.ledger.setdefault(alert.key, Thread())
+    def _notify_firing(self, alert: Alert, timers: bool) -> None:
+        logged = self.history.setdefault(alert.key, LogEntry())
         answers = [entry.time for entry in alert.timeline if entry.what == "acknowledged"]
-        if thread.id != alert.id:
-            thread.id, thread.since, thread.told = alert.id, self.now, {}
-        elif alert.acknowledged is None and max(answers, default=0.0) > thread.since:
-            thread.since = self.now  # worse news since the last acknowledgement
-        thread.alert = alert.model_dump_json()
+        if logged.id != alert.id:
+            logged.id, logged.since, logged.sent = alert.id, self.now, {}
+        elif alert.acknowledged is None and max(answers, default=0.0) > logged.since:
+            logged.since = self.now  # worse news since the last acknowledgement
+        logged.alert = alert.model_dump_json()
         waiting = timers and alert.severity == "critical" and alert.acknowledged is None
         for route in self.routes:
-            receiver, told = route.receiver, thread.told.get(route.address)
-            if told is None and not receiver.wants(alert):
+            receiver, sent = route.receiver, logged.sent.get(route.address)
+            if sent is None and not receiver.wants(alert):
                 continue
             delay = receiver.escalate_after
-            if told is None and delay and not (waiting and self._due(thread.since + delay)):
+            if sent is None and delay and not (waiting and self._due(logged.since + delay)):
                 continue
-            if told is None or told.revision < alert.revision:
-                told = thread.told[route.address] = Told(alert.revision, self.now)
-                self._send(route, thread, alert, "firing", f"r{alert.revision}")
+            if sent is None or sent.revision < alert.revision:
+                sent = logged.sent[route.address] = Sent(alert.revision, self.now)
+                self._send(route, logged, alert, "firing", f"r{alert.revision}")
             every = receiver.remind_after
-            while waiting and every and self.now < thread.since + _REMINDING:
-                if not self._due(told.time + every):
+            while waiting and every and self.now < logged.since + _REMINDING:
+                if not self._due(sent.time + every):
                     break
-                told.time, told.reminders = self.now, told.reminders + 1
-                self._send(route, thread, alert, "reminder", f"r{alert.revision}n{told.reminders}")
+                sent.time, sent.reminders = self.now, sent.reminders + 1
+                self._send(route, logged, alert, "reminder", f"r{alert.revision}n{sent.reminders}")
 
     def _due(self, time: float) -> bool:
         if time > self.now:
             self.again = min(self.again, time)
         return time <= self.now
 
-    def _tell_resolved(self, alert: Alert, thread: Thread) -> None:
+    def _notify_resolved(self, alert: Alert, logged: LogEntry) -> None:
         for route in self.routes:
-            if route.address in thread.told:
-                self._send(route, thread, alert, "resolved", "end")
-        thread.alert, thread.told, thread.since = None, {}, self.now
+            if route.address in logged.sent:
+                self._send(route, logged, alert, "resolved", "end")
+        logged.alert, logged.sent, logged.since = None, {}, self.now
 
-    def _send(self, route: Route, thread: Thread, alert: Alert, what: str, suffix: str) -> None:
+    def _send(self, route: Route, logged: LogEntry, alert: Alert, what: str, suffix: str) -> None:
         """The id follows from the content, so a review that is repeated sends nothing new."""
-        id, follows = f"msg_{alert.id}_{suffix}", thread.last.get(route.name)
-        thread.last[route.name] = id
+        id, follows = f"msg_{alert.id}_{suffix}", logged.last.get(route.name)
+        logged.last[route.name] = id
         text = alert.model_dump_json()
         urgent = alert.severity == "critical"
-        letter = Letter(
+        delivery = Delivery(
             id, f"alert.{what}", text, self.now, urgent, follows if follows != id else None
         )
-        self.letters.append((route.name, letter))
+        self.deliveries.append((route.name, delivery))

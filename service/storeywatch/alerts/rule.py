@@ -15,7 +15,7 @@ from storeywatch.domain.structure import Structure
 from storeywatch.ingest.live import Live
 
 PERSISTENCE = 2
-"""Windows running that raise an alert, and that clear one."""
+"""How many consecutive windows raise an alert, and how many clear one."""
 
 
 @dataclass
@@ -57,28 +57,28 @@ class Rule:
         self.site = site
         self.memory = memory
 
-    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+    def on_assessment(self, assessment: Assessment, job: WindowJob) -> None:
         """A window was assessed. Windows may come out of order."""
 
-    def shaken(self, job: EventJob) -> None:
+    def on_event_queued(self, job: EventJob) -> None:
         """An analysis of an event was queued."""
 
-    def analysed(self, event: Event, job: EventJob) -> None:
+    def on_event(self, event: Event, job: EventJob) -> None:
         """An event was analysed. Each is analysed several times."""
 
-    def absorbed(self, event: str) -> None:
+    def on_event_merged(self, event: str) -> None:
         """Backfill showed this event to be part of another, so it is analysed no more."""
 
-    def departed(self, spans: Mapping[str, tuple[float, float]]) -> None:
+    def on_residual_exceeded(self, spans: Mapping[str, tuple[float, float]]) -> None:
         """These channels left their predictions, each between two sample times."""
 
-    def heard(self, message: Message) -> None:
+    def on_message(self, message: Message) -> None:
         """Any other message reached the structure's predictor."""
 
-    def rebased(self) -> None:
+    def on_baseline_change(self) -> None:
         """The baseline in use changed."""
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         """About twice a second, unless samples are waiting to be read."""
 
     def key(self, subject: str = "") -> str:
@@ -123,5 +123,5 @@ def duration(seconds: float) -> str:
 
 
 def remembered(ids: list[str], id: str, most: int = 64) -> list[str]:
-    """`ids` with one more, less the oldest: only the latest events are analysed again."""
+    """Appends `id` and keeps the newest `most`, since only recent events are analysed again."""
     return [*(each for each in ids if each != id), id][-most:]

@@ -30,7 +30,7 @@ _STRUCTURE = re.compile(r"/v1/structures/([^/]+)(/.*)?", re.DOTALL)
 _FILTERED = re.compile(
     r"/v1/(session|structures|fleet|alerts|alert-kinds|silences|earthquakes(/.*)?)|/openapi\.json"
 )
-"""Open to a token that is limited to some structures: they show nothing of the others."""
+"""Routes that a token limited to some structures may use, since they filter out the others."""
 
 
 class Access:
@@ -93,7 +93,7 @@ class Access:
             grant = await run_in_threadpool(tokens.find, self._db, digest)
         except UnavailableError:
             if cached and connection.scope["path"] == "/metrics":
-                return cached  # all that it can read now is that the store is down
+                return cached  # the reply can only say that the store is down
             raise
         if grant:
             cache[digest] = time.monotonic() + _CACHE_SECONDS, grant

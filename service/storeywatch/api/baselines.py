@@ -85,7 +85,7 @@ def _version(building: Found, baseline: Baseline, created: Remark, source: str) 
 
 
 def _check_warnings(version: BaselineVersion, accepted: bool | None) -> None:
-    """A caller that says nothing is not stopped: the first release's callers cannot know."""
+    """Refuses only if `accept_warnings` is false, since callers of release 0.1 never send it."""
     if version.warnings and accepted is False:
         raise ConflictError(
             f"baseline {version.id} has warnings; to activate it all the same, set "
@@ -184,7 +184,7 @@ def start_commission(building: Building, caller: Caller, body: CommissionRequest
 def _job(building: Found, body: CommissionRequest) -> tuple[CommissionJob, str]:
     id = uuid.uuid4().hex[:16]
     now = present(read_overviews(building.db, [building.keys.id])[0])
-    # A job keeps the samples from its `since` on. One that needs none names the present.
+    # A job keeps stored samples from `since` on, so a job that needs none gives the present time.
     idle = time.time() if now is None else now
     if body.records:
         records = tuple(dict.fromkeys(body.records))

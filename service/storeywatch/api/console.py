@@ -26,7 +26,7 @@ _MOST_MISTAKES = 500
 
 
 class Mistake(Result):
-    """One of pydantic's findings. The form words it, in the unit of its field."""
+    """One validation error. The form puts it into words, in the unit of its field."""
 
     path: list[str | int]
     kind: str
@@ -67,7 +67,7 @@ def get_chart_library(request: Request) -> Response:
 
 @router.post("/console/structure-check")
 def check_structure(draft: Annotated[dict[str, Any], Body()], service: Service) -> StructureCheck:
-    """What saving a structure would meet with. It stores nothing."""
+    """The errors that saving this structure would give. It stores nothing."""
     try:
         structure = Structure.model_validate(draft)
     except ValidationError as error:

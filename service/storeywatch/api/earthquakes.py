@@ -37,7 +37,7 @@ Moment = Annotated[float, Path(ge=-_LATEST, le=_LATEST, allow_inf_nan=False)]
 
 class EarthquakeSummary(Result):
     start: float
-    """Of the first structure's event."""
+    """The start of the earliest event in it."""
     verdicts: dict[Verdict, int]
     """How many structures got each."""
     peak_ground_acceleration: float | None
@@ -81,7 +81,7 @@ def list_earthquakes(
     before = _LATEST if cursor is None else cursor
     found = earthquakes.read_onsets(service.db, ids, -_LATEST, before, most)
     groups = group_onsets(onset for onsets in found for onset in onsets)[::-1]
-    # Before the oldest event read of a structure that has more, a group may lack members.
+    # If a structure has older events than were read, earthquakes before those may be incomplete.
     horizon = max((onsets[-1].time for onsets in found if len(onsets) == most), default=None)
     whole = [g for g in groups if horizon is None or g[0].time > horizon + GAP_SECONDS]
     shown = whole[:limit] or groups[:1]

@@ -39,9 +39,9 @@ from storeywatch.store.keys import structure_keys
 router = APIRouter(prefix=STRUCTURE, tags=["events"])
 
 _MOST_REANALYSED = 20
-"""Of the newest events, after a scale has been corrected."""
+"""How many of the newest events are analysed again after a scale has been corrected."""
 _TRACE_SLICES = 1500
-"""More than a wide chart has pixels."""
+"""Slices of time in a thinned trace: more than a wide chart has pixels."""
 
 
 class Events(Result):
@@ -71,7 +71,7 @@ class Trace(Result):
 
 class Inspections(Result):
     inspections: list[Inspection]
-    """Every saved version, newest first. The first stands."""
+    """Every saved version, newest first. The newest is the one in force."""
 
 
 @dataclass(frozen=True)

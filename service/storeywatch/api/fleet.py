@@ -27,7 +27,7 @@ Priority = Literal["inspect", "not_judged", "warning", "cannot_tell", "no_change
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 
-class Visit(Result):
+class Ranking(Result):
     """Why a structure stands where it does in the order."""
 
     priority: Priority
@@ -36,7 +36,7 @@ class Visit(Result):
     event: EventDigest | None
     """The worst of those events, or else the newest event."""
     inspection: Inspection | None
-    """For that event."""
+    """The newest inspection for that event."""
     decision: Inspection | None
     """The newest inspection, for any event, in which an engineer decided."""
 
@@ -44,7 +44,7 @@ class Visit(Result):
 class FleetEntry(StructureStatus):
     storeys: int
     location: Location | None
-    visit: Visit
+    visit: Ranking
 
 
 class Fleet(Result):
@@ -52,7 +52,7 @@ class Fleet(Result):
     """The server's wall clock."""
     structures: list[FleetEntry]
     counts: dict[Priority, int]
-    """Of all structures, whatever the filters."""
+    """How many structures have each priority, whatever the filters."""
     next: str | None
 
 
@@ -122,7 +122,7 @@ def _ranked(db: Database, states: list[StructureStatus]) -> list[StructureStatus
     return sorted(states, key=lambda state: _rank(state, visits.get(state.id)))
 
 
-def _visits(db: Database, states: list[StructureStatus]) -> list[Visit]:
+def _visits(db: Database, states: list[StructureStatus]) -> list[Ranking]:
     ids = [state.id for state in states]
     newest = earthquakes.read_onsets(db, ids, -1e15, 1e15, most=1)
     wanted = {
@@ -137,12 +137,12 @@ def _visits(db: Database, states: list[StructureStatus]) -> list[Visit]:
     ]
 
 
-def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspection]) -> Visit:
+def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspection]) -> Ranking:
     critical = _critical(state)
     alarming = [event for event in events if any(alert.event == event.id for alert in critical)]
     worst = max(alarming, key=lambda event: event.severity, default=None)
     event = worst or max(events, key=lambda event: event.start, default=None)
-    return Visit(
+    return Ranking(
         priority=_priority(state),
         level=max((event.level for event in alarming), key=level_rank, default=None),
         event=event,
@@ -151,7 +151,7 @@ def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspect
     )
 
 
-def _rank(state: StructureStatus, visit: Visit | None) -> tuple[float, ...]:
+def _rank(state: StructureStatus, visit: Ranking | None) -> tuple[float, ...]:
     """By priority, then level, then drift past its limit, then lost stiffness, then shaking."""
     event = visit.event if visit else None
     over_limit = event.drift.ratio / event.drift.limit if event and event.drift else 0.0

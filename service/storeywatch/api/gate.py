@@ -51,7 +51,8 @@ class Gate:
             await error_response(error)(scope, receive, send)
             return
         if scope["type"] == "http":
-            MutableHeaders(scope=scope)["content-type"] = "application/json"  # curl says otherwise
+            # Curl's default is a form.
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
             receive, send = _counted(receive, most_bytes), _hardened(send)
         watched = scope["type"] == "websocket" and grant is not None and grant is not ADMINISTRATOR
         guard = (

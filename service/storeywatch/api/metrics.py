@@ -22,7 +22,7 @@ from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.settings import Role
-from storeywatch.store import mailboxes, partitions, processes, queues, structures
+from storeywatch.store import deliveries, partitions, processes, queues, structures
 from storeywatch.store.database import Database
 from storeywatch.store.findings import read_newest_figures
 from storeywatch.store.keys import structure_keys
@@ -90,7 +90,7 @@ def _work(db: Database) -> Iterator[Metric]:
         labels=["queue"],
     )
     lengths = queues.lengths(db)
-    lengths["outbox"] += mailboxes.waiting(db)
+    lengths["outbox"] += deliveries.waiting(db)
     for queue, length in lengths.items():
         waiting.add_metric([queue], length)
     yield waiting

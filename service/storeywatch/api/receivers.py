@@ -56,7 +56,7 @@ class ReceiverRequest(ReceiverChange):
 class ReceiverView(Result):
     name: str
     host: str | None
-    """Of its URL, whose rest may be a secret. For `apprise`, only the scheme."""
+    """The host of its URL, since the rest may be a secret. For `apprise`, only the scheme."""
     format: str
     kinds: tuple[AlertKind, ...]
     severities: tuple[Severity, ...]

@@ -21,7 +21,7 @@ from storeywatch.domain.upload import Purpose, Upload
 from storeywatch.records.reading import MAX_RATE
 from storeywatch.records.streams import disagreements
 from storeywatch.store import stations, uploads
-from storeywatch.uploads.reading import Delivery
+from storeywatch.uploads.reading import IncomingFile
 from storeywatch.uploads.receiving import Reception
 
 router = APIRouter(prefix=STRUCTURE, tags=["records"])
@@ -73,8 +73,8 @@ async def post_record(
     reception: Reception = request.app.state.reception
     label = "".join(letter if letter.isprintable() else "?" for letter in name)
     async with _body_as_file(request) as path:
-        delivery = Delivery(path, label, purpose, remark(caller, ""), start, rate, time_unit)
-        return await reception.take_record(building.structure, delivery)
+        incoming = IncomingFile(path, label, purpose, remark(caller, ""), start, rate, time_unit)
+        return await reception.take_record(building.structure, incoming)
 
 
 @router.get("/records")

@@ -49,7 +49,7 @@ class StructureStatus(Result):
     """When a record file last came, by the wall clock."""
     baseline: str | None
     newest_sample: float | None
-    """Of any channel."""
+    """The time of the newest sample of any channel."""
     clock: float | None
     """The structure's sample time, which one channel cannot move."""
     heard: float | None
@@ -98,7 +98,7 @@ def status_of(overview: Overview, now: float, with_channels: bool = True) -> Str
         silent.update(state.timeline.silent(structure, now, since=-math.inf, share=1.0))
     heard = state.timeline.arrived
     receiving = heard is not None and now - heard <= structure.monitor.silence
-    # A result speaks of the present only if its samples do, however lately they came.
+    # A result is current only if its samples' timestamps are, however recently they arrived.
     recent = now - (damage.end or 0.0) <= _freshness(structure.monitor) + structure.monitor.lateness
     condition = _condition(overview.firing, damage, receiving and recent)
     if overview.last_event and not overview.firing:

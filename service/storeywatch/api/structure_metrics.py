@@ -65,7 +65,7 @@ def _runs(storeys: list[int]) -> str:
 
 
 def _damage(damage: Damage) -> Iterator[Reading]:
-    """Old good news is withdrawn. A change stays until a newer result replaces it."""
+    """A stale result is exported only if it found a change, until a newer one replaces it."""
     state = "stale" if damage.status == "assessed" and damage.stale else damage.status
     for each in ("assessed", "cannot_tell", "stale"):
         yield "assessment_status", (each,), each == state

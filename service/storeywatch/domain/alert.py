@@ -12,7 +12,7 @@ AlertKind = str
 """Each rule in `storeywatch.alerts.rules` names its own."""
 Severity = Literal["info", "warning", "critical"]
 Resolution = Literal["recovered", "revised", "person", "baseline", "deleted"]
-Happening = Literal[
+TimelineAction = Literal[
     "fired", "confirmed", "spread", "worse", "updated", "acknowledged", "silenced", "resolved"
 ]
 Note = Annotated[str, Field(max_length=2000)]
@@ -29,7 +29,7 @@ class Remark(Result):
 class TimelineEntry(Result):
     time: float
     """By the wall clock."""
-    what: Happening
+    what: TimelineAction
     revision: int
     text: str = ""
     """The alert's summary at that moment, or a person's note."""

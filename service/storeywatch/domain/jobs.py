@@ -163,7 +163,7 @@ class Notification(Struct, frozen=True):
     """With the two before it, set only in what release 0.1 left in the outbox."""
 
 
-class Letter(Struct, frozen=True):
+class Delivery(Struct, frozen=True):
     """A message to one receiver."""
 
     id: str
@@ -174,5 +174,5 @@ class Letter(Struct, frozen=True):
     """By the wall clock."""
     urgent: bool = False
     follows: str | None = None
-    """The id of the letter that must arrive first."""
+    """The id of the delivery that must arrive first."""
     attempts: int = 0

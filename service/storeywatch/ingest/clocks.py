@@ -1,7 +1,7 @@
 """Finds wrong clocks in a structure's stream.
 
-Old timestamps alone prove nothing, since backfill has them too. A clock gives itself away by its
-pace: it stays as far behind as it was, while backfill catches up.
+Old timestamps alone prove nothing, since backfill has them too. A wrong clock stays equally far
+behind, while backfill catches up.
 """
 
 import math
@@ -63,19 +63,19 @@ class Step(Struct, array_like=True):
     """When its samples last came, by the wall clock."""
     channels: set[str]
     conflict: bool
-    """They differ from samples that were stored for the same times."""
+    """Whether its samples differ from those that were stored for the same times."""
 
 
 class Clocks(Struct):
-    front: float = -math.inf
+    newest: float = -math.inf
     """The newest timestamp of the channels that are sending."""
-    front_heard: float = 0.0
+    newest_arrived: float = 0.0
     offsets: dict[str, Offset] = {}
     outages: list[tuple[float, float]] = []
     """Spans of sample time that the stream skipped."""
-    retreat: Run | None = None
-    """Old samples since the last current ones."""
-    advance: Run | None = None
+    old_run: Run | None = None
+    """The run of old samples that has arrived since the last current ones."""
+    current_run: Run | None = None
     """The structure's time over the last few seconds."""
     delay: float | None = None
     """s by which a live stream trails the server's clock, if that is too far."""
@@ -85,9 +85,9 @@ class Clocks(Struct):
 
     def compare(self, names: Sequence[str], end: float, arrived: float, monitor: Monitor) -> None:
         """Notes a frame of motion channels that ends at the sample time `end`."""
-        if end > self.front or arrived - self.front_heard > monitor.silence:
-            self.front, self.front_heard = end, arrived
-        behind = self.front - end
+        if end > self.newest or arrived - self.newest_arrived > monitor.silence:
+            self.newest, self.newest_arrived = end, arrived
+        behind = self.newest - end
         if behind <= monitor.lateness + LAG:
             for name in names if self.offsets else ():
                 self.offsets.pop(name, None)
@@ -108,44 +108,44 @@ class Clocks(Struct):
             if offset.steady and now - offset.heard <= monitor.silence
         }
 
-    def moved(self, before: float, first: float, clock: float, arrived: float) -> None:
+    def note_current_frame(self, before: float, first: float, clock: float, arrived: float) -> None:
         """Notes current samples from `first` on, which took the structure's time to `clock`."""
-        self.retreat = None
+        self.old_run = None
         if clock > before > -math.inf and first > before + LAG:
             self.outages = [*self.outages, (before, first)][-_OUTAGES:]
         if clock > before:
-            run = self.advance = self.advance or Run(clock, arrived, clock, arrived)
+            run = self.current_run = self.current_run or Run(clock, arrived, clock, arrived)
             run.newest, run.heard = clock, arrived
 
     def check_delay(self, monitor: Monitor) -> None:
-        if run := self.advance:
+        if run := self.current_run:
             if run.heard - run.newest <= _STALE + monitor.lateness:
                 self.delay = None
             elif run.is_live:
                 self.delay = run.heard - run.newest
             if run.is_long:
-                self.advance = Run(run.newest, run.heard, run.newest, run.heard)
+                self.current_run = Run(run.newest, run.heard, run.newest, run.heard)
 
-    def fell_back(
+    def note_old_frame(
         self, names: Sequence[str], first: float, last: float, arrived: float, monitor: Monitor
     ) -> None:
         """Notes a frame that is older than what its channels have sent before."""
-        run, slack = self.retreat, max(monitor.lateness, 2.0) + last - first
+        run, slack = self.old_run, max(monitor.lateness, 2.0) + last - first
         if run is None or abs(first - run.newest) > slack:
-            run = self.retreat = Run(last, arrived, last, arrived)
+            run = self.old_run = Run(last, arrived, last, arrived)
         run.newest, run.heard = max(run.newest, last), arrived
         run.channels.update(names)
 
-    def conflicted(self, names: Collection[str], behind: float, arrived: float) -> None:
+    def note_conflict(self, names: Collection[str], behind: float, arrived: float) -> None:
         known = self.step if self.step and self.step.conflict else Step(0.0, 0.0, set(), True)
         self.step = Step(max(known.seconds, behind), arrived, {*known.channels, *names}, True)
 
     def stepped_back(self, clock: float, channels: int) -> Run | None:
         """The run to follow from now on, if most of the `channels` are live on an earlier time.
 
-        One that comes too fast to be live is only reported.
+        A run that arrives faster than real time is reported as a step, but is not followed.
         """
-        run = self.retreat
+        run = self.old_run
         if run is None or 2 * len(run.channels) <= channels:
             return None
         missed = any(start - LAG <= run.newest <= end + LAG for start, end in self.outages)
@@ -156,6 +156,6 @@ class Clocks(Struct):
         return run if run.is_live else None
 
     def rewind(self, run: Run) -> None:
-        self.front, self.front_heard = run.newest, run.heard
-        self.offsets, self.outages, self.retreat, self.advance = {}, [], None, None
+        self.newest, self.newest_arrived = run.newest, run.heard
+        self.offsets, self.outages, self.old_run, self.current_run = {}, [], None, None
         self.epoch += 1

@@ -15,11 +15,11 @@ from storeywatch_models.signals.vibration import Vibration
 
 ORDERS = {"displacement": DISPLACEMENT, "velocity": VELOCITY, "acceleration": ACCELERATION}
 FEWEST_SAMPLES = 32
-"""In a span: fewer hold no spectrum."""
+"""The fewest samples in a span from which a spectrum can be estimated."""
 USEFUL_SECONDS = 10.0
 """Shorter spans count for little when choosing channels, as no window is that short."""
 SLOWEST_SHARE = 0.2
-"""Of the median channel's rate. A slower channel would cost the others their higher modes."""
+"""A channel below this share of the median rate is left out, or all would lose higher modes."""
 GROUND_WORTH = 4
 """Floor channels that the first ground channel is worth: with it the excitation is known."""
 MARGIN = 40

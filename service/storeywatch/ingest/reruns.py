@@ -11,9 +11,9 @@ from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch_models.signals.arrays import BoolArray
 
 SHORTEST_RUN = 5
-"""Samples. Fewer that fall between stored ones may simply have been missing."""
+"""The fewest samples that count as a second run. Fewer may just fill gaps in the first."""
 _DIFFERENT = 0.1
-"""Of the values' range. A copy of the same samples, rounded or cast, differs by less."""
+"""The share of their range by which values must differ. A rounded copy differs by less."""
 _STRONGER = 2.0
 """Ratio of ranges past which one run shook and the other did not. Noise varies by less."""
 _PREFERRED_SECONDS = 10.0

@@ -9,11 +9,11 @@ from msgspec import Struct
 from storeywatch.domain.structure import Channel, Monitor, Structure
 
 PATIENCE = 10.0
-"""Wall s for which the others must stream before a channel stops holding the clock back."""
+"""Wall s for which the other channels must stream before the clock ignores a silent one."""
 FAILING = 0.5
-"""Share of its allowance of silence past which a channel joins the alert of another."""
+"""The share of its allowed silence after which a channel is added to a firing silence alert."""
 _LONGEST_STEP = 2.0
-"""Wall s. A pause of all channels says nothing about any one of them."""
+"""The most wall s that one pause adds to `streamed`: no single channel is to blame for it."""
 LAG = 10.0
 """s beyond `lateness`. A channel so far behind the others is left out of the newest windows."""
 _SLOW_SILENCE = 7200.0

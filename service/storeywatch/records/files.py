@@ -21,7 +21,7 @@ from storeywatch.records.tables.times import in_seconds
 from storeywatch.records.trace import NotARecordError, Trace, UnknownFormatError, joined_blocks
 
 MAX_RECORD_BYTES = 2**30
-"""Of what is held in memory at once, unpacked: about ten hours of 12 channels at 200 Hz as CSV."""
+"""The most unpacked bytes held in memory: about ten hours of 12 channels at 200 Hz as CSV."""
 MAX_RECORD_FILES = 5000
 _MAX_NESTING = 3
 """Agencies send a zip of zips, one a station, whose files may be gzipped."""
@@ -41,7 +41,7 @@ Member = tuple[str, Callable[[], IO[bytes]]]
 
 @dataclass(frozen=True)
 class Limits:
-    """On all of a record's files, unpacked."""
+    """Limits on all of a record's files together, unpacked."""
 
     size: int = MAX_RECORD_BYTES
     samples: float = math.inf
@@ -69,7 +69,7 @@ class RecordFiles:
         self.epochs = list(epochs)
         """Those given, then those of each StationXML file that has been met."""
         self.bytes_read = 0
-        """Of `size`, for a measure of progress."""
+        """How much of `size` has been read, for showing progress."""
 
     @property
     def size(self) -> int:

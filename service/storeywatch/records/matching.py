@@ -24,7 +24,7 @@ class Catalogue:
     """A record's traces, to be looked up by the names that people would use for them."""
 
     def __init__(self, traces: Sequence[Trace], reserved: Collection[str]) -> None:
-        """A trace that has a `reserved` name answers to no other channel's."""
+        """A trace whose own name is `reserved` is never matched to another channel by an alias."""
         self._traces = traces
         self._reserved = reserved
         self._keys = {t: {name_key(name) for name in (t.name, *t.aliases)} for t in traces}
@@ -83,7 +83,7 @@ def _fits(pattern: str, literal: bool) -> Callable[[set[str]], bool]:
 
 
 def _file_keys(file: str) -> set[str]:
-    """A file answers to any tail of its path, with or without its extension."""
+    """The names that match a file: any tail of its path, with or without its extension."""
     path = PurePosixPath(file)
     tails = ["/".join(path.parts[start:]) for start in range(len(path.parts))]
     return {name_key(name) for tail in tails for name in (tail, tail.removesuffix(path.suffix))}

@@ -90,7 +90,7 @@ def described(trace: Trace, epochs: Sequence[Epoch]) -> Trace:
     return trace
 
 
-def sketches(epochs: Sequence[Epoch]) -> list[Trace]:
+def placeholders(epochs: Sequence[Epoch]) -> list[Trace]:
     """A stand-in trace for the newest epoch of each stream, from which to draft a structure."""
     newest = {epoch.code: epoch for epoch in sorted(epochs, key=lambda e: e.start or -math.inf)}
     return [

@@ -92,8 +92,8 @@ def stationxml_traces(path: Path) -> dict[str, Trace]:
     with path.open("rb") as stream:
         if not stations.is_stationxml(stream.read(HEAD_BYTES)):
             return {}
-    sketches = stations.sketches(stations.read_epochs(path.read_bytes()))
-    return {trace.name: trace for trace in sketches}
+    placeholders = stations.placeholders(stations.read_epochs(path.read_bytes()))
+    return {trace.name: trace for trace in placeholders}
 
 
 def _size(unit: str) -> float:

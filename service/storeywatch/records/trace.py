@@ -16,8 +16,10 @@ FIRST_CALENDAR_TIME = 1e8
 BLOCK_SAMPLES = 500_000
 """About how many samples a reader of long files gives at a time."""
 _SEAMS_PER_JUMP = 4
-"""Sorting misplaced rows makes a few seams for each jump in time. Sorting two runs over the same
-span shuffles them together, which makes far more."""
+"""Sorting misplaced rows breaks their order in a few places for each jump in time.
+
+Sorting two runs over the same span shuffles them together, which makes far more.
+"""
 
 
 class NotARecordError(BadInputError):
@@ -63,7 +65,7 @@ class Trace:
     calibration: Calibration | None = None
     """If the values are counts, and the file or its StationXML says what a count is."""
     preference: int = 0
-    """Of a channel's raw, uncorrected and corrected volumes, the greatest is used. At most 0."""
+    """Ranks a channel's raw, uncorrected and corrected volumes. The highest, at most 0, is used."""
 
     @property
     def label(self) -> str:

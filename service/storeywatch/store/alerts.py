@@ -56,7 +56,7 @@ def read_alerts(
 
 
 def _parse(stored: bytes | None) -> list[Acknowledgement]:
-    """Release 0.1 stored one, not a list."""
+    """Release 0.1 stored one acknowledgement, not a list."""
     if stored and stored.startswith(b"{"):
         stored = b"[%s]" % stored
     return _acknowledgements.validate_json(stored) if stored else []
@@ -144,7 +144,7 @@ def acknowledge(db: Database, keys: StructureKeys, id: str, answer: Acknowledgem
 
 
 def read_told(db: Database, keys: StructureKeys) -> Collection[str]:
-    """The alerts that release 0.1 sent as firing, until the ledger has taken them in."""
+    """The alerts that release 0.1 sent as firing, until the notification log has taken them in."""
     return [id.decode() for id in db.one("SMEMBERS", keys("alerts:told"))]
 
 
@@ -154,7 +154,7 @@ def put_silence(db: Database, keys: StructureKeys, silence: Silence) -> None:
 
 
 def read_silences(db: Database, structures: Sequence[StructureKeys]) -> list[Silence]:
-    """All that there ever were, by their ends."""
+    """Every silence, past ones included, in the order of their ends."""
     replies = db.many([("HVALS", keys("silences")) for keys in structures])
     found = [s for pair in zip(structures, replies, strict=True) for s in _parse_silences(*pair)]
     return sorted(found, key=lambda silence: silence.until)

@@ -18,7 +18,7 @@ from storeywatch.store.packing import pack_residuals, unpack
 BLOCK_SECONDS = 30.0
 """The longest block. The index is by a block's end, so this bounds a search by its start."""
 _FETCH = 128
-"""Blocks a request: reading a long span must not hold up the acks of others."""
+"""Blocks read in one request, so that reading a long span does not delay others' writes."""
 
 
 class _Entry(NamedTuple):

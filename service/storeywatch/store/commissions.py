@@ -18,11 +18,11 @@ class Commission(Result):
     requested: Remark
     stage: str = ""
     progress: float = 0.0
-    """Of the present state, 0 to 1."""
+    """How much of the present state is done, from 0 to 1."""
     baseline: str | None = None
     """The version that it made. A person activates it after review."""
     warnings: list[str] = []
-    """Those of that version."""
+    """The warnings of that version."""
     error: str | None = None
 
     @property

@@ -35,7 +35,7 @@ _KEY_PLACES = {
 }
 """Which words of a command in a commit are keys. In any other command it is the second."""
 _NEARLY_FULL = 0.99
-"""Share of its memory. Trimming keeps a store that refuses samples just under its limit."""
+"""The share of its memory at which a store counts as full. Trimming keeps it just under 1."""
 
 
 @cache
@@ -162,11 +162,13 @@ class Database:
             if any(actual[name] != value for actual in nodes)
         ]
 
-    def doorbell(self, role: str) -> "Doorbell":
-        return Doorbell(lambda: random.choice(self._primaries()), keys.WAKE + role)
+    def wake_signal(self, role: str) -> "WakeSignal":
+        return WakeSignal(lambda: random.choice(self._primaries()), keys.WAKE + role)
+
+    doorbell = wake_signal  # its name in release 0.1
 
 
-class Doorbell:
+class WakeSignal:
     """Lets a worker sleep until there is work. Any node will do: a Cluster tells them all."""
 
     def __init__(self, node: Callable[[], redis.Redis], channel: str) -> None:
@@ -175,19 +177,22 @@ class Doorbell:
         self._subscription: PubSub | None = None
 
     def wait(self, seconds: float) -> set[int]:
-        """The partitions that rang, within `seconds`."""
-        rung = set()
+        """The partitions that have work, within `seconds`."""
+        woken = set()
         try:
             if self._subscription is None:
                 self._subscription = self._node().pubsub()
                 self._subscription.subscribe(self._channel)
             while message := self._subscription.get_message(timeout=seconds):
                 if message["type"] == "message":
-                    rung.add(int(message["data"]))
+                    woken.add(int(message["data"]))
                 seconds = 0
         except (*FAILURES, UnavailableError):
             if self._subscription is not None:
                 self._subscription.close()
             self._subscription = None
             time.sleep(seconds)
-        return rung
+        return woken
+
+
+Doorbell = WakeSignal  # its name in release 0.1

@@ -16,7 +16,7 @@ _LONGEST_SOCKET_PATH = 100
 """Bytes: macOS allows 104, Linux 108."""
 _ORPHAN_SECONDS = 30.0
 _MEMORY_SHARE = 0.5
-"""Of `allowed_memory` by default: rewriting its log can need as much again."""
+"""The store's default share of `allowed_memory`. Rewriting its log can need as much again."""
 
 
 def allowed_memory(root: Path = Path("/")) -> int:
@@ -82,7 +82,7 @@ class EmbeddedServer:
             "save": "",
             "appendonly": "yes",
             "appendfsync": "always",
-            "rdbcompression": "no",  # samples are noise to it
+            "rdbcompression": "no",  # samples are compressed already
             "maxmemory": self._max_memory,
             "maxmemory-policy": "noeviction",
         }

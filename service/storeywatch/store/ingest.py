@@ -32,7 +32,7 @@ from storeywatch.store.refusals import RefusalLog
 log = logging.getLogger(__name__)
 
 _ROUNDS = 50
-"""Of comparing a frame with the store, when other writers keep changing the same span."""
+"""How often a frame is compared with the store while other writers keep changing its span."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class _Write:
     marks: dict[str, str] = field(default_factory=dict)
     """With `late`, the state of the store that `frame` was compared with."""
     reruns: list[Frame] = field(default_factory=list)
-    """What was kept beside other values for the same times."""
+    """The samples that were kept as a second run, since they contradict stored ones."""
 
     @cached_property
     def frame(self) -> Frame:
-        """What is not known to be stored already."""
+        """The samples that are not known to be stored already."""
         [frame] = concatenated(self.parts.values())
         return frame
 

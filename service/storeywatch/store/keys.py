@@ -18,7 +18,7 @@ MQTT_TOPICS = "sw1:{all}:mqtt:topics"
 MQTT_EARLY = "sw1:{all}:mqtt:early"
 SEEDLINK = "sw1:{all}:seedlink"
 WAKE = "sw1:wake:"
-"""Pub/sub channels, one a role. They only spare polling: nothing is lost with a message."""
+"""Pub/sub channels, one a role. They only save polling, so a lost message does no harm."""
 
 
 @dataclass(frozen=True)

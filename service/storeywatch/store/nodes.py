@@ -26,7 +26,7 @@ _REPLICA_WAIT_MS = 2000
 _REPLICA_LAG_SECONDS = 3
 """Replicas report every second. One that has missed this many is no longer waited for."""
 _RECOUNT_SECONDS = 0.5
-"""Less than any failover takes, so a new replica is waited for before it can be promoted."""
+"""s between counts of replicas. It is shorter than any failover, so no new replica is missed."""
 
 
 class OldServerError(UnavailableError):
@@ -122,7 +122,8 @@ class Nodes:
             self.note_failure()
             return [error] * len(commands)
         if any(isinstance(reply, redis.ReadOnlyError) for reply in replies):
-            node.connection_pool.disconnect(inuse_connections=False)  # its name has moved on
+            # Its host name now points to another server.
+            node.connection_pool.disconnect(inuse_connections=False)
         if any(isinstance(reply, Exception) for reply in replies):
             self.note_failure()
         if replicas and not (isinstance(copies := replies.pop(), int) and copies >= replicas):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from storeywatch.alerts.policy import Ledger
+from storeywatch.alerts.policy import NotificationLog
 from storeywatch.domain.jobs import Notification
 from storeywatch.store.database import Command, Database, atomic, guarded, wake
 from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.store.queues import Claim
 
 _decode = msgspec.msgpack.Decoder(Notification).decode
-_decode_ledger = msgspec.msgpack.Decoder(Ledger).decode
+_decode_notification_log = msgspec.msgpack.Decoder(NotificationLog).decode
 
 
 def post(notification: Notification) -> list[Command]:
@@ -62,16 +62,20 @@ def review_firing(db: Database, ids: Sequence[str]) -> None:
     db.many([atomic(k("meta"), review(k)) for k, count in zip(keys, counts, strict=True) if count])
 
 
-def read_ledger(db: Database, keys: StructureKeys) -> tuple[Ledger, bytes]:
-    """It outlives its structure, whose receivers must hear of that. Also returns it as stored."""
-    stored = db.one("HGET", keys.partition("ledgers"), keys.id) or b""
-    return (_decode_ledger(stored) if stored else {}), stored
+def read_notification_log(db: Database, keys: StructureKeys) -> tuple[NotificationLog, bytes]:
+    """The log, and its stored bytes. It outlives its structure, so a deletion can be sent."""
+    stored = db.one("HGET", keys.partition("notification_logs"), keys.id) or b""
+    return (_decode_notification_log(stored) if stored else {}), stored
 
 
-def write_ledger(db: Database, keys: StructureKeys, ledger: Ledger, stored: bytes) -> bool:
+def write_notification_log(
+    db: Database, keys: StructureKeys, history: NotificationLog, stored: bytes
+) -> bool:
     """False, with no effect, if another notifier has changed it since it was read."""
-    key = keys.partition("ledgers")
+    key = keys.partition("notification_logs")
     write = (
-        ("HSET", key, keys.id, msgspec.msgpack.encode(ledger)) if ledger else ("HDEL", key, keys.id)
+        ("HSET", key, keys.id, msgspec.msgpack.encode(history))
+        if history
+        else ("HDEL", key, keys.id)
     )
     return bool(db.one(*guarded(key, keys.id, stored, [write, ("DEL", keys("alerts:told"))])))

@@ -13,7 +13,10 @@ from storeywatch_models.signals.arrays import FloatArray
 _MAGIC = b"SWP1"
 
 _LEVEL = 3
-"""Of 12. Higher levels take longer, and a frame of a second is too short to gain much."""
+"""Pcodec's level, out of 12.
+
+Higher levels take longer, and gain little on a one-second frame.
+"""
 _TIMES = ChunkConfig(0, ModeSpec.classic(), DeltaSpec.try_consecutive(1))
 _DOUBLES = ChunkConfig(_LEVEL, ModeSpec.auto(), DeltaSpec.try_consecutive(1))
 """`auto` finds a sensor's step in decimals and scaled counts. Differences remove offsets."""

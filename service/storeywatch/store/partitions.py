@@ -18,7 +18,7 @@ _BATCH_ENTRIES = 500
 _BATCH_SAMPLES = 2**17
 """A partition with a backlog takes turns with the others in batches of this size."""
 _UNSTATED_SIZE = 2400
-"""Assumed of a block that release 0.1 announced: a second of 12 channels at 200 Hz."""
+"""Channel-samples assumed in a block from release 0.1: a second of 12 channels at 200 Hz."""
 
 _Fields = dict[bytes, bytes]
 _decode_message = msgspec.msgpack.Decoder(Message).decode

@@ -18,11 +18,11 @@ from storeywatch.domain.units import GRAVITY
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
 
-Queue = Lane | Literal["outbox", "reviews", "mailboxes"]
+Queue = Lane | Literal["outbox", "reviews", "deliveries"]
 CLAIM_SECONDS = 10.0
 """After this long without renewal, another worker takes the ticket."""
 _HEAD_START = 60.0
-"""s for 1 g or more, for an event's later analyses. It is bounded, so that none waits for ever."""
+"""s by which shaking of 1 g moves an event's later analyses ahead. The bound prevents starving."""
 
 _decode_job = msgspec.json.Decoder(Job).decode
 

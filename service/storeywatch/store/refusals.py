@@ -10,7 +10,7 @@ from storeywatch.store.keys import StructureKeys, structure_keys
 
 _KEPT_SECONDS = 86_400
 _PAUSE_SECONDS = 2.0
-"""Between writes for one structure: a stream of bad frames must not slow the good ones."""
+"""s between writes for one structure, so that a stream of bad frames cannot slow good ones."""
 
 
 class Refusal(Result):

@@ -14,7 +14,7 @@ class Position(Struct, frozen=True):
 
     sequence: int
     time: float | None
-    """Of its first sample. A server that no longer has the number resumes from this."""
+    """The time of its first sample. A server that no longer has the number resumes from this."""
 
 
 def read_positions(db: Database, server: str, stations: list[str]) -> dict[str, Position]:

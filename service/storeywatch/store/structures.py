@@ -55,7 +55,7 @@ class BaselineVersion(Result):
 class Activation(Remark):
     baseline: str
     warnings: list[str] = []
-    """Those of the version."""
+    """The warnings that the version had when it was activated."""
 
 
 CONFIG_FIELDS = ("structure", "revision", "baseline", "misfit")

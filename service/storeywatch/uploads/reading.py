@@ -33,7 +33,7 @@ _EARLIEST = -2.3e9
 
 
 @dataclass(frozen=True)
-class Delivery:
+class IncomingFile:
     """A file, and what its sender said of it."""
 
     path: Path
@@ -52,25 +52,25 @@ class Delivery:
     """It is read again when StationXML comes, so counts need not be taken as they are."""
 
 
-def read_delivery(
-    delivery: Delivery, structure: Structure, epochs: Sequence[Epoch], archive: Archive
+def read_incoming(
+    incoming: IncomingFile, structure: Structure, epochs: Sequence[Epoch], archive: Archive
 ) -> Upload:
     """The archive gets the samples, with the file's own times, only if nothing is wrong."""
     with _warnings() as notes:
-        record = _read(delivery, structure, epochs)
-    dating, shift, note = _date(delivery, record)
+        record = _read(incoming, structure, epochs)
+    dating, shift, note = _date(incoming, record)
     start, end = record.start + shift, record.end + shift
-    if delivery.purpose != "test":
-        _check_times(delivery.name, start, end)
-    id = _digest(record, f"{delivery.purpose} {shift if dating == 'given' else None}")
-    if delivery.purpose != "test":
+    if incoming.purpose != "test":
+        _check_times(incoming.name, start, end)
+    id = _digest(record, f"{incoming.purpose} {shift if dating == 'given' else None}")
+    if incoming.purpose != "test":
         archive.write_upload(structure.id, id, record)
     return Upload(
         id=id,
-        name=delivery.name,
-        purpose=delivery.purpose,
-        state="waiting" if delivery.purpose == "event" else "stored",
-        received=delivery.received,
+        name=incoming.name,
+        purpose=incoming.purpose,
+        state="waiting" if incoming.purpose == "event" else "stored",
+        received=incoming.received,
         start=start,
         end=end,
         dating=dating,
@@ -81,17 +81,17 @@ def read_delivery(
     )
 
 
-def _read(delivery: Delivery, structure: Structure, epochs: Sequence[Epoch]) -> Record:
-    name, rate = delivery.name, delivery.rate or structure.rate
+def _read(incoming: IncomingFile, structure: Structure, epochs: Sequence[Epoch]) -> Record:
+    name, rate = incoming.name, incoming.rate or structure.rate
     most = Limits(limits.MAX_UPLOAD_BYTES, limits.MAX_UPLOAD_SAMPLES)
-    hints = hints_for(structure, delivery.time_unit)
-    traces = RecordFiles(delivery.path, hints, name=name, limits=most, epochs=epochs).traces()
+    hints = hints_for(structure, incoming.time_unit)
+    traces = RecordFiles(incoming.path, hints, name=name, limits=most, epochs=epochs).traces()
     matches = match_channels(name, traces, structure)
     for match in matches:
         try:
             check_counts(match.channel, match.traces[0])
         except BadInputError as error:
-            if delivery.can_wait:
+            if incoming.can_wait:
                 raise
             _readers_log.warning("%s", error)
     found = {match.channel.name: match.series(match.traces, rate) for match in matches}
@@ -113,22 +113,22 @@ def _warnings() -> Iterator[list[str]]:
     notes += [logged.get().getMessage() for _ in range(logged.qsize())]
 
 
-def _date(delivery: Delivery, record: Record) -> tuple[Dating, float, str | None]:
+def _date(incoming: IncomingFile, record: Record) -> tuple[Dating, float, str | None]:
     """Where the calendar times come from, the seconds to add to the file's, and a note on that."""
     if not -_LONGEST_LEAD_IN < record.start < FIRST_CALENDAR_TIME:
         unused = "the file has calendar times of its own, so `start` was not used"
-        return "file", 0.0, None if delivery.start is None else unused
-    if delivery.start is not None:
-        return "given", delivery.start - record.start, None
-    lacking = f"{delivery.name} has no calendar times"
-    latest = delivery.received.time - record.end
-    if delivery.named is not None and delivery.named - record.start <= latest:
+        return "file", 0.0, None if incoming.start is None else unused
+    if incoming.start is not None:
+        return "given", incoming.start - record.start, None
+    lacking = f"{incoming.name} has no calendar times"
+    latest = incoming.received.time - record.end
+    if incoming.named is not None and incoming.named - record.start <= latest:
         note = f"{lacking}, so it is dated by its name, read as UTC"
-        return "guessed", delivery.named - record.start, note
-    if delivery.written is not None:
+        return "guessed", incoming.named - record.start, note
+    if incoming.written is not None:
         note = f"{lacking}, so it is dated by when it was written"
-        return "guessed", min(delivery.written - record.end, latest), note
-    if delivery.purpose == "event":
+        return "guessed", min(incoming.written - record.end, latest), note
+    if incoming.purpose == "event":
         raise BadInputError(f"{lacking}; give `start`, the time of its first sample")
     return "guessed", latest, f"{lacking}, so it is dated by when it was received"
 

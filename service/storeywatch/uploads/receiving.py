@@ -21,7 +21,7 @@ from storeywatch.store import stations, uploads
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
-from storeywatch.uploads.reading import Delivery, read_delivery
+from storeywatch.uploads.reading import IncomingFile, read_incoming
 
 _Result = TypeVar("_Result")
 _READERS = 2
@@ -38,12 +38,12 @@ class Reception:
         self._archive = archive
         self._readers = anyio.CapacityLimiter(_READERS)
 
-    async def take_record(self, structure: Structure, delivery: Delivery) -> Upload:
+    async def take_record(self, structure: Structure, incoming: IncomingFile) -> Upload:
         """Returns once the record is durable. A bad one raises, and changes nothing."""
         keys = structure_keys(structure.id)
         epochs = await to_thread.run_sync(stations.read_epochs, self._db, keys)
-        arguments = delivery, structure, epochs, self._archive
-        upload = await self._apart(delivery.name, read_delivery, *arguments)
+        arguments = incoming, structure, epochs, self._archive
+        upload = await self._apart(incoming.name, read_incoming, *arguments)
         return await to_thread.run_sync(uploads.add, self._db, keys, upload)
 
     async def take_stationxml(self, structure: Structure, path: Path, name: str) -> None:

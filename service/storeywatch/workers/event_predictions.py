@@ -1,4 +1,4 @@
-"""Keeps with an event what the healthy building would have done in it."""
+"""Archives the CSNNs' prediction of the healthy building's response to an event."""
 
 import logging
 

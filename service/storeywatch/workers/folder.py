@@ -32,7 +32,7 @@ from storeywatch.store import stations, structures, uploads
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
-from storeywatch.uploads.reading import Delivery
+from storeywatch.uploads.reading import IncomingFile
 from storeywatch.uploads.receiving import Reception
 from storeywatch.workers.loop import keep_running, start_heartbeat
 
@@ -44,11 +44,11 @@ ABANDONED = 60.0
 """s unchanged after which an unreadable file is taken to be bad, and not just half written."""
 _POLL_SECONDS = 1.0
 _FILES_A_TURN = 100
-"""Of one structure, so that its backlog keeps no other waiting for long."""
+"""The most files of one structure in a turn, so that its backlog does not hold up the others."""
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload")
 """What transfer programs call a file until they rename it."""
 _PURPOSES: dict[str, Purpose] = {"commission": "commission", "test": "test"}
-"""By the name of the first subfolder."""
+"""The purpose of a file, by the name of its first subfolder."""
 _STAMP = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_.T ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)"
 )
@@ -68,7 +68,7 @@ class _File:
     """When it was first seen in that state."""
     error: BadInputError | None = None
     revision: str = ""
-    """Of the structure when the error was found."""
+    """The structure's revision when the error was found."""
 
     @property
     def key(self) -> str:
@@ -181,15 +181,15 @@ class FolderWorker:
     def _take(self, structure: Structure, file: _File, copy: Path, written: float) -> None:
         received = Remark(by=_SENDER, time=time.time())
         named = _stamp(file.name)
-        delivery = Delivery(
+        incoming = IncomingFile(
             copy, file.label, file.purpose, received, named=named, written=written, can_wait=True
         )
-        self._portal.call(self._reception.take_record, structure, delivery)
+        self._portal.call(self._reception.take_record, structure, incoming)
         self._taken[structure.id] = self._clock()
         log.info("took a record", extra={"structure": structure.id, "file": file.label})
 
     def _refuse(self, id: str, file: _File, error: BadInputError) -> None:
-        """A log or a spare channel that came with a record wakes nobody, then or as it grows."""
+        """A log or an unused channel that came with a readable record raises no alert."""
         keys = structure_keys(id)
         accompanied = self._taken.get(id, -float("inf")) >= file.since - ABANDONED
         before, refused, _ = uploads.read_seen(self._db, keys).get(file.key, "").partition(" ")

@@ -34,7 +34,7 @@ from storeywatch.workers.checkpoint import restore
 from storeywatch.workers.watch import Output, Watch
 
 _TRIM_SECONDS = 10.0
-"""Of sample time or of wall time, whichever passes first."""
+"""s between trims, of sample time or of wall time, whichever passes first."""
 
 
 class Follower:
@@ -55,7 +55,7 @@ class Follower:
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
         self._commands: list[Command] = []
         self._revisions: dict[str, int] = {}
-        """Of the events written since it started, as the store may not hold them yet."""
+        """The revision of each event written since it started, which may not be committed yet."""
         self._unsaved = stored[1] is None
         self._snapshots_saved: object = None
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
@@ -144,7 +144,7 @@ class Follower:
                 watch.take_rerun(frame, arrived, watch.site.now)
             case _:
                 for rule in watch.rules:
-                    rule.heard(message)
+                    rule.on_message(message)
 
     def _revision(self, id: str) -> int | None:
         with suppress(NotFoundError):

@@ -1,4 +1,4 @@
-"""The `notify` role: applies the notification policy, and has a courier empty each mailbox."""
+"""The `notify` role: applies the notification policy, and starts each receiver's dispatcher."""
 
 import logging
 import math
@@ -9,12 +9,12 @@ from storeywatch.alerts.delivery import Sender
 from storeywatch.alerts.policy import Policy
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.errors import UnavailableError
-from storeywatch.domain.jobs import Letter, Notification
+from storeywatch.domain.jobs import Delivery, Notification
 from storeywatch.domain.settings import Settings
-from storeywatch.store import alerts, mailboxes, outbox, queues, receivers, structures
+from storeywatch.store import alerts, deliveries, outbox, queues, receivers, structures
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
-from storeywatch.workers.courier import Courier
+from storeywatch.workers.dispatch import Dispatcher
 from storeywatch.workers.loop import keep_running, start_heartbeat
 from storeywatch.workers.watchdog import Watchdog
 
@@ -30,7 +30,7 @@ class NotifyWorker:
         self._db = db
         self._settings = settings
         self._sender = sender
-        self._doorbell = db.doorbell("notify")
+        self._wake_signal = db.wake_signal("notify")
         self._started = False
         self._turned = time.monotonic()
 
@@ -39,17 +39,17 @@ class NotifyWorker:
 
     def turn(self) -> None:
         db, self._turned = self._db, time.monotonic()
-        self._doorbell.wait(0)
+        self._wake_signal.wait(0)
         if not self._started:  # this process may have been given a new receiver
             outbox.review_firing(db, structures.list_structures(db))
             self._started = True
         if change := queues.claim(db, "outbox") or queues.claim(db, "reviews"):
             self._handle(change)
-        if mailbox := queues.claim(db, "mailboxes"):
-            courier = Courier(db, self._settings.webhook, self._sender, mailbox)
-            threading.Thread(target=courier.run, name="courier", daemon=True).start()
-        if not change and not mailbox:
-            self._doorbell.wait(_IDLE_SECONDS)
+        if receiver := queues.claim(db, "deliveries"):
+            dispatcher = Dispatcher(db, self._settings.webhook, self._sender, receiver)
+            threading.Thread(target=dispatcher.run, name="dispatcher", daemon=True).start()
+        if not change and not receiver:
+            self._wake_signal.wait(_IDLE_SECONDS)
 
     def _handle(self, claim: queues.Claim) -> None:
         """If this fails, the claim runs out and the ticket is taken up again."""
@@ -71,8 +71,10 @@ class NotifyWorker:
         if notification.receiver:  # release 0.1 had routed it already
             state = Alert.model_validate_json(notification.alert).state
             fields = notification.id, f"alert.{state}", notification.alert, notification.created
-            letter = Letter(*fields, follows=notification.follows, attempts=notification.attempts)
-            mailboxes.post(self._db, [(notification.receiver, letter)])
+            delivery = Delivery(
+                *fields, follows=notification.follows, attempts=notification.attempts
+            )
+            deliveries.post(self._db, [(notification.receiver, delivery)])
             return []
         keys = structure_keys(notification.structure)
         again = self._review(keys, notification)
@@ -82,19 +84,21 @@ class NotifyWorker:
         """Tells a structure's receivers what they do not know. Returns when to look again."""
         db = self._db
         routes = receivers.read_routes(db, self._settings.webhook).values()
-        ledger, stored = outbox.read_ledger(db, keys)
+        history, stored = outbox.read_notification_log(db, keys)
         silences = alerts.read_silences(db, [keys])
-        policy = Policy(ledger, [route for route in routes if route.enabled], silences, time.time())
+        policy = Policy(
+            history, [route for route in routes if route.enabled], silences, time.time()
+        )
         for alert in alerts.read_alerts(db, [(keys, list(alerts.read_told(db, keys)))])[0]:
             policy.adopt(alert)
         if notification:
-            policy.pass_on(Alert.model_validate_json(notification.alert), notification.created)
+            policy.forward(Alert.model_validate_json(notification.alert), notification.created)
         [firing] = alerts.read_firing(db, [keys])
-        [known] = alerts.read_alerts(db, [(keys, [t.id for t in ledger.values() if t.alert])])
+        [known] = alerts.read_alerts(db, [(keys, [t.id for t in history.values() if t.alert])])
         present = {alert.id: alert for alert in (*firing, *known)}
         policy.review([alert for alert in present.values() if alert.state == "firing"], present)
-        mailboxes.post(db, policy.letters)
-        if outbox.write_ledger(db, keys, ledger, stored):
+        deliveries.post(db, policy.deliveries)
+        if outbox.write_notification_log(db, keys, history, stored):
             return policy.again
         return self._review(keys, notification)
 

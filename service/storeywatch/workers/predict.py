@@ -21,11 +21,11 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _GROUP = 8
-"""Partitions a commit: they share an fsync, yet the first does not wait for all the others."""
+"""Partitions in one commit. More would share an fsync better, but delay the first of them."""
 _HUNG_SECONDS = 120.0
 """A turn this long stops the heartbeat, so that another predictor takes over."""
 _FAILING_SECONDS = 3.0
-"""So do turns that fail for this long: the store may be out of reach from this process alone."""
+"""Turns that fail for this long stop it too: this process alone may have lost the store."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ class PredictWorker:
     def __init__(self, db: Database, name: str) -> None:
         self._db = db
         self._name = name
-        self._doorbell = db.doorbell("predict")
+        self._wake_signal = db.wake_signal("predict")
         self._held: dict[int, _Held] = {}
         self._behind: set[int] = set()
         self._peers: list[str] = []
@@ -64,7 +64,7 @@ class PredictWorker:
     def turn(self) -> None:
         self._turned = time.monotonic()
         wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self._turned)
-        due = self._doorbell.wait(wait) | self._behind
+        due = self._wake_signal.wait(wait) | self._behind
         self._behind = set()
         tick = time.monotonic() >= self._ticked + _TICK_SECONDS
         try:

@@ -26,7 +26,7 @@ from storeywatch.workers.loop import holding
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 10.0
+_WAIT_FOR_CHANNELS = 10.0
 """Wall s for which a record that lacks channels waits for another file. Judged without it, strong
 shaking would raise an alert that the next file withdraws."""
 _POLL_SECONDS = 1.0
@@ -35,28 +35,30 @@ _FAILED = "it could not be turned into an event; the service's log has the cause
 
 
 class RecordWorker:
-    def __init__(self, db: Database, archive: Archive, patience: float = PATIENCE) -> None:
+    def __init__(
+        self, db: Database, archive: Archive, patience: float = _WAIT_FOR_CHANNELS
+    ) -> None:
         self._db = db
         self._archive = archive
         self._patience = patience
-        self._doorbell = db.doorbell("records")
+        self._wake_signal = db.wake_signal("records")
 
     def turn(self) -> None:
         claim = queues.claim(self._db, "records")
         if claim is None:
-            self._doorbell.wait(_POLL_SECONDS)
+            self._wake_signal.wait(_POLL_SECONDS)
             return
         with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
             backlog = queues.Backlog.read(self._db, claim)
             structure = structures.read_config(self._db, claim.ticket).structure
             jobs = {job.id: job for job in backlog.jobs if isinstance(job, RecordJob)}
-            site = _Site(self._db, self._archive, structure)
+            site = _Turn(self._db, self._archive, structure)
             results = site.serve(list(jobs), time.time() - self._patience)
             done: list[Job] = [job for id, job in jobs.items() if id not in site.waiting]
             backlog.finish(self._db, done, results, pause=_POLL_SECONDS)
 
 
-class _Site:
+class _Turn:
     """One turn's work for one structure."""
 
     def __init__(self, db: Database, archive: Archive, structure: Structure) -> None:

@@ -52,7 +52,7 @@ _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 
 
 def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job], list[Job], int]:
-    """Of one structure's jobs: those to run now, those to drop, and how many windows that loses."""
+    """Splits one structure's jobs: those to run now, those to drop, and the windows skipped."""
     events = sorted((j for j in jobs if isinstance(j, EventJob)), key=lambda job: job.revision)
     if not events:
         return _choose_windows(jobs, monitor, now)
@@ -89,7 +89,7 @@ class RefitWorker:
     def __init__(self, db: Database, archive: Archive) -> None:
         self._db = db
         self._archive = archive
-        self._doorbell = db.doorbell("refit")
+        self._wake_signal = db.wake_signal("refit")
         self._turns = 0
         self._turned = time.monotonic()
 
@@ -99,14 +99,14 @@ class RefitWorker:
     def turn(self) -> None:
         self._turned = time.monotonic()
         self._turns += 1
-        self._doorbell.wait(0)
+        self._wake_signal.wait(0)
         lanes: list[Lane] = ["urgent", "routine"]
         for lane in lanes if self._turns % _URGENT_RUN else reversed(lanes):
             if claim := queues.claim(self._db, lane):
                 with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
                     self._serve(queues.Backlog.read(self._db, claim))
                 return
-        self._doorbell.wait(1.0)
+        self._wake_signal.wait(1.0)
 
     def _serve(self, backlog: queues.Backlog) -> None:
         keys = structure_keys(backlog.claim.ticket)

@@ -20,7 +20,7 @@ from storeywatch.workers.follower import Follower, announced
 log = logging.getLogger(__name__)
 
 _MOST_BLOCKS = 3
-"""That fail one by one. Past that the fault is not in the samples, and all are passed over."""
+"""After this many blocks fail one by one, the fault is not in the samples, and all are skipped."""
 
 
 class _EntryError(Exception):

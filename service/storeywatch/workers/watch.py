@@ -34,7 +34,7 @@ _EVENT_WAIT = 2.0
 _BACKFILL_HOLD = 120.0
 """Wall s for which old samples outlive `retention`, while the rest of their backfill comes."""
 _MOST_SPANS = 16
-"""Trimmed at once; later ones wait their turn."""
+"""The most spans that one trim drops. The next trim takes the rest."""
 _SPLICED = "A clock went back during the shaking, so part of the record is missing or misplaced."
 
 ReadSamples = Callable[[str, float, float, int], Record]
@@ -43,7 +43,7 @@ ReadSamples = Callable[[str, float, float, int], Record]
 
 @dataclass
 class Output:
-    """To be committed together with the checkpoint."""
+    """The results of one step, which are committed together with the checkpoint."""
 
     residuals: list[tuple[int, Frame]] = field(default_factory=list)
     jobs: list[WindowJob | EventJob] = field(default_factory=list)
@@ -88,7 +88,7 @@ class Watch:
         if id != live.baseline:
             live.baseline, self.state.snapshots, live.readings = id, {}, {}
             for rule in self.rules:
-                rule.rebased()
+                rule.on_baseline_change()
         self._start_tracking()
 
     def _start_tracking(self) -> None:
@@ -132,13 +132,13 @@ class Watch:
         first, last = float(frame.time[0]), float(frame.time[-1])
         if not live.clocks.step or arrived - live.clocks.step.seen > self.structure.monitor.silence:
             self.state.trigger.splice(live.timeline.clock)
-        live.clocks.conflicted(frame.names, live.timeline.clock - first, arrived)
+        live.clocks.note_conflict(frame.names, live.timeline.clock - first, arrived)
         changed: dict[str, float] = {}
         followed = all(first > live.timeline.newest(name) for name in frame.names)
         if followed:  # the structure's time has been set back to this run
             self._admit(frame, arrived, self._final, changed)
         elif moving := [name for name in frame.names if name in self._motion]:
-            live.clocks.fell_back(moving, first, last, arrived, self.structure.monitor)
+            live.clocks.note_old_frame(moving, first, last, arrived, self.structure.monitor)
             self._cover(frame, self._final)
         whole_seconds = {}
         for name, series in to_si(self.structure, Record(dict(frame.series()))).channels.items():
@@ -177,10 +177,10 @@ class Watch:
         if moving:
             clocks.compare(moving, last, arrived, monitor)
             if current:
-                clocks.moved(before, first, timeline.clock, arrived)
+                clocks.note_current_frame(before, first, timeline.clock, arrived)
                 clocks.check_delay(monitor)
             else:
-                clocks.fell_back(moving, first, last, arrived, monitor)
+                clocks.note_old_frame(moving, first, last, arrived, monitor)
             self._cover(frame, final)
         return names
 
@@ -249,14 +249,14 @@ class Watch:
                 times = advance.time[over]
                 exceeded[advance.channel] = float(times[0]), float(times[-1])
         for rule in self.rules if exceeded else ():
-            rule.departed(exceeded)
+            rule.on_residual_exceeded(exceeded)
         for frame in residual_frames(advances):
             self.state.residual_block += 1
             self._output.residuals.append((self.state.residual_block, frame))
 
     def assessed(self, assessment: Assessment, job: WindowJob) -> None:
         for rule in self.rules:
-            rule.assessed(assessment, job)
+            rule.on_assessment(assessment, job)
         for again in self.state.follow_ups.assessed(assessment, job):
             self._queue(again)
 
@@ -271,7 +271,7 @@ class Watch:
         self.state.trigger.revised(job.id, job.revision)
         self.state.follow_ups.analysed(event, job, self.site.now)
         for rule in self.rules:
-            rule.analysed(event, job)
+            rule.on_event(event, job)
         return event
 
     def close(self, id: str, remark: Remark) -> None:
@@ -286,7 +286,7 @@ class Watch:
         """
         self.site.now, timeline, monitor = now, self.live.timeline, self.structure.monitor
         settling = timeline.settling(monitor)
-        listened = now - self.site.since >= settling  # senders outwait our restart
+        listened = now - self.site.since >= settling  # senders reconnect after our restart
         stopped = caught_up and listened and timeline.has_stopped(monitor, now)
         if stopped:
             timeline.advance(self._motion, now, wait_for_unheard=False)
@@ -294,12 +294,12 @@ class Watch:
         for id in self._output.absorbed_events:
             self.state.follow_ups.forget(id)
             for rule in self.rules:
-                rule.absorbed(id)
+                rule.on_event_merged(id)
         if caught_up:
             for job in self.state.follow_ups.retries(now):
                 self._queue(job)
             for rule in self.rules:
-                rule.tick()
+                rule.on_tick()
         output, self._output = self._output, Output()
         output.alerts = self.site.incidents.drain()
         return output
@@ -307,7 +307,7 @@ class Watch:
     def _schedule(self, stopped: bool, settled: float) -> None:
         state, monitor, now = self.state, self.structure.monitor, self.site.now
         timeline, clocks = self.live.timeline, self.live.clocks
-        last_heard = clocks.retreat is not None and (timeline.arrived or 0.0) <= settled
+        last_heard = clocks.old_run is not None and (timeline.arrived or 0.0) <= settled
         for window in state.windows.due(monitor, timeline.clock, stopped, settled):
             job = WindowJob(
                 since=window.end - self._lookback,
@@ -331,7 +331,7 @@ class Watch:
         self._output.jobs.append(job)
         self.state.follow_ups.queued(job, self.site.now)
         for rule in self.rules:
-            rule.shaken(job)
+            rule.on_event_queued(job)
 
     @property
     def _front(self) -> float:
@@ -346,8 +346,8 @@ class Watch:
     def expire(self, now: float, extra: float = 0.0) -> list[tuple[float, float]]:
         """The spans of sample time that may go, `extra` s sooner than `retention` says.
 
-        Old samples that are still needed hold back only their neighbours: a node whose clock is
-        years behind sends backfill for ever.
+        Old samples that are still needed keep only the samples around them, since a node whose
+        clock is years behind sends backfill for ever.
         """
         state, monitor, clock = self.state, self.structure.monitor, self.live.timeline.clock
         state.held = {at: wall for at, wall in state.held.items() if now - wall < _BACKFILL_HOLD}

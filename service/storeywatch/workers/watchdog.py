@@ -10,7 +10,7 @@ from storeywatch.domain.receiver import Receiver, Route
 from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store import partitions, processes, receivers
 from storeywatch.store.database import Database
-from storeywatch.workers.courier import health_after
+from storeywatch.workers.dispatch import health_after
 
 BEAT_SECONDS = 60.0
 _LOOK_SECONDS = 2.0

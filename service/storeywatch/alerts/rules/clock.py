@@ -11,7 +11,7 @@ class ClockRule(Rule):
     name = kind = "clock"
     title = "Clock"
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         site, clocks = self.site, self.site.live.clocks
         if clocks.step and site.now - clocks.step.seen > _HOLD:
             clocks.step = None
@@ -54,14 +54,15 @@ class ClockRule(Rule):
             f"those of {listed(ahead) or 'the others'}, so they cannot be assessed together: check "
             "the clocks, or raise `lateness`"
         )
-        # The server's clock is the referee. In a replay it cannot be, and one channel is outvoted.
-        early = clocks.front - clocks.front_heard
+        # Blame the group that disagrees with the server's clock. In a replay both do, so a single
+        # channel that is ahead of all the others is blamed.
+        early = clocks.newest - clocks.newest_arrived
         wrong_ahead = early > LAG or (early < -LAG and len(ahead) == 1 < len(behind))
         return text, ahead if wrong_ahead else behind
 
     def _delay(self) -> tuple[str, list[str]] | None:
         clocks = self.site.live.clocks
-        if clocks.delay is None or self.site.now - clocks.front < clocks.delay / 2:
+        if clocks.delay is None or self.site.now - clocks.newest < clocks.delay / 2:
             return None  # some channels are on time, which is a disagreement
         text = (
             f"Samples arrive stamped {duration(clocks.delay)} ago, so results are not of the "

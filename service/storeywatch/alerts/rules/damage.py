@@ -14,24 +14,24 @@ from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
 _RECOVERED = 0.75
 """Share of the threshold under which an index must fall again, so that the alert cannot flap."""
 _WINDOWS = 8
-"""How many of the windows that arrived last can be each other's neighbours."""
+"""How many windows are remembered, since they may arrive out of order."""
 _BUILDING = "building"
-"""The place of a change that no storey explains."""
+"""The key under which a change is kept when no storey explains it."""
 
 
 class Window(Struct, array_like=True):
     end: float
     changed: list[str] | None
-    """Its places, each a direction and a storey like `x 3`. None if it could not tell."""
+    """Where it found a change, such as `x 3` for storey 3 in x. None if it could not tell."""
 
 
 class Loss(Struct, array_like=True):
     share: float
-    """Of stiffness."""
+    """The share of stiffness that is lost."""
     low: float
     text: str
     confirmed: bool = True
-    told: float = 0.0
+    notified: float = 0.0
     """The greatest share that receivers have heard of."""
 
 
@@ -43,24 +43,24 @@ class DamageRule(Rule):
     class Memory(Struct):
         windows: list[Window] = []
         losses: dict[str, Loss] = {}
-        """Of the firing alert, by place."""
+        """The losses that the firing alert reports, by direction and storey."""
         lost: list[str] = []
-        """Its places, as the first release kept them."""
+        """The same keys without figures, as release 0.1 stored them."""
         lost_at: float = -math.inf
         cleared_at: float = -math.inf
         """The end of the newest live window that ruled out a change."""
         epoch: int = 0
         recoveries: list[float] = []
-        """Ends of the windows running that showed every loss gone."""
+        """The ends of the latest consecutive windows that showed every loss gone."""
 
     memory: Memory
 
-    def rebased(self) -> None:
+    def on_baseline_change(self) -> None:
         """Findings against another baseline do not count toward persistence."""
         self.memory.windows, self.memory.recoveries = [], []
         self.memory.cleared_at = -math.inf
 
-    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+    def on_assessment(self, assessment: Assessment, job: WindowJob) -> None:
         memory = self.memory
         if self.site.live.misscaled.keys() - {f.channel for f in assessment.sensor_faults}:
             return
@@ -81,21 +81,21 @@ class DamageRule(Rule):
             if live or job.last_heard:
                 memory.recoveries = []
             if lasting := losses if job.closing else _lasting(losses, job.end, others):
-                self._lose(lasting, assessment, job, job.end, confirmed=not job.shaking)
+                self._report_loss(lasting, assessment, job, job.end, confirmed=not job.shaking)
 
-    def analysed(self, event: Event, job: EventJob) -> None:
+    def on_event(self, event: Event, job: EventJob) -> None:
         after = event.after
         if after is None or after.end is None or event.verdict != "inspect":
             return
         if misscaled(self.site, event) - {fault.channel for fault in after.sensor_faults}:
             return
         if (losses := _losses(after)) and (after.end > self.memory.cleared_at or job.last_heard):
-            self._lose(losses, after, job, after.end, confirmed=True, event=event.id)
+            self._report_loss(losses, after, job, after.end, confirmed=True, event=event.id)
             alert = self.firing()
             if alert and alert.event is None and alert.started >= event.start:
                 self.fire(alert.summary, after.end, event=event.id)  # the windows were quicker
 
-    def _lose(
+    def _report_loss(
         self,
         losses: dict[str, Loss],
         assessment: Assessment,
@@ -142,7 +142,9 @@ class DamageRule(Rule):
             memory.losses = {}
         elif not memory.losses:  # the first release kept no figures, so the next ones count as told
             places = memory.lost or [_BUILDING]
-            memory.losses = {place: Loss(0.0, 0.0, alert.summary, told=-1.0) for place in places}
+            memory.losses = {
+                place: Loss(0.0, 0.0, alert.summary, notified=-1.0) for place in places
+            }
         memory.lost = []
         return memory.losses
 
@@ -151,12 +153,13 @@ class DamageRule(Rule):
     ) -> tuple[bool, bool]:
         """Takes `new` into `known`. Says whether that changed anything, and whether for the worse.
 
-        Only a `current` window can lower a figure: an old or passing one says less.
+        Only a `current` window can lower a figure; backfill and windows in shaking cannot.
         """
         step = self.site.structure.monitor.threshold
         changed = worse = False
         if _BUILDING in new and known.keys() - {_BUILDING}:
-            # A storey's loss is diluted in the whole, so a greater change of the whole is more.
+            # One storey's loss softens the whole building by a smaller share. So a change of the
+            # whole building is news only if it exceeds every known loss.
             if new[_BUILDING].low <= max(loss.share for loss in known.values()):
                 return False, False
         elif _BUILDING not in new:
@@ -165,14 +168,14 @@ class DamageRule(Rule):
         for place, loss in new.items():
             old = known.get(place)
             loss.confirmed = confirmed
-            if old is None or old.told < 0:
-                loss.told = loss.share
+            if old is None or old.notified < 0:
+                loss.notified = loss.share
                 # The alert's storeys show a spread to a new storey, but not to a new direction.
                 worse |= old is None and bool(named) and place.split()[-1] in {*named, _BUILDING}
-            elif loss.low > old.told and loss.share > old.told + step:
-                loss.told, worse = loss.share, True
+            elif loss.low > old.notified and loss.share > old.notified + step:
+                loss.notified, worse = loss.share, True
             elif current or confirmed > old.confirmed:
-                loss.told = old.told
+                loss.notified = old.notified
                 worse |= confirmed > old.confirmed
             else:
                 continue
@@ -243,9 +246,9 @@ def _unnamed(share: float, reason: str | None) -> Loss:
 
 def _lasting(losses: dict[str, Loss], end: float, others: list[Window]) -> dict[str, Loss]:
     """The losses that the nearest window with a verdict, on either side, shows too."""
-    told = [window for window in others if window.changed is not None]
-    earlier = max((w for w in told if w.end < end), key=lambda w: w.end, default=None)
-    later = min((w for w in told if w.end > end), key=lambda w: w.end, default=None)
+    decided = [window for window in others if window.changed is not None]
+    earlier = max((w for w in decided if w.end < end), key=lambda w: w.end, default=None)
+    later = min((w for w in decided if w.end > end), key=lambda w: w.end, default=None)
     shown = {place for window in (earlier, later) if window for place in window.changed or ()}
     if not shown:
         return {}

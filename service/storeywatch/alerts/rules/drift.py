@@ -9,7 +9,7 @@ from storeywatch.domain.jobs import EventJob
 from storeywatch.domain.results import storey_label
 
 _WORSE = 1.5
-"""Times the drift that was told. HAZUS's closest levels of damage lie about this far apart."""
+"""The factor by which a drift must grow to be sent again: about one HAZUS level of damage."""
 
 
 class DriftRule(Rule):
@@ -21,17 +21,17 @@ class DriftRule(Rule):
         drifted: list[str] = []
         """The latest events that raised this alert."""
         ratios: dict[str, float] = {}
-        """The greatest drift that receivers have heard of, for each."""
+        """For each of those events, the greatest drift ratio that was sent to receivers."""
 
     memory: Memory
 
-    def analysed(self, event: Event, job: EventJob) -> None:
-        memory, wild = self.memory, misscaled(self.site, event)
+    def on_event(self, event: Event, job: EventJob) -> None:
+        memory, implausible = self.memory, misscaled(self.site, event)
         over = [
             drift
             for drift in event.drifts
             if (drift.exceeded or (drift.yielded and not drift.isolator))
-            and not wild.intersection(drift.channels)
+            and not implausible.intersection(drift.channels)
         ]
         if not over:
             if event.verdict == "no_change_seen":  # later samples showed the excess to be false

@@ -1,4 +1,4 @@
-"""Word that an earthquake was felt and no change was seen, for the receivers that ask for it."""
+"""Tells the receivers that ask for it that an earthquake was felt and no change was seen."""
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ class FeltRule(Rule):
 
     memory: Memory
 
-    def analysed(self, event: Event, job: EventJob) -> None:
+    def on_event(self, event: Event, job: EventJob) -> None:
         if event.verdict != "no_change_seen" or event.networks_pending:
             return
         incidents = self.site.incidents

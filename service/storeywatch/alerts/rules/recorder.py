@@ -20,7 +20,7 @@ class RecorderRule(Rule):
 
     memory: Memory
 
-    def heard(self, message: Message) -> None:
+    def on_message(self, message: Message) -> None:
         if isinstance(message, RecordArrived):
             self.memory.heard = message.time
             self.resolve(self.site.now, "refused")
@@ -28,7 +28,7 @@ class RecorderRule(Rule):
             summary = f"The record {message.name} could not be read, and may hold an earthquake"
             self.fire(summary, self.site.now, "refused", evidence=[message.error], news="worse")
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         site, memory = self.site, self.memory
         interval = None if site.streams else site.structure.monitor.test_interval
         memory.heard = interval and (memory.heard or site.now)

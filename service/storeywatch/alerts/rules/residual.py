@@ -21,7 +21,7 @@ class ResidualRule(Rule):
 
     memory: Memory
 
-    def departed(self, spans: Mapping[str, tuple[float, float]]) -> None:
+    def on_residual_exceeded(self, spans: Mapping[str, tuple[float, float]]) -> None:
         live, before = self.site.live, self.firing()
         sound = {name: span for name, span in spans.items() if not live.fault(name)}
         last = max((span[1] for span in sound.values()), default=-math.inf)
@@ -37,7 +37,7 @@ class ResidualRule(Rule):
             news="updated",  # one earthquake reaches the floors one after another
         )
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         memory, live = self.memory, self.site.live
         if memory.epoch != live.clocks.epoch:
             memory.epoch = live.clocks.epoch

@@ -13,8 +13,8 @@ _HOLD = 60.0
 
 def misscaled(site: Site, event: Event) -> set[str]:
     """The channels whose part in an event cannot be believed."""
-    wild = {p.channel for p in event.peaks if p.acceleration > MAX_PLAUSIBLE_ACCELERATION}
-    return wild | site.live.misscaled.keys() if site.streams else wild
+    implausible = {p.channel for p in event.peaks if p.acceleration > MAX_PLAUSIBLE_ACCELERATION}
+    return implausible | site.live.misscaled.keys() if site.streams else implausible
 
 
 class ScaleRule(Rule):
@@ -22,7 +22,7 @@ class ScaleRule(Rule):
     kind = "sensor"
     title = "Sensor fault"
 
-    def analysed(self, event: Event, job: EventJob) -> None:
+    def on_event(self, event: Event, job: EventJob) -> None:
         found = self.site.live.misscaled
         for peak in event.peaks:
             if peak.acceleration > MAX_PLAUSIBLE_ACCELERATION:
@@ -31,7 +31,7 @@ class ScaleRule(Rule):
             elif not self.site.streams:
                 found.pop(peak.channel, None)
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         site, found = self.site, self.site.live.misscaled
         if not found and not self.firing():
             return

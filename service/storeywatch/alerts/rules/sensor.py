@@ -1,4 +1,4 @@
-"""Sensors that assessments keep blaming."""
+"""Sensors that consecutive assessments find faulty."""
 
 import math
 from typing import Any
@@ -20,21 +20,21 @@ class SensorRule(Rule):
         """The end of the newest window whose sensors were checked."""
         epoch: int = 0
         suspicion: dict[str, int] = {}
-        """Windows running in which a channel was faulty (above 0) or, once blamed, sound."""
+        """Counts each channel's consecutive windows: up while faulty, and below 0 while sound."""
         details: dict[str, str] = {}
         """The evidence against each channel that the firing alert has named."""
 
     memory: Memory
 
-    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+    def on_assessment(self, assessment: Assessment, job: WindowJob) -> None:
         memory = self.memory
         if not job.backfill and (job.epoch, job.end) > (memory.epoch, memory.checked):
             memory.epoch, memory.checked = job.epoch, job.end
             fields = {"baseline": assessment.baseline, "assessment": job.end}
             self._count(assessment.sensor_faults, job.end, fields, sure=job.closing)
 
-    def analysed(self, event: Event, job: EventJob) -> None:
-        """A triggered site has no windows, so each of its records counts as one that closes."""
+    def on_event(self, event: Event, job: EventJob) -> None:
+        """A triggered site has no windows, so one record is enough to report a fault."""
         if not self.site.streams and event.peaks and event.end > self.memory.checked:
             self.memory.checked = event.end
             lasting = [fault for fault in event.sensor_faults if fault.kind != "clipped"]

@@ -21,7 +21,7 @@ class ServiceRule(Rule):
 
     memory: Memory
 
-    def heard(self, message: Message) -> None:
+    def on_message(self, message: Message) -> None:
         if isinstance(message, SetAside):
             summary = (
                 f"The predictor failed on {message.what}, even on a second try, and set it aside. "
@@ -29,14 +29,14 @@ class ServiceRule(Rule):
             )
             self.fire(summary, self.site.now, "predictor")
 
-    def analysed(self, event: Event, job: EventJob) -> None:
+    def on_event(self, event: Event, job: EventJob) -> None:
         if job.archived:
             self.memory.unarchived.discard(event.id)
         else:
             self.memory.unarchived.add(event.id)
         self._report_archive()
 
-    def absorbed(self, event: str) -> None:
+    def on_event_merged(self, event: str) -> None:
         self.memory.unarchived.discard(event)
         self._report_archive()
 
@@ -51,7 +51,7 @@ class ServiceRule(Rule):
         )
         self.fire(summary, self.site.now, "archive")
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         site = self.site
         if site.store_full:
             self.memory.full_at = site.now

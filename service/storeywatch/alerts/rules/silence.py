@@ -8,7 +8,7 @@ class SilenceRule(Rule):
     name = kind = "silence"
     title = "No samples"
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         site, timeline = self.site, self.site.live.timeline
         names = self._silent() if site.streams else []
         if not names:
@@ -31,7 +31,8 @@ class SilenceRule(Rule):
         silent = timeline.silent(structure, site.now, site.since, 1.0)
         if not silent and not known:
             return []
-        mistimed = site.live.clocks.trailing(structure.monitor, site.now)  # the clock rule's
+        # The clock rule reports these.
+        mistimed = site.live.clocks.trailing(structure.monitor, site.now)
         names = {name for name in known if not timeline.is_live(structure, name, site.now)}
         if set(silent) - set(known) - mistimed.keys():
             silent = timeline.silent(structure, site.now, site.since, FAILING)

@@ -31,10 +31,10 @@ class UnassessedRule(Rule):
 
     memory: Memory
 
-    def rebased(self) -> None:
+    def on_baseline_change(self) -> None:
         self.memory.unassessed = self.memory.undecided = 0.0
 
-    def assessed(self, assessment: Assessment, job: WindowJob) -> None:
+    def on_assessment(self, assessment: Assessment, job: WindowJob) -> None:
         memory, step = self.memory, self.site.structure.monitor.every
         memory.answered = self.site.live.timeline.streamed
         if job.backfill:
@@ -48,7 +48,7 @@ class UnassessedRule(Rule):
         if measured and not self._problem():
             self.resolve(job.end)
 
-    def tick(self) -> None:
+    def on_tick(self) -> None:
         if not self.site.streams and not self.site.unusable:
             self.resolve(self.site.now)
         elif problem := self._problem():

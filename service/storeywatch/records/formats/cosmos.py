@@ -113,7 +113,7 @@ def _azimuth(integers: _Values) -> float | None:
 
 
 def _calibration(integers: _Values, reals: _Values) -> Calibration | None:
-    """Of volume 0, whose samples are an accelerometer's counts."""
+    """The size of a count in volume 0, whose samples are an accelerometer's counts."""
     microvolts_per_count, volts_per_g, gain = reals[22], reals[42], reals[47] or 1.0
     if integers[1] != 0 or integers[2] != 1 or not microvolts_per_count or not volts_per_g:
         return None

@@ -85,7 +85,10 @@ def _corrected(text: str) -> tuple[FloatArray, FloatArray, str]:
 
 
 def _uncorrected(text: str) -> tuple[FloatArray, FloatArray, str]:
-    """Likewise. Records digitised from film give a time before each value, in tenths of g."""
+    """As `_corrected`.
+
+    Records digitised from film give a time before each value, in tenths of g.
+    """
     if block := _UNCORRECTED_BLOCK.search(text):
         values = _samples(text, block, 9)
         time = even_times(0.0, 1 / float(block[2]), len(values))

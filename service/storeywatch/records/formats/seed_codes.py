@@ -9,7 +9,7 @@ _AZIMUTHS = {"N": 0.0, "E": 90.0}
 def coded_trace(
     code: str, time: FloatArray, values: FloatArray, unit: str | None = None, description: str = ""
 ) -> Trace:
-    """It also answers to the code's shorter forms. The channel's third letter is its direction."""
+    """The code's shorter forms are its aliases. The channel's third letter is its direction."""
     _, station, location, channel = code.rsplit(".", 3)
     aliases = (f"{station}.{location}.{channel}", f"{location}.{channel}", channel, station)
     return Trace(

@@ -18,7 +18,7 @@ from storeywatch.records.trace import NotARecordError, Trace, UnknownFormatError
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 SUFFIXES = (*_TABLE_SUFFIXES, ".txt", ".dat", ".asc", ".lvm")
-"""Of the files in a folder that are tried as tables."""
+"""Files in a folder are tried as tables if they have one of these suffixes."""
 _SEPARATORS = "\t;, "
 """In order of preference: a comma may also be a decimal mark, and a space may be padding."""
 _SAMPLE_BYTES = 2**18

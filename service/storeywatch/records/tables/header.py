@@ -13,7 +13,7 @@ HEAD_ROWS = 300
 """The header must lie within this many rows that are not blank."""
 MAX_COLUMNS = 2048
 _ROWS_UNDER_HEADER = 3
-"""Of units and the like: Campbell loggers write two."""
+"""The most rows of units and the like under a header. Campbell loggers write two."""
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""

@@ -54,7 +54,7 @@ class NumberColumn:
         if text.casefold() in MISSING:
             return np.nan
         try:
-            # Python alone reads an underscore as part of a number.
+            # Python's `float` accepts underscores in a number, which no logger means.
             return float(text.replace(",", ".").replace("_", " "))
         except ValueError:
             if not self.fault:
@@ -64,7 +64,7 @@ class NumberColumn:
             return np.nan
 
     def take(self) -> FloatArray:
-        """(row,), since the last taking; NaN where a cell is missing or wrong."""
+        """(row,), of the cells added since the last call; NaN where a cell is missing or wrong."""
         values, self.runs = np.concatenate(self.runs), []
         return values
 

@@ -127,7 +127,7 @@ class StampColumn:
     runs: list[FloatArray] = field(default_factory=list)
     style: str | None = None
     last: list[float] = field(default_factory=list)
-    """The last time that was taken, so that midnight can pass between two takings."""
+    """The last time that was taken, so that midnight can pass between two calls of `take`."""
 
     def extend(self, cells: Sequence[str], lines: Sequence[int]) -> None:
         self.runs.append(np.array(list(map(self._seconds, cells, lines))))
@@ -155,7 +155,7 @@ class StampColumn:
         return seconds
 
     def take(self) -> FloatArray:
-        """(row,), s, since the last taking."""
+        """(row,), s, of the cells added since the last call."""
         seconds, self.runs = np.concatenate(self.runs), []
         if self.style == "no date":
             seconds = np.unwrap(np.concatenate([self.last, seconds]), period=_DAY)[len(self.last) :]

@@ -9,7 +9,7 @@ from storeywatch.records.tables.header import Row
 from storeywatch.records.trace import Trace
 
 TIME_UNIT = "us"
-"""Of `SampleTimeFine` on a DOT. The MTi series counts 0.1 ms under the same heading."""
+"""The unit of `SampleTimeFine` on a DOT. The MTi series counts 0.1 ms under the same heading."""
 _CLOCK_PERIOD = 2**32 * 1e-6
 """s after which that counter starts again."""
 _UNITS = {"Acc": "m/s2", "FreeAcc": "m/s2", "Gyr": "deg/s", "Euler": "deg"}

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from storeywatch.alerts.delivery import Reply, Sender
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.errors import UnavailableError
-from storeywatch.domain.jobs import Letter
+from storeywatch.domain.jobs import Delivery
 from storeywatch.domain.receiver import DeliveryAttempt, Health, Receiver, Route
 from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
 from storeywatch.store import processes, queues, receivers
 from storeywatch.store.database import Command, Database
-from storeywatch.store.mailboxes import Mailbox
+from storeywatch.store.deliveries import DeliveryQueue
 from storeywatch.workers.loop import holding
 
 log = logging.getLogger(__name__)
@@ -26,18 +26,18 @@ GIVE_UP_SECONDS = 3 * 86_400
 """Long enough for a receiver that fails on a Friday night."""
 _LONGEST_WAIT = 600.0
 _ROUND = 20
-"""Letters. Slack takes 50 blocks in a message, and a letter has two."""
+"""The most deliveries in one round. Slack takes 50 blocks in a message, and each needs two."""
 _UNMERGED = 3
-"""Letters that may wait for a person before they are sent as one message."""
+"""If more deliveries than this wait for a person, they are merged into one message."""
 _PARALLEL = 8
 """Requests at once to one webhook."""
 _PACE_SECONDS = 1.0
-"""Between messages to people. Slack allows one a second."""
+"""s between messages to people. Slack allows one a second."""
 _POLL_SECONDS = 1.0
 
 
 def backoff(age: float) -> float:
-    """Seconds to the next attempt: a quarter of those since the first, so ever more."""
+    """Seconds to the next attempt: a quarter of the time since the first."""
     return min(max(1.0, age / 4), _LONGEST_WAIT)
 
 
@@ -57,7 +57,7 @@ def health_after(route: Route, replies: Sequence[Reply]) -> Health:
     )
 
 
-class Courier:
+class Dispatcher:
     def __init__(
         self, db: Database, environment: Receiver | None, sender: Sender, claim: queues.Claim
     ) -> None:
@@ -65,85 +65,90 @@ class Courier:
         self._environment = environment
         self._sender = sender
         self._claim = claim
-        self._mailbox = Mailbox(claim.ticket)
+        self._queue = DeliveryQueue(claim.ticket)
 
     def run(self) -> None:
-        """If this fails, the claim runs out and the mailbox is taken up again."""
+        """If this fails, the claim runs out and the queue is taken up again."""
         try:
             with suppress(UnavailableError):
                 with holding(self._db, self._claim):
                     busy = self._round()
-                self._mailbox.release(self._db, self._claim, 0.0 if busy else _POLL_SECONDS)
+                self._queue.release(self._db, self._claim, 0.0 if busy else _POLL_SECONDS)
         except Exception:
-            log.exception("a delivery failed", extra={"receiver": self._mailbox.name})
+            log.exception("a delivery failed", extra={"receiver": self._queue.name})
 
     def _round(self) -> bool:
         """Whether there was anything to do."""
-        name = self._mailbox.name
+        name = self._queue.name
         route = receivers.read_routes(self._db, self._environment).get(name)
         if route and route.health.paused_until > time.time():
             return False
-        letters = self._ready()
-        if (
-            route is None and name == ENVIRONMENT_RECEIVER
-        ):  # another notifier may have been given it
-            letters = [each for each in letters if time.time() - each.created > GIVE_UP_SECONDS]
-        if not letters:
+        deliveries = self._ready()
+        # Another notifier may have been started with this receiver in its environment.
+        if route is None and name == ENVIRONMENT_RECEIVER:
+            deliveries = [
+                each for each in deliveries if time.time() - each.created > GIVE_UP_SECONDS
+            ]
+        if not deliveries:
             return False
         if route is None or not route.enabled or route.receiver.format == "heartbeat":
             detail = "the receiver is disabled" if route else "no such receiver"
-            self._settle(letters, Reply(False, detail, gone=True))
+            self._settle(deliveries, Reply(False, detail, gone=True))
             return True
         receiver = route.receiver
         if receiver.format == "webhook":
             with ThreadPoolExecutor(_PARALLEL) as pool:
-                replies = list(pool.map(lambda x: self._send(receiver, [x]), letters[:_PARALLEL]))
+                replies = list(
+                    pool.map(lambda x: self._send(receiver, [x]), deliveries[:_PARALLEL])
+                )
         else:
-            replies = [self._send(receiver, letters if len(letters) > _UNMERGED else letters[:1])]
+            replies = [
+                self._send(receiver, deliveries if len(deliveries) > _UNMERGED else deliveries[:1])
+            ]
         if (health := health_after(route, replies)) != route.health:
             receivers.write_health(self._db, name, health)
         if receiver.format != "webhook":
             time.sleep(_PACE_SECONDS)
         return True
 
-    def _ready(self) -> list[Letter]:
-        """The letters that are due. One that follows another is put off until that one is."""
+    def _ready(self) -> list[Delivery]:
+        """The deliveries that are due. One that follows another is postponed until that one is."""
         ready, commands = [], []
-        for letter, wait in self._mailbox.due(self._db, 5 * _ROUND):
+        for delivery, wait in self._queue.due(self._db, 5 * _ROUND):
             if wait is None:
-                ready.append(letter)
+                ready.append(delivery)
             else:
-                commands += self._mailbox.put_off(letter, max(wait, time.time()))
+                commands += self._queue.postpone(delivery, max(wait, time.time()))
         if commands:
             self._claim.commit(self._db, commands, release=False)
         return ready[:_ROUND]
 
-    def _send(self, receiver: Receiver, letters: Sequence[Letter]) -> Reply:
-        reply = self._sender.send(receiver, letters)
-        self._settle(letters, reply)
+    def _send(self, receiver: Receiver, deliveries: Sequence[Delivery]) -> Reply:
+        reply = self._sender.send(receiver, deliveries)
+        self._settle(deliveries, reply)
         return reply
 
-    def _settle(self, letters: Sequence[Letter], reply: Reply) -> None:
-        mailbox, now = self._mailbox, time.time()
+    def _settle(self, deliveries: Sequence[Delivery], reply: Reply) -> None:
+        queue, now = self._queue, time.time()
         commands: list[Command] = []
         rows = []
-        for letter in letters:
-            tried, age = replace(letter, attempts=letter.attempts + 1), now - letter.created
+        for delivery in deliveries:
+            tried, age = replace(delivery, attempts=delivery.attempts + 1), now - delivery.created
             outcome: Literal["delivered", "retrying", "abandoned"] = "retrying"
             if reply.delivered or reply.gone or age > GIVE_UP_SECONDS:
                 outcome = "delivered" if reply.delivered else "abandoned"
-                commands += mailbox.remove(letter)
+                commands += queue.remove(delivery)
             else:
-                commands += mailbox.put_off(tried, now + max(backoff(age), reply.retry_after))
+                commands += queue.postpone(tried, now + max(backoff(age), reply.retry_after))
             commands.append(processes.count(self._claim.partition, f"deliveries:{outcome}"))
-            alert = Alert.model_validate_json(letter.alert)
+            alert = Alert.model_validate_json(delivery.alert)
             row = DeliveryAttempt(
                 time=now,
-                message=letter.id,
-                receiver=mailbox.name,
+                message=delivery.id,
+                receiver=queue.name,
                 structure=alert.structure,
                 alert=alert.id,
-                type=letter.type,
+                type=delivery.type,
                 attempt=tried.attempts,
                 outcome=outcome,
                 detail=reply.detail,
