@@ -1,6 +1,8 @@
 """OpenSees storeys that yield. Reads northridge_1994.csv and kobe_1995.csv in ground-motions."""
 
 from dataclasses import replace
+from functools import partial
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -16,10 +18,11 @@ from benchmarks.buildings.yielding import (
 )
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
-from storeywatch.events import analyse_event, analyse_record
+from storeywatch.events import analyse_event, analyse_record, networks
 from storeywatch.events.networks import with_networks
 from storeywatch.events.spells import find_spell
-from storeywatch_models.pnode.storey_law import StoreyLaw
+from storeywatch_models.pnode import storey_law
+from tests.manual import examples
 
 
 def weak_second_storey(data, law):
@@ -39,8 +42,13 @@ def bilinear(data):
 
 
 @pytest.fixture(scope="module")
-def trained(bilinear):
-    return analyse_record(bilinear.structure, None, bilinear.record)
+def first(bilinear):
+    return first_verdict(bilinear)
+
+
+@pytest.fixture(scope="module")
+def trained(bilinear, first):
+    return with_networks(bilinear.structure, None, bilinear.record, first)
 
 
 def assert_restored(event, shaken):
@@ -55,12 +63,11 @@ def assert_restored(event, shaken):
     assert 2 in event.storeys
 
 
-def test_the_first_verdict_gives_a_storey_that_slipped_as_a_lower_bound(bilinear):
-    event = first_verdict(bilinear)
-    assert (event.networks_pending, event.estimator, event.verdict) == (True, None, "inspect")
-    assert [drift.yielded for drift in event.drifts] == [False, None, False, False]
-    assert [drift.at_least for drift in event.drifts] == [False, True, False, False]
-    assert "at least" in event.evidence[0]
+def test_the_first_verdict_gives_a_storey_that_slipped_as_a_lower_bound(first):
+    assert (first.networks_pending, first.estimator, first.verdict) == (True, None, "inspect")
+    assert [drift.yielded for drift in first.drifts] == [False, None, False, False]
+    assert [drift.at_least for drift in first.drifts] == [False, True, False, False]
+    assert "at least" in first.evidence[0]
 
 
 def test_a_network_restores_the_drift_of_a_bilinear_storey(bilinear, trained):
@@ -79,10 +86,20 @@ def test_a_later_revision_keeps_what_the_networks_found(bilinear, trained):
     assert (revised.drifts, revised.networks_pending) == (trained.drifts, True)
 
 
-@pytest.mark.slow
-def test_with_its_hidden_layers_disconnected_no_storey_is_called_yielded(bilinear, monkeypatch):
-    monkeypatch.setattr(StoreyLaw, "forward", lambda law, _f, _d, step, _e: law.stiffness * step)
-    event = with_networks(bilinear.structure, None, bilinear.record, first_verdict(bilinear))
+def test_the_law_in_the_contributors_guide_explains_the_slip(bilinear, first, monkeypatch):
+    law = ModuleType("bouc_wen")
+    [text] = [text for _, text in examples("contributing.md") if "def force_change" in text]
+    exec(text, vars(law))
+    monkeypatch.setattr(networks, "fit_hysteresis", partial(networks.fit_hysteresis, law=law))
+    weak = with_networks(bilinear.structure, None, bilinear.record, first).drifts[1]
+    assert (weak.yielded, weak.peak_ratio) == (True, pytest.approx(bilinear.peaks[1], rel=0.1))
+
+
+def test_with_its_hidden_layers_disconnected_no_storey_is_called_yielded(
+    bilinear, first, monkeypatch
+):
+    monkeypatch.setattr(storey_law, "force_change", lambda w, _f, _d, step, _e: w[..., 0] * step)
+    event = with_networks(bilinear.structure, None, bilinear.record, first)
     assert (event.estimator, event.drifts[1].yielded, event.drifts[1].at_least) == (
         None,
         None,

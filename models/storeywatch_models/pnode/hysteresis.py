@@ -1,47 +1,59 @@
 """Trains a yielding storey's network, and with it restores the drift that integration blurs.
 
 The storey's shear needs no integration, and its law ties each step of the shear to a step of the
-drift. So the law's weights and the slow error of the drift are fitted together: the law holds the
-error wherever the storey behaves predictably, and the noise's own prior bridges the rest.
-Autograd gives every derivative of the law, for all steps of the record at once.
+drift. So the law's weights and the slow error of the drift are fitted together, starting from the
+drift that `restore_drift` gives with no law. Autograd gives every derivative of the law, for all
+steps of the record at once.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import torch
 from scipy import linalg, ndimage
 from torch import Tensor
-from torch.func import functional_call, grad, vmap
 
 from storeywatch_models.fitting.least_squares import descend, inverse
-from storeywatch_models.pnode.storey_law import StoreyLaw
+from storeywatch_models.pnode import storey_law
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 from storeywatch_models.signals.drift import high_passed
-from storeywatch_models.signals.integration_error import integration_error
+from storeywatch_models.signals.permanent_set import restore_drift
 from storeywatch_models.signals.storey import StoreyMotion
 
 _STEPS_A_CYCLE = 30
-"""Of the first mode. The third mode then still has six."""
+"""The law is fitted at this many steps a cycle of the first mode, and so six of the third."""
 _MOST_STEPS = 6000
-"""To bound the work on a long record."""
-_LINEAR_ROUNDS, _FIRST_ITERATIONS, _ITERATIONS = 3, 15, 6
-"""Each round estimates the law's error afresh, and then iterates Levenberg-Marquardt."""
+"""A long record gets longer steps, to bound the work."""
+_LINEAR_ITERATIONS, _FIRST_ITERATIONS, _ITERATIONS = 2, 15, 6
+"""Levenberg-Marquardt steps for the linear law, for the whole law, and in each joint round."""
 _SPANS = (0.5, 0.25, 0.1, 0.1)
-"""Cycles of the first mode over which each round averages the law's error."""
+"""Cycles of the first mode over which each joint round averages the law's error."""
+_LINEAR_SPAN = 2.0
+"""The same for the linear law, whose stiffness must come from the cycles that stayed elastic."""
 _CORRELATED = 2.0
-"""Times each step's error, since a law errs alike for about four steps."""
+"""Each step's error is multiplied by this, since a law errs alike for about four steps."""
 _LEAST_LAW_ERROR = 0.03
-"""Of an elastic step of the force. No law of a real storey is trusted further."""
+"""The least error of a law, as a share of the force's elastic step."""
 _WEIGHT_SPREAD = 3.0
 """The prior's standard deviation for each weight, on inputs and outputs that peak near one."""
 _LOAD_SPREAD = 0.3
 """Likewise, for the share of the force that is damping or another load."""
 _AT_REST = 4
 """Cycles of the first mode at either end of the record that give the position at rest."""
-_SETTLING = 0.02
-"""Of the peak drift: one standard deviation of how far a storey settles after the record ends."""
+_SETTLING = 0.01
+"""Standard deviation of how far a storey settles after the record, over its peak drift."""
+
+
+class StoreyLaw(Protocol):
+    """A module such as `storey_law`. Its first weight is the elastic stiffness."""
+
+    def linear_weights(self, stiffness: float) -> FloatArray: ...
+
+    def force_change(
+        self, weights: Tensor, force: Tensor, drift: Tensor, step: Tensor, extremes: Tensor
+    ) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,7 @@ class Hysteresis:
     residual_error: float
     """m, one standard deviation."""
     explained: float
-    """Of the force's variance that a linear storey leaves, the share that the network explains."""
+    """The share of a linear storey's squared misfit that the law removes, on the same drift."""
 
     @property
     def secant(self) -> float:
@@ -77,43 +89,25 @@ class _Problem:
     The unknowns are the drift's corrections, the force's corrections, and the law's weights.
     """
 
-    def __init__(self, motion: StoreyMotion) -> None:
-        rate, count = motion.rate, len(motion.difference)
+    def __init__(self, motion: StoreyMotion, law: StoreyLaw) -> None:
+        self.law, rate, count = law, motion.rate, len(motion.difference)
         self.stride = max(1, int(rate / (_STEPS_A_CYCLE * motion.frequency)), count // _MOST_STEPS)
         self.cycle = max(2, round(rate / motion.frequency / self.stride))
         sway = high_passed(motion.difference, rate, motion.frequency / 4)
         self.length, self.strength = np.abs(sway).max(), np.abs(motion.shear).max()
         self.shear = motion.shear / self.strength
         stiffness = float(np.std(np.diff(self.shear)) / np.std(np.diff(sway / self.length)))
-        self.law = StoreyLaw(stiffness)
         self._prepare_force(motion, sway)
 
-        error = integration_error(motion.difference, rate, motion.integrations)
-        elastic = self.shear / stiffness * self.length
-        rough = np.linalg.lstsq(error.basis, motion.difference - elastic)[0]
-        self.rough_drift = (motion.difference - error.basis @ rough) / self.length
-        # Only the slow part of a leak matters. The rest could be mistaken for the storey's sway.
-        leaks = motion.leaks - high_passed(motion.leaks, rate, motion.frequency / 2)
-        self.drift_basis = -np.column_stack([error.basis, leaks / self.length])
-        weights = torch.nn.utils.parameters_to_vector(self.law.parameters()).detach().numpy()
+        restored = restore_drift(motion)
+        self.rough_drift = restored.drift / self.length
+        self.drift_basis = linalg.solve_triangular(restored.whitener, restored.basis.T, trans="T").T
+        self.drift_basis /= self.length
+        weights = law.linear_weights(stiffness)
         sizes = self.drift_basis.shape[1], self.force_basis.shape[1], len(weights)
         self.cuts = np.cumsum(sizes[:2])
         self.start = np.r_[np.zeros(self.cuts[1]), weights]
-        self.prior = linalg.block_diag(
-            error.whitener * self.length,
-            np.eye(motion.leaks.shape[1]),
-            np.eye(sizes[1]) / _LOAD_SPREAD,
-            np.eye(sizes[2]) / _WEIGHT_SPREAD,
-        )
-        self.expected = self.prior @ self.start
-        self.expected[: len(error.whitener)] = -error.whitener @ rough
-        # The storey starts at zero drift, but for what its load explains.
-        first = slice(self.cycle * self.stride)
-        anchor = np.zeros(len(self.start))
-        anchor[: sizes[0]] = self.drift_basis[first].mean(axis=0)
-        lean = np.mean(self.rough_drift[first] - elastic[first] / self.length)
-        self.prior = np.vstack([self.prior, 1e3 * anchor])
-        self.expected = np.r_[self.expected, -1e3 * lean]
+        self.spread = np.repeat([1.0, _LOAD_SPREAD, _WEIGHT_SPREAD], sizes)
 
     def _prepare_force(self, motion: StoreyMotion, sway: FloatArray) -> None:
         """The first two corrections of the force are damping, and the rest are other loads."""
@@ -126,18 +120,16 @@ class _Problem:
         basis = np.column_stack([np.gradient(sway), momentum, loads])
         self.force_basis = basis / np.maximum(np.abs(basis).max(axis=0), np.finfo(float).tiny)
 
-    def weights(self, unknowns: FloatArray) -> dict[str, Tensor]:
-        named = dict(self.law.named_parameters())
-        parts = torch.tensor(unknowns[self.cuts[1] :]).split([w.numel() for w in named.values()])
-        return {name: part.view_as(named[name]) for name, part in zip(named, parts, strict=True)}
 
-    def misfit(self, weights: dict[str, Tensor], step: Tensor) -> Tensor:
-        """The law's change of force less the measured one. `step` is (..., 6), as in `_Trial`."""
-        drift, next_drift, _, _, force, next_force = step.unbind(-1)
-        middle = (force + next_force) / 2, (drift + next_drift) / 2
-        inputs = (*middle, next_drift - drift, step[..., 2:4])
-        change: Tensor = functional_call(self.law, weights, inputs)
-        return change - (next_force - force)
+def _misfits(law: StoreyLaw, weights: Tensor, steps: Tensor) -> Tensor:
+    """(step,): the law's change of force less the measured one.
+
+    `steps` is (step, 6): the drift before and after, its extremes so far, and both forces.
+    """
+    drift, next_drift, _, _, force, next_force = steps.unbind(-1)
+    middle = (force + next_force) / 2, (drift + next_drift) / 2
+    change = law.force_change(weights, *middle, next_drift - drift, steps[:, 2:4])
+    return change - (next_force - force)
 
 
 @dataclass
@@ -148,12 +140,12 @@ class _Trial:
     unknowns: FloatArray
     errors: FloatArray | float
     """(step,): the standard deviation of each step's misfit."""
-    held: slice
+    held: slice | IntArray
     """The unknowns that may not move."""
 
     def __post_init__(self) -> None:
         problem = self.problem
-        of_drift, of_force, _ = np.split(self.unknowns, problem.cuts)
+        of_drift, of_force, self.weights = np.split(self.unknowns, problem.cuts)
         self.drift = problem.rough_drift + problem.drift_basis @ of_drift
         self.force = problem.shear + problem.force_basis @ of_force
         at = np.arange(0, len(self.drift), problem.stride)
@@ -161,10 +153,13 @@ class _Trial:
         self.places = [at[:-1], at[1:], *furthest]
         columns = [self.drift[place] for place in self.places]
         self.steps = np.column_stack([*columns, self.force[at[:-1]], self.force[at[1:]]])
-        self.misfits = problem.misfit(problem.weights(self.unknowns), torch.tensor(self.steps))
-        self.residuals = -self.misfits.numpy() / self.errors
-        self.unlikely = problem.expected - problem.prior @ self.unknowns
-        self.cost = float(self.residuals @ self.residuals + self.unlikely @ self.unlikely)
+        weights, steps = torch.tensor(self.weights), torch.tensor(self.steps)
+        self.misfits = _misfits(problem.law, weights, steps).numpy()
+        self.residuals = -self.misfits / self.errors
+        self.prior_residuals = (problem.start - self.unknowns) / problem.spread
+        self.cost = float(
+            self.residuals @ self.residuals + self.prior_residuals @ self.prior_residuals
+        )
 
     def moved(self, step: FloatArray) -> "_Trial":
         return replace(self, unknowns=self.unknowns + step)
@@ -173,9 +168,11 @@ class _Trial:
     def jacobian(self) -> FloatArray:
         """(step, unknown), of the misfits over their errors."""
         problem = self.problem
-        each_step = vmap(grad(problem.misfit, argnums=(0, 1)), in_dims=(None, 0))
-        by_weights, by_step = each_step(problem.weights(self.unknowns), torch.tensor(self.steps))
-        of_law = torch.column_stack([w.reshape(len(self.steps), -1) for w in by_weights.values()])
+        steps = torch.tensor(self.steps, requires_grad=True)
+        # Each step has its own view of the weights, so one backward pass serves them all.
+        weights = torch.tensor(self.weights, requires_grad=True).expand(len(steps), -1)
+        total = _misfits(problem.law, weights, steps).sum()
+        of_law, by_step = torch.autograd.grad(total, [weights, steps])
         slopes = by_step.numpy().T[..., None]
         of_drift = sum(slopes[n] * problem.drift_basis[at] for n, at in enumerate(self.places))
         of_force = sum(slopes[4 + n] * problem.force_basis[self.places[n]] for n in (0, 1))
@@ -184,25 +181,21 @@ class _Trial:
 
     @property
     def equations(self) -> tuple[FloatArray, FloatArray]:
-        prior, columns = self.problem.prior, self.jacobian
-        normal = columns.T @ columns + prior.T @ prior
-        gradient = self.residuals @ columns + self.unlikely @ prior
+        spread, columns = self.problem.spread, self.jacobian
+        normal = columns.T @ columns + np.diag(spread**-2)
+        gradient = self.residuals @ columns + self.prior_residuals / spread
         normal[self.held], normal[:, self.held], gradient[self.held] = 0.0, 0.0, 0.0
         return normal, gradient
 
-    def reweighted(self, cycles: float, held: slice = slice(0)) -> "_Trial":
+    def reweighted(self, cycles: float) -> "_Trial":
         """With each step's error taken from the misfits around it, so that slips count little."""
-        squares = self.misfits.numpy() ** 2
+        squares = self.misfits**2
         cycle, stiffness = self.problem.cycle, self.unknowns[self.problem.cuts[1]]
         elastic = (stiffness * (self.steps[:, 1] - self.steps[:, 0])) ** 2
         noise = np.quantile(ndimage.uniform_filter1d(squares, 2 * cycle), 0.05)
         least = noise + _LEAST_LAW_ERROR**2 * ndimage.uniform_filter1d(elastic, cycle)
         local = ndimage.gaussian_filter1d(squares, cycles * cycle)
-        return replace(
-            self,
-            errors=_CORRELATED * np.sqrt(np.abs(local + least) + 1e-14),
-            held=held,
-        )
+        return replace(self, errors=_CORRELATED * np.sqrt(np.abs(local + least) + 1e-14))
 
 
 def _furthest(values: FloatArray) -> IntArray:
@@ -211,20 +204,22 @@ def _furthest(values: FloatArray) -> IntArray:
     return np.maximum.accumulate(np.where(records, np.arange(len(values)), 0))
 
 
-def fit_hysteresis(motion: StoreyMotion) -> Hysteresis:
+def fit_hysteresis(motion: StoreyMotion, law: StoreyLaw = storey_law) -> Hysteresis:
     """Of a storey whose record starts before it yields, and ends after."""
-    problem = _Problem(motion)
-    hidden, drift = slice(problem.cuts[1] + 1, None), slice(problem.cuts[0])
-    trial = _Trial(problem, problem.start, 1.0, hidden)
-    for _ in range(_LINEAR_ROUNDS):
-        trial = descend(trial.reweighted(1, hidden), 1, 1.0)
-    linear = trial
-    trial = descend(trial.reweighted(1, drift), _FIRST_ITERATIONS, 0.1)
+    problem = _Problem(motion, law)
+    drift = np.arange(problem.cuts[0])
+    nonlinear = np.arange(problem.cuts[1] + 1, len(problem.start))
+    start = _Trial(problem, problem.start, 1.0, held=np.r_[drift, nonlinear])
+    linear = descend(start.reweighted(_LINEAR_SPAN), _LINEAR_ITERATIONS, 0.1)
+    # All steps weigh the same at first. Otherwise a brief slip would stay an outlier, unlearnt.
+    even = _CORRELATED * float(np.sqrt(np.mean(linear.misfits**2)))
+    learnt = descend(replace(linear, errors=even, held=drift), _FIRST_ITERATIONS, 0.1)
+    trial = replace(learnt, held=slice(0))
     for cycles in _SPANS:
         trial = descend(trial.reweighted(cycles), _ITERATIONS, 0.1)
-    residual, error = _permanent_drift(trial.reweighted(cycles))
+    residual, error = _permanent_drift(trial.reweighted(_SPANS[-1]))
     damping = problem.force_basis[:, :2] @ trial.unknowns[problem.cuts[0] :][:2]
-    left = _rolled_out_error(trial, trial.unknowns) / _rolled_out_error(trial, linear.unknowns)
+    left = float(np.sum(learnt.misfits**2) / np.sum(linear.misfits**2))
     return Hysteresis(
         drift=trial.drift * problem.length,
         force=(problem.shear + damping) * problem.strength,
@@ -246,18 +241,7 @@ def _permanent_drift(trial: _Trial) -> tuple[float, float]:
     gradient[: problem.cuts[0]] = window @ problem.drift_basis[last]
     influence = inverse(trial.equations[0]) @ gradient
     # A law errs the same way for a while, so neighbouring steps are not independent evidence.
-    pulls = (trial.jacobian @ influence) * trial.residuals
-    clustered = np.sum(np.convolve(pulls, np.ones(problem.cycle)) ** 2) / problem.cycle
-    variance = gradient @ influence * max(1.0, clustered / (pulls @ pulls))
+    scores = (trial.jacobian @ influence) * trial.residuals
+    clustered = np.sum(np.convolve(scores, np.ones(problem.cycle)) ** 2) / problem.cycle
+    variance = gradient @ influence + max(0.0, clustered - scores @ scores)
     return residual, float(np.sqrt(variance + (_SETTLING * np.abs(trial.drift).max()) ** 2))
-
-
-def _rolled_out_error(trial: _Trial, unknowns: FloatArray) -> float:
-    """The mean square error of a law's force, run freely along the drift for a cycle at a time."""
-    problem = trial.problem
-    whole = len(trial.steps) // problem.cycle * problem.cycle
-    segments = torch.tensor(trial.steps[:whole]).reshape(-1, problem.cycle, 6)
-    problem.law.load_state_dict(problem.weights(unknowns))
-    with torch.no_grad():
-        forces = problem.law.roll_out(segments[:, 0, 4], segments[..., 0], segments[..., 2:4])
-    return float(((forces - segments[..., 4]) ** 2).mean())

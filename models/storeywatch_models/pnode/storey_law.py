@@ -5,58 +5,50 @@ Besides z, the state holds the furthest drifts so far, which is how a storey deg
 Drift and force are scaled so that each peaks near one.
 """
 
+from itertools import pairwise
+
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-WIDTHS = (10, 6)
-"""Of the hidden layers. One layer needs many more neurons for the corners of a loop."""
+from storeywatch_models.signals.arrays import FloatArray
+
+_WIDTHS = (7, 10, 6)
+"""The inputs, then two hidden layers. One layer needs many more neurons for a loop's corners."""
+_SIZES = [(inputs + 1) * outputs for inputs, outputs in pairwise(_WIDTHS)]
 _SHARPEST = 0.005
-"""Of the peak force. A change of sign within this is blurred by noise."""
+"""Noise blurs a change of sign within this share of the peak force."""
 _CORNER = 0.02
-"""Of the peak drift: how precisely an earlier peak is known."""
+"""An earlier peak is known to this share of the peak drift."""
 
 
-class StoreyLaw(nn.Module):
-    def __init__(self, stiffness: float) -> None:
-        """A linear storey of that stiffness, with its hidden layers silent."""
-        super().__init__()
-        self.stiffness = nn.Parameter(torch.tensor(stiffness, dtype=torch.float64))
-        first, second = WIDTHS
-        self.layers = nn.Sequential(
-            nn.Linear(7, first), nn.Tanh(), nn.Linear(first, second), nn.Tanh()
-        ).double()
-        self.output = nn.Parameter(torch.zeros(second, dtype=torch.float64))
-        generator = torch.Generator().manual_seed(0)  # the same record gives the same result
-        for name, weights in self.layers.named_parameters():
-            nn.init.normal_(weights, std=0.6 if name.startswith("0") else 0.4, generator=generator)
+def linear_weights(stiffness: float) -> FloatArray:
+    """(weight,), of a linear storey: its stiffness, then hidden layers whose outputs are zero."""
+    rng = np.random.default_rng(0)  # the same record gives the same result
+    layers = [rng.normal(0, spread, size) for spread, size in zip((0.6, 0.4), _SIZES, strict=True)]
+    return np.concatenate([[stiffness], *layers, np.zeros(_WIDTHS[-1])])
 
-    def forward(self, force: Tensor, drift: Tensor, step: Tensor, extremes: Tensor) -> Tensor:
-        """The change of `force` while `drift` moves by `step`; both are taken in mid-step.
 
-        `extremes`, (..., 2), are the least and greatest drift before the step. The inputs are
-        mirrored along the motion, so that both directions teach the same law.
-        """
-        sign = torch.where(step < 0, -1.0, 1.0)
-        least, greatest = extremes.unbind(-1)
-        ahead = torch.where(step < 0, -least, greatest)
-        behind = torch.where(step < 0, greatest, -least)
-        force, drift = sign * force, sign * drift
-        # Every law has corners where the force changes sign and where the drift passes its peak.
-        loading = torch.tanh(2 * force / (self.stiffness * step.abs() + _SHARPEST))
-        beyond = torch.tanh((drift - ahead) / _CORNER + 1)
-        secant = (1 - force) / (1 + self.stiffness * (ahead - drift).clamp(min=0))
-        inputs = torch.stack([force, drift, ahead, behind, loading, beyond, secant], -1)
-        return self.stiffness * (1 + self.layers(inputs) @ self.output) * step
+def force_change(
+    weights: Tensor, force: Tensor, drift: Tensor, step: Tensor, extremes: Tensor
+) -> Tensor:
+    """The change of `force` while `drift` moves by `step`; all are (...,), taken in mid-step.
 
-    def roll_out(self, force: Tensor, drifts: Tensor, extremes: Tensor) -> Tensor:
-        """Forces, (segment, time), along `drifts`, (segment, time), by the midpoint rule.
-
-        Each segment starts from its `force`, (segment,). `extremes` is (segment, time, 2).
-        """
-        forces = [force]
-        for now in range(drifts.shape[1] - 1):
-            drift, step = drifts[:, now : now + 2].mean(1), drifts[:, now + 1] - drifts[:, now]
-            halfway = force + self(force, drift - step / 2, step, extremes[:, now]) / 2
-            force = force + self(halfway, drift, step, extremes[:, now])
-            forces.append(force)
-        return torch.stack(forces, 1)
+    `weights` is (weight,) or (..., weight). `extremes`, (..., 2), are the least and greatest drift
+    before the step. The inputs are mirrored along the motion, so both directions teach one law.
+    """
+    stiffness, *layers, output = weights.split([1, *_SIZES, _WIDTHS[-1]], dim=-1)
+    stiffness, sign = stiffness[..., 0], torch.where(step < 0, -1.0, 1.0)
+    least, greatest = extremes.unbind(-1)
+    ahead = torch.where(step < 0, -least, greatest)
+    behind = torch.where(step < 0, greatest, -least)
+    force, drift = sign * force, sign * drift
+    # Every law has corners where the force changes sign and where the drift passes its peak.
+    loading = torch.tanh(2 * force / (stiffness * step.abs() + _SHARPEST))
+    beyond = torch.tanh((drift - ahead) / _CORNER + 1)
+    secant = (1 - force) / (1 + stiffness * (ahead - drift).clamp(min=0))
+    signals = torch.stack([force, drift, ahead, behind, loading, beyond, secant], -1)
+    for layer, width in zip(layers, _WIDTHS[1:], strict=True):
+        matrix, bias = layer.unflatten(-1, (-1, width)).split(signals.shape[-1], dim=-2)
+        signals = torch.tanh(signals[..., None, :] @ matrix + bias)[..., 0, :]
+    return stiffness * (1 + (signals * output).sum(dim=-1)) * step

@@ -18,12 +18,15 @@ from storeywatch_models.pnode.hysteresis import Hysteresis, fit_hysteresis
 from storeywatch_models.signals.arrays import FloatArray
 
 _EXPLAINED = 0.25
-"""Of what a linear storey leaves. A network's 125 weights fit only a few percent of the thousands
-of steps of a knock or a tilt, which follow no law."""
+"""A network that removes less of a linear storey's misfit has found no law of yielding."""
+_LEAST_RESIDUAL_ERROR = 6e-4
+"""The least standard error of a permanent drift ratio from accelerometers. It is the method's RMS
+error on 30 OpenSees storeys (`benchmarks.yielding 5000 30`). A fit's own error can be much less, as
+it misses the slow creep of a degrading storey in weak cycles, which looks like sensor noise."""
 _COVERAGE = 1.96
 """Standard deviations, for 95%."""
 _SECANT_ERROR = 0.15
-"""Of a secant stiffness, at 95%: the peak drift is known to 10%, and so is the first stiffness."""
+"""A secant stiffness's relative error at 95%, from 10% in the peak drift and 10% in stiffness."""
 _LOOP_POINTS = 1200
 
 
@@ -89,7 +92,8 @@ def _yielded(
 ) -> Drift:
     height, sizes = height_of(motion.structure, row.storeys), np.nan_to_num(np.abs(drifts))
     peaks = (sizes.max(axis=1) / height).tolist()
-    ratio, margin = fit.residual / height, _COVERAGE * fit.residual_error / height
+    least = 0.0 if row.corner is None else _LEAST_RESIDUAL_ERROR
+    ratio, margin = fit.residual / height, _COVERAGE * max(fit.residual_error / height, least)
     fields = {
         "peak_ratio": max(peaks),
         "time": float(motion.grid.time[sizes.max(axis=0).argmax()]),

@@ -13,26 +13,25 @@ from storeywatch.events.lines import Line, Run, follow_up
 from storeywatch.events.motion import EventMotion
 from storeywatch.ingest.motions import ORDERS
 from storeywatch_models.signals.arrays import FloatArray
-from storeywatch_models.signals.drift import high_passed
 from storeywatch_models.signals.storey import Slip, StoreyMotion, loop_points, measure_slip
 
 _GAIN, _CLOCK = 0.01, 1e-3
 """One standard deviation between two sensors: of their gains or axes in radians, and in s."""
 _LEAST_SET = 2e-4
-"""Of the height. No structure yields below a drift of 0.1%, so less is friction in its fittings."""
+"""A set below this share of the height is friction: no structure yields below a drift of 0.1%."""
 _SET = 0.05
-"""Of the peak drift. A ductility of 1.5 leaves a set of up to a third of the peak. It shows as
-much less if the storey unloads softly, as cracked concrete does, since that looks like damping."""
+"""The least set that counts, over the peak drift. A ductility of 1.5 leaves up to a third. Much
+less shows if the storey unloads softly, as cracked concrete does, since that looks like damping."""
 _DISSIPATED = 0.2
 """As `Slip.dissipated`. Damping of 5% gives 0.16, and a ductility of 1.5 adds 0.25 to 0.33."""
 _ABOVE_NOISE = 5.0
 """Standard deviations, which noise passes once in some thousand records of 300 half cycles."""
 _FEWEST_CYCLES = 10
-"""Of the first mode. In fewer, the test's own fit would explain any slip."""
+"""In fewer cycles of the first mode, the test's own fit would explain any slip."""
 _DRAWN = 0.1
-"""Of the limit. The loop of a storey that drifted less is not worth its size."""
+"""A storey that drifted less than this share of its limit gets no loop, to keep events small."""
 _ELASTIC_CYCLES, _ELASTIC_POINTS = 1.5, 80
-"""Either side of the peak, and in all: the loop of an elastic storey."""
+"""An elastic storey's loop has this many cycles either side of the peak, and points in all."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,14 @@ def screen_for_yield(motion: EventMotion, measured: Sequence[RunDrift]) -> list[
     runs = [found.run for found in measured]
     screened = [_screen(motion, found, runs[place + 1 :]) for place, found in enumerate(measured)]
     return [
-        one if one.row.yielded is False else replace(one, row=_untold(motion, one.row, found))
+        one
+        if one.row.yielded is False
+        else replace(one, row=_not_shown_elastic(motion, one.row, found))
         for one, found in zip(screened, measured, strict=True)
     ]
 
 
-def _untold(motion: EventMotion, row: Drift, found: RunDrift) -> Drift:
+def _not_shown_elastic(motion: EventMotion, row: Drift, found: RunDrift) -> Drift:
     """Of a row that may have yielded. Only displacement sensors then show the permanent drift."""
     if row.corner is not None:
         may_lack_slip = row.peak_ratio > row.limit and not row.doubt
@@ -187,7 +188,7 @@ def _storey_motion(
         shear=shear[span],
         loads=whole([inertia.force(moment) for moment in loads]),
         momentum=momentum,
-        leaks=high_passed(whole(leaks), rate, frequency / 50) if leaks else whole(leaks),
+        leaks=whole(leaks),
     )
 
 
