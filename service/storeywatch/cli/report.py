@@ -56,7 +56,8 @@ def report(
     if as_json:
         typer.echo(event.model_dump_json())
         return
-    say(_HEADLINES.get(event.verdict) or f"Inspect {name_storeys(event.storeys)}", "bold")
+    place = name_storeys(event.storeys) if event.storeys else "the building"
+    say(_HEADLINES.get(event.verdict) or f"Inspect {place}", "bold")
     for sentence in event.evidence:
         say(f"- {sentence}")
     if event.level:

@@ -7,7 +7,7 @@ from storeywatch.assessment.sensors import check_sensors
 from storeywatch.domain.event import Drift, Dropout, Event, name_storeys
 from storeywatch.domain.record import NO_SAMPLES, Record, to_si
 from storeywatch.domain.results import Assessment, SensorFault
-from storeywatch.domain.structure import Direction, Structure
+from storeywatch.domain.structure import Structure
 from storeywatch.events import stiffness
 from storeywatch.events.drifts import Sway
 from storeywatch.events.floors import SWAY
@@ -47,7 +47,8 @@ def analyse_event(
     """
     in_si = to_si(structure, record.between(start - CONTEXT, end + CONTEXT))
     cleaned, glitched = without_glitches(structure, in_si)
-    reference = baseline.reference if baseline else None
+    fits = baseline and not structure.difference_from(baseline.structure)
+    reference = baseline.reference if baseline and fits else None
     found = check_sensors(structure, cleaned.between(start, end), reference)
     faults = [fault for fault in found if fault.kind != "silent"]  # those are dropouts
     motion = EventMotion.of(structure, baseline, cleaned, (start, end), faults)
@@ -87,7 +88,7 @@ def analyse_event(
         notes=[*_notes_on_drift(structure, drifts, rough), *_notes_on_sensors(faults, glitched)],
     )
     if baseline and not ongoing:
-        event = _with_assessments(structure, baseline, record, event, shaking, directions)
+        event = _with_assessments(structure, baseline, record, event, shaking)
     if later:
         event = event.model_copy(update={"after": later})
     if earlier and event.networks_pending:
@@ -113,23 +114,22 @@ def _with_assessments(
     record: Record,
     event: Event,
     shaking: Shaking,
-    directions: list[Direction],
 ) -> Event:
     # Clipping passes with the shaking. Other faults stay, and weak motion may hide them.
     faults = [fault for fault in event.sensor_faults if fault.kind != "clipped"]
     lasting = record.without([fault.channel for fault in faults])
     during = stiffness.assess_during(structure, baseline, lasting, shaking)
-    after = stiffness.assess_after(structure, baseline, lasting, shaking, directions)
+    after = stiffness.assess_after(structure, baseline, lasting, shaking)
     assessments = {
         "before": stiffness.assess_before(structure, baseline, record, shaking),
-        "during": _blaming(during, faults),
-        "after": after and _blaming(after, faults),
+        "during": _with_faults(during, faults),
+        "after": after and _with_faults(after, faults),
     }
     return event.model_copy(update=assessments)
 
 
-def _blaming(assessment: Assessment, faults: list[SensorFault]) -> Assessment:
-    """With the true faults of the channels that were withheld, which it took to be silent."""
+def _with_faults(assessment: Assessment, faults: list[SensorFault]) -> Assessment:
+    """Channels that were withheld from it look silent. This gives them their true faults."""
     named = {fault.channel: fault for fault in (*assessment.sensor_faults, *faults)}
     return assessment.model_copy(update={"sensor_faults": list(named.values())})
 

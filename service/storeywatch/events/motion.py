@@ -22,7 +22,7 @@ CONTEXT = 300.0
 _MARGIN = 20.0
 """s either side of the event that are filtered with it: a tall building rings on."""
 _SHAKEN = 0.1
-"""Of the greatest peak. A direction that moved less was not tested by this event."""
+"""A direction with less than this share of the greatest peak was not tested by the event."""
 _ISOLATED = 0.4
 """Hz. Isolators are designed for periods of 2.5 s or more, though weak motion finds them stiff."""
 
@@ -31,6 +31,7 @@ _ISOLATED = 0.4
 class EventMotion:
     structure: Structure
     baseline: Baseline | None
+    """None unless it fits the structure."""
     shaking: Shaking
     peaks: list[Peak]
     near: Record
@@ -48,6 +49,8 @@ class EventMotion:
     ) -> "EventMotion":
         """`cleaned` is in SI with no glitches, and `span` is the event's [start, end)."""
         start, end = span
+        if baseline and structure.difference_from(baseline.structure):
+            baseline = None
         sound = cleaned.without([fault.channel for fault in faults])
         # A clipped channel still tells when it shook, and how hard at least.
         felt = cleaned.without([fault.channel for fault in faults if fault.kind != "clipped"])
@@ -95,9 +98,18 @@ class EventMotion:
         ]
 
     def first_modes(self, direction: Direction) -> list[float]:
-        """Hz, as this record and the baseline have it, where they do."""
-        prior = self.baseline.healthy.prior(direction) if self.baseline else None
-        return [*self.modes[direction][:1], *(prior.frequencies[:1] if prior else ())]
+        """Hz: the first mode in this record and that in the baseline, where each is known."""
+        healthy = self._healthy_first_modes.get(direction)
+        return [*self.modes[direction][:1], *([healthy] if healthy else [])]
+
+    @cached_property
+    def _healthy_first_modes(self) -> dict[Direction, float]:
+        if not (self.baseline and self.baseline.model):
+            return {}
+        healthy = self.baseline.model.expectation(self.baseline.structure)
+        return {
+            SWAY[axis]: healthy.modes[at].frequency for axis, at in healthy.fundamentals.items()
+        }
 
     def frequency(self, direction: Direction) -> float:
         """Hz. Too low is the safe side: a filter set by a higher mode would cut into the first."""

@@ -1,27 +1,27 @@
-"""Assessments before, during and after the shaking."""
+"""Assessments before, during and after the shaking, and what an event takes from them."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
+from storeywatch.assessment.findings import RULED_OUT
+from storeywatch.assessment.layout import isolators_of
 from storeywatch.domain.record import Record
-from storeywatch.domain.results import Assessment, StoreyIndex
-from storeywatch.domain.structure import Direction, Structure
+from storeywatch.domain.results import Assessment, Finding, StoreyIndex
+from storeywatch.domain.structure import Structure
 from storeywatch.events.shaking import Shaking
 
 _SHORTEST = 10.0
-"""s, as for any window."""
+"""s: the shortest span that can be assessed."""
 _BEFORE = 120.0
-"""s. Only for comparison, so not worth the time of a longer span."""
+"""s. This assessment is only for comparison, so a longer span is not worth its time."""
 _CLEAR_OF_ONSET = 3.0
 """s. Weaker waves run ahead of the strong motion."""
 _QUIET = 30.0
-"""s. A building at rest tells little in less."""
+"""s: the shortest span of a building at rest that is worth assessing."""
 _LATE = 20.0
-"""s, of the ringing's end."""
-_RULED_OUT = 2.0
-"""Times the threshold. An interval that reaches such a loss does not show that there is none."""
+"""s: the most that is taken from the end of the free vibration."""
 
 
 def assess_before(
@@ -41,37 +41,35 @@ def assess_during(
 
 
 def assess_after(
-    structure: Structure,
-    baseline: Baseline,
-    record: Record,
-    shaking: Shaking,
-    directions: Collection[Direction],
+    structure: Structure, baseline: Baseline, record: Record, shaking: Shaking
 ) -> Assessment | None:
-    """From the latest span that settles the question; None if none follows the shaking.
+    """From the latest span that gives a verdict; None if no span follows the shaking.
 
     A span that included the strong motion would mix the building as it was with the building as
-    it is, and the later the span, the more a building that softened has recovered.
+    it is, and the later the span, the more a building that softened has recovered. Once a span
+    shows a change, an earlier and stronger one may locate or size it better, but cannot undo it.
     """
-    tried = []
+
+    def imprecision(assessment: Assessment) -> tuple[bool, bool, float]:
+        """No change found, no storey named, and the width of the widest interval."""
+        widths = [index.high - index.low for index in storey_indices(structure, assessment)]
+        changed = outcome(structure, assessment) == "changed"
+        return not changed, not losses(structure, assessment), max(widths, default=math.inf)
+
+    tried: list[Assessment] = []
     for start, end in _spans_after(shaking):
         latest = assess(structure, baseline, record.between(start, end))
-        tried.append(latest)
-        if any(map(damaged, tried)):
-            # An earlier, stronger span may size the damage better, but cannot undo it.
-            if damaged(latest) and _blur(latest) < _RULED_OUT * structure.monitor.threshold:
-                break
-        elif is_decisive(structure, latest, directions):
+        changed = any(outcome(structure, one) == "changed" for one in tried)
+        if outcome(structure, latest) == "no_change_seen" and not changed:
             return latest
-    return min([one for one in tried if damaged(one)] or tried, key=_blur, default=None)
-
-
-def _blur(assessment: Assessment) -> float:
-    """The width of its widest interval."""
-    return max((index.high - index.low for index in assessment.indices), default=math.inf)
+        tried.append(latest)
+        if imprecision(latest) < (False, False, RULED_OUT * structure.monitor.threshold):
+            break
+    return min(tried, key=imprecision, default=None)
 
 
 def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
-    """The later part of the building's rest, the end of its ringing, and all of its ringing."""
+    """The later part of the time at rest, the end of the free vibration, and all of that."""
     eased, faded, horizon = shaking.eased, shaking.faded, shaking.horizon
     if horizon - faded >= _QUIET:
         yield max(faded, horizon - max(_QUIET, (horizon - eased) / 2)), horizon
@@ -82,29 +80,22 @@ def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
         yield eased, end
 
 
-def damaged(assessment: Assessment | None) -> list[StoreyIndex]:
-    return [index for index in assessment.indices if index.damaged] if assessment else []
+def storey_indices(structure: Structure, assessment: Assessment | None) -> list[StoreyIndex]:
+    """Its indices but for those that hold isolators, whose stiffness changes by design."""
+    isolators = set(isolators_of(structure))
+    indices = assessment.indices if assessment else []
+    return [index for index in indices if isolators.isdisjoint(index.storeys)]
 
 
-def undecided(structure: Structure, assessment: Assessment) -> list[StoreyIndex]:
-    """The indices that show no damage, but whose intervals leave room for it."""
-    room = _RULED_OUT * structure.monitor.threshold
-    return [
-        index
-        for index in assessment.indices
-        if not index.damaged and index.high - assessment.common.get(index.direction, 0.0) > room
-    ]
+def losses(structure: Structure, assessment: Assessment | None) -> list[StoreyIndex]:
+    """The indices that were found changed, the greatest first."""
+    found = [one for one in storey_indices(structure, assessment) if one.finding == "changed"]
+    return sorted(found, key=lambda index: -index.index)
 
 
-def unassessed(assessment: Assessment, directions: Collection[Direction]) -> list[Direction]:
-    return sorted(set(directions) - {index.direction for index in assessment.indices})
-
-
-def is_decisive(
-    structure: Structure, assessment: Assessment, directions: Collection[Direction]
-) -> bool:
-    """Whether it shows damage, or rules it out in all of `directions`."""
-    if damaged(assessment):
-        return True
-    open_questions = [i for i in undecided(structure, assessment) if i.direction in directions]
-    return bool(assessment.indices) and not (open_questions or unassessed(assessment, directions))
+def outcome(structure: Structure, assessment: Assessment | None) -> Finding:
+    """Its verdict, unless that rests on a change of the isolators alone."""
+    if assessment is None:
+        return "cannot_tell"
+    named = any(index.finding == "changed" for index in assessment.indices)
+    return "cannot_tell" if named and not losses(structure, assessment) else assessment.verdict
