@@ -1,3 +1,5 @@
+"""Verdicts on a simulated shear building. Reads ground-motions/northridge_1994.csv."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,11 @@ from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_event, analyse_record
 
 MID_SHAKING = (QUIET + 5) * RATE
+
+
+def slow(*values):
+    """A further case of a test that takes over 10 s with all of them."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +37,16 @@ def healthy(tenth):
 
 
 @pytest.fixture(scope="module")
+def without_baseline(healthy):
+    return healthy.analysed(None)
+
+
+@pytest.fixture(scope="module")
+def long_healthy(tenth):
+    return earthquake(tenth, after=100, ambient=0.003)
+
+
+@pytest.fixture(scope="module")
 def full_scale(data):
     return earthquake(recorded(data))
 
@@ -43,7 +60,7 @@ def test_an_undamaged_building_shows_no_change_in_the_first_verdict(healthy, bas
     assert Event.model_validate_json(event.model_dump_json()) == event
 
 
-@pytest.mark.parametrize(("storey", "when", "later"), [(1, 5, 5), (3, 11, 5), (6, 8, 200)])
+@pytest.mark.parametrize(("storey", "when", "later"), [slow(1, 5, 5), (3, 11, 5), slow(6, 8, 200)])
 def test_a_loss_in_mid_shaking_is_named_and_sized(tenth, baseline, storey, when, later):
     quake = earthquake(tenth, [(when, loss_in(storey, 0.25))], after=later)
     event = quake.analysed(baseline, later)
@@ -66,7 +83,7 @@ def test_a_slow_recovery_revises_the_verdict(tenth, baseline):
     assert quake.analysed(baseline, 300).verdict == "no_change_seen"
 
 
-@pytest.mark.parametrize("storey", [1, 3, 5])
+@pytest.mark.parametrize("storey", [slow(1), 3, slow(5)])
 def test_a_storey_that_yields_and_regains_its_stiffness_is_told_by_drift(data, baseline, storey):
     event = earthquake(recorded(data), yielding=(storey, 0.003)).analysed(baseline)
     assert (event.verdict, event.sensor_faults) == ("inspect", [])
@@ -88,8 +105,8 @@ def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
 @pytest.mark.parametrize(
     ("levels", "verdicts"),
     [
-        ((0, 2, 4, 6), ["no_change_seen", "inspect"]),
-        ((1, 2, 3, 4, 5, 6), ["no_change_seen", "inspect"]),
+        slow((0, 2, 4, 6), ["no_change_seen", "inspect"]),
+        slow((1, 2, 3, 4, 5, 6), ["no_change_seen", "inspect"]),
         ((0, 6), ["no_change_seen", "cannot_tell"]),
     ],
 )
@@ -100,11 +117,12 @@ def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts
     assert [quake.analysed(baseline, 15, structure).verdict for quake in quakes] == verdicts
 
 
-def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(healthy, full_scale):
+def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(
+    without_baseline, full_scale
+):
     assert full_scale.analysed(None).verdict == "inspect"
-    event = healthy.analysed(None)
-    assert event.verdict == "cannot_tell"
-    assert "no baseline" in event.evidence[0]
+    assert without_baseline.verdict == "cannot_tell"
+    assert "no baseline" in without_baseline.evidence[0]
 
 
 def test_a_baseline_that_does_not_fit_cannot_clear(healthy):
@@ -113,13 +131,10 @@ def test_a_baseline_that_does_not_fit_cannot_clear(healthy):
     assert "does not fit" in event.evidence[0]
 
 
-def test_limits_come_from_the_storey_then_the_structure_then_hazus(healthy):
-    def analysed(**fields):
-        event = healthy.analysed(None, structure=shear_structure(6, **fields))
-        return [drift.limit for drift in event.drifts[:2]], event
-
-    assert analysed(building_type="wood", code_level="pre")[0] == [0.0032, 0.0032]
-    assert "assumed" in analysed()[1].notes[0]
+def test_limits_come_from_the_storey_then_the_structure_then_hazus(healthy, without_baseline):
+    wood = shear_structure(6, building_type="wood", code_level="pre")
+    assert [d.limit for d in healthy.analysed(None, structure=wood).drifts[:2]] == [0.0032, 0.0032]
+    assert "assumed" in without_baseline.notes[0]
     storeys = [{"height": 3.0, "drift_limit": 0.001}, *[{"height": 3.0}] * 5]
     fields = {"storeys": storeys, "drift_limit": 0.01, "building_type": "wood"}
     event = healthy.analysed(None, structure=Structure(**STRUCTURE.model_dump() | fields))
@@ -142,11 +157,10 @@ def test_a_record_that_stops_in_mid_shaking_cannot_clear(healthy, full_scale, ba
 @pytest.mark.parametrize(
     ("first", "last"), [(3, 6), (-QUIET, 4.5), (3, 15), (0, 15), (3, 50), (-30, 9), (1, 9)]
 )
-def test_an_outage_in_the_shaking_cannot_clear(tenth, baseline, first, last):
-    healthy = earthquake(tenth, after=100, ambient=0.003)
-    table = healthy.table.copy()
+def test_an_outage_in_the_shaking_cannot_clear(long_healthy, baseline, first, last):
+    table = long_healthy.table.copy()
     table[round((QUIET + first) * RATE) : round((QUIET + last) * RATE)] = np.nan
-    assert replace(healthy, table=table).analysed(baseline, 120).verdict == "cannot_tell"
+    assert replace(long_healthy, table=table).analysed(baseline, 120).verdict == "cannot_tell"
 
 
 def test_a_floor_that_drops_out_is_listed_and_bridged(healthy, baseline):
@@ -166,6 +180,12 @@ def test_a_clipped_roof_cannot_clear(healthy, baseline):
     assert event.verdict == "cannot_tell"
 
 
+def test_the_evidence_says_when_clipping_leaves_no_drift(healthy):
+    event = replace(healthy, table=healthy.table.clip(-0.4, 0.4)).analysed(None)
+    assert (event.verdict, event.drifts) == ("cannot_tell", [])
+    assert "these channels clipped: ground, f1" in " ".join(event.evidence)
+
+
 def _from_mid_shaking(values, added, samples=None):
     values[MID_SHAKING:][:samples] += added
     return values
@@ -183,12 +203,13 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("level", [0, 3, 6])
+@pytest.mark.parametrize("level", [slow(0), 3, slow(6)])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_faulty_sensor_is_not_taken_for_drift(healthy, fault, level):
     table = healthy.table.copy()
     table[:, level] = FAULTS[fault](table[:, level])
-    assert replace(healthy, table=table).analysed(None).verdict == "cannot_tell"
+    event = replace(healthy, table=table).analysed(None)
+    assert (event.verdict, event.networks_pending) == ("cannot_tell", False)
 
 
 def test_a_file_gives_its_strongest_shaking_and_mentions_the_rest(tenth, baseline):

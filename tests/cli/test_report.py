@@ -1,6 +1,6 @@
+"""Reads berkeley-building and ground-motions/northridge_1994.csv."""
+
 import json
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -18,6 +18,7 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_record
 from storeywatch.report import render_report
+from tests.commands import run
 
 
 class Page(HTMLParser):
@@ -34,17 +35,12 @@ class Page(HTMLParser):
         self.text += data
 
 
-def report(*arguments):
-    command = [sys.executable, "-m", "storeywatch", "report", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def test_agency_files_give_a_report_with_the_modes_and_the_faulty_channel(data, tmp_path):
+def test_agency_files_give_a_report_with_the_modes_and_the_faulty_channel(capsys, data, tmp_path):
     structure, out = tmp_path / "building.json", tmp_path / "report.html"
     structure.write_text(berkeley_structure(data).model_dump_json())
-    done = report(structure, data / "berkeley-building", "--out", out, "--json")
-    assert done.returncode == 0, done.stderr
-    event = json.loads(done.stdout)
+    done = run(capsys, "report", structure, data / "berkeley-building", "--out", out, "--json")
+    assert done.status == 0, done.err
+    event = json.loads(done.out)
     assert event["frequencies"]["x"][0] == pytest.approx(1.26, rel=0.05)
     assert event["frequencies"]["y"][0] == pytest.approx(1.05, rel=0.05)
     assert [fault["channel"] for fault in event["sensor_faults"]] == ["HN2.4E"]
@@ -52,11 +48,11 @@ def test_agency_files_give_a_report_with_the_modes_and_the_faulty_channel(data, 
     assert "HN2.4E: " in Page(out.read_text(encoding="utf-8")).text
 
 
-def test_the_report_is_not_written_over_its_input(tmp_path):
+def test_the_report_is_not_written_over_its_input(capsys, tmp_path):
     structure = tmp_path / "building.json"
     structure.write_text(STRUCTURE.model_dump_json())
-    done = report(structure, tmp_path / "record.csv", "--out", structure)
-    assert (done.returncode, "also an input" in done.stderr) == (2, True)
+    done = run(capsys, "report", structure, tmp_path / "record.csv", "--out", structure)
+    assert (done.status, "also an input" in done.err) == (2, True)
 
 
 def test_the_page_is_self_contained_and_names_stay_text(data):

@@ -1,3 +1,5 @@
+"""Reads ground-motions/elcentro_1940.csv."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -123,6 +125,7 @@ def test_the_covariance_matches_the_scatter(shaking):
     assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.3
 
 
+@pytest.mark.slow
 def test_a_cubic_spring_needs_the_tanh_layers():
     shaking, cubic = hardening(made_up(5, 20))
     motion = shaking.motion(as_in_the_paper())

@@ -1,3 +1,5 @@
+"""Reads xsens/stiff.csv, xsens/flexible.csv and hotel/case09.csv."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +51,7 @@ def test_a_bending_building_is_learnt_from_two_floors():
     assert prior.frequencies[:3] == pytest.approx(building.frequencies[:3], rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_flexible_measured_frame_has_lost_three_quarters_of_a_stiff_ones_stiffness(data):
     stiff = data / "xsens" / "stiff.csv"
     prior, _ = identify_prior([from_file(stiff, (1, 2, 3), end=45)], np.ones(3))
@@ -60,6 +63,7 @@ def test_a_flexible_measured_frame_has_lost_three_quarters_of_a_stiff_ones_stiff
     assert other.indices == pytest.approx([0.78] * 3, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_filtered_ground_channel_fits_no_building(data):
     motion = from_file(data / "hotel" / "case09.csv", (6,), relative=True, end=40)
     assert identify_prior([replace(motion, measured=motion.measured / 100)], np.ones(6)) is None
