@@ -12,7 +12,7 @@ from storeywatch_models.signals.arrays import BoolArray
 BY_CHANCE = 0.01
 """Gains or delays that noise alone would give more often than this are taken to be nominal."""
 TRUSTED = 0.1
-"""Of the usual spread, for such sensors. Left free, they cost the indices half their precision."""
+"""Such sensors get this share of the usual spread. Left free, they double the indices' errors."""
 
 
 def trust_sensors(trial: Trial) -> tuple[Trial, Trial]:

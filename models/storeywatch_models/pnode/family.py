@@ -16,15 +16,15 @@ INDEX_SPREAD = 1.0
 """An index may be anything: this only keeps it finite where the data say nothing."""
 INDEX_RANGE = (-3.0, 0.98)
 UNEVEN_SPREAD = 0.1
-"""Of one storey's index about its group's. Damage seldom fills the run between two sensors."""
+"""Standard deviation of a storey's index about its group's, as damage is seldom even."""
 SLIGHT_COUPLING = 0.003
-"""Of a storey's shear. A smaller force in its neighbours moves no index beyond the noise."""
+"""A force in a neighbour below this share of a storey's shear moves no index beyond the noise."""
 DAMPING_SPREAD = 1.0
-"""Of the healthy damping: it doubles in an earthquake, and is hard to learn from ambient data."""
+"""Standard deviation of damping over the healthy value. It can double in an earthquake."""
 TYPICAL_DAMPING = 0.02
 """Sets the scale of changes in damping where the prior has less."""
 MOST_MODES = 12
-"""Whose damping is refitted singly. Higher modes overlap, and the storeys' dashpots serve."""
+"""This many modes get their own damping. Higher ones overlap, and share the storeys' dashpots."""
 
 Term = tuple[int, FloatArray, FloatArray]
 """A matrix, and the two (dof,) vectors whose outer product is added to it."""

@@ -38,12 +38,12 @@ from storeywatch_models.signals.motion import Motion
 Groups = Sequence[Sequence[int]]
 
 FAR_START = 0.7
-"""A second start for the indices. With floors unseen, a large loss can pass for another mode."""
+"""A second start for the indices. With few sensors, a large loss can mimic another mode."""
 WORTHWHILE = 0.5
-"""Of the variance that linear paths leave. Tanh layers that leave more stay silent: they would be
-standing in for something else, such as friction, rocking or a change in mid-window."""
+"""Tanh layers are dropped if they leave more than this share of the linear paths' residual
+variance. They would then be fitting something else: friction, rocking or a change in mid-window."""
 MOST_FLOORS = 40
-"""For the tanh layers. A rollout of a taller building would take minutes."""
+"""A taller building gets no tanh layers, as its rollout would take minutes."""
 COLLAPSED = 0.95
 """No storey stands with such a loss. A fit that needs one is imitating a sensor's slow drift."""
 CURVE_POINTS = 21
@@ -82,14 +82,16 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     """Trains one network for each storey, and reads the damage from them.
 
     Each of `groups` is a run of springs, numbered from 0, with one index. Channels
-    on levels that the prior lacks are ignored. With `nonlinear` off, the tanh layers stay silent.
+    on levels that the prior lacks are ignored. With `nonlinear` off, the tanh layers are not used.
     Raises ValueError if the motion has no ground, no live floor, or is too short.
     """
     springs = [spring for group in groups for spring in group]
     known = set(springs) <= set(range(len(prior.mass)))
     if not (springs and all(map(len, groups)) and known and len(set(springs)) == len(springs)):
         raise ValueError("groups must be separate, non-empty runs of the prior's springs")
-    trial, witness = trust_sensors(_train_linear_paths(prior, spectrum_for(prior, motion), groups))
+    trial, for_covariance = trust_sensors(
+        _train_linear_paths(prior, spectrum_for(prior, motion), groups)
+    )
     neurons = np.zeros((len(prior.mass), NEURONS, 5))
     weights, states, explained = trial.weights, trial.trajectory(), trial.explained
     allowed = WORTHWHILE * (1 - explained)
@@ -102,8 +104,8 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
 
         rolled = train_layers(prior, screened, storeys)
         if 1 - rolled.explained < allowed:
-            weights, neurons[storeys], _ = rolled.course.split(rolled.unknowns)
-            witness, states, explained = screened, rolled.trajectory(), rolled.explained
+            weights, neurons[storeys], _ = rolled.problem.split(rolled.unknowns)
+            for_covariance, states, explained = screened, rolled.trajectory(), rolled.explained
     family = trial.problem.family
     paths = _linear_paths(prior, family, groups)
     networks = Networks(paths @ weights, neurons)
@@ -118,11 +120,11 @@ def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool =
     indices, gradient = _in_series(own, inputs, groups)
     gradient = -paths[:, SHEAR].T @ gradient
     # The covariance comes from a looser or an earlier fit: allow for how far the two differ.
-    moved = indices - _in_series(-paths[:, SHEAR] @ witness.weights, inputs, groups)[0]
-    unseen = moved**2 + model_error(indices, explained) ** 2
+    moved = indices - _in_series(-paths[:, SHEAR] @ for_covariance.weights, inputs, groups)[0]
+    extra_variance = moved**2 + model_error(indices, explained) ** 2
     return PnodeFit(
         indices=indices,
-        covariance=covariance_of(witness, gradient, prior.errors) + np.diag(unseen),
+        covariance=covariance_of(for_covariance, gradient, prior.errors) + np.diag(extra_variance),
         cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
         damping_change=_damping_change(prior, refitted, networks, states, groups),
         curves=tuple(_curve(networks, inputs, list(group)) for group in groups),

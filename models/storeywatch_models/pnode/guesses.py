@@ -20,7 +20,7 @@ TAPERS = (1.0, 0.6, 0.35)
 BENDING = (0.0, 0.3, 0.55, 0.7, 0.82, 0.92)
 """The share of the roof's deflection that is bending: none in a shear frame, most in a wall."""
 BROAD_DAMPING = 0.05
-"""A guess has wide peaks, so that a near miss still earns credit."""
+"""A guess has wide peaks, so that one that is nearly right still fits well."""
 SMOOTHING = 9
 """Frequency lines over which the response is averaged in search of its first peak."""
 
@@ -63,10 +63,10 @@ def cantilever(mass: FloatArray, first: float, taper: float = 1.0, bending: floa
 def likeliest_cantilevers(mass: FloatArray, firsts: list[float], spectrum: Spectrum) -> list[Prior]:
     """Tapered and bending buildings with those first modes, the one that fits best first."""
 
-    def surprise(building: Prior) -> float:
+    def deviance(building: Prior) -> float:
         family = Family.around(building, losses(building, [[0]]))
         trial = unfitted(spectrum, family, np.zeros(1))
-        return reweighted(trial, afresh=True, frozen=True).surprise
+        return reweighted(trial, afresh=True, frozen=True).deviance
 
     shapes = product(firsts, TAPERS, BENDING)
-    return sorted((cantilever(mass, *shape) for shape in shapes), key=surprise)
+    return sorted((cantilever(mass, *shape) for shape in shapes), key=deviance)

@@ -29,26 +29,26 @@ from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.motion import Motion
 
 LEAST_EXPLAINED = 0.6
-"""Of the variance. Cheap sensors on a real frame give 0.8."""
+"""A fit must explain this share of the variance. Cheap sensors on a real frame give 0.8."""
 MOST_GROUND_ERROR = 0.6
-"""By which the ground channel may have to be rescaled, band by band, to drive the response. A real
-building that rocks and twists needs 0.4; a filtered channel several times one."""
+"""The fit may rescale the ground channel's bands by this share, on average. A real building that
+rocks and twists needs 0.4, and a filtered channel needs several times one."""
 FRAME_REACH = 2.0
 """Flexible beams put the highest mode up to this many times higher than a shear building's."""
 MOST_SHAPES = 2
-"""Of the guesses that fit best as they stand, to be trained in full."""
+"""This many of the best initial guesses are trained in full."""
 MASS_SPREAD = 0.1
-"""Of a floor's mass. Where the data can tell, they overrule this."""
+"""Prior standard deviation of a floor's mass, as a share of it."""
 STOREY_SPREAD = 0.2
-"""Of one storey's stiffness against the others between the same two sensors."""
+"""Likewise, of one storey's stiffness against the others between the same two sensors."""
 COUPLING_SPREAD = 0.15
-"""Of the shear that a storey's drift causes in the next, through the beams, against its own."""
+"""Likewise, of the shear that a storey's drift causes in the next one, through the beams."""
 MOST_COUPLINGS = 60
 """Pairs of storeys that may be coupled, nearest first; neighbours always are."""
 DAMPING_RANGE = (0.001, 0.3)
-"""Of a mode, as a ratio of critical."""
+"""The limits of a mode's damping ratio."""
 SHORTEST = 4.0
-"""s, of a motion worth fitting."""
+"""s. A shorter motion is not fitted."""
 MOST_CHECKS = 3
 """Further motions on which the learnt prior is tried, to see how far it is off."""
 
@@ -64,11 +64,11 @@ def identify_prior(
     driven = [m for m in motions if m.ground is not None and m.duration >= SHORTEST]
     if not driven:
         return None
-    strongest, *others = sorted(driven, key=_worth, reverse=True)
+    strongest, *others = sorted(driven, key=_information, reverse=True)
     checks = [other for other in others if set(other.levels) == set(strongest.levels)]
     try:
-        shaped = _shaped(strongest, np.asarray(mass, dtype=float), start)
-        # Only now may the masses move: earlier, they would run off to mend a misplaced mode.
+        shaped = _best_shape(strongest, np.asarray(mass, dtype=float), start)
+        # The masses are fitted last. Earlier, they would make up for a misplaced mode.
         spectrum = spectrum_for(shaped, strongest)
         groups = _groups(spectrum, len(mass))
         weights = _springs(shaped, groups) + _masses(shaped)
@@ -78,7 +78,7 @@ def identify_prior(
             return None
         prior = _building(shaped, trial)
         seen = observed(prior, [strongest, *checks[:MOST_CHECKS]], groups)
-    except ValueError:  # Silent, sampled too slowly, or like no building that can stand.
+    except ValueError:  # No motion, too slow a rate, or a stiffness that is not positive.
         return None
     covariance = propagated(prior, trial, weights, groups)
     np.fill_diagonal(covariance, np.maximum(np.diag(covariance), seen))
@@ -86,13 +86,13 @@ def identify_prior(
     return replace(prior, index_covariance=covariance[np.ix_(spring, spring)]), trial.explained
 
 
-def _worth(motion: Motion) -> tuple[int, float]:
+def _information(motion: Motion) -> tuple[int, float]:
     """More floors, then more shaking; a long record also resolves the modes better."""
     power = 0.0 if motion.ground is None else float(motion.ground.var())
     return len(set(motion.levels)), power * motion.duration**2
 
 
-def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
+def _best_shape(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
     """The building of these masses that fits best; ValueError if none that can stand does."""
     firsts = first_frequencies(motion, len(mass))
     uniform = cantilever(mass, firsts[0])
@@ -104,7 +104,7 @@ def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
     if len(groups) == len(mass):
         spectrum = spectrum_for(rough, motion, FRAME_REACH)
     else:
-        # With floors unseen, a higher mode can settle on the wrong peak.
+        # Where floors lack sensors, a higher mode can settle on the wrong peak.
         shapes = likeliest_cantilevers(mass, firsts, spectrum)[:MOST_SHAPES]
         starts += [(shape, False) for shape in shapes]
     candidates = []
@@ -115,7 +115,7 @@ def _shaped(motion: Motion, mass: FloatArray, start: Prior | None) -> Prior:
             spectrum, family, approach(spectrum, family, [weights]) if loosely else weights
         )
         with suppress(ValueError):
-            candidates.append((trial.surprise, _building(building, trial)))
+            candidates.append((trial.deviance, _building(building, trial)))
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 

@@ -12,9 +12,9 @@ from storeywatch_models.pnode.spectra import ComplexArray
 from storeywatch_models.signals.arrays import FloatArray
 
 FINEST = 0.003
-"""Of a channel's amplitude in a band. No model of a building is trusted more closely."""
+"""The least noise, as a share of a channel's amplitude in a band. No model is more exact."""
 PASSES = 6
-"""Of the fixed-point update for the levels; later rounds of training continue from them."""
+"""Fixed-point updates of the levels. Later rounds of training continue from the result."""
 
 
 def whitener(response: BandResponse, levels: FloatArray) -> ComplexArray:
@@ -27,8 +27,8 @@ def likeliest_noise(
     response: BandResponse, levels: FloatArray, white: ComplexArray, residual: ComplexArray
 ) -> ComplexArray:
     """(line, source): the ground motion and storey forces that best explain `residual`."""
-    pull = (white @ residual[..., None]).conj().mT @ white / 2
-    return np.asarray((pull @ response.to_noise())[:, 0].conj() * levels[residual.shape[1] :])
+    weighted = (white @ residual[..., None]).conj().mT @ white / 2
+    return np.asarray((weighted @ response.to_noise())[:, 0].conj() * levels[residual.shape[1] :])
 
 
 def refined(response: BandResponse, levels: FloatArray, residual: ComplexArray) -> FloatArray:
@@ -38,8 +38,8 @@ def refined(response: BandResponse, levels: FloatArray, residual: ComplexArray) 
     floor = FINEST**2 * (np.mean(np.abs(response.band.measured) ** 2, axis=0) + 1e-6)
     for _ in range(PASSES):
         precision = np.linalg.inv(_covariance(sources, levels))
-        pull = precision @ residual[..., None]
-        seen = np.hstack([pull[..., 0], (pull.conj().mT @ sources)[:, 0]])
+        weighted = precision @ residual[..., None]
+        seen = np.hstack([weighted[..., 0], (weighted.conj().mT @ sources)[:, 0]])
         by_sensors = np.einsum("lcc->c", precision).real
         by_sources = np.einsum("lcs,lcs->s", sources.conj(), precision @ sources).real
         expected = np.r_[by_sensors, by_sources].clip(min=1e-300)

@@ -25,7 +25,7 @@ from storeywatch_models.signals.arrays import FloatArray
 LONGEST_STEP = 0.35
 """Radians of the highest mode. RK4 then errs by 0.01% in its frequency, with room to stiffen."""
 MOST_STEPS = 12
-"""Of Levenberg-Marquardt."""
+"""Levenberg-Marquardt takes no more steps than this."""
 MOST_WORK = 1.5e10
 """Multiplications for all those steps: a few seconds. A tall building gets fewer steps."""
 FIRST_LAYER = np.array(
@@ -41,10 +41,10 @@ FIRST_LAYER = np.array(
 """Weights and bias of each neuron, for inputs that peak at one: gentle and sharp bends in the
 drift, a bend at either end of it, and friction."""
 LAYER_SPREAD = np.array([0.5, 0.05, 0.05, 0.3, 3.0])
-"""Of a neuron's weights about their start, for inputs and a healthy shear that peak at one."""
+"""Prior standard deviations of a neuron's weights, for inputs and a shear that peak at one."""
 
 
-class Course:
+class RolloutProblem:
     """What stays fixed in training. Unknowns: linear weights, neurons, then the initial state."""
 
     def __init__(self, prior: Prior, screened: Trial, storeys: list[int]) -> None:
@@ -119,36 +119,42 @@ class Course:
 class Rollout:
     """One value of the unknowns, and how well the ODE's solution then fits."""
 
-    def __init__(self, course: Course, unknowns: FloatArray) -> None:
-        self.course, self.unknowns = course, unknowns
-        self._solution = course.solve(unknowns)
-        predicted = course.lines(self._solution.values(course.rows)[..., None])
-        residual = course.measured - predicted[..., 0]
+    def __init__(self, problem: RolloutProblem, unknowns: FloatArray) -> None:
+        self.problem, self.unknowns = problem, unknowns
+        self._solution = problem.solve(unknowns)
+        predicted = problem.lines(self._solution.values(problem.rows)[..., None])
+        residual = problem.measured - predicted[..., 0]
         left = float(np.mean(np.abs(residual) ** 2))
-        self.explained = max(0.0, 1 - left / course.screened.own_power)
-        self._whitened = stacked(course.whitener @ residual[..., None])[:, 0]
-        self._unlikely = (unknowns - course.centre) / course.spread
-        self.cost = float(self._whitened @ self._whitened + self._unlikely @ self._unlikely)
+        self.explained = max(0.0, 1 - left / problem.screened.own_power)
+        self._whitened = stacked(problem.whitener @ residual[..., None])[:, 0]
+        self._prior_residuals = (unknowns - problem.centre) / problem.spread
+        self.cost = float(
+            self._whitened @ self._whitened + self._prior_residuals @ self._prior_residuals
+        )
 
     def moved(self, step: FloatArray) -> "Rollout":
-        return Rollout(self.course, self.unknowns + step)
+        return Rollout(self.problem, self.unknowns + step)
 
     @cached_property
     def equations(self) -> tuple[FloatArray, FloatArray]:
-        course = self.course
-        derivatives = course.lines(self._solution.derivatives(course.rows, course.changes))
-        columns = stacked(course.whitener @ derivatives)
-        normal = columns.T @ columns + np.diag(course.spread**-2)
-        return normal, self._whitened @ columns - self._unlikely / course.spread
+        problem = self.problem
+        derivatives = problem.lines(self._solution.derivatives(problem.rows, problem.changes))
+        columns = stacked(problem.whitener @ derivatives)
+        normal = columns.T @ columns + np.diag(problem.spread**-2)
+        return normal, self._whitened @ columns - self._prior_residuals / problem.spread
 
     def trajectory(self) -> FloatArray:
         """[x; x'], (time, 2·dof)."""
-        return self._solution.values(np.arange(self.course.inputs.shape[2]))
+        return self._solution.values(np.arange(self.problem.inputs.shape[2]))
+
+
+Course = RolloutProblem
+"""Its name in release 0.1."""
 
 
 def train_layers(prior: Prior, screened: Trial, storeys: list[int]) -> Rollout:
     """The networks trained from the fit that screening gave, with tanh layers in `storeys`."""
-    course = Course(prior, screened, storeys)
+    problem = RolloutProblem(prior, screened, storeys)
     count = len(prior.mass)
-    work = 2 * len(course.ground) * 4 * count * (count + len(storeys)) * len(course.start)
-    return descend(Rollout(course, course.start), min(MOST_STEPS, int(MOST_WORK / work)), 2.0)
+    work = 2 * len(problem.ground) * 4 * count * (count + len(storeys)) * len(problem.start)
+    return descend(Rollout(problem, problem.start), min(MOST_STEPS, int(MOST_WORK / work)), 2.0)

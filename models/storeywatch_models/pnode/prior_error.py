@@ -17,9 +17,9 @@ from storeywatch_models.signals.motion import Motion
 SOIL = 2 * np.pi * 10
 """rad/s. An earthquake on rock has a flat spectrum up to here, and falls as 1/ω beyond."""
 TYPICAL_NOISE = 0.05
-"""Of each channel's root mean square, in that earthquake."""
+"""The noise in that earthquake, as a share of each channel's root mean square."""
 TELLING = 0.6
-"""Of the variance. A fit that explains less says nothing about the prior."""
+"""A fit that explains less than this share of the variance says nothing about the prior."""
 
 
 def propagated(

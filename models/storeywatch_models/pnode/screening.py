@@ -1,7 +1,7 @@
 """Finds the storeys that are not linear, and a start from which their tanh layers can train.
 
 The drifts estimated from the measurements are cubed and applied as known forces. That keeps the
-problem linear, where a rollout from a silent layer would slip out of phase and stay there.
+problem linear, where a rollout from a layer of zeros would slip out of phase and stay there.
 """
 
 from dataclasses import replace
@@ -18,15 +18,15 @@ from storeywatch_models.signals.arrays import FloatArray
 EVIDENT = 6.0
 """Standard errors. A cubic force nearer zero than this may be chance, among many storeys."""
 MINOR = 0.25
-"""Of the strongest storey's evidence. Less may be that storey's own force, seen next door."""
+"""Evidence below this share of the strongest storey's may have leaked from that storey."""
 MOST_STOREYS = 3
-"""With a tanh layer at work at once, to bound the work."""
+"""No more storeys than this get a tanh layer, to bound the work."""
 CLOSE = 0.98
-"""Of the variance. A linear fit that explains less may be too far off to give the drifts."""
+"""A linear fit that explains less of the variance may be too far off to give the drifts."""
 ROUNDS = 6
-"""Of estimating the drifts and refitting."""
+"""Each round estimates the drifts and refits."""
 STALLED = 0.9
-"""Of the unexplained variance. A round that leaves more than this is the last."""
+"""A round that leaves more than this share of the unexplained variance is the last."""
 
 
 def screen(linear: Trial) -> tuple[Trial, list[int]]:
@@ -67,9 +67,9 @@ def _with_cubes(trial: Trial, storeys: list[int]) -> Trial:
 
 def _evidence(trial: Trial) -> FloatArray:
     """(force,): how many standard errors each cubic is from zero, once the rest has adjusted."""
-    normal, pull = trial.equations
+    normal, gradient = trial.equations
     covariance = inverse(normal)
     count = trial.problem.forces.lines.shape[1]
     places = len(trial.unknowns) + np.arange(count)
-    cubics = trial.drives[0][:count] + covariance[places] @ pull
+    cubics = trial.drives[0][:count] + covariance[places] @ gradient
     return np.asarray(np.abs(cubics) / np.sqrt(np.diag(covariance)[places]))

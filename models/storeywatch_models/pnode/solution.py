@@ -10,7 +10,7 @@ from storeywatch_models.pnode.module import layer_derivatives
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _SAMPLES_AT_ONCE = 256
-"""For autograd, whose intermediate arrays then stay in the processor's cache."""
+"""Autograd takes this many at a time, so that its arrays stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,8 @@ class Solution:
 
     @cached_property
     def _rolled(self) -> tuple[FloatArray, FloatArray]:
-        ground = np.pad(
-            self.ground, (0, 2 * self.substeps)
-        )  # so that the last sample starts a step
+        # The padding lets the last sample start a step.
+        ground = np.pad(self.ground, (0, 2 * self.substeps))
         model = self.system, self.inputs, self.pushes, self.neurons
         return rollout(self.start, ground, self.step, *model)
 

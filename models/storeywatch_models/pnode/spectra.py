@@ -18,11 +18,11 @@ NARROWEST_BAND = 24
 BAND_GROWTH = 0.25
 """A band's width as a share of its frequency: higher modes are wider."""
 LOWEST_SHARE = 0.1
-"""Of the first frequency. Below it lie tilt and drift; a 90% loss only lowers it to 0.32."""
+"""Lines start at this share of the first frequency, above tilt. A 90% loss leaves 0.32 of it."""
 HIGHEST_SHARE = 0.42
-"""Of the rate. Above it lie anti-alias filters and the errors of resampling."""
+"""Lines end at this share of the rate, below anti-alias filters and the errors of resampling."""
 MOST_LINES = 12_000
-"""Of a spectrum. A record that would give more is cut to its strongest part, to bound the work."""
+"""A record that would give more lines is cut to its strongest part, to bound the work."""
 MOST_WORK = 1e8
 """Lines times the cube of the number of floors, which is what inverting the model costs."""
 

@@ -15,22 +15,22 @@ from storeywatch_models.pnode.spectra import ComplexArray, Spectrum, transform
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 GAIN_SPREAD = 0.02
-"""Of a sensor's gain: an ordinary calibration. Unmodelled, it would pass for a change of shape."""
+"""Standard deviation of a calibrated sensor's gain. If ignored, it would distort mode shapes."""
 DELAY_SPREAD = 0.001
-"""s, of a sensor's clock."""
+"""s: standard deviation of a sensor's clock error."""
 SHARE_SPREAD = 1.0
-"""About one, of the share of the ground channel that is motion: in effect, free."""
+"""Prior standard deviation of the share of the ground channel that is motion: in effect, free."""
 MOST_SHARE = 1.2
-"""That chance and the sensors' gains can account for."""
+"""The greatest such share that noise and the sensors' gains can account for."""
 MOST_ROUNDS = 6
-"""Of estimating the noise and then the unknowns."""
+"""Each round estimates the noise and then the unknowns."""
 SETTLED = 3.0
-"""Of the cost. A round that gains less has moved no unknown by two standard errors."""
+"""A round that lowers the cost by less has moved no unknown by two standard errors."""
 LOOSE_FORCES = 30.0
-"""Times the power of the response. With so much unmeasured force allowed, the cost is close to
-that of a regression on the equation of motion, and has no narrow valleys at the resonances."""
+"""The first stage allows unmeasured forces of this many times the response's power. The cost is
+then close to a regression on the equation of motion, with no narrow valleys at the resonances."""
 LOOSE_NOISE = 0.01
-"""Of a channel's mean power: the sensor noise assumed until it has been estimated."""
+"""The sensor noise assumed until it has been estimated, as a share of a channel's mean power."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Problem:
     family: Family
     forces: Forces
     levels: Sequence[FloatArray] = ()
-    """Of the noise in each band."""
+    """The noise variances in each band, as in `noise`."""
     whiteners: Sequence[ComplexArray] | None = None
     """For each band. With None they follow the model, which widens the basin but biases the fit."""
     sensor_spread: tuple[float, float] = (GAIN_SPREAD, DELAY_SPREAD)
@@ -89,8 +89,10 @@ class Trial:
             (white @ residual[..., None])[..., 0]
             for white, residual in zip(self.whiteners, self.residuals, strict=True)
         ]
-        unlikely = np.r_[self.unknowns / problem.spread, (self.shares - 1) / SHARE_SPREAD]
-        self.cost = float(sum(np.vdot(r, r).real for r in self.whitened) + unlikely @ unlikely)
+        prior_residuals = np.r_[self.unknowns / problem.spread, (self.shares - 1) / SHARE_SPREAD]
+        self.cost = float(
+            sum(np.vdot(r, r).real for r in self.whitened) + prior_residuals @ prior_residuals
+        )
 
     def moved(self, step: FloatArray) -> "Trial":
         return Trial(self.problem, self.unknowns + step)
@@ -100,15 +102,15 @@ class Trial:
         return np.append(np.arange(before + self._shared), before + self._shared + band)
 
     def _best_drives(self, bases: list[ComplexArray]) -> FloatArray:
-        pull = np.r_[np.zeros(self._shared), np.full(len(bases), SHARE_SPREAD**-2)]
-        normal = np.diag(pull)
+        precision = np.r_[np.zeros(self._shared), np.full(len(bases), SHARE_SPREAD**-2)]
+        normal, gradient = np.diag(precision), precision.copy()  # the shares' prior mean is one
         for band, (basis, white) in enumerate(zip(bases, self.whiteners, strict=True)):
             measured = self.responses[band].band.measured
             columns = stacked(white @ np.dstack([basis, measured]))
             products, places = columns.T @ columns, self.places(band, 0)
             normal[np.ix_(places, places)] += products[:-1, :-1]
-            pull[places] += products[:-1, -1]
-        return np.asarray(inverse(normal) @ pull)
+            gradient[places] += products[:-1, -1]
+        return np.asarray(inverse(normal) @ gradient)
 
     def states(self, band: int, *, corrected: bool) -> ComplexArray:
         """As `BandResponse.states`; if `corrected`, drawn towards the measurements."""
@@ -146,24 +148,27 @@ class Trial:
 
     @cached_property
     def equations(self) -> tuple[FloatArray, FloatArray]:
-        """The normal matrix and half the cost's descent, over unknowns, drives and shares."""
+        """JᵀJ and Jᵀr, over unknowns, drives and shares."""
         count, bands = len(self.unknowns), len(self.responses)
-        known = np.r_[
+        precision = np.r_[
             self.problem.spread**-2, np.zeros(self._shared), np.full(bands, SHARE_SPREAD**-2)
         ]
-        normal = np.diag(known)
-        pull = -known * np.r_[self.unknowns, np.zeros(self._shared), self.shares - 1]
+        normal = np.diag(precision)
+        gradient = -precision * np.r_[self.unknowns, np.zeros(self._shared), self.shares - 1]
         for band in range(bands):
             columns, places = stacked(self.columns(band)), self.places(band, count)
             normal[np.ix_(places, places)] += columns.T @ columns
-            pull[places] += stacked(self.whitened[band][..., None])[:, 0] @ columns
-        return normal, pull
+            gradient[places] += stacked(self.whitened[band][..., None])[:, 0] @ columns
+        return normal, gradient
 
     @property
-    def surprise(self) -> float:
+    def deviance(self) -> float:
         """Minus twice the log likelihood: unlike `cost`, it compares fits with unlike noise."""
-        sharpness = sum(np.log(np.abs(np.einsum("lcc->lc", w))).sum() for w in self.whiteners)
-        return self.cost - 4 * float(sharpness)
+        log_determinant = sum(np.log(np.abs(np.einsum("lcc->lc", w))).sum() for w in self.whiteners)
+        return self.cost - 4 * float(log_determinant)
+
+    surprise = deviance
+    """Its name in release 0.1."""
 
     @property
     def ground_error(self) -> float:
@@ -197,8 +202,8 @@ class Trial:
         for response, residual, share in zip(
             self.responses, self.residuals, self.shares, strict=True
         ):
-            unearned = (share - np.clip(share, 0.0, MOST_SHARE)) * response.band.ground[:, None]
-            left.append(residual + unearned * response.to_ground)
+            excess = (share - np.clip(share, 0.0, MOST_SHARE)) * response.band.ground[:, None]
+            left.append(residual + excess * response.to_ground)
         return max(0.0, 1 - float(np.mean(np.abs(np.vstack(left)) ** 2)) / self.own_power)
 
 
@@ -236,10 +241,10 @@ def train(spectrum: Spectrum, family: Family, weights: FloatArray) -> Trial:
     trial = unfitted(spectrum, family, weights)
     for _ in range(2):
         trial = descend(reweighted(trial, afresh=True, frozen=False), 6, 2.0)
-    return _settled(trial)
+    return _converged(trial)
 
 
-def _settled(trial: Trial) -> Trial:
+def _converged(trial: Trial) -> Trial:
     """Estimates noise and unknowns in turn, until the unknowns gain no more from it."""
     for number in range(MOST_ROUNDS):
         start = reweighted(trial, afresh=number == 0, frozen=True)

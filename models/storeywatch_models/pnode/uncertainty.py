@@ -8,10 +8,11 @@ from storeywatch_models.pnode.training import Trial
 from storeywatch_models.signals.arrays import FloatArray
 
 PARTS = 6
-"""Of the window, whose verdicts are compared: enough for a variance, yet each many cycles long."""
+"""The window is compared in this many parts: enough for a variance, yet each many cycles long."""
 MODEL_ERROR = 0.05
-"""Of a storey's stiffness, for each unit of variance unexplained. A wrong model also errs in ways
-that leave no trace in the residual: a measured frame with a fifth unexplained scatters by 1%."""
+"""Standard deviation of an index for each unit of unexplained variance. A wrong model also errs in
+ways that leave no trace in the residual: a measured frame with a fifth unexplained scatters by 1%.
+"""
 
 
 def covariance_of(trial: Trial, gradient: FloatArray, errors: FloatArray | None) -> FloatArray:
@@ -47,7 +48,7 @@ def _widened(
 ) -> FloatArray:
     """`covariance`, (index, index), widened where parts of the window disagree beyond their noise.
 
-    A model that is wrong, or a building that changes in mid-window, leaves a residual that pulls
+    A model that is wrong, or a building that changes in mid-window, leaves a residual that scores
     an index one way for seconds on end, and then the other. `influence`, (line, channel, index),
     is how far a unit of the whitened `residual`, (line, channel), moves each index.
     """
@@ -59,7 +60,7 @@ def _widened(
         leverage = spectrum.series(influence[..., index])
         weight = np.cumsum((leverage**2).sum(axis=1))
         part = (PARTS * weight / (weight[-1] + 1e-300)).astype(int).clip(max=PARTS - 1)
-        pulls = parseval * np.bincount(part, (leverage * left).sum(axis=1), PARTS)
-        scatter[index] = PARTS * pulls.var(ddof=1)
+        scores = parseval * np.bincount(part, (leverage * left).sum(axis=1), PARTS)
+        scatter[index] = PARTS * scores.var(ddof=1)
     growth = np.sqrt(np.maximum(scatter / np.diag(covariance), 1.0))
     return np.asarray(covariance * np.outer(growth, growth))

@@ -14,17 +14,17 @@ from scipy import fft, interpolate, signal
 from storeywatch_models.signals.arrays import FloatArray
 
 _HIGHEST_CORNER = 1 / 3
-"""Of the first mode's frequency: the filter then takes under 0.1% of that mode."""
+"""The corner over the first mode's frequency. The filter then takes under 0.1% of that mode."""
 _LOWEST_CORNER = 0.03
 """Hz; lower still for the tallest buildings, so that some bands hold no sway."""
 _ABOVE_ERROR = 2.0
 """A band this many times greater than the bound on its error is motion."""
 _EXPLAINED = 0.9
-"""Of the slow difference between two levels. A yielding storey's is not explained so well."""
+"""Sensor errors are proven if they explain this share of two levels' slow difference."""
 _USUAL_GAIN, _USUAL_SKEW = 0.015, 0.002
 """One standard deviation between two sound sensors: of gain or of angle in radians, and in s."""
 _INDEPENDENT = 10
-"""Terms of the slow band: twice its width times the strong motion's length, about 1 Hz by 5 s."""
+"""Degrees of freedom of the slow band: twice its width, 1 Hz, times 5 s of strong motion."""
 _MOST_GAIN_ERROR = 0.1
 _MOST_SKEW = 0.02
 """s. Up to these, two sensors differ by their tolerances; beyond them, one is faulty."""
@@ -149,9 +149,9 @@ def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: fl
     slow = high_passed(pair, rate, frequency / 10) - high_passed(pair, rate, frequency / 3)
     ours, theirs = np.diff(slow, axis=0).T
     size = np.linalg.norm(ours) * np.linalg.norm(theirs)
-    unlike = size - signal.correlate(ours, theirs)
-    lag = abs(int(unlike.argmin()) - (len(ours) - 1)) / rate
-    return bool(lag > _MOST_SKEW and unlike.min() < (1 - _EXPLAINED) * unlike[len(ours) - 1])
+    mismatch = size - signal.correlate(ours, theirs)
+    lag = abs(int(mismatch.argmin()) - (len(ours) - 1)) / rate
+    return bool(lag > _MOST_SKEW and mismatch.min() < (1 - _EXPLAINED) * mismatch[len(ours) - 1])
 
 
 def _corner(values: FloatArray, rate: float, highest: float) -> tuple[float, float]:

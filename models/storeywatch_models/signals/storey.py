@@ -16,9 +16,9 @@ from storeywatch_models.signals.arrays import FloatArray, IntArray
 from storeywatch_models.signals.drift import high_passed
 
 _CORNER = 1 / 4
-"""Of the first mode's frequency. The filter then keeps three quarters of a step in the set."""
+"""The filter's corner over the first mode's frequency. It keeps 3/4 of a step in the set."""
 _SAMPLES_A_CYCLE = 40
-"""Of the first mode: enough to place the zero crossings of the third."""
+"""This many in a cycle of the first mode are enough to place the zero crossings of the third."""
 _QUARTILE = 0.319
 """The lower quartile of |x|, for x of a unit normal distribution."""
 

@@ -17,15 +17,15 @@ from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import DriftHistory, recover_drift
 
 FEWEST_CYCLES = 4
-"""Of the first mode, in a stretch between gaps. In fewer, sway cannot be told from trend."""
+"""A stretch between gaps needs this many cycles of the first mode to tell sway from trend."""
 SLIPPED = "part of it looks permanent, as when a storey yields, and that part reads low"
 
 _TOLERABLE_ERROR = 0.3
-"""Of the peak drift. A greater error matters if it could put the peak either side of the limit."""
+"""An error above this share of the peak drift matters if the limit lies within it."""
 _ERROR_MARGIN = 1.5
-"""The error is itself an estimate."""
+"""The error is multiplied by this, as it is itself an estimate."""
 _HIDDEN_SLIP = 3.0
-"""Times the slip that is seen, which the filter may hide: it halves a step, and flattens a ramp."""
+"""The true slip may be this many times that seen: the filter halves a step and flattens a ramp."""
 _UNEVEN = 1.1
 """One edge's drift over the other's. The edges are known to about 10%, so less counts as even."""
 _DISTURBED = "noise, a knock or a tilt of one sensor could have made much of that"

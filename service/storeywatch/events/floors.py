@@ -28,10 +28,10 @@ _NEAR_SHAKING = 5.0
 _RAGGED = 0.5
 """s. Channels start and end this far apart."""
 _SHORTEST_LEVER = 0.1
-"""Of the plan's longer side. Twist from a shorter lever would carry the sensors' errors to the
-edges magnified more than five times."""
+"""The least lever arm, over the plan's longer side. Twist from a shorter one would carry the
+sensors' errors to the edges magnified more than five times."""
 _SPANNED = 0.25
-"""Of the greater singular value. Two axes less than 28° apart measure only one direction."""
+"""The least ratio of singular values. Two axes less than 28° apart measure only one direction."""
 _ROUNDING = 1e-9
 
 

@@ -12,7 +12,7 @@ from storeywatch.domain.results import Assessment
 RECOVERY_SECONDS = 86_400.0
 """Concrete regains stiffness with the logarithm of time, over hours."""
 _CLEAR_WINDOWS = 2
-"""Running, as for a damage alert."""
+"""This many windows in a row must see no change, as for a damage alert."""
 _FIRST_RETRY, _LAST_RETRY = 2.0, 600.0
 """Wall s. The wait doubles from the first to the last."""
 _REMEMBERED = 16
@@ -30,7 +30,7 @@ class Softened(Struct, array_like=True):
 
     baseline: str | None
     clear: int = 0
-    """Windows running since that saw no change."""
+    """How many windows in a row have since seen no change."""
 
 
 class FollowUps(Struct):

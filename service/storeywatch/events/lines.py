@@ -121,7 +121,7 @@ def _between_sensors(
         feet = [floors.at(lower, place) for place in places]
         return Run(lower, upper, tuple(map(Line, feet, above, places)))
     motions = np.array([floors.signals.motion(weights) for weights in (*below, *above)])
-    costs = _unlikeness(motions, len(below), rate, frequency)
+    costs = _sway_distances(motions, len(below), rate, frequency)
     lines = tuple(
         Line(below[foot], above[head], places[head])
         for foot, head in zip(*optimize.linear_sum_assignment(costs), strict=True)
@@ -129,7 +129,7 @@ def _between_sensors(
     return Run(lower, upper, lines, partial=bool(lower.number) and len(below) != len(above))
 
 
-def _unlikeness(motions: FloatArray, count: int, rate: float, frequency: float) -> FloatArray:
+def _sway_distances(motions: FloatArray, count: int, rate: float, frequency: float) -> FloatArray:
     """(below, above): the squared difference in sway between the first `count` and the rest."""
     shared = max(
         stretches(motions.sum(axis=0)), key=lambda s: s.stop - s.start, default=slice(0, 0)

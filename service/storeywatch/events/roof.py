@@ -13,7 +13,7 @@ from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.roof import dominant_frequency, roof_drift
 
 _TOP = 0.75
-"""Of the storeys. In the first mode, a floor this high moves within 8% of the roof."""
+"""In the first mode, a floor above this share of the storeys moves within 8% of the roof."""
 
 
 def estimate_from_roof(motion: EventMotion, direction: Direction) -> list[Drift]:

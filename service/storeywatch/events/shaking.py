@@ -9,13 +9,13 @@ from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.signals.arrays import FloatArray
 
 _STRONG = 0.1
-"""Of the peak. What survived the peak is not damaged by a tenth of it."""
+"""Motion above this share of the peak is strong. Less does not harm what survived the peak."""
 _STRONG_ON_A_FLOOR = 0.3
-"""Of the peak. A floor rings on long after the ground has eased."""
+"""The same for a floor, which rings on long after the ground has eased."""
 _CUT_SECONDS = 2.0
 """A record with strong motion this near its end, or an outage, may have missed more."""
 _ABOVE_REST = 4.0
-"""Times the resting level: below this, the ringing no longer stands out of the noise."""
+"""Free vibration has ended once it is below this many times the resting level."""
 _BLOCK = 2.0
 """s, over which the level of motion is taken."""
 
@@ -40,7 +40,7 @@ class Shaking:
 
 
 def trace_shaking(structure: Structure, record: Record, start: float, end: float) -> Shaking:
-    """The course of the shaking in [start, end) of a record in SI."""
+    """The times of the shaking in [start, end) of a record in SI."""
     sizes = shaken_level(structure, record, start, end)
     peak = peak_of(sizes, start, end)
     if not peak:

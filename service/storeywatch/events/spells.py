@@ -19,7 +19,7 @@ _LEAD_IN = 10.0
 _LULL = 10.0
 """s of quiet that end a spell of shaking."""
 _BELOW_TRIGGER = 0.25
-"""Of the peak: what counts as shaking in a record that never reaches the trigger."""
+"""In a record that never reaches the trigger, motion above this share of the peak is shaking."""
 _MOST_LISTED = 5
 
 

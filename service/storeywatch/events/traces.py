@@ -13,9 +13,9 @@ from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.resampling import resample, usual_interval
 
 _GLITCH = 8.0
-"""Times the size of the surrounding motion: no building does that for one or two samples."""
+"""One or two samples that are this many times the surrounding motion are a glitch."""
 _SURROUNDING = 101
-"""Samples."""
+"""Samples that make up the surrounding motion."""
 _FILLED = 10
 """Equal samples in a row, which a moving sensor does not give."""
 _BRIDGED = 0.08

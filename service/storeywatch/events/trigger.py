@@ -68,7 +68,9 @@ def implausible(channel: Channel, series: Series) -> str | None:
     return None
 
 
-class Shaking(Struct, array_like=True):
+class Detection(Struct, array_like=True):
+    """A run of strong seconds, which becomes an event once it is believed."""
+
     first: int
     last: int
     """The first and last strong seconds."""
@@ -114,7 +116,7 @@ class Shaking(Struct, array_like=True):
 
 
 class Trigger(Struct):
-    shakings: list[Shaking] = []
+    shakings: list[Detection] = []
     absorbed: list[str] = []
     """Ids of events that backfill showed to be part of another."""
 
@@ -129,7 +131,7 @@ class Trigger(Struct):
             each for each in self.shakings if each.can_join(second, second)
         ]
         if not near:
-            near = [Shaking(second, second, [], rerun=rerun)]
+            near = [Detection(second, second, [], rerun=rerun)]
             self.shakings += near
         kept, *others = sorted(near, key=lambda each: (each.id is None, each.first))
         kept.first, kept.last = min(kept.first, second), max(kept.last, second)
@@ -170,7 +172,7 @@ class Trigger(Struct):
     ) -> list[EventJob]:
         """Analyses to run, now that samples up to `wait` s before `clock` are as good as complete.
 
-        Shaking on channels whose clock runs ahead goes by their time, `front`.
+        Detection on channels whose clock runs ahead goes by their time, `front`.
         """
         jobs = []
         for each in self.shakings:
