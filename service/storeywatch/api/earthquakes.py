@@ -59,6 +59,8 @@ class Site(Result):
     """Its worst event then; null if it recorded none."""
     unheard: bool
     """With no event: true if no samples from after the start have come, so nothing is known."""
+    not_judged: bool
+    """An `event` alert is firing: the shaking was strong, and its verdict is `cannot_tell`."""
     inspection: Inspection | None
     acknowledged: list[Remark]
     """Who has taken on the event's firing alerts."""
@@ -104,14 +106,18 @@ def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake
         structure = overview.config.structure
         own = {onset.event for onset in group if onset.structure == structure.id}
         clock = None if own else status_of(overview, now, with_channels=False).clock
-        remarks = [a.acknowledged for a in overview.firing if a.event in own and a.acknowledged]
+        event = events.get(structure.id)
+        firing = [alert for alert in overview.firing if alert.event in own]
+        remarks = [alert.acknowledged for alert in firing if alert.acknowledged]
+        undecided = event is not None and event.verdict == "cannot_tell"
         sites.append(
             Site(
                 id=structure.id,
                 name=structure.name,
                 location=structure.location,
-                event=events.get(structure.id),
+                event=event,
                 unheard=not own and (clock is None or clock < group[0].time + GAP_SECONDS),
+                not_judged=undecided and any(alert.kind == "event" for alert in firing),
                 inspection=next((each for each in done if each.event in own), None),
                 acknowledged=list({remark.by: remark for remark in remarks}.values()),
             )

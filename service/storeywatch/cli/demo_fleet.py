@@ -27,6 +27,8 @@ _WIND = np.array([400.0, 400.0, 3000.0])
 _NOISE = 1e-4
 """m/s², RMS: 10 µg, a good MEMS accelerometer."""
 _QUAKE_SECONDS = 40
+_SHARED = {"plan": _PLAN, "code_level": "moderate", "monitor": {"silence": 600}}
+"""The story pauses for the workers, which on a slow machine must not pass for silent sensors."""
 
 
 class Site:
@@ -45,9 +47,7 @@ class Site:
         """`stiffness` is each storey's in x, in N/m, and `peak` the main shock's here, in g."""
         storeys = [{"height": _HEIGHT, "mass": _MASS}] * len(stiffness)
         self.fate, self.peak = fate, peak
-        self.structure = Structure.model_validate(
-            {"plan": _PLAN, "code_level": "moderate", "storeys": storeys, **described}
-        )
+        self.structure = Structure.model_validate({**_SHARED, "storeys": storeys, **described})
         self.time = 0
         """Unix s of the next sample."""
         frames = np.outer(stiffness, [0.5, 0.5, 0.36, 0.36])

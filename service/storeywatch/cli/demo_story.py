@@ -63,7 +63,7 @@ class Story:
         self._out.print("\nThe buildings stream on, in real time. Ctrl-C stops them.")
         while True:
             self._pause(max(0.0, self._sites[0].time + 1 - time.time()))
-            self._stream(1)
+            self._stream(max(1, int(time.time() - self._sites[0].time)))
 
     def _commission(self) -> None:
         self._out.print("1. Commissioning on eight minutes of wind and one small earthquake.")

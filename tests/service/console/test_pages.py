@@ -408,6 +408,7 @@ def test_a_form_outlives_the_end_of_its_session(page, service, errors):
     assert "damage" not in silence["kinds"]
 
 
+@pytest.mark.slow
 def test_a_page_says_when_the_service_is_not_whole_or_gone(page, tmp_path, errors):
     with Service(tmp_path, "--roles", "api", token=None) as service:
         page.goto(service.url)

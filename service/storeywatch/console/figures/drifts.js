@@ -65,6 +65,7 @@ function driftRow(drift, widest) {
         ? "Lower bound"
         : estimated && "Estimate";
   const range = residual && `${fixed(100 * residual.low, 2)} to ${fixed(100 * residual.high, 2)}`;
+  const mayLean = residual && (yielded !== false || residual.low * residual.high > 0);
   return bar({
     look: exceeded || yielded ? "damaged" : word ? "uncertain" : "unchanged",
     label: indexLabel(drift),
@@ -76,7 +77,7 @@ function driftRow(drift, widest) {
     remarks: [
       level && level !== "none" && atLeast(`${level} damage`, isBound),
       yielded && "yielded",
-      residual && `permanent drift ${fixed(100 * residual.ratio, 2)}% (${range})`,
+      mayLean && `permanent drift ${fixed(100 * residual.ratio, 2)}% (${range})`,
       drift.side && `greatest ${sideOf(drift)}`,
       drift.storeys.length > 1 && "the mean of these storeys",
     ].filter(Boolean),
@@ -97,6 +98,9 @@ function travelRow({ storey, peak, clearance, at_least }) {
   });
 }
 
+const behaviour = ({ isolator, yielded }) =>
+  isolator ? "Isolators" : yielded === false ? "Elastic" : "Undecided";
+
 /** Null if no storey has a loop. */
 export function loopsCard(structure, { drifts, networks_pending }) {
   const looped = drifts.filter((drift) => drift.loop).sort(fromTheRoof);
@@ -116,15 +120,7 @@ export function loopsCard(structure, { drifts, networks_pending }) {
     const label = indexLabel(drift);
     return h(
       "figure",
-      h(
-        "figcaption",
-        label,
-        harmed
-          ? badge("inspect", "Yielded")
-          : drift.isolator
-            ? "Isolators"
-            : drift.yielded === false && "Elastic",
-      ),
+      h("figcaption", h("b", label), harmed ? badge("inspect", "Yielded") : behaviour(drift)),
       chart({ label: `${label}: shear against drift`, x, y, lines, height: 130 }),
       h(
         "small",

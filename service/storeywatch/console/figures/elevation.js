@@ -70,6 +70,14 @@ export function assessmentView(structure, assessment, options = {}) {
   );
 }
 
+/** For storeys that drifted too far, beside indices that may show nothing. */
+export const driftNotice = (storeys) =>
+  storeys.length > 0 &&
+  notice(
+    h("strong", `A low index does not clear ${nameStoreys(storeys)}. `),
+    "It drifted too far, and a storey can yield and regain its stiffness.",
+  );
+
 /** What the drawings alone would not say. */
 function verdictNotice({ verdict, reason, indices }) {
   if (verdict === "cannot_tell" && reason)

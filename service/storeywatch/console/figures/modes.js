@@ -9,6 +9,8 @@ import { extent, levelAxis, logAxis, numberAxis } from "./scale.js";
 const KINDS = { x: "Sway in x", y: "Sway in y", torsion: "Torsion", mixed: "Mixed" };
 /** Below the highest peak by more than this factor, a spectrum shows only the filters. */
 const DYNAMIC_RANGE = 1e7;
+/** A mode's greatest motion is drawn as this share of the plan's longer side. */
+const PLAN_MOTION = 0.3;
 
 export const modeKind = ({ direction }) => KINDS[direction] ?? direction;
 export const hertz = (frequency) => `${frequency.toPrecision(4)} Hz`;
@@ -24,14 +26,15 @@ export function modeTable(modes, action) {
     ...(compared ? [mode.change === null ? NONE : signedPercent(mode.change)] : []),
     ...(action ? [action(place + 1)] : []),
   ]);
-  return table(action ? [...headings, ""] : headings, rows);
+  return h("div.narrow-tables", table(action ? [...headings, ""] : headings, rows));
 }
+
+const isSway = ({ direction }) => direction === "x" || direction === "y";
 
 /** The sensors that stand one above the other, each line from the ground up. */
 function sensorLines({ channels }) {
   const lines = new Map();
-  const sway = channels.filter(({ direction }) => direction === "x" || direction === "y");
-  for (const channel of sway.sort((a, b) => a.level - b.level)) {
+  for (const channel of channels.filter(isSway).sort((a, b) => a.level - b.level)) {
     const across = channel.direction === "x" ? 1 : 0;
     const place =
       channel.position && ` at ${"xy"[across]} = ${fixed(channel.position[across], 0)} m`;
@@ -45,36 +48,73 @@ function sensorLines({ channels }) {
   }));
 }
 
+/** From the side; or from above, where only one floor has sensors. */
 export function modeShapes(structure, modes) {
-  if (!modes.some(({ shape }) => Object.keys(shape).length > 1)) return null;
-  const sensors = sensorLines(structure);
+  const floors = structure.channels.filter((channel) => channel.level > 0 && isSway(channel));
+  const isOneFloor = structure.storeys.length > 1 && new Set(floors.map((c) => c.level)).size === 1;
+  const view = isOneFloor ? fromAbove(floors) : fromTheSide(structure);
+  if (!view || !modes.some(({ shape }) => Object.keys(shape).length > 1)) return null;
   const figure = (mode, place) => {
-    const lines = sensors.map(({ look, members }) => {
-      const points = members
-        .filter(({ name }) => name in mode.shape)
-        .map(({ name, level }) => [mode.shape[name], level]);
-      // Sensors that share a floor at unknown places form no line.
-      const joined = new Set(points.map(([, level]) => level)).size === points.length;
-      return { look, points, joined, marked: true };
-    });
     const label = `${place + 1}: ${hertz(mode.frequency)}`;
     return h(
       "figure",
       h("figcaption", h("b", label), modeKind(mode)),
-      chart({
-        label: `Shape of mode ${label}`,
-        x: numberAxis([-1, 1]),
-        y: levelAxis(structure.storeys.length),
-        lines,
-        height: 120,
-      }),
+      chart({ label: `Shape of mode ${label}`, height: 120, ...view.draw(mode.shape) }),
     );
   };
-  return [
-    h("div.multiples.shapes", modes.map(figure)),
-    legend(sensors.map(({ look, label }) => [look, label])),
-    hint("Each sensor's motion against its level. Lines that move apart show twist."),
-  ];
+  return [h("div.multiples.shapes", modes.map(figure)), legend(view.legend), hint(view.meaning)];
+}
+
+function fromTheSide(structure) {
+  const sensors = sensorLines(structure);
+  const draw = (shape) => ({
+    x: numberAxis([-1, 1]),
+    y: levelAxis(structure.storeys.length),
+    lines: sensors.map(({ look, members }) => {
+      const points = members
+        .filter(({ name }) => name in shape)
+        .map(({ name, level }) => [shape[name], level]);
+      // Sensors that share a floor at unknown places form no line.
+      const joined = new Set(points.map(([, level]) => level)).size === points.length;
+      return { look, points, joined, marked: true };
+    }),
+  });
+  return {
+    draw,
+    legend: sensors.map(({ look, label }) => [look, label]),
+    meaning: "Each sensor's motion against its level. Lines that move apart show twist.",
+  };
+}
+
+/** Null unless the sensors stand at two or more known places. */
+function fromAbove(channels) {
+  const placed = channels.filter(({ position }) => position);
+  const posts = [...Map.groupBy(placed, ({ position }) => String(position)).values()];
+  if (posts.length < 2) return null;
+  const ranges = [0, 1].map((axis) => extent(placed.map(({ position }) => position[axis])));
+  const reach = PLAN_MOTION * Math.max(...ranges.map(([low, high]) => high - low));
+  const [x, y] = ranges.map(([low, high]) => numberAxis([low - reach, high + reach], { count: 2 }));
+  const moved = (post, shape) =>
+    ["x", "y"].map((direction, axis) => {
+      const own = post.find((each) => each.direction === direction && each.name in shape);
+      return post[0].position[axis] + (own ? reach * shape[own.name] : 0);
+    });
+  const draw = (shape) => ({
+    x,
+    y,
+    lines: posts.flatMap((post) => [
+      { look: "main", points: [post[0].position, moved(post, shape)] },
+      { look: "earlier", points: [post[0].position], marked: true },
+    ]),
+  });
+  return {
+    draw,
+    legend: [
+      ["earlier", "Sensor"],
+      ["main", "Its motion"],
+    ],
+    meaning: `Level ${placed[0].level} from above, in m. Lines that are not parallel show twist.`,
+  };
 }
 
 export function spectrumFigure(spectrum, modes, caption) {

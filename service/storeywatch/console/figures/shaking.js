@@ -42,7 +42,7 @@ export function accelerationsCard(structure, event) {
     peak
       ? [
           `${peak.at_least ? "≥ " : ""}${inG(peak.acceleration)}`,
-          peak.damage_level && peak.damage_level !== "none" && ` (${peak.damage_level})`,
+          peak.damage_level && peak.damage_level !== "none" && h("div.hint", peak.damage_level),
         ]
       : NONE;
   const rows = floors.map(([level, peaks]) => [

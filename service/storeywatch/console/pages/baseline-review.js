@@ -38,10 +38,8 @@ export function review(version, structure, dropButton) {
         "A mode of the building is a broad peak with 0.5 to 10% damping and a shape that bends smoothly. ",
         "A sharp peak with almost no damping is machinery, and one that moves a single floor is local.",
       ),
-      columns(
-        modeTable(modes, dropButton),
-        spectrumFigure(spectrum, modes, "Spectrum of all channels"),
-      ),
+      spectrumFigure(spectrum, modes, "Spectrum of all channels"),
+      modeTable(modes, dropButton),
       modeShapes(structure, modes),
     ],
     modelled.length > 0 &&

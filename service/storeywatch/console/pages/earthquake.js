@@ -52,7 +52,8 @@ export function earthquakePage(moment) {
 function described(site) {
   const { id, event, unheard } = site;
   if (event) {
-    const [look, label] = [event.verdict, verdictTitle(event.verdict, event.storeys)];
+    const look = site.not_judged ? "not_judged" : event.verdict;
+    const label = verdictTitle(look, event.storeys);
     return { ...site, look, label, link: buildingLink(id, `/events/${event.id}`) };
   }
   const [look, label] = unheard ? ["cannot_tell", "Not heard from"] : ["plain", "No event"];
@@ -84,7 +85,7 @@ function row(site, place) {
         facts([
           ["Peak ground", capitalised(groundText(event))],
           ["Peak drift", capitalised(driftText(event))],
-          ["Damage level", capitalised(driftLevel(event))],
+          ["Damage level, by drift", capitalised(driftLevel(event))],
           ["Who has gone", visitor(site)],
         ]),
     ),

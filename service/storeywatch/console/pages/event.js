@@ -4,7 +4,7 @@ import { get, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { driftCard, loopsCard } from "../figures/drifts.js";
 import { earlierEventsCard } from "../figures/earlier-events.js";
-import { assessmentView } from "../figures/elevation.js";
+import { assessmentView, driftNotice } from "../figures/elevation.js";
 import { planCard } from "../figures/plan.js";
 import { faultList } from "../figures/sensors.js";
 import { accelerationsCard, frequenciesCard, spectraCard } from "../figures/shaking.js";
@@ -84,6 +84,9 @@ function summary(id, event, digest) {
   const rescaled = Object.entries(digest.rescaled).map(
     ([channel, factor]) => `${channel} by a factor of ${significant(factor)}`,
   );
+  const clipped = event.sensor_faults
+    .filter(({ kind }) => kind === "clipped")
+    .map(({ channel }) => channel);
   const velocity = event.peak_ground_velocity;
   return banner(
     event.verdict,
@@ -95,6 +98,8 @@ function summary(id, event, digest) {
         h("strong", "A scale has changed since this analysis: "),
         `${rescaled.join(", ")}. All figures and traces here use the earlier scale.`,
       ),
+    clipped.length > 0 &&
+      notice(h("strong", "Clipped: "), `${clipped.join(", ")}. Their true peaks were greater.`),
     list(event.evidence.map(sentence)),
     facts([
       ["Event began", dateTime(event.start)],
@@ -108,7 +113,7 @@ function summary(id, event, digest) {
           ),
       ],
       ["Greatest drift", capitalised(driftText(digest))],
-      ["Damage level", capitalised(driftLevel(digest))],
+      ["Damage level, by drift", capitalised(driftLevel(digest))],
       ["Baseline", event.baseline ?? "None"],
     ]),
     h(
@@ -122,7 +127,8 @@ function summary(id, event, digest) {
   );
 }
 
-function stiffnessCard(structure, { before, during, after }) {
+function stiffnessCard(structure, { before, during, after, drifts }) {
+  const strained = drifts.filter((drift) => !drift.isolator && (drift.exceeded || drift.yielded));
   const earlier = (label, assessment) =>
     assessment && h("details", h("summary", label), assessmentView(structure, assessment));
   const waiting = empty(
@@ -132,6 +138,7 @@ function stiffnessCard(structure, { before, during, after }) {
   return card(
     "Damage index after the shaking",
     null,
+    after && driftNotice(strained.flatMap(({ storeys }) => storeys)),
     h("div", after ? assessmentView(structure, after) : waiting),
     earlier("During the shaking", during),
     earlier("Before the shaking", before),

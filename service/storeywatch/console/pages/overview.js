@@ -3,13 +3,13 @@
 import { get, now, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { curvesCard, hasCurves } from "../figures/curves.js";
-import { assessmentView } from "../figures/elevation.js";
+import { assessmentView, driftNotice } from "../figures/elevation.js";
 import { historyCards } from "../figures/history.js";
 import { modeShapes, modeTable, spectrumFigure } from "../figures/modes.js";
 import { planCard } from "../figures/plan.js";
 import { sensorTable } from "../figures/sensors.js";
 import { liveCard } from "../figures/trace.js";
-import { ago, dateTime, nameStoreys } from "../format.js";
+import { ago, dateTime, percent } from "../format.js";
 import { card, columns, empty, facts, hint, linkButton, notice, unloaded } from "../ui/blocks.js";
 import {
   banner,
@@ -53,7 +53,8 @@ export function overviewPage(id) {
     const { inspections } = event
       ? await get(`${eventPath(id, event.id)}/inspections`)
       : { inspections: [] };
-    const spectrum = baselines.find((each) => each.id === status.baseline)?.summary.spectrum;
+    const { spectrum, smallest_losses = [] } =
+      baselines.find((each) => each.id === status.baseline)?.summary ?? {};
     const top = [
       summary(status, event, inspections[0], silences),
       nextStep(status, event, offered),
@@ -67,7 +68,7 @@ export function overviewPage(id) {
     const result = damage.last_assessed ?? damage;
     return [
       top,
-      storeysCard(structure, status, faulty),
+      storeysCard(structure, status, faulty, smallest_losses),
       columns(planCard(structure, result, { faulty }), Boolean(status.heard) && live),
       Boolean(status.heard) && columns(history.indices, history.frequencies),
       modesCard(structure, result, spectrum),
@@ -153,16 +154,32 @@ function modesCard(structure, { modes, end }, spectrum) {
     card(
       "Modes",
       h("small", `Measured to ${dateTime(end)}`),
-      columns(
-        h("div.narrow-tables", modeTable(modes)),
-        spectrumFigure(spectrum, modes, "The baseline's spectrum, with the modes as they are now"),
-      ),
+      spectrumFigure(spectrum, modes, "The baseline's spectrum, with the modes as they are now"),
+      modeTable(modes),
       modeShapes(structure, modes),
     )
   );
 }
 
-function storeysCard(structure, status, faulty) {
+/** A run's index can look clear while one of its storeys has lost much. */
+function dilutionHint({ indices }, smallestLosses) {
+  const shared = smallestLosses.filter(({ storey, direction }) =>
+    indices.some(
+      (index) =>
+        index.direction === direction && index.storeys.length > 1 && index.storeys.includes(storey),
+    ),
+  );
+  if (!shared.length) return null;
+  const worst = Math.max(...shared.map(({ loss }) => loss ?? 1));
+  return hint(
+    "Storeys with no sensor between them share one index. ",
+    worst < 1
+      ? `One of them alone may have to lose ${percent(worst, 0)} before it shows.`
+      : "A loss in one of them alone may not show at all.",
+  );
+}
+
+function storeysCard(structure, status, faulty, smallestLosses) {
   const { damage } = status;
   const stale = damage.status === "assessed" && staleness(status);
   const drifted = status.alerts
@@ -173,12 +190,9 @@ function storeysCard(structure, status, faulty) {
     "Damage index",
     null,
     stale && notice(h("strong", "Out of date. "), stale),
-    drifted.length > 0 &&
-      notice(
-        h("strong", `A low index does not clear ${nameStoreys(drifted)}. `),
-        "It drifted too far, and a storey can yield and regain its stiffness.",
-      ),
+    driftNotice(drifted),
     assessmentView(structure, damage, { old: Boolean(stale), faulty }),
+    dilutionHint(damage, smallestLosses),
     last &&
       h(
         "details",

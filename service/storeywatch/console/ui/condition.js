@@ -126,7 +126,7 @@ export const levelText = (level, isBound) =>
 
 export const eventFigures = (digest) =>
   capitalised(
-    `ground ${groundText(digest)} · drift ${driftText(digest)} · damage level ${driftLevel(digest)}`,
+    `ground ${groundText(digest)} · drift ${driftText(digest)} (damage level ${driftLevel(digest)})`,
   );
 
 /** Who has gone, and what they decided. The decision is always shown as theirs. */
