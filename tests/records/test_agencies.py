@@ -17,7 +17,7 @@ from benchmarks.planar.buildings import shear_structure
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records import formats, read_record
 from storeywatch.records.survey import survey_record
-from tests.manual import examples
+from tests.manual import example
 
 VALUES = np.array([[0.125, -0.5, 2.0, 0.25], [1.5, 12.5, -3.0, 0.75]])
 TIME = np.arange(4) / 100
@@ -207,7 +207,7 @@ def test_an_intact_file_of_an_unknown_format_is_not_called_truncated(tmp_path, c
 
 
 def test_the_manuals_example_of_a_format_works(tmp_path, monkeypatch):
-    [source] = [text for _, text in examples("contributing.md") if "ACME" in text]
+    source = example("contributing.md", "ACME")
     acme = ModuleType("acme")
     exec(source, vars(acme))
     monkeypatch.setattr("storeywatch.records.files.formats", lambda: (acme, *formats.formats()))

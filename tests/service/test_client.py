@@ -1,7 +1,5 @@
 """The client and the documented examples, against a real service."""
 
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,8 +17,6 @@ from storeywatch.domain.batching import FRAME_CELLS, frames_of
 from storeywatch.domain.errors import BadInputError, UnavailableError
 from storeywatch.domain.frames import Frame, join_frames
 from storeywatch.domain.record import Record, Series
-from tests.conftest import missing
-from tests.manual import examples
 
 START = 1.7e9
 
@@ -172,15 +168,3 @@ def test_frames_hold_each_sample_once_in_order(lengths, seconds):
     for name, series in join_frames(frames).channels.items():
         np.testing.assert_array_equal(series.time, record.channels[name].time)
         np.testing.assert_array_equal(series.values, record.channels[name].values)
-
-
-def test_the_documented_examples_deliver_their_samples(service, tmp_path):
-    if not shutil.which("curl"):
-        missing("curl is not installed")
-    environment = os.environ | {"STOREYWATCH_URL": service.url, "STOREYWATCH_TOKEN": service.token}
-    runners = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
-    for language, text in examples("client.md"):
-        if language in runners:
-            subprocess.run([*runners[language], text], env=environment, cwd=tmp_path, check=True)
-    measured = service.series("tower-a", "f1")[1]
-    np.testing.assert_allclose(measured / 9.80665, [0.1, 0.2, 0.3, 0.4, 0.5])

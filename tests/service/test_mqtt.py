@@ -18,7 +18,7 @@ from storeywatch.domain.frames import Frame
 from storeywatch.domain.limits import MAX_SECONDS_AHEAD
 from storeywatch.store.keys import MQTT_TOPICS, ROLES
 from tests.conftest import missing
-from tests.manual import examples
+from tests.manual import example
 
 
 @contextmanager
@@ -87,9 +87,9 @@ def test_a_stream_arrives_whole_through_restarts_of_the_service_and_the_broker(t
             wait_for(lambda: "sessions_lost_total 1.0" in service.http.get("/metrics").text)
 
             service.add(shear_structure(id="tower-a"))
-            [example] = [text for language, text in examples("service.md") if language == "sh"]
+            command = example("service.md", "mosquitto_pub")
             broker = os.environ | {"BROKER": "127.0.0.1", "BROKER_PORT": str(port)}
-            subprocess.run(["sh", "-ec", example], env=broker, check=True)
+            subprocess.run(["sh", "-ec", command], env=broker, check=True)
             wait_for(lambda: service.series("tower-a", "f1")[1].tolist() == [0.1, 0.2, 0.3])
     finally:
         service.stop()

@@ -29,7 +29,7 @@ def _options(
     pass
 
 
-def main() -> None:
+def create_app() -> typer.Typer:
     app = typer.Typer(
         help="Structural health monitoring: a damage index for every storey.",
         no_args_is_help=True,
@@ -39,8 +39,12 @@ def main() -> None:
     app.callback()(_options)
     for name in _COMMANDS:
         app.add_typer(import_module(f"storeywatch.cli.{name}").app)
+    return app
+
+
+def main() -> None:
     try:
-        app(prog_name="storeywatch")
+        create_app()(prog_name="storeywatch")
     except (StoreywatchError, OSError) as error:
         print(f"storeywatch: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, UnavailableError) else 2)

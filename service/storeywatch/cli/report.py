@@ -27,7 +27,7 @@ def report(
     ] = None,
     demands: Annotated[
         Path | None,
-        typer.Option("--demands", help="A CSV file to write the demands to, for pelicun."),
+        typer.Option(envvar="STOREYWATCH_DEMANDS", help="A CSV file of demands, for pelicun."),
     ] = None,
     as_json: JsonOption = False,
     rate: RateOption = None,
