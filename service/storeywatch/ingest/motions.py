@@ -1,7 +1,7 @@
 """Turns a record into evenly sampled spans with no gaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,11 +79,13 @@ def _shared_grids(
     channels: Sequence[Channel], record: Record
 ) -> tuple[list[_Sensor], list[FloatArray]]:
     """The sensors to keep, and even times for each of their spans; none if no floor is left."""
-    sensors = [
-        _sensor(channel, series)
-        for channel in channels
-        if len(series := record.channels.get(channel.name, NO_SAMPLES)) >= FEWEST_SAMPLES
-    ]
+    sensors: list[_Sensor] = []
+    for channel in channels:
+        series = record.channels.get(channel.name, NO_SAMPLES)
+        if sensors and np.array_equal(series.time, sensors[-1].series.time):  # the same logger
+            sensors.append(replace(sensors[-1], channel=channel, series=series))
+        elif len(series) >= FEWEST_SAMPLES:
+            sensors.append(_sensor(channel, series))
     if not sensors:
         return [], []
     longest = np.median([sensor.interval for sensor in sensors]) / SLOWEST_SHARE
