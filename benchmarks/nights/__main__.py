@@ -1,6 +1,6 @@
 """Whether a person hears of every harmful night, and of no harmless one.
 
-python -m benchmarks.nights [--first SEED] [--count N] [--ideal] [--verbose]
+python -m benchmarks.nights [--first SEED] [--count N] [--cpu-seconds S] [--ideal] [--verbose]
 
 A seed fixes an earthquake of 0.008 to 1 g, the sensors, a loss of stiffness, and a mix of clipping,
 outages, backfill, clock steps, dead sensors and killed processes. `--ideal` puts the truth in the
@@ -27,12 +27,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--cpu-seconds", type=float, default=np.inf, help="begins no night later")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("--ideal", action="store_true")
     options = parser.parse_args()
     nights, paged, failed, delays = Counter(), Counter(), Counter(), []
     with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as stage:
         for night in map(draw, range(options.first, options.first + options.count)):
+            if time.process_time() > options.cpu_seconds:
+                break
             with ideal_estimator(night) if options.ideal else nullcontext():
                 outcome = stage.play(night)
             kind, wrong = kind_of(night, outcome), failure(night, outcome)

@@ -1,6 +1,6 @@
 """The service's roles in one process, on a real store, under a wall clock that we turn.
 
-So ten minutes pass in a second or two, and a role can be stopped between its work and its commit.
+So nine minutes pass in a few seconds, and a role can be stopped between its work and its commit.
 """
 
 import shutil

@@ -20,6 +20,8 @@ from storeywatch.workers.salvage import salvage
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_TURN_SECONDS = 0.04
+"""The least time between turns. Frames that arrive within it share their reads and an fsync."""
 _GROUP = 8
 """Partitions in one commit. More would share an fsync better, but delay the first of them."""
 _HUNG_SECONDS = 120.0
@@ -62,6 +64,8 @@ class PredictWorker:
         return time.monotonic() < due
 
     def turn(self) -> None:
+        if not self._behind:
+            time.sleep(max(0.0, self._turned + _TURN_SECONDS - time.monotonic()))
         self._turned = time.monotonic()
         wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self._turned)
         due = self._wake_signal.wait(wait) | self._behind
