@@ -7,6 +7,7 @@ python -m benchmarks.load shake [--buildings 100]                  all in one ea
 
 import argparse
 import asyncio
+import os
 import socket
 import subprocess
 import sys
@@ -38,12 +39,13 @@ HISTORY = 600
 WATCHED = 100
 """Buildings whose latency is measured: watching costs as much as sending."""
 EVERY = 30
+EVERY_CORE = "--refit-processes", os.cpu_count()
 
 
 def hold(baseline, buildings=500, seconds=90):
     values = motion(HISTORY + seconds, 1)
     frames, latencies = Frames(values[:, HISTORY * RATE :]), []
-    with running(baseline, buildings) as fleet:
+    with running(baseline, buildings, *EVERY_CORE) as fleet:
         origin = int(time.time()) + 5 + buildings // 50
         fleet.fill(values[:, : HISTORY * RATE], origin)
         sent = {id: deque() for id in fleet.ids[:WATCHED]}
@@ -72,7 +74,7 @@ def hold(baseline, buildings=500, seconds=90):
             f"  windows: {refits:.0f} analysed, {counters.get('refits:assessed', 0):.0f} assessed, "
             f"{counters.get('windows_skipped', 0):.0f} skipped, {waiting} waiting; "
             f"{1000 * each / max(refits, 1):.0f} "
-            f"ms each, where keeping up allows {1000 * EVERY / buildings:.0f} for each process"
+            f"ms of wall time each; {buildings * seconds // EVERY} came due"
         )
         stored = (fleet.db.memory()[0] - empty) / (buildings * SAMPLES_A_FRAME * seconds)
         print(f"  store: {stored:.2f} bytes a channel-sample (target 7)")
@@ -120,7 +122,7 @@ def shake(baseline, buildings=100, seconds=100):
     streams = [Frames(values[:, HISTORY * RATE :]) for values in records]
     strengths = np.random.default_rng(0).permutation(buildings) % len(peaks)
     first, whole = {}, {}
-    with running(baseline, buildings) as fleet:
+    with running(baseline, buildings, *EVERY_CORE) as fleet:
         origin = int(time.time()) + 5
         fleet.fill(records[0][:, : HISTORY * RATE], origin)
 

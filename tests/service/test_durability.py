@@ -57,6 +57,20 @@ def test_a_dead_worker_shows_and_is_restarted(running):
     wait_for(running.is_ready)
 
 
+@pytest.mark.slow
+def test_each_of_several_refit_processes_is_counted_and_restarted(tmp_path):
+    with Service(tmp_path, "--roles", "api,refit", "--refit-processes", 2) as service:
+        assert service.http.get("/readyz").json()["workers"]["refit"] == 2
+        children = psutil.Process(service.process.pid).children()
+        [_, last] = [child for child in children if "refit" in child.cmdline()]
+        last.kill()
+        down = wait_for(
+            lambda: (r := service.http.get("/readyz").json())["error"] and r, pause=0.01
+        )
+        assert (down["error"]["message"], down["workers"]["refit"]) == ("not running: refit", 1)
+        wait_for(service.is_ready)
+
+
 def test_one_structures_failure_stops_no_other(running):
     candidates = (f"tower-{number}" for number in range(1000))
     partition = structure_keys("broken").partition

@@ -2,11 +2,14 @@
 
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
 from benchmarks.service.cluster import Node
-from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.store import queues
+from storeywatch.domain.jobs import EventAnalysed, EventJob, WindowJob
+from storeywatch.store import partitions, queues, structures
+from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database, atomic
 from storeywatch.store.keys import structure_keys
+from storeywatch.workers.refit import RefitWorker
 
 
 @pytest.fixture
@@ -52,3 +55,24 @@ def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_othe
     backlog.finish(db, list(backlog.jobs), [])
     assert served(db) == ["hard", "mild"]
     assert not db.one("HGETALL", structure_keys("hard").partition("urgent:claims"))
+
+
+def test_no_full_analysis_keeps_another_buildings_first_verdict_waiting(db, tmp_path):
+    peaks = {"hard": 3.0, "mild": 0.3}
+    for id, peak in peaks.items():
+        structures.put_structure(db, shear_structure(id=id))
+        add(db, id, EventJob(0, 12, "quake", 0, 12, True, 1, peak=peak, final=False))
+        add(db, id, EventJob(0, 40, "quake", 0, 40, False, 2, peak=peak))
+
+    def analyses(id):
+        [(lease, _)] = partitions.acquire(db, [structure_keys(id).partition.number])
+        results = [e.content() for e in partitions.read(db, [lease])[0] if e.structure == id]
+        jobs = [result.job for result in results if isinstance(result, EventAnalysed)]
+        return [(job.revision, job.end, job.ongoing) for job in jobs]
+
+    worker = RefitWorker(db, Archive(tmp_path / "archive"))
+    worker.turn()
+    worker.turn()
+    assert (analyses("hard"), analyses("mild")) == ([(1, 40, True)], [(2, 40, False)])
+    worker.turn()
+    assert analyses("hard") == [(1, 40, True), (2, 40, False)]

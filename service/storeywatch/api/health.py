@@ -41,9 +41,9 @@ def readyz(service: Service, response: Response, full_ok: bool = False) -> Readi
     live, problem = [], None
     try:
         live = processes.live_workers(service.db)
-        own = [role for role in settings.roles if role != "api"]
-        if down := [role for role in own if settings.worker_name(role) not in live]:
-            problem = f"not running: {', '.join(down)}"
+        own = [(role, each) for role, each in settings.processes() if role != "api"]
+        if down := [role for role, each in own if each.worker_name(role) not in live]:
+            problem = f"not running: {', '.join(dict.fromkeys(down))}"
         elif not full_ok and service.db.is_full():
             problem = "the store is full"
     except UnavailableError as error:

@@ -70,6 +70,9 @@ def serve(
     max_connections: Annotated[
         int, _option("MAX_CONNECTIONS", "Requests and WebSockets at once.", min=1)
     ] = 4096,
+    refit_processes: Annotated[
+        int, _option("REFIT_PROCESSES", "For a large fleet, one for each core.", min=1, max=64)
+    ] = 1,
     mqtt_url: Annotated[
         str | None, _option("MQTT_URL", "mqtt[s]://[user:password@]host[:port]")
     ] = None,
@@ -128,6 +131,7 @@ def serve(
             webhook=receiver(webhook_url, webhook_secret),
             public_url=public_url,
             max_connections=max_connections,
+            refit_processes=refit_processes,
             mqtt_url=mqtt_url,
             mqtt_topic=mqtt_topic,
             mqtt_client_id=mqtt_client_id,

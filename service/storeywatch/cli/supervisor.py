@@ -38,6 +38,8 @@ class _Child:
     command: list[str]
     descriptors: Sequence[int] = ()
     greeting: bytes = b""
+    worker: str = ""
+    """The name of its heartbeat. The store has none."""
     process: subprocess.Popen[bytes] | None = None
     started: float = 0.0
     pause: float = 0.0
@@ -75,23 +77,24 @@ class _Child:
         return status
 
 
+def _role_child(role: Role, settings: Settings, listener: socket.socket | None) -> _Child:
+    sockets = [listener.fileno()] if listener and role == "api" else []
+    command = [sys.executable, "-P", "-m", "storeywatch.cli.role", role, *map(str, sockets)]
+    greeting = settings.model_dump_json().encode() + b"\n"
+    return _Child(role, command, sockets, greeting, settings.worker_name(role))
+
+
 class Supervisor:
     def __init__(
         self, settings: Settings, listener: socket.socket | None, server: EmbeddedServer | None
     ) -> None:
-        self._settings = settings
         self._db = Database(settings.redis_url)
         self._server = [_Child("store", server.command, [server.lock.fileno()])] if server else []
-        self._roles = {role: self._child(role, listener) for role in settings.roles}
+        self._roles = [_role_child(role, own, listener) for role, own in settings.processes()]
         self._unreported: list[str] = []
         self._checked = False
         self._looked = time.monotonic()
         self._stopping = False
-
-    def _child(self, role: Role, listener: socket.socket | None) -> _Child:
-        sockets = [listener.fileno()] if listener and role == "api" else []
-        command = [sys.executable, "-P", "-m", "storeywatch.cli.role", role, *map(str, sockets)]
-        return _Child(role, command, sockets, self._settings.model_dump_json().encode() + b"\n")
 
     def stop(self, *_: object) -> None:
         self._stopping = True
@@ -107,18 +110,18 @@ class Supervisor:
                 time.sleep(0.05)
                 self._tend()
         finally:
-            _stop(list(self._roles.values()))
+            _stop(self._roles)
             with suppress(UnavailableError):
-                for role in self._roles:
-                    processes.leave(self._db, self._settings.worker_name(role))
+                for child in self._roles:
+                    processes.leave(self._db, child.worker)
             _stop(self._server)
 
     def _tend(self) -> None:
-        for child in [*self._server, *self._roles.values()]:
+        for child in [*self._server, *self._roles]:
             if (status := child.reap()) is not None:
                 log.error("a process died", extra={"child": child.name, "status": status})
                 self._unreported.append(child.name)
-                self._report(departed=child.name)
+                self._report(departed=child.worker)
             if child.process is None and time.monotonic() >= child.due and not self._stopping:
                 child.start()
         if self._unreported or not self._checked:
@@ -133,22 +136,21 @@ class Supervisor:
             live = processes.live_workers(self._db)
         except UnavailableError:
             live = None
-        for role, child in self._roles.items():
-            if role not in _FROZEN_SECONDS or child.process is None:
+        for child in self._roles:
+            if child.name not in _FROZEN_SECONDS or child.process is None:
                 continue
-            if live is not None and self._settings.worker_name(role) not in live:
+            if live is not None and child.worker not in live:
                 child.unheard += min(self._looked - before, 2.0)  # the whole host may have paused
             else:
                 child.unheard = min(child.unheard, 0.0) if live is None else 0.0
-            if child.unheard > _FROZEN_SECONDS[role]:
-                log.error("a process is frozen", extra={"child": role})
+            if child.unheard > _FROZEN_SECONDS[child.name]:
+                log.error("a process is frozen", extra={"child": child.name})
                 child.process.kill()
 
-    def _report(self, departed: str | None = None) -> None:
+    def _report(self, departed: str = "") -> None:
         with _tolerating_outage():
-            for role in self._roles:
-                if role == departed:
-                    processes.leave(self._db, self._settings.worker_name(role))
+            if departed:
+                processes.leave(self._db, departed)
             while self._unreported:
                 processes.count_now(self._db, f"restarts:{self._unreported[0]}")
                 del self._unreported[0]

@@ -72,6 +72,11 @@ def lengths(db: Database) -> dict[Queue, int]:
     return {q: sum(db.many([("ZCARD", keys(q)) for keys in ALL_PARTITIONS])) for q in queues}
 
 
+def first_verdicts_wait(db: Database) -> bool:
+    """Whether any structure waits for a worker to give its first verdict on an earthquake."""
+    return any(db.many([("ZCOUNT", keys("urgent"), "-inf", "(0") for keys in ALL_PARTITIONS]))
+
+
 def add_job(keys: StructureKeys, lane: Lane, job: Job) -> list[Command]:
     """First verdicts come before all else in their lane, and the hardest shaken first."""
     queue = keys.partition(lane)

@@ -64,6 +64,21 @@ def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job]
     return [newest, *windows], [*older, *dropped], shed
 
 
+def provisional(jobs: Sequence[Job]) -> tuple[EventJob, EventJob] | None:
+    """A first verdict whose shaking has ended while it waited, and a quick job to stand for it.
+
+    The quick job measures drift over all of the shaking. It counts as ongoing, which leaves the
+    assessments of stiffness, most of the cost, to the event's next revision.
+    """
+    events = sorted((j for j in jobs if isinstance(j, EventJob)), key=lambda job: job.revision)
+    if not events or not events[0].is_first_verdict:
+        return None
+    first, newest = events[0], [job for job in events if job.id == events[0].id][-1]
+    if newest is first or newest.ongoing:
+        return None
+    return first, replace(newest, revision=first.revision, ongoing=True, final=False)
+
+
 def _choose_windows(
     jobs: Sequence[Job], monitor: Monitor, now: float
 ) -> tuple[list[Job], list[Job], int]:
@@ -111,6 +126,10 @@ class RefitWorker:
     def _serve(self, backlog: queues.Backlog) -> None:
         keys = structure_keys(backlog.claim.ticket)
         config = structures.read_config(self._db, keys.id)
+        if (late := provisional(list(backlog.jobs))) and queues.first_verdicts_wait(self._db):
+            first, quick = late
+            backlog.finish(self._db, [first], self._analyse(config, quick))
+            return
         chosen, dropped, shed = choose(list(backlog.jobs), config.structure.monitor, time.time())
         results = [processes.count(keys.partition, "windows_skipped", shed)] if shed else []
         for job in chosen:
