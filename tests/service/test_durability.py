@@ -64,9 +64,12 @@ def test_each_of_several_refit_processes_is_counted_and_restarted(tmp_path):
         children = psutil.Process(service.process.pid).children()
         [_, last] = [child for child in children if "refit" in child.cmdline()]
         last.kill()
-        down = wait_for(
-            lambda: (r := service.http.get("/readyz").json())["error"] and r, pause=0.01
-        )
+
+        def unready():
+            reply = service.http.get("/readyz").json()
+            return reply["error"] and reply
+
+        down = wait_for(unready, pause=0.01)
         assert (down["error"]["message"], down["workers"]["refit"]) == ("not running: refit", 1)
         wait_for(service.is_ready)
 

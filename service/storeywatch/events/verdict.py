@@ -101,8 +101,10 @@ def _describe_change(structure: Structure, event: Event, changed: Assessment) ->
 
 
 def _gaps_in_record(event: Event, shaking: Shaking) -> Iterator[str]:
-    if event.ongoing:
+    if event.ongoing and shaking.missed_end:
         yield "The shaking is still going on."
+    elif event.ongoing:
+        yield "The full analysis of this event is still to come."
     elif shaking.missed_end:
         yield "The record of this event stops while the shaking goes on."
     if shaking.missed_start:
