@@ -80,7 +80,7 @@ function row(site, place) {
         ),
         badge(look, label),
       ),
-      h("p", event ? sentence(event.reason) : without, event?.ongoing && " Still shaking."),
+      h("p", event ? sentence(event.reason) : without, event?.ongoing && " Provisional."),
       event &&
         facts([
           ["Peak ground", capitalised(groundText(event))],

@@ -92,7 +92,7 @@ function summary(id, event, digest) {
     event.verdict,
     verdictTitle(event.verdict, event.storeys),
     event.ongoing &&
-      notice(h("strong", "Still shaking. "), "The verdict is revised as samples arrive."),
+      notice(h("strong", "Provisional. "), "The full analysis follows the end of the shaking."),
     rescaled.length > 0 &&
       notice(
         h("strong", "A scale has changed since this analysis: "),

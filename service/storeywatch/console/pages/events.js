@@ -47,7 +47,7 @@ function row(id, event) {
     h("a", { href: link }, dateTime(event.start)),
     [
       badge(event.verdict, verdictTitle(event.verdict, event.storeys)),
-      event.ongoing && h("small", "Still shaking"),
+      event.ongoing && h("small", "Provisional"),
     ],
     ...[groundText, driftText, driftLevel].map((text) => capitalised(text(event))),
     modes.join(", ") || NONE,
