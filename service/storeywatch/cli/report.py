@@ -35,6 +35,7 @@ def report(
 ) -> None:
     """Find the strongest shaking in a record, and report what it did to the building."""
     from storeywatch.cli.files import check_not_input, read_reference, written_atomically
+    from storeywatch.cli.progress import progress_bar
     from storeywatch.cli.tables import print_faults, say
     from storeywatch.domain.event import name_storeys
     from storeywatch.events import analyse_record
@@ -45,11 +46,15 @@ def report(
     for target in filter(None, (out, demands)):
         check_not_input(target, reference, path)
     structure, baseline = read_reference(reference)
-    record = read_record(path, structure, rate=rate, time_unit=time_unit)
-    event = analyse_record(structure, baseline, record)
-    if out:
-        with written_atomically(out) as stream:
-            stream.write(render_report(structure, event, record).encode(errors="replace"))
+    with progress_bar() as progress:
+        progress("Reading the record", 0.0)
+        record = read_record(path, structure, rate=rate, time_unit=time_unit)
+        progress("Analysing the event", 0.1)
+        event = analyse_record(structure, baseline, record)
+        if out:
+            progress("Drawing the report", 0.8)
+            with written_atomically(out) as stream:
+                stream.write(render_report(structure, event, record).encode(errors="replace"))
     if demands:
         with written_atomically(demands) as stream:
             stream.write(demand_table(event).encode())
