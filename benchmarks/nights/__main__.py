@@ -4,7 +4,8 @@ python -m benchmarks.nights [--first SEED] [--count N] [--cpu-seconds S] [--idea
 
 A seed fixes an earthquake of 0.008 to 1 g, the sensors, a loss of stiffness, and a mix of clipping,
 outages, backfill, clock steps, dead sensors and killed processes. `--ideal` puts the truth in the
-place of the estimator, which is quicker and shows whose fault a wrong night is.
+place of the estimator, which is quicker and shows whose fault a wrong night is. Ctrl-C ends the
+run with the table so far.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,11 @@ def main():
     parser.add_argument("--ideal", action="store_true")
     options = parser.parse_args()
     nights, paged, failed, delays = Counter(), Counter(), Counter(), []
-    with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as stage:
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory() as folder,
+        staged(Path(folder)) as stage,
+    ):
         for night in map(draw, range(options.first, options.first + options.count)):
             if time.process_time() > options.cpu_seconds:
                 break
