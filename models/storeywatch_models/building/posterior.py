@@ -129,9 +129,12 @@ class Posterior:
     @cached_property
     def squares(self) -> FloatArray:
         """(block,): the sum of its squared residuals."""
-        blocks = self.evidence.blocks
-        rows = np.repeat(np.arange(len(blocks)), blocks)
-        return np.asarray(np.bincount(rows, self.misfit.residuals**2, len(blocks)), dtype=float)
+        count = len(self.evidence.blocks)
+        return np.asarray(np.bincount(self._block_of_row, self.misfit.residuals**2, count), float)
+
+    @cached_property
+    def _block_of_row(self) -> IntArray:
+        return np.repeat(np.arange(len(self.evidence.blocks)), self.evidence.blocks)
 
     @cached_property
     def _prior(self) -> tuple[FloatArray, FloatArray]:
@@ -163,7 +166,7 @@ class Posterior:
 
     @cached_property
     def covariance(self) -> FloatArray:
-        return np.linalg.inv(self.equations[0])
+        return np.asarray(np.linalg.inv(self.equations[0]))
 
     @cached_property
     def log_evidence(self) -> float:
@@ -184,3 +187,17 @@ class Posterior:
         score = slopes @ self._weighted[1] - giving.T @ self.equations[1]
         information = np.sum(slopes**2, axis=1) - np.sum(shared * giving, axis=0)
         return np.maximum(information, 0.0), score, giving
+
+    def relief(self, further: sparse.csr_array, giving: FloatArray, values: FloatArray) -> FloatArray:
+        """(further,): the cost that each saves at its value, beyond what `beside` expects.
+
+        An outlier has little weight while it is unexplained, so explaining it gains more than
+        the weighted equations say.
+        """
+        blocks = self.evidence.blocks
+        slopes = further @ self._weighted[0] - giving.T @ self._slopes
+        left = (self._weighted[1] - values[:, None] * slopes) ** 2
+        costs, weights = _robust(self.squares, blocks)
+        squares = left @ (self._block_of_row[:, None] == np.arange(len(blocks))) / weights
+        saved = costs - _robust(squares, blocks)[0] - weights * (self.squares - squares)
+        return np.asarray(saved.sum(axis=1))

@@ -14,7 +14,7 @@ from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, 
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
-Kind = Literal["storey", "pair", "side", "floor", "run", "foundation", "sensor"]
+Kind = Literal["storey", "hinge", "pair", "side", "floor", "run", "foundation", "sensor"]
 
 RARITY = 0.01
 """The probability, before the evidence, that a cause of any one kind is at work in a window."""
@@ -22,6 +22,8 @@ _LOSS_SPREAD = 0.7
 """Of the logarithm of what is left: half of all losses are under 40%."""
 _STIFF = 100.0
 """Times a storey's stiffness. Beams this stiff could lose most of it unnoticed."""
+_MOSTLY_FLEXURE = 2 / 3
+"""Share of a storey's drift between fixed ends."""
 
 # Standard deviations of logarithms by which a healthy building differs from its baseline.
 _DIRECTION = 0.02
@@ -144,6 +146,8 @@ class Causes:
             if storey in self.conditions.isolators:
                 continue
             yield cause("storey", [storey], COLUMNS, [storey])
+            if hinge := self._hinge(directions, storey):
+                yield Cause("hinge", hinge, directions, (storey,))
             if storey < top and storey + 1 not in self.conditions.isolators:
                 yield cause("pair", [storey, storey + 1], COLUMNS, [storey, storey + 1])
             if self._beams_bend:
@@ -153,6 +157,18 @@ class Causes:
                     yield cause("side", [storey], COLUMNS, [storey], side)
         if self._soil_gives:
             yield cause("foundation", [0], (SHEAR, BEAM), [])
+
+    def _hinge(self, directions: tuple[int, ...], storey: int) -> Parameter | None:
+        """A loss of flexural rigidity alone. None if the storey hardly shears, as that is then
+        the loss of the whole storey."""
+        building = self.building
+        places = np.concatenate([springs_of(building, d, [storey], COLUMNS) for d in directions])
+        shear, bending = building.springs.ravel()[places[:, :, 0].T]
+        flexural = shear * building.geometry.heights[storey - 1] ** 2 / (12 * bending)
+        if flexural.min() > _MOSTLY_FLEXURE:
+            return None
+        weights = np.column_stack([np.minimum(flexural, 1.0), np.ones(len(flexural))])
+        return Parameter(places, _LOSS_SPREAD, -weights[:, :, None])
 
     @cached_property
     def _beams_bend(self) -> bool:

@@ -127,8 +127,14 @@ class Diagnosis:
     def hints(self) -> Sequence[tuple[Cause, float, float]]:
         """The causes that were not chosen: each with its value, and its odds of being at work."""
         best = self.hypothesis
-        odds = np.exp(np.minimum(best.log_factors + best.causes.log_priors, 0.0))
+        log_odds, values = best.log_factors + best.causes.log_priors, best.additions.values.copy()
+        # The linearised odds flatter a cause, so none may beat those that were fitted in full.
+        fitted = {at: h.log_probability - best.log_probability for at, h in best.extensions.items()}
+        log_odds = np.minimum(log_odds, max(fitted.values(), default=0.0))
+        for at, extension in best.extensions.items():
+            log_odds[at], values[at] = fitted[at], extension.values[-1]
+        odds = np.exp(np.minimum(log_odds, 0.0))
         return [
-            (best.causes.rare[at], float(best.additions.values[at]), float(odds[at]))
+            (best.causes.rare[at], float(values[at]), float(odds[at]))
             for at in np.flatnonzero(odds > _NEGLIGIBLE)
         ]

@@ -1,5 +1,6 @@
 """Finds the few rare causes that the evidence calls for, by their marginal likelihood."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,7 +16,7 @@ _MOST_CAUSES = 8
 _TRIED = 3
 """Causes that are fitted in full at each step, of those that look best when linearised."""
 _WORTH_TRYING = 1.5
-"""The logarithm of a linearised Bayes factor. Robust weights make it understate a large change."""
+"""The logarithm of a linearised Bayes factor, below which a full fit would not choose a cause."""
 _STIFFENING = 0.05
 """The probability that a change of stiffness is a gain, as from a repair."""
 
@@ -83,7 +84,18 @@ class Hypothesis:
         """(cause,): of the Bayes factor for adding each."""
         added = self.additions
         signs = log_sign(added.values * np.sqrt(added.precisions))
-        return added.log_factors + signs * self.causes.structural
+        relief = self.posterior.relief(self.causes.loading, added.giving, added.values)
+        return added.log_factors + relief / 2 + signs * self.causes.structural
+
+    @cached_property
+    def extensions(self) -> dict[int, Self]:
+        """With each of the causes that look best added, and fitted in full."""
+        if len(self.chosen) == _MOST_CAUSES or not self.causes.rare:
+            return {}
+        best = np.argsort(-(self.log_factors + self.causes.log_priors))[:_TRIED].tolist()
+        values = self.additions.values.clip(-1, 1)
+        worthy = [cause for cause in best if self.log_factors[cause] > _WORTH_TRYING]
+        return {cause: self.adding(cause, values[cause]).fitted() for cause in worthy}
 
     def swaps(self, cause: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Each rare cause in place of a chosen one, linearised.
@@ -115,25 +127,17 @@ def search(start: Hypothesis) -> Hypothesis:
     """Adds, exchanges and removes causes for as long as that makes the hypothesis likelier."""
     best = start
     for _ in range(2 * _MOST_CAUSES):
-        better = _best_of(best, _with_one_more(best)) or _best_of(best, _revisions(best))
+        better = _best_of(best, best.extensions.values())
+        better = better or _best_of(best, (one.fitted() for one in _revisions(best)))
         if better is None:
             break
         best = better
     return best
 
 
-def _best_of(present: Hypothesis, trials: list[Hypothesis]) -> Hypothesis | None:
-    best = max((one.fitted() for one in trials), key=lambda one: one.log_probability, default=None)
+def _best_of(present: Hypothesis, trials: Iterable[Hypothesis]) -> Hypothesis | None:
+    best = max(trials, key=lambda one: one.log_probability, default=None)
     return best if best and best.log_probability > present.log_probability + 0.1 else None
-
-
-def _with_one_more(present: Hypothesis) -> list[Hypothesis]:
-    if len(present.chosen) == _MOST_CAUSES or not present.causes.rare:
-        return []
-    factors = present.log_factors
-    best = np.argsort(-(factors + present.causes.log_priors))[:_TRIED]
-    values = present.additions.values.clip(-1, 1)
-    return [present.adding(int(c), values[c]) for c in best if factors[c] > _WORTH_TRYING]
 
 
 def _revisions(present: Hypothesis) -> list[Hypothesis]:

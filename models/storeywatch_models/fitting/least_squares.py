@@ -11,9 +11,12 @@ from storeywatch_models.signals.arrays import FloatArray
 class Point(Protocol):
     """One value of a problem's unknowns."""
 
-    unknowns: FloatArray
-    cost: float
-    """A sum of squared residuals r = measured − predicted, in units of the noise's variance."""
+    @property
+    def unknowns(self) -> FloatArray: ...
+
+    @property
+    def cost(self) -> float:
+        """A sum of squared residuals r = measured − predicted, in units of the noise's variance."""
 
     @property
     def equations(self) -> tuple[FloatArray, FloatArray]:

@@ -71,7 +71,7 @@ def _averaged(
     remaining = max(anchored, 1 / len(seen))
     return replace(
         mode,
-        frequency=mode.frequency * float(np.exp((1 - anchored) * (shift + offset[0]))),
+        frequency=mode.frequency * float(np.exp(shift + (1 - anchored) * offset[0])),
         error=float(np.sqrt(remaining * mode.error**2 + excess[0, 0])),
         damping=float(np.median([mode.damping, *(one.damping for one, _ in seen)])),
         shape=shape / np.linalg.norm(shape),

@@ -62,7 +62,7 @@ def _worded(
     elif cause.kind == "side":
         side = ("The high" if cause.side == HIGH else "The low") if sided else "One"
         subject = f"{side} side of storey {storeys[0]} has"
-    elif cause.kind == "storey" and _is_wall(comparison, cause):
+    elif cause.kind == "hinge" or (cause.kind == "storey" and _is_wall(comparison, cause)):
         kind, subject = "hinge", f"The walls of storey {storeys[0]} have"
     else:
         subject = (

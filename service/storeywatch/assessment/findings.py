@@ -79,7 +79,7 @@ class Findings:
             lost = np.array([self._excess(rival) > self._threshold / 2 for rival in rivals])
             anywhere = min(anywhere, shares @ lost.any(axis=1))
             each = np.minimum(each, shares @ lost)
-            excused = np.maximum(excused, shares @ (~lost * [[not _is_loss(r)] for r in rivals]))
+            excused = np.maximum(excused, shares @ (~lost * [[not _is_structural(r)] for r in rivals]))
         return anywhere, each, excused
 
     @cached_property
@@ -120,7 +120,7 @@ class Findings:
         return as_softening(min(RULED_OUT * self.monitor.threshold, 0.99))
 
     @cached_property
-    def _suspected(self) -> BoolArray:
+    def suspected(self) -> BoolArray:
         """(run,): whether the evidence points to a loss within it, which its index may dilute."""
         least = self._ruled_out
         suspected = np.zeros(len(self.runs), dtype=bool)
@@ -141,7 +141,7 @@ class Findings:
         """(run,): whether a cause of that size takes the `least` softening from one of its storeys."""
         if (
             cause is None
-            or value * (1.0 if cause.kind in ("storey", "pair", "run") else 0.5) < least
+            or value * (1.0 if cause.kind in ("storey", "hinge", "pair", "run") else 0.5) < least
         ):
             return np.zeros(len(self.runs), dtype=bool)
         return np.array([_reaches(cause, run) for run in self.runs])
@@ -166,9 +166,8 @@ class Findings:
         if self.named[at]:
             finding = "changed"
         elif high - self.common[SWAY[run.direction]] <= RULED_OUT * self.monitor.threshold:
-            finding = (
-                "cannot_tell" if self._suspected[at] or self._isolated[at] else "no_change_seen"
-            )
+            doubted = self.suspected[at] or self._isolated[at] or as_softening(low) > self.harmless
+            finding = "cannot_tell" if doubted else "no_change_seen"
         return StoreyIndex(
             storeys=list(run.storeys),
             direction=SWAY[run.direction],
@@ -190,8 +189,12 @@ class Findings:
         return "high" if shares[HIGH] > shares[LOW] else "low"
 
 
+def _is_structural(rival: Rival) -> bool:
+    return rival.cause is not None and rival.cause.kind != "sensor"
+
+
 def _is_loss(rival: Rival) -> bool:
-    return rival.cause is not None and rival.cause.kind != "sensor" and rival.value > 0
+    return _is_structural(rival) and rival.value > 0
 
 
 def _reaches(cause: Cause, run: Run) -> bool:
