@@ -149,6 +149,7 @@ def test_a_gain_that_might_be_damage_says_so():
     spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal((12000, 6)), axis=0)
     spectrum[np.fft.rfftfreq(12000, 0.01) > 2.8] = 0
     floors = simulate(tower.building(), 100, 0 * time, np.fft.irfft(spectrum, axis=0)).acceleration
+    floors += 0.05 * floors.std(axis=0) * np.random.default_rng(1).standard_normal(floors.shape)
     record = Record.from_columns(time, {f"f{at}": floors[:, at - 1] for at in (2, 4, 6)})
     [fault] = check_sensors(tower.structure, spoil(record, "gain 1.5", "f4"), reference)
     assert (fault.channel, fault.kind) == ("f4", "gain")
@@ -229,8 +230,8 @@ def test_a_reference_survives_its_file(learnt):
 
 def test_a_reference_with_more_modes_than_storeys_is_refused(learnt):
     document = learnt.model_dump()
-    document["directions"]["x"]["stiffness"] = [1.0]
-    with pytest.raises(ValidationError, match="more modes than storeys"):
+    document["model"]["modes"][-1]["number"] = 4
+    with pytest.raises(ValidationError, match="the modes must be the model's"):
         SensorReference.model_validate(document)
 
 

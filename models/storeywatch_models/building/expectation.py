@@ -101,7 +101,7 @@ class Expectation:
         )
         kept = np.flatnonzero(np.linalg.norm(self.shapes[:, channels], axis=1) > _VISIBLE)
         return type(self)(
-            dynamics, [self.modes[i].select(channels) for i in kept], self.numbers[kept]
+            dynamics, [self.modes[i].select(channels) for i in kept.tolist()], self.numbers[kept]
         )
 
     def shifted(self, change: FloatArray) -> Self:

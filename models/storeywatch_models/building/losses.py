@@ -16,7 +16,6 @@ import numpy as np
 from storeywatch_models.building.model import BEAM, SHEAR, Building
 from storeywatch_models.signals.arrays import FloatArray
 
-
 _FRAME = 0.15
 """The beams' EI/L against the columns' at which a frame begins to bend as a wall (Blume 1968)."""
 

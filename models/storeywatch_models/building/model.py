@@ -55,7 +55,7 @@ class Geometry:
 
     @cached_property
     def strains(self) -> tuple[FloatArray, FloatArray]:
-        """(kind · level, level): each spring's deformation from a line's sways, and its rotations."""
+        """(kind · level, level): each spring's strain from a line's sways, and its rotations."""
         same = np.eye(self.storeys + 1)
         below = np.eye(self.storeys + 1, k=-1)
         chord = (same + below) * np.append(0.0, self.heights)[:, None] / 2
@@ -155,6 +155,6 @@ class Building:
         return np.asarray(self.strains.transpose(0, 2, 1) @ forces)
 
     def sway_stiffness(self, direction: int) -> FloatArray:
-        """(floor, floor), N/m, with the foundation held against sway and the floors against twist."""
+        """(floor, floor), N/m, with the foundation's sway and the floors' twist held."""
         lines = self.geometry.lines[:, 0] == direction
         return np.asarray(self.line_stiffness[lines].sum(axis=0)[1:, 1:])

@@ -37,7 +37,7 @@ def springs_of(
     chosen = np.ones(len(sides), dtype=bool) if direction is None else directions == direction
     places = building.places.springs[chosen if side is None else chosen & (sides == side)]
     places = places[:, list(kinds)]
-    return places if levels is None else places[:, :, list(levels)]
+    return np.asarray(places if levels is None else places[:, :, list(levels)])
 
 
 def loading(parameters: Sequence[Parameter], size: int) -> sparse.csr_array:

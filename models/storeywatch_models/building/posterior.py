@@ -188,7 +188,9 @@ class Posterior:
         information = np.sum(slopes**2, axis=1) - np.sum(shared * giving, axis=0)
         return np.maximum(information, 0.0), score, giving
 
-    def relief(self, further: sparse.csr_array, giving: FloatArray, values: FloatArray) -> FloatArray:
+    def relief(
+        self, further: sparse.csr_array, giving: FloatArray, values: FloatArray
+    ) -> FloatArray:
         """(further,): the cost that each saves at its value, beyond what `beside` expects.
 
         An outlier has little weight while it is unexplained, so explaining it gains more than

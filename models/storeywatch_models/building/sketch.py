@@ -59,7 +59,7 @@ class Sketch:
 def frame(
     heights: FloatArray, columns: FloatArray, beams: float = RIGID, bending: float = 1.0
 ) -> FloatArray:
-    """The springs, (kind, level), of storeys whose `columns` have that stiffness between fixed ends.
+    """The springs, (kind, level), of storeys with `columns` of that fixed-end stiffness.
 
     `beams` is their EI/L against the columns'. `bending` is 1 for a slender column, and greater
     for a wall so deep that it also shears.

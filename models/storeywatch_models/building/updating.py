@@ -21,6 +21,8 @@ _CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0
 """The fit tightens in two steps, so that a wrong pair in the first guess does not hold it."""
 _HEADROOM = 1.3
 """Times the highest measured frequency: model modes above it can be none of the measured ones."""
+_MISSED = 0.2
+"""The probability that a mode which moves the sensors is not identified."""
 _FITS = 0.9
 """The modal assurance criterion that a storey model must reach on the first modes."""
 
@@ -44,7 +46,7 @@ class Updated:
 
     @cached_property
     def expectation(self) -> Expectation:
-        """Without the modes above the highest that the model has, which are floors' or machines'."""
+        """Without the modes above the model's highest, which are those of floors or machines."""
         evidence = self.evidence
         after = evidence.expectation.after(self.posterior.change, evidence.fixed_base)
         numbers = np.full(len(evidence.modes), -1)
@@ -53,6 +55,15 @@ class Updated:
         first, last = np.flatnonzero(numbers >= 0)[[0, -1]]
         kept = slice(first, last + 1)
         return Expectation(after.dynamics, evidence.modes[kept], numbers[kept])
+
+    @property
+    def log_evidence(self) -> float:
+        """The fit's, less what it costs that the sensors should have shown further modes."""
+        own = self.expectation
+        visible = Expectation.of_model(own.dynamics, 0.0, own.frequencies.max()).numbers
+        return self.posterior.log_evidence + float(
+            np.log(_MISSED) * len(np.setdiff1d(visible, own.numbers))
+        )
 
     @property
     def fits(self) -> bool:

@@ -57,7 +57,7 @@ def proposals(
         for row in odd
     }
     found = [Miswiring({row: sizes[row]}) for row in odd[:_SUSPECTS]]
-    most = min(len(odd), (np.count_nonzero(levels) - 1) // 2 + 1)
+    most = min(len(odd), (int(np.count_nonzero(levels)) - 1) // 2 + 1)
     found += [Miswiring({row: sizes[row] for row in odd[:n]}) for n in range(2, most + 1)]
     apart = np.sum((_scaled(shapes, expected) - expected) ** 2, axis=0)
     found += [

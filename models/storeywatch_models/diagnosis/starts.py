@@ -1,4 +1,4 @@
-"""Where the search starts: pairs the measured modes with the healthy ones, however far they moved."""
+"""The search's start: pairs the measured modes with the healthy ones, however far they moved."""
 
 from dataclasses import replace
 

@@ -106,7 +106,7 @@ class _Fit:
         return np.asarray(self.response * self.weights[:, None] - self.basis @ self.coefficients)
 
     @cached_property
-    def cost(self) -> float:  # type: ignore[override]
+    def cost(self) -> float:
         return float(np.vdot(self.residual, self.residual).real)
 
     def columns(self, pole: int) -> slice:
@@ -118,9 +118,10 @@ class _Fit:
         columns, (pole, source)."""
         shapes, mixtures = [], []
         for own in map(self.columns, range(len(self.unknowns) // 2)):
-            part = self.coefficients[own]
-            powers, mixes = np.linalg.eig(part @ part.conj().T @ self.gram[own, own])
-            shape = mixes[:, np.argmax(powers.real)].conj() @ self.gram[own, own] @ part
+            # Weighted by what no other pole could explain: a pure tone passes through all alike.
+            part, unique = self.coefficients[own], np.linalg.inv(self.inverse[own, own])
+            powers, mixes = np.linalg.eig(part @ part.conj().T @ unique)
+            shape = mixes[:, np.argmax(powers.real)].conj() @ unique @ part
             shapes.append(shape / (np.linalg.norm(shape) + np.finfo(float).tiny))
             mixtures.append(part @ shapes[-1].conj())
         return np.array(shapes), np.array(mixtures)
@@ -176,7 +177,7 @@ def _in_band(
 ) -> list[Mode]:
     """`spectrum` is (line, channel)."""
     lines = (frequencies > _MARGINS[0] * band[0]) & (frequencies < _MARGINS[1] * band[1])
-    s = 1j * frequencies[lines]
+    s = np.asarray(1j * frequencies[lines], dtype=np.complex128)
     spectrum = spectrum[lines] * (2 * np.pi * s[:, None]) ** (ACCELERATION - vibration.order)
     size = np.linalg.norm(spectrum, axis=0)
     if len(s) < 2 * _FEWEST_LINES or not (size.all() and np.isfinite(size).all()):

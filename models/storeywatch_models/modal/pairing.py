@@ -45,7 +45,8 @@ def odds(
 def prominence(expected: Sequence[Mode], measured: Sequence[Mode]) -> FloatArray:
     """(expected, measured): what it adds to the log odds that both modes stand out."""
     sizes = [np.array([mode.amplitude for mode in modes]) for modes in (expected, measured)]
-    return np.log1p(_DOMINANT * np.outer(*(size / (size.max() or 1.0) for size in sizes)) ** 2)
+    both = np.outer(*(size / (size.max() or 1.0) for size in sizes))
+    return np.asarray(np.log1p(_DOMINANT * both**2))
 
 
 def pair(log_odds: FloatArray) -> tuple[Pairs, float]:

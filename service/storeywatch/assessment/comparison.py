@@ -1,4 +1,4 @@
-"""An observation against the healthy model: what is expected, what is allowed, and the diagnosis."""
+"""An observation against the healthy model: what is expected and allowed, and the diagnosis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -22,7 +22,7 @@ CERTAIN = 0.99
 """The probability at which a change is declared. With `RARITY`, it takes a Bayes factor of 10,000,
 which a healthy window reaches less than once in 10,000 (Markov's inequality)."""
 BEYOND = 3.1
-"""Standard errors by which a loss must pass all that is allowed: once in 1,000 at the band's edge."""
+"""Standard errors by which a loss must pass what is allowed: once in 1,000 at the band's edge."""
 RULED_OUT = 2.0
 """Times the threshold: the loss that "no change seen" rules out."""
 _LIKELY = 0.9
@@ -67,7 +67,7 @@ class Findings:
         weather = self.diagnosis.weather + (rival.weather if rival else 0.0)
         least = -as_softening(self.monitor.environmental_band) - self.allowance.stiffer
         softening = self.softening + (rival.softening if rival else 0.0)
-        return (softening - weather.clip(least, self.harmless)) * ~self._isolated
+        return np.asarray((softening - weather.clip(least, self.harmless)) * ~self._isolated)
 
     @cached_property
     def _probabilities(self) -> tuple[float, FloatArray, FloatArray]:
@@ -79,7 +79,9 @@ class Findings:
             lost = np.array([self._excess(rival) > self._threshold / 2 for rival in rivals])
             anywhere = min(anywhere, shares @ lost.any(axis=1))
             each = np.minimum(each, shares @ lost)
-            excused = np.maximum(excused, shares @ (~lost * [[not _is_structural(r)] for r in rivals]))
+            excused = np.maximum(
+                excused, shares @ (~lost * [[not _is_structural(r)] for r in rivals])
+            )
         return anywhere, each, excused
 
     @cached_property
@@ -120,8 +122,8 @@ class Findings:
         return as_softening(min(RULED_OUT * self.monitor.threshold, 0.99))
 
     @cached_property
-    def suspected(self) -> BoolArray:
-        """(run,): whether the evidence points to a loss within it, which its index may dilute."""
+    def suspects(self) -> set[Run]:
+        """The runs in which the evidence points to a loss, which their index may dilute."""
         least = self._ruled_out
         suspected = np.zeros(len(self.runs), dtype=bool)
         for rivals in self.diagnosis.rivals:
@@ -131,14 +133,14 @@ class Findings:
         if hints and np.max(hints, axis=1).sum() > _SUBSTANTIAL * RARITY * self._kinds:
             odds = np.sum(hints, axis=0)
             suspected |= odds > odds.max() / 2
-        return suspected
+        return {run for run, one in zip(self.runs, suspected, strict=True) if one}
 
     @property
     def _kinds(self) -> int:
         return len({cause.kind for cause in self.diagnosis.hypothesis.causes.rare if cause.storeys})
 
     def _holds(self, cause: Cause | None, value: float, least: float) -> BoolArray:
-        """(run,): whether a cause of that size takes the `least` softening from one of its storeys."""
+        """(run,): whether a cause of that size softens one of its storeys by `least`."""
         if (
             cause is None
             or value * (1.0 if cause.kind in ("storey", "hinge", "pair", "run") else 0.5) < least
@@ -166,7 +168,9 @@ class Findings:
         if self.named[at]:
             finding = "changed"
         elif high - self.common[SWAY[run.direction]] <= RULED_OUT * self.monitor.threshold:
-            doubted = self.suspected[at] or self._isolated[at] or as_softening(low) > self.harmless
+            doubted = (
+                run in self.suspects or self._isolated[at] or as_softening(low) > self.harmless
+            )
             finding = "cannot_tell" if doubted else "no_change_seen"
         return StoreyIndex(
             storeys=list(run.storeys),

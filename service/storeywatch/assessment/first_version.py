@@ -25,7 +25,8 @@ def model_from_directions(
     channels = [
         channel
         for channel in horizontal_channels(structure)
-        if channel.direction in directions and _is_known(channel, directions[channel.direction])
+        for direction, healthy in directions.items()
+        if channel.direction == direction and _is_known(channel, healthy)
     ]
     by_direction = [_modes(one, d, channels) for d, one in sorted(directions.items())]
     modes = sorted((mode for own in by_direction for mode in own), key=lambda m: m.frequency)

@@ -81,10 +81,14 @@ def band_of(frequencies: Sequence[float]) -> tuple[float, float]:
 
 
 def model_of(
-    structure: Structure, channels: Sequence[Channel], modes: Sequence[Mode], fixed_base: bool
+    structure: Structure,
+    channels: Sequence[Channel],
+    modes: Sequence[Mode],
+    fixed_base: bool,
+    twist: bool = True,
 ) -> Modelled | None:
     """Of the directions that have a first mode; None if neither has."""
-    sketch = sketch_of(structure, channels)
+    sketch = sketch_of(structure, channels, twist=twist)
     fundamentals = find_fundamentals(sketch, modes)
     found = {
         SWAY[direction] for direction in sketch.geometry.directions if direction in fundamentals
@@ -94,7 +98,7 @@ def model_of(
         return None
     if len(rows) < len(channels):
         seen = [mode.select(rows) for mode in modes if np.linalg.norm(mode.shape[rows]) > 0.1]
-        return model_of(structure, [channels[row] for row in rows], seen, fixed_base)
+        return model_of(structure, [channels[row] for row in rows], seen, fixed_base, twist)
     highest = _OVERTONES * max(modes[at].frequency for at in fundamentals.values())
     modes = [mode for mode in modes if mode.frequency < highest]
     return Modelled(tuple(channels), update_model(sketch, modes, fundamentals, fixed_base))

@@ -9,11 +9,12 @@ from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.explanations import explain
 from storeywatch.assessment.findings import RULED_OUT, Findings
 from storeywatch.assessment.healthy import HealthyState
-from storeywatch.assessment.layout import horizontal_channels, isolators_of, sway_directions
+from storeywatch.assessment.layout import SWAY, horizontal_channels, isolators_of, sway_directions
 from storeywatch.assessment.networks import NetworkEstimate, from_networks
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.domain.results import Assessment, Estimator, Finding, StoreyIndex, storey_label
 from storeywatch.domain.structure import Direction
+from storeywatch_models.building.losses import Run
 
 _AGREEMENT = 0.02
 """Of an index, beyond their intervals, by which two estimators may differ and still agree."""
@@ -32,7 +33,7 @@ class _Part:
 
 
 def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
-    """Without its times, baseline and sensor faults. CannotTellError if no direction is assessed."""
+    """Without its times, baseline and sensor faults. CannotTellError if nothing is assessed."""
     structure, agreement = comparison.structure, Agreement(comparison)
     sided = all(channel.position for channel in comparison.channels if channel.level)
     modal, failure = None, "no mode of the building stands out of the noise"
@@ -45,7 +46,8 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
     except CannotTellError as error:
         failure = str(error)
 
-    parts, reasons = {}, {}
+    parts: dict[Direction, _Part] = {}
+    reasons = {}
     for direction in sway_directions(horizontal_channels(structure)):
         if direction not in comparison.model.directions:
             cause = healthy.unlearnt.get(direction, "no sensor of this direction was commissioned")
@@ -123,9 +125,15 @@ def _with_networks(part: _Part | None, networks: NetworkEstimate) -> _Part:
     if any(not old.low - _AGREEMENT <= new.index <= old.high + _AGREEMENT for old, new in pairs):
         return part
     if any(old.finding == "cannot_tell" for old, _ in pairs):
+        suspects = part.findings.suspects
+        own.indices = [_withheld(new) if _place(new) in suspects else new for _, new in pairs]
         return own
     judged = [n.model_copy(update={"finding": o.finding, "damaged": o.damaged}) for o, n in pairs]
     return _Part(part.findings, judged, own.estimator)
+
+
+def _place(index: StoreyIndex) -> Run:
+    return Run(SWAY.index(index.direction), tuple(index.storeys))
 
 
 def _withheld(index: StoreyIndex) -> StoreyIndex:

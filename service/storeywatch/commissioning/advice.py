@@ -1,4 +1,4 @@
-"""The smallest loss that a baseline could show in each storey, and the sensor that would help most."""
+"""The smallest loss that a baseline could show in each storey, and the most useful next sensor."""
 
 from collections.abc import Iterator
 from dataclasses import replace

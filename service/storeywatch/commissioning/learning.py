@@ -1,4 +1,4 @@
-"""Learns the healthy state: the building model, each direction's prior, and temperature's effect."""
+"""Learns the healthy state: the building model, each direction's prior, temperature's effect."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -153,25 +153,20 @@ def _with_temperature(
 def _effect(
     compared: Sequence[Comparison], direction: Direction, channel: str
 ) -> TemperatureEffect | None:
-    readings = [
-        (degrees, one)
-        for one in compared
-        if (
-            degrees := temperature_of(
-                one.record, channel, one.observation.start, one.observation.end
-            )
-        )
-        is not None
-    ]
+    readings = []
+    for one in compared:
+        degrees = temperature_of(one.record, channel, one.observation.start, one.observation.end)
+        readings += [] if degrees is None else [(degrees, one)]
     if not readings:
         return None
     runs = readings[0][1].runs
     own = [at for at, run in enumerate(runs) if SWAY[run.direction] == direction]
-    softening, errors = np.array([one.diagnosis.measured for _, one in readings])[
-        :, :, own
-    ].swapaxes(0, 1)
-    lengths = [len(runs[at].storeys) for at in own]
-    degrees = [degrees for degrees, _ in readings]
+    measured = np.array([one.diagnosis.measured for _, one in readings])
+    softening, errors = measured[:, :, own].swapaxes(0, 1)
     return learn_effect(
-        channel, degrees, -np.expm1(-softening), np.mean(errors**2, axis=0), lengths
+        channel,
+        [degrees for degrees, _ in readings],
+        -np.expm1(-softening),
+        np.mean(errors**2, axis=0),
+        [len(runs[at].storeys) for at in own],
     )

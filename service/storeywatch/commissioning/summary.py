@@ -70,7 +70,8 @@ def _summary(
     baseline: Baseline, model: HealthyModel, expectation: Expectation, direction: Direction
 ) -> DirectionSummary:
     number, healthy = SWAY.index(direction), baseline.healthy.directions.get(direction)
-    modes = [expectation.modes[row] for row in np.flatnonzero(expectation.directions == number)]
+    rows = np.flatnonzero(expectation.directions == number).tolist()
+    modes = [expectation.modes[row] for row in rows]
     building = expectation.dynamics.building
     runs = [
         list(run.storeys) for run in runs_of(building, model.located) if run.direction == number

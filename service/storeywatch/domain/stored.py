@@ -30,3 +30,7 @@ class Stored(BaseModel):
     def fields(self) -> dict[str, Any]:
         """The declared fields. `dict(self)` also holds each cached property that has been read."""
         return {name: getattr(self, name) for name in type(self).model_fields}
+
+    def __eq__(self, other: object) -> bool:
+        """By content, as arrays have no single truth value."""
+        return type(other) is type(self) and self.model_dump() == other.model_dump()

@@ -8,7 +8,7 @@ import numpy as np
 from storeywatch.assessment.sensors.coherence import BLOCK, coherence
 from storeywatch.assessment.sensors.rigid import Estimate, RigidFit, fit_rigid
 from storeywatch.assessment.sensors.spectra import Spectra
-from storeywatch.assessment.sensors.wording import either, gain_fault, skew_fault
+from storeywatch.assessment.sensors.wording import either, gain_fault, skew_fault, swap_faults
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.stored import Stored
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
@@ -130,6 +130,8 @@ def calibration_faults(
     pair = np.count_nonzero(~carried.motion.relative) == 2
     if measured.sum() < 2 or (pair and gains.errors[measured].max() > SURE):
         return [], set()
+    if swapped := _swapped_with_ground(carried, measured):
+        return swapped, set()
     size, size_error = _departures(gains, measured, tolerance, pair)
     late, late_error = _departures(delays, measured, np.full(len(names), DELAY_TOLERANCE), pair)
     beyond = np.abs(size) > (np.log(GROSS) if yielding else tolerance) + ERRORS * size_error
@@ -148,6 +150,18 @@ def calibration_faults(
         elif abs(size[row]) + 2 * size_error[row] < GAIN_TOLERANCE:
             right.add(names[row])
     return either(faults) if pair else faults, right
+
+
+def _swapped_with_ground(carried: Carried, measured: BoolArray) -> list[SensorFault]:
+    """Below the first mode every floor amplifies the ground's motion, so the ground sags most."""
+    motion, sag = carried.motion, np.where(measured, carried.fit.sag, np.nan)
+    grounds, floors = motion.rows(floors=False), motion.rows(floors=True)
+    if not grounds or not measured[grounds].all() or not measured[floors].any():
+        return []
+    ground, floor = grounds[sag[grounds].argmin()], floors[np.nanargmax(sag[floors])]
+    if sag[floor] - sag[ground] < MIN_SAG or sag[floor] < sag[grounds].max() - MIN_SAG:
+        return []
+    return swap_faults(motion.names[ground], motion.names[floor])
 
 
 def _departures(

@@ -40,7 +40,7 @@ def check_sensors(
 def screen(
     structure: Structure, record: Record, reference: SensorReference | None, context: Record
 ) -> Screening:
-    """As `check_sensors`, keeping the work done. `context` holds the record and its surroundings."""
+    """As `check_sensors`, keeping the work done. `context` is the record with its surroundings."""
     faults = {}
     for channel in structure.motion_channels:
         if fault := _own_fault(channel, structure, record):
@@ -53,16 +53,13 @@ def screen(
             found, last = _examine(Examination(structure, reference, rest, context))
             faults |= {fault.channel: fault for fault in found}
     ordered = [faults[c.name] for c in structure.motion_channels if c.name in faults]
-    sound = whole and whole.without(faults)
-    if (
-        last
-        and sound
-        and (last.observation.names, last.observation.duration) == (sound.names, sound.duration)
-    ):
-        return Screening(ordered, last.comparison)
-    return Screening(
-        ordered, sound and Examination(structure, reference, sound, context).comparison
-    )
+    sound = whole.without(faults) if whole else None
+    if sound is None:
+        return Screening(ordered, None)
+    seen = last and (last.observation.names, last.observation.duration)
+    if last is None or seen != (sound.names, sound.duration):
+        last = Examination(structure, reference, sound, context)
+    return Screening(ordered, last.comparison)
 
 
 def _pieces(whole: Observation) -> list[Observation]:
@@ -85,7 +82,8 @@ def _examine(whole: Examination) -> tuple[list[SensorFault], Examination | None]
     faults, last = whole.run()
     if all(fault.kind in ("gain", "noise") for fault in faults):
         for part in odd_parts(whole.observation, list(whole.firsts.values())):
-            if found := replace(whole, observation=part, within_yielding=whole.yielding).run()[0]:
+            examination = replace(whole, observation=part, within_yielding=whole.yielding)
+            if examination.shows_first_modes_of(whole) and (found := examination.run()[0]):
                 named = {fault.channel for fault in found}
                 return (found, None) if named >= {f.channel for f in faults} else (faults, last)
     return faults, last

@@ -23,9 +23,12 @@ from storeywatch.assessment.sensors.spectra import Spectra, by_axis, is_shaken
 from storeywatch.assessment.sensors.yielding import may_be_yielding
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import SensorFault
-from storeywatch.domain.structure import Structure
+from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.fundamentals import find_fundamentals
 from storeywatch_models.modal.modes import Mode
+
+_SECOND_MODE = 2.0
+"""Times the first frequency. No building's second mode in the same direction is lower."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Examination:
     @cached_property
     def comparison(self) -> Comparison | None:
         model = self.reference.model
-        return model and Comparison(self.structure, model, self.observation, self.record)
+        return Comparison(self.structure, model, self.observation, self.record) if model else None
 
     @cached_property
     def _modes(self) -> list[Mode]:
@@ -54,10 +57,21 @@ class Examination:
     @cached_property
     def firsts(self) -> dict[int, float]:
         """Hz: the first mode of each of the model's directions that shows one."""
-        sketch = sketch_of(self.structure, self.observation.channels)
+        if not self._modes and self.observation.driven:  # The ground's channels may be at fault.
+            floors = self.observation.without([c.name for c in self._channels if not c.level])
+            return replace(self, observation=floors).firsts if floors else {}
+        sketch = sketch_of(self.structure, self._channels)
         return {
             d: self._modes[at].frequency for d, at in find_fundamentals(sketch, self._modes).items()
         }
+
+    @property
+    def _channels(self) -> tuple[Channel, ...]:
+        return self.observation.channels
+
+    def shows_first_modes_of(self, whole: "Examination") -> bool:
+        """A part that is too short for them would take a higher mode for the first."""
+        return all(own < _SECOND_MODE * whole.firsts.get(d, own) for d, own in self.firsts.items())
 
     def _first(self, spectra: Spectra) -> float | None:
         return self.firsts.get(int(spectra.channels[0].direction == "y"))
@@ -127,7 +141,7 @@ class Examination:
             return calibrated
         if self.yielding or self._calibration[0]:
             return []
-        return skew_faults(self.observation.channels, self._modes)
+        return skew_faults(self._channels, self._modes)
 
     def _out_of_proportion(self) -> list[SensorFault]:
         faults, right = self._calibration
@@ -157,5 +171,6 @@ class Examination:
     def _relabelled(self, fault: SensorFault) -> SensorFault:
         for spectra in self._axes:
             if fault.kind != "swapped" and fault.channel in spectra.names:
-                return shapes.as_misplaced(noise.as_noise(fault, spectra), spectra)
+                fault = noise.as_noise(fault, spectra)
+                return fault if self.comparison else shapes.as_misplaced(fault, spectra)
         return fault

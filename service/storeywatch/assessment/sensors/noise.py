@@ -37,18 +37,19 @@ def deaf_floors(motion: Spectra, first: float | None, trigger: float) -> list[Se
         return [_unrelated(motion, floors[0])] if _sits_out(motion, trigger) else []
     if first is None:
         return []
-    power = block_power(motion.tapered)
+    power = block_power(motion.recorded)
     quiet = np.median(power, axis=1)
     at_peak = power[:, min(int(first / motion.frequencies[BLOCK]), power.shape[1] - 1)]
     working = [row for row in floors if at_peak[row] > CLEAR * quiet[row]]
-    faults = []
+    faults, above = [], motion.frequencies > first / 2
     for row in floors if working else ():
         other = min(working, key=lambda r: abs(motion.levels[r] - motion.levels[row]))
         # In the first mode a level moves at least as the square of its height, as in a cantilever.
         expected = at_peak[other] * min(motion.levels[row] / motion.levels[other], 1) ** 4
-        alike = motion.channels[other].quantity == motion.channels[row].quantity
-        audible = expected > CLEAR * (min(at_peak[row], quiet[other]) if alike else at_peak[row])
-        if audible and _is_flat(motion.tapered[row]) and _alone(motion, row):
+        steps = motion.order[other] - motion.order[row]
+        expected *= (2 * np.pi * first) ** (2 * steps)
+        audible = expected > CLEAR * (at_peak[row] if steps else min(at_peak[row], quiet[other]))
+        if audible and _is_flat(motion.recorded[row, above]) and _alone(motion, row):
             faults.append(_unrelated(motion, row))
     return faults
 

@@ -48,13 +48,15 @@ def odd_parts(observation: Observation, firsts: Sequence[float]) -> Iterator[Obs
 
 
 def _is_steady(slices: Sequence[ComplexArray], modes: int) -> bool:
-    """Whether the shapes of the first slices hold in the last, and those of the last in the first."""
+    """Whether the first and the last slices have the same shapes, and follow them as closely."""
     powers = np.array([one @ one.conj().T / (np.vdot(one, one).real or 1.0) for one in slices])
     for own, others in ((powers[:2], powers[-2:]), (powers[-2:], powers[:2])):
         across = np.linalg.eigh(own.mean(axis=0))[1][:, : max(len(own[0]) - modes, 1)]
         left = [
             np.trace(across.conj().T @ p @ across, axis1=1, axis2=2).real for p in (own, others)
         ]
-        if left[1].max() > _GROWTH * left[0].mean() + _LEAST:
+        least = np.linalg.eigvalsh(others.mean(axis=0))[: across.shape[1]].sum()
+        turned = left[1].mean() - least > left[0].mean() + _LEAST
+        if turned or left[1].max() > _GROWTH * left[0].mean() + _LEAST:
             return False
     return True

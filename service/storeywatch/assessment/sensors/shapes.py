@@ -8,7 +8,7 @@ from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.modelling import model_of
 from storeywatch.assessment.sensors.spectra import Spectra
-from storeywatch.assessment.sensors.wording import either, gain_fault, with_caveat
+from storeywatch.assessment.sensors.wording import either, gain_fault, swap_faults, with_caveat
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.fundamentals import find_fundamentals
@@ -85,18 +85,20 @@ def faults_of_unknown_building(
         ):
             swap = fault.swap and (int(rows[fault.swap[0]]), int(rows[fault.swap[1]]))
             gains = {int(rows[row]): gain for row, gain in fault.gains.items()}
-            if all(channels[row].name not in right for row in gains):
+            # With no baseline, only the majority says how the building moves.
+            if 2 * len(gains) < len(rows) and all(channels[r].name not in right for r in gains):
                 tried.append(Miswiring(gains, swap))
 
     def log_odds(fault: Miswiring) -> float:
-        modelled = model_of(structure, channels, fault.undone(modes), fixed_base)
-        return modelled.updated.posterior.log_evidence if modelled else -np.inf
+        undone, twists = fault.undone(modes), {False, bool(sketch.geometry.plan)}
+        models = [model_of(structure, channels, undone, fixed_base, twist) for twist in twists]
+        return max((one.updated.log_evidence for one in models if one), default=-np.inf)
 
     return _likeliest(channels, tried, log_odds, log_odds(Miswiring())) if tried else []
 
 
 def _profile(mode: Mode, levels: IntArray) -> FloatArray:
-    """The power of height, from a soft first storey's to a cantilever's, that fits most channels."""
+    """The power of height that fits most channels, from a soft storey's to a cantilever's."""
     profiles = (levels / levels.max()) ** np.linspace(0.25, 1.75, 7)[:, None]
     ratios = np.log(np.abs(mode.shape) / profiles + np.finfo(float).tiny)
     misfits = np.abs(ratios - np.median(ratios, axis=1, keepdims=True)).clip(max=0.5)
@@ -138,10 +140,9 @@ def _likeliest(
     scores = np.array([log_odds(one) + one.log_prior(len(channels)) for one in tried])
     if not tried or scores.max() < as_wired + _CERTAIN:
         return []
-    best = tried[scores.argmax()]
+    best = tried[int(scores.argmax())]
     if best.swap:
-        first, second = (channels[row] for row in best.swap)
-        return [_swapped(first, second), _swapped(second, first)]
+        return swap_faults(*(channels[row].name for row in best.swap))
     faults = [gain_fault(channels[row].name, gain, _EVIDENCE) for row, gain in best.gains.items()]
     rivals = [
         gain_fault(channels[row].name, gain, _EVIDENCE)
@@ -150,14 +151,6 @@ def _likeliest(
         if score > scores.max() - _TIE and len(one.gains) == 1 and row not in best.gains
     ]
     return either(faults + rivals) if rivals else faults
-
-
-def _swapped(channel: Channel, other: Channel) -> SensorFault:
-    detail = (
-        f"It moves as {other.name!r} should, and that as this one should: the two seem to have "
-        "changed places."
-    )
-    return SensorFault(channel=channel.name, kind="swapped", detail=detail)
 
 
 def _wrong_gains(

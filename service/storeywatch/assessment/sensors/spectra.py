@@ -62,6 +62,20 @@ class Spectra:
         """(channel, bin), with soft ends so that a strong mode does not leak into a weak one."""
         return self._transform(signal.windows.tukey(self._length, 0.15))
 
+    @cached_property
+    def recorded(self) -> ComplexArray:
+        """As `tapered`, but in each channel's own quantity, in which its noise is white."""
+        spectrum = self.tapered.copy()
+        if 0 in self.levels:
+            spectrum[self.relative] -= spectrum[self.levels == 0].mean(axis=0)
+        radians = 2 * np.pi * np.maximum(self.frequencies, self.frequencies[1])
+        return np.asarray(spectrum / radians ** self.order[:, None])
+
+    @cached_property
+    def order(self) -> IntArray:
+        """(channel,): how often it was differenced."""
+        return np.array([_DERIVATIVES[channel.quantity] for channel in self.channels])
+
     @property
     def _length(self) -> int:
         return int(fft.prev_fast_len(self.values.shape[1], real=True))
@@ -69,7 +83,7 @@ class Spectra:
     def _transform(self, taper: float | FloatArray) -> ComplexArray:
         values = self.values[:, : self._length]
         spectrum = fft.rfft((values - values.mean(axis=1, keepdims=True)) * taper)
-        order = np.array([_DERIVATIVES[channel.quantity] for channel in self.channels])
+        order = self.order
         spectrum = spectrum[:, : len(self.frequencies)]
         if order.any():
             # What a backward difference loses, in size and phase, against a derivative.

@@ -27,6 +27,14 @@ def gain_fault(channel: str, gain: float, evidence: str) -> SensorFault:
     return SensorFault(channel=channel, kind="reversed" if gain < 0 else "gain", detail=detail)
 
 
+def swap_faults(name: str, other: str) -> list[SensorFault]:
+    detail = (
+        "It moves as {!r} should, and that as this one should: the two seem to have changed places."
+    )
+    pairs = ((name, other), (other, name))
+    return [SensorFault(channel=a, kind="swapped", detail=detail.format(b)) for a, b in pairs]
+
+
 def skew_fault(channel: str, delay: float) -> SensorFault:
     """For a channel that shows the motion `delay` s after the others."""
     amount = f"{abs(delay) * 1000:.0f} ms" if abs(delay) < 1 else f"{abs(delay):.1f} s"
