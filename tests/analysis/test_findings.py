@@ -41,18 +41,24 @@ def damaged(found):
         ([0.78, 0.76, 0.83], 0.1, [1, 2, 3]),
         ([0.3, 0.3, 0], 0, [1, 2]),
         ([0.08, 0, 0], 0, [1]),
-        ([0.04, 0, 0], 0, []),
-        ([0.07, 0.163, 0.07], 0.07, [2]),
         ([-0.07, 0.037, -0.07], -0.07, [2]),
         ([-0.2, 0, 0], 0, []),
         ([0, -0.2, 0], 0, []),
-        ([0, 0, -0.09], 0, []),
     ],
 )
 def test_a_storey_is_judged_against_what_all_share(losses, common, storeys):
     found = assessed(losses)
     assert (found.common["x"], damaged(found)) == (pytest.approx(common, abs=0.015), storeys)
     assert (found.verdict == "changed") == bool(storeys)
+
+
+@pytest.mark.parametrize(
+    ("losses", "storeys"), [([0.04, 0, 0], []), ([0.07, 0.163, 0.07], [2]), ([0, 0, -0.09], [])]
+)
+def test_a_change_that_weather_could_share_in_is_still_sized_and_judged(losses, storeys):
+    found = assessed(losses)
+    assert [one.index for one in found.indices] == pytest.approx(losses, abs=0.015)
+    assert (damaged(found), found.verdict == "changed") == (storeys, bool(storeys))
 
 
 def test_a_building_that_is_far_stiffer_is_not_cleared():

@@ -65,7 +65,7 @@ class Softening:
         """(run, spring): how much each counts, over the square of its storey's shear.
 
         A storey has its columns and walls. In a frame it also has half of the beams at either end;
-        in a wall, those restrain the whole height.
+        in a wall, those restrain many storeys, and count only for a run that is long enough.
         """
         healthy, geometry = self.healthy, self.healthy.geometry
         members = np.zeros((len(self.runs), *healthy.springs.shape))
@@ -73,6 +73,7 @@ class Softening:
             lines = geometry.lines[:, 0] == run.direction
             springs = healthy.springs[lines].sum(axis=0)
             ratio = np.median(springs[BEAM, 1:] / springs[SHEAR, 1:] / geometry.heights**2)
+            ratio *= len(run.storeys) ** 2
             shears = np.cumsum(self._loads[run.direction][::-1])[::-1]
             own = np.append(0.0, shears**-2) * np.isin(np.arange(len(shears) + 1), run.storeys)
             beams = (own + np.append(own[1:], own[-1])) / 2 / (1 + (_FRAME / ratio) ** 2)

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from storeywatch_models.building.losses import Softening
+from storeywatch_models.building.losses import Run, Softening
+from storeywatch_models.building.model import BEAM, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.diagnosis.causes import Cause
 from storeywatch_models.diagnosis.search import Hypothesis
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _RUN_SPREAD = 0.3
 """Of a run's own softening, when it is set free to see how well the evidence measures it."""
@@ -74,12 +75,7 @@ class Diagnosis:
         """
         posterior, causes = self.hypothesis.posterior, self.hypothesis.causes
         values, gradient, by_parameter = self._fitted
-        own = [
-            Parameter(
-                springs_of(causes.building, run.direction, run.storeys, COLUMNS), _RUN_SPREAD, -1.0
-            )
-            for run in causes.runs
-        ]
+        own = [Parameter(_inside(causes.building, run), _RUN_SPREAD, -1.0) for run in causes.runs]
         further = loading(own, causes.building.places.size)
         information, score, giving = posterior.beside(further)
         precision = information + _RUN_SPREAD**-2
@@ -138,3 +134,9 @@ class Diagnosis:
             (best.causes.rare[at], float(values[at]), float(odds[at]))
             for at in np.flatnonzero(odds > _NEGLIGIBLE)
         ]
+
+
+def _inside(building: Building, run: Run) -> IntArray:
+    """The places of its columns, and of the beams between its storeys."""
+    columns = springs_of(building, run.direction, run.storeys, COLUMNS)
+    return np.append(columns, springs_of(building, run.direction, run.storeys[:-1], [BEAM]))
