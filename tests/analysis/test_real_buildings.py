@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import signal
 
 from benchmarks import measured
 from benchmarks.commissioning import commission_without_csnn
@@ -90,11 +91,22 @@ def test_one_earthquake_gives_berkeley_a_baseline_that_shows_a_change(data):
     assert assess(structure, baseline, measured.slowed(record, 0.4)).verdict == "changed"
 
 
+def resonance_of(cases):
+    """Hz: the median peak of the transfer function from the ground to the roof."""
+    peaks = []
+    for case in cases:
+        ground, roof = (case.channels[name].values for name in ("ground", "roof"))
+        lines, cross = signal.csd(ground, roof, 50)
+        gain = np.abs(cross) / signal.welch(ground, 50)[1]
+        peaks.append(lines[np.argmax(gain * ((lines > 2) & (lines < 6)))])
+    return np.median(peaks)
+
+
+@pytest.mark.slow
 def test_the_hotel_gets_a_baseline_that_shows_a_change(data):
     structure, cases = measured.hotel(data)
     baseline = commission_without_csnn(structure, cases[:15])
-    # In most of its earthquakes, the roof's spectrum peaks between 3.6 and 4.3 Hz.
-    assert any(3.6 <= mode.frequency <= 4.3 for mode in summarise(baseline).modes)
+    assert summarise(baseline).modes[0].frequency == pytest.approx(resonance_of(cases), rel=0.05)
     assert "changed" not in [assess(structure, baseline, case).verdict for case in cases[15:]]
     slow = [assess(structure, baseline, measured.slowed(case, 0.5)).verdict for case in cases[15:]]
     assert "no_change_seen" not in slow

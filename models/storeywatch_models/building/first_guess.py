@@ -8,7 +8,8 @@ import numpy as np
 
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.model import BEAM, SHEAR, TWIST, Building
+from storeywatch_models.building.losses import FRAME
+from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Building
 from storeywatch_models.building.sketch import Sketch, frame
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.pairing import odds, pair
@@ -26,20 +27,52 @@ _SWAY = (0.002, 0.3)
 """The least and the greatest share of the roof's motion that is the foundation's sway."""
 _ROCKING = 0.02
 """A first guess at the share that is its rocking."""
+_LEAST_FRAMES = 0.5
+"""The frames' GA·H² over the walls' EI. With less, they could not resist the twist."""
 _TWIST_RATIO = 1.3
 """Of the first torsional frequency to the sway's, where no sensor shows it."""
 
 
-def first_guess(sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]) -> Building:
-    """`fundamentals` has a mode for each of the sketch's directions."""
+def first_guesses(
+    sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]
+) -> list[Building]:
+    """One with all its lines alike, and if it has walls, one with them in a core.
+
+    `fundamentals` has a mode for each of the sketch's directions.
+    """
     springs = {
         direction: _likeliest_springs(sketch, direction, modes, fundamentals)
         for direction in sketch.geometry.directions
     }
     building = sketch.building(springs)
     if not sketch.geometry.plan:
-        return building
-    sway = [modes[fundamentals[direction]].frequency for direction in springs]
+        return [building]
+    guesses = [building, *filter(None, [_with_core(building)])]
+    return [_twisting(one, sketch, modes, fundamentals) for one in guesses]
+
+
+def _with_core(building: Building) -> Building | None:
+    """With the walls on the centre lines and frames on the edges, so that it sways as a wall but
+    twists as a frame. None if it has no walls."""
+    springs, geometry = building.springs.copy(), building.geometry
+    for direction in geometry.directions:
+        low, centre, high = np.flatnonzero(geometry.lines[:, 0] == direction)
+        whole = springs[[low, centre, high]].sum(axis=0)[:, 1:]
+        if np.median(whole[BEAM] / whole[SHEAR] / geometry.heights**2) > FRAME:
+            continue
+        least = _LEAST_FRAMES * whole[BENDING] / geometry.storeys**2
+        beams = np.maximum(whole[BEAM], least)
+        columns = beams / geometry.heights**2
+        springs[[low, high], :, 1:] = frame(geometry.heights, columns, 1.0)[:, 1:]
+        springs[centre, :, 1:] = whole * np.array([[1.0], [1.0], [0.1]])
+    return None if np.array_equal(springs, building.springs) else replace(building, springs=springs)
+
+
+def _twisting(
+    building: Building, sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]
+) -> Building:
+    """With the radius of gyration and the lever arms that the first torsional mode shows."""
+    sway = [modes[fundamentals[direction]].frequency for direction in sketch.geometry.directions]
     twisting = modes[fundamentals[TWIST]] if TWIST in fundamentals else None
     dynamics = Dynamics(building, fixed_base=False)
     present = dynamics.frequencies[np.argmax(dynamics.shares[:, TWIST] > 0.5)]

@@ -16,7 +16,7 @@ import numpy as np
 from storeywatch_models.building.model import BEAM, SHEAR, Building
 from storeywatch_models.signals.arrays import FloatArray
 
-_FRAME = 0.15
+FRAME = 0.15
 """The beams' EI/L against the columns' at which a frame begins to bend as a wall (Blume 1968)."""
 
 
@@ -76,7 +76,7 @@ class Softening:
             ratio *= len(run.storeys) ** 2
             shears = np.cumsum(self._loads[run.direction][::-1])[::-1]
             own = np.append(0.0, shears**-2) * np.isin(np.arange(len(shears) + 1), run.storeys)
-            beams = (own + np.append(own[1:], own[-1])) / 2 / (1 + (_FRAME / ratio) ** 2)
+            beams = (own + np.append(own[1:], own[-1])) / 2 / (1 + (FRAME / ratio) ** 2)
             beams[0] = 0.0
             member[lines] = own
             member[lines, BEAM] = beams

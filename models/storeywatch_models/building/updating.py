@@ -8,7 +8,7 @@ import numpy as np
 
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.first_guess import first_guess
+from storeywatch_models.building.first_guess import first_guesses
 from storeywatch_models.building.modal_evidence import ModalEvidence, Tolerance
 from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
@@ -84,7 +84,20 @@ def update_model(
     sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int], fixed_base: bool
 ) -> Updated:
     """`modes` ascend, and `fundamentals` has the place of one for each direction of the sketch."""
-    start = first_guess(sketch, modes, fundamentals)
+    fits = [
+        _updated(start, sketch, modes, fundamentals, fixed_base)
+        for start in first_guesses(sketch, modes, fundamentals)
+    ]
+    return max(fits, key=lambda fit: (fit.fits, fit.posterior.log_evidence))
+
+
+def _updated(
+    start: Building,
+    sketch: Sketch,
+    modes: Sequence[Mode],
+    fundamentals: Mapping[int, int],
+    fixed_base: bool,
+) -> Updated:
     expectation = Expectation.of_model(
         Dynamics(start, fixed_base), 0.0, _HEADROOM * modes[-1].frequency
     )
@@ -137,6 +150,7 @@ def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
             parameters += [
                 Parameter(springs_of(building, direction), _ECCENTRICITY, sides),
                 Parameter(above[::2, BEAM], _SYSTEM),  # a core inside frames, or walls at the ends
+                Parameter(above[::2], _TAPER),
                 Parameter(above[:, BEAM], _SYSTEM / 2, sides[:, 0]),
                 Parameter(at.arms[along], _CENTRE_OF_MASS * building.gyration),
             ]

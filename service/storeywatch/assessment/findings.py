@@ -89,11 +89,20 @@ class Findings:
         return any(_is_loss(rivals[0]) for rivals in self.diagnosis.rivals)
 
     @cached_property
+    def _reached(self) -> BoolArray:
+        """(run,): whether the loss that explains the evidence most likely lies in it."""
+        shares = [
+            sum(r.probability * self._holds(r.cause, r.value, 0.0) for r in rivals)
+            for rivals in self.diagnosis.rivals
+        ]
+        return np.asarray(np.max([np.zeros(len(self.runs)), *shares], axis=0) > 0.5)
+
+    @cached_property
     def named(self) -> BoolArray:
         """(run,): whether it has changed."""
         _, each, excused = self._probabilities
         local = (self._excess() > self._threshold) & (each > _LIKELY) & (excused < 1 - CERTAIN)
-        local &= (self._excess() > INTERVAL * self.errors) & self._explained_by_a_loss
+        local &= (self._excess() > INTERVAL * self.errors) & self._reached
         beyond = self.softening - BEYOND * self.errors > max(self.harmless, self._threshold)
         beyond &= each > _LIKELY
         return np.asarray(
