@@ -68,7 +68,9 @@ def test_a_building_that_is_far_stiffer_is_not_cleared():
 
 
 def test_the_threshold_and_the_band_are_the_structures():
-    assert damaged(assessed([0.045, 0, 0], threshold=0.03)) == [1]
+    assert damaged(assessed([0, 0.08, 0], threshold=0.1)) == []
+    assert damaged(assessed([0, 0.08, 0])) == [2]
+    assert assessed([0.045, 0, 0], threshold=0.03).verdict != "no_change_seen"
     assert damaged(assessed([0.07] * 3, environmental_band=0.02)) == [1, 2, 3]
     assert assessed([0.15] * 3, environmental_band=0.2).verdict == "no_change_seen"
 

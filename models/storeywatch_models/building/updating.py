@@ -14,7 +14,7 @@ from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Build
 from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.building.sketch import Sketch
-from storeywatch_models.modal.modes import Mode, assurance
+from storeywatch_models.modal.modes import Mode
 
 _ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.35))
 _CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.2))
@@ -69,13 +69,18 @@ class Updated:
     def fits(self) -> bool:
         """Whether the model has the first modes' shapes, and so can say where a change lies."""
         own = self.expectation
-        shapes = own.dynamics.shapes[own.numbers]
-        shapes = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
-        # Two close modes may trade shapes, so each is compared with both.
-        for row in own.fundamentals.values():
+        building = own.dynamics.building
+        for direction, row in own.fundamentals.items():
+            # A planar model says nothing of what a sensor off the centre reads across a mode.
+            along = (building.sensors.directions == direction) | bool(building.geometry.plan)
+            # Two close modes may trade shapes, so each is compared with both.
             close = (own.numbers >= 0) & (np.abs(own.frequencies / own.frequencies[row] - 1) < 0.1)
-            nearest = shapes[close].T @ np.linalg.lstsq(shapes[close].T, own.shapes[row])[0]
-            if np.sqrt(assurance(nearest, own.shapes[row])) < _FITS:
+            shapes, measured = (
+                own.dynamics.shapes[own.numbers[close]].T[along],
+                own.shapes[row][along],
+            )
+            nearest = shapes @ np.linalg.lstsq(shapes, measured)[0]
+            if nearest @ measured < _FITS * (measured @ measured):
                 return False
         return True
 

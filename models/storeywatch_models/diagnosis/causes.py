@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from storeywatch_models.building.losses import Run
+from storeywatch_models.building.losses import FRAME, Run
 from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, SHEAR, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
@@ -159,16 +159,18 @@ class Causes:
             yield cause("foundation", [0], (SHEAR, BEAM), [])
 
     def _hinge(self, directions: tuple[int, ...], storey: int) -> Parameter | None:
-        """A loss of flexural rigidity alone. None if the storey hardly shears, as that is then
-        the loss of the whole storey."""
+        """The walls' loss of flexural rigidity. None with no walls, or if that is much the same
+        as the loss of the whole storey."""
         building = self.building
-        places = np.concatenate([springs_of(building, d, [storey], COLUMNS) for d in directions])
-        shear, bending = building.springs.ravel()[places[:, :, 0].T]
-        flexural = shear * building.geometry.heights[storey - 1] ** 2 / (12 * bending)
-        if flexural.min() > _MOSTLY_FLEXURE:
+        lines = np.isin(building.geometry.lines[:, 0], directions)
+        springs = building.springs[lines, :, storey]
+        moments = springs[:, SHEAR] * building.geometry.heights[storey - 1] ** 2
+        walls = springs[:, BEAM] < FRAME * moments
+        flexural = np.minimum(moments / (12 * springs[:, BENDING]), 1.0) * walls
+        if not walls.any() or flexural.min() > _MOSTLY_FLEXURE:
             return None
-        weights = np.column_stack([np.minimum(flexural, 1.0), np.ones(len(flexural))])
-        return Parameter(places, _LOSS_SPREAD, -weights[:, :, None])
+        places = building.places.springs[lines, :, storey][:, COLUMNS]
+        return Parameter(places, _LOSS_SPREAD, -np.column_stack([flexural, walls]))
 
     @cached_property
     def _beams_bend(self) -> bool:

@@ -73,6 +73,19 @@ class Diagnosis:
         So a run that the evidence says little about has a wide interval, and is not taken to be
         like the others.
         """
+        shifts, errors, _ = self._freed
+        return self._fitted[0] + shifts, errors
+
+    @cached_property
+    def softening(self) -> FloatArray:
+        """(run,): the best estimate. It leaves the hypothesis for `measured` as far as the
+        evidence says that the run differs from it, from even odds."""
+        shifts, _, log_factors = self._freed
+        return np.asarray(self._fitted[0] + special.expit(log_factors) * shifts)
+
+    @cached_property
+    def _freed(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """For each run set free: how far it moves, its error, and the log Bayes factor."""
         posterior, causes = self.hypothesis.posterior, self.hypothesis.causes
         values, gradient, by_parameter = self._fitted
         own = [Parameter(_inside(causes.building, run), _RUN_SPREAD, -1.0) for run in causes.runs]
@@ -83,7 +96,8 @@ class Diagnosis:
         variance = np.sum(by_parameter @ posterior.covariance * by_parameter, axis=1)
         variance += effect**2 / precision + self._misplaced(values - self.weather) ** 2
         variance += sum(r.probability * r.softening**2 for rivals in self.rivals for r in rivals)
-        return values + effect * score / precision, np.sqrt(variance)
+        log_factors = (score**2 / precision - np.log(precision * _RUN_SPREAD**2)) / 2
+        return effect * score / precision, np.sqrt(variance), log_factors
 
     def _misplaced(self, excess: FloatArray) -> FloatArray:
         lost = np.pad(-np.expm1(-np.abs(excess)), 1)

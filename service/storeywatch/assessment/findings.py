@@ -37,8 +37,10 @@ _SUBSTANTIAL = 3.0
 class Findings:
     diagnosis: Diagnosis
     softening: FloatArray
+    """(run,): the best estimate."""
+    measured: FloatArray
     errors: FloatArray
-    """(run,), as is `softening`."""
+    """(run,): the middle of its interval, and the standard error about that."""
     monitor: Monitor
     allowance: Allowance
     sided: bool = False
@@ -133,7 +135,7 @@ class Findings:
     @cached_property
     def suspects(self) -> set[Run]:
         """The runs in which the evidence points to a loss, which their index may dilute."""
-        least = self._ruled_out
+        least = self._threshold
         suspected = np.zeros(len(self.runs), dtype=bool)
         for rivals in self.diagnosis.rivals:
             shares = [r.probability * self._holds(r.cause, r.value, least) for r in rivals]
@@ -170,9 +172,9 @@ class Findings:
         return [self._index(at, run) for at, run in enumerate(self.runs)]
 
     def _index(self, at: int, run: Run) -> StoreyIndex:
-        index, low, high = (
-            as_index(self.softening[at] + side * INTERVAL * self.errors[at]) for side in (0, -1, 1)
-        )
+        index, reach = as_index(self.softening[at]), INTERVAL * self.errors[at]
+        low = min(as_index(self.measured[at] - reach), index)
+        high = max(as_index(self.measured[at] + reach), index)
         finding: Finding = "cannot_tell"
         if self.named[at]:
             finding = "changed"

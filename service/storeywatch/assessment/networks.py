@@ -98,5 +98,7 @@ def from_networks(comparison: Comparison, direction: Direction, prior: Prior) ->
     start = Posterior.at_rest(evidence, causes.everyday(float(softening.min())))
     diagnosis = Diagnosis(search(Hypothesis(causes, start).fitted()))
     errors = np.sqrt(np.diag(covariance))
-    findings = Findings(diagnosis, softening, errors, structure.monitor, comparison.allowance)
+    findings = Findings(
+        diagnosis, softening, softening, errors, structure.monitor, comparison.allowance
+    )
     return NetworkEstimate(findings, fit, structure.storeys[0].mass is not None)

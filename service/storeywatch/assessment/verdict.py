@@ -39,10 +39,9 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
     modal, failure = None, "no mode of the building stands out of the noise"
     try:
         agreement.require_match()
-        softening, errors = comparison.diagnosis.measured
-        modal = Findings(
-            comparison.diagnosis, softening, errors, structure.monitor, comparison.allowance, sided
-        )
+        diagnosis, allowance = comparison.diagnosis, comparison.allowance
+        estimates = (diagnosis.softening, *diagnosis.measured)
+        modal = Findings(diagnosis, *estimates, structure.monitor, allowance, sided)
     except CannotTellError as error:
         failure = str(error)
 
@@ -65,6 +64,9 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
     by_modes = modal is not None and any(part.findings is modal for part in parts.values())
     fall = agreement.fall if by_modes else None
     verdict, reason = _verdict(comparison, parts, failures, fall)
+    indices = [index for part in parts.values() for index in part.indices]
+    if verdict == "changed" and reason:  # The loss is somewhere, so no storey is clear of it.
+        indices = [_withheld(index) for index in indices]
     tracked = {d: agreement.tracked(d) if modal else ([], [], None) for d in parts}
     notes = [f"not assessed {one}" for one in failures]
     for direction, part in parts.items():
@@ -83,7 +85,7 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
         modes=agreement.modes if modal else [],
         explanations=[e for one in diagnoses.values() for e in explain(comparison, one, sided)],
         common={direction: part.findings.common[direction] for direction, part in parts.items()},
-        indices=[index for part in parts.values() for index in part.indices],
+        indices=indices,
         frequencies={direction: one[0] for direction, one in tracked.items()},
         damping={direction: one[1] for direction, one in tracked.items()},
         notes=notes,
