@@ -117,6 +117,8 @@ class Diagnosis:
         causes, row = best.causes, best.row(chosen)
         values, gradient, by_parameter = self._fitted
         odds, sizes, pulls = best.swaps(chosen)
+        # A cause that is as likely beside the chosen one explains something else, and is no rival.
+        odds -= np.logaddexp(0.0, np.minimum(best.log_factors + causes.log_priors, 0.0))
         odds[chosen] = 0.0
         rest = Diagnosis(best.without(chosen).fitted())
         none = rest.hypothesis.log_probability - best.log_probability

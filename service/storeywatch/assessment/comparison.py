@@ -26,7 +26,8 @@ from storeywatch_models.diagnosis.starts import likeliest
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.signals.arrays import FloatArray
 
-TOLERANCE = Tolerance(frequency=0.002, shape=0.002, of_change=0.1, pairing=(0.025, 0.12))
+TOLERANCE = Tolerance(frequency=0.001, shape=0.003, of_change=0.1, pairing=(0.025, 0.12))
+"""The least that a building's modes wander. Commissioning adds the scatter that it measures."""
 _GAIN_DRIFT = 0.003
 """Of a sensor's log gain since commissioning: 0.03% a °C, over ten of them."""
 _LEAST_WEATHER = 0.02
