@@ -42,7 +42,6 @@ def damaged(found):
         ([0.3, 0.3, 0], 0, [1, 2]),
         ([0.08, 0, 0], 0, [1]),
         ([-0.07, 0.037, -0.07], -0.07, [2]),
-        ([-0.2, 0, 0], 0, []),
         ([0, -0.2, 0], 0, []),
     ],
 )
@@ -53,7 +52,8 @@ def test_a_storey_is_judged_against_what_all_share(losses, common, storeys):
 
 
 @pytest.mark.parametrize(
-    ("losses", "storeys"), [([0.04, 0, 0], []), ([0.07, 0.163, 0.07], [2]), ([0, 0, -0.09], [])]
+    ("losses", "storeys"),
+    [([0.04, 0, 0], []), ([0.07, 0.163, 0.07], [2]), ([0, 0, -0.09], []), ([-0.2, 0, 0], [])],
 )
 def test_a_change_that_weather_could_share_in_is_still_sized_and_judged(losses, storeys):
     found = assessed(losses)

@@ -92,12 +92,14 @@ class Findings:
 
     @cached_property
     def _reached(self) -> BoolArray:
-        """(run,): whether the loss that explains the evidence most likely lies in it."""
+        """(run,): whether the loss that explains the evidence most likely lies in it, or is
+        shared by all runs."""
         shares = [
             sum(r.probability * self._holds(r.cause, r.value, 0.0) for r in rivals)
             for rivals in self.diagnosis.rivals
         ]
-        return np.asarray(np.max([np.zeros(len(self.runs)), *shares], axis=0) > 0.5)
+        shared = (self.diagnosis.weather > self.harmless) & self._explained_by_a_loss
+        return np.asarray(np.max([shared, *shares], axis=0) > 0.5)
 
     @cached_property
     def named(self) -> BoolArray:
@@ -114,7 +116,7 @@ class Findings:
     @cached_property
     def changed(self) -> bool:
         """Whether the building has, though no run may be named."""
-        lost = (self._excess() > self._threshold) & (self.softening > 0)
+        lost = (self._excess() > self._threshold) & (self.softening > self.errors)
         certain = self._explained_by_a_loss and self._probabilities[0] > CERTAIN
         return bool(self.named.any() or (certain and lost.any()))
 

@@ -29,6 +29,8 @@ MIN_SAG = 0.1
 """The ground's, a third of the way to the first frequency."""
 MAX_LAG = 0.35
 """Periods, at the band's edge, of the longest delay that P's few terms can follow."""
+SLIGHT_LAG = 0.1
+"""Periods, at the band's edge, of a delay that leaves P's other terms as they are."""
 GROSS = 2.5
 """A factor that not even a yielding storey puts between two levels."""
 HIGHEST_FIRST_MODE = 20.0
@@ -142,7 +144,9 @@ def calibration_faults(
     faults, right = [], set()
     for row in np.flatnonzero(measured):
         # A long delay bends P out of reach of its few terms, and so spoils the gain too.
-        if skewed[row] and (abs(late[row]) * fit.edge > 0.1 or not (turned[row] or beyond[row])):
+        if skewed[row] and (
+            abs(late[row]) * fit.edge > SLIGHT_LAG or not (turned[row] or beyond[row])
+        ):
             faults.append(skew_fault(names[row], late[row]))
         elif turned[row] or beyond[row]:
             gain = np.exp(np.nan_to_num(size[row])) * (-1 if turned[row] else 1)
@@ -160,6 +164,12 @@ def _swapped_with_ground(carried: Carried, measured: BoolArray) -> list[SensorFa
         return []
     ground, floor = grounds[sag[grounds].argmin()], floors[np.nanargmax(sag[floors])]
     if sag[floor] - sag[ground] < MIN_SAG or sag[floor] < sag[grounds].max() - MIN_SAG:
+        return []
+    # A long delay bends P too.
+    if (
+        abs(carried.fit.delay.values[floor] - carried.fit.delay.values[ground])
+        > SLIGHT_LAG / carried.fit.edge
+    ):
         return []
     return swap_faults(motion.names[ground], motion.names[floor])
 
