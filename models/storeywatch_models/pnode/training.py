@@ -140,11 +140,12 @@ class Trial:
         response = self.responses[band]
         states = self.states(band, corrected=self.problem.whiteners is None)
         predicted = response.band.measured - self.residuals[band]
-        by_gain = predicted[..., None] * np.eye(predicted.shape[1])
+        # A gain or a delay moves one channel alone, so whitening it needs no matrix product.
+        white = self.whiteners[band]
+        by_gain = white * predicted[:, None, :]
         by_delay = -response.band.s[:, None, None] * by_gain
-        by_weights = response.to_weights(self.problem.family, states)
-        columns = np.dstack([by_weights, by_gain, by_delay, response.to_drives()])
-        return self.whiteners[band] @ columns
+        by_weights = white @ response.to_weights(self.problem.family, states)
+        return np.dstack([by_weights, by_gain, by_delay, white @ response.to_drives()])
 
     @cached_property
     def equations(self) -> tuple[FloatArray, FloatArray]:
