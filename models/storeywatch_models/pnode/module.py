@@ -13,7 +13,8 @@ def layer_force(layer: Tensor, inputs: Tensor) -> Tensor:
     """(...,), N, of a tanh layer, (..., neuron, 5), for its `inputs`, (..., input)."""
     hidden, bias, output = layer.split([BIAS, 1, 1], dim=-1)
     excited = (hidden * inputs[..., None, :]).sum(dim=-1, keepdim=True)
-    return (output * (torch.tanh(excited + bias) - torch.tanh(bias))).sum(dim=(-2, -1))
+    forces: Tensor = output * (torch.tanh(excited + bias) - torch.tanh(bias))
+    return forces.sum(dim=(-2, -1))
 
 
 def layer_derivatives(neurons: FloatArray, inputs: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -51,4 +51,5 @@ def force_change(
     for layer, width in zip(layers, _WIDTHS[1:], strict=True):
         matrix, bias = layer.unflatten(-1, (-1, width)).split(signals.shape[-1], dim=-2)
         signals = torch.tanh(signals[..., None, :] @ matrix + bias)[..., 0, :]
-    return stiffness * (1 + (signals * output).sum(dim=-1)) * step
+    tangent: Tensor = stiffness * (1 + (signals * output).sum(dim=-1))
+    return tangent * step

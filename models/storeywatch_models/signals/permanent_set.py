@@ -102,6 +102,6 @@ def _whitened(sets: FloatArray, scatter: FloatArray, steps: FloatArray) -> _Rows
 
 def _fit(observed: _Rows, prior: _Rows) -> tuple[float, FloatArray]:
     """Minus the logarithm of the marginal likelihood, and the triangular factor of all rows."""
-    factor = np.linalg.qr(np.vstack([observed[0], prior[0]]), mode="r")
+    factor = np.asarray(np.linalg.qr(np.vstack([observed[0], prior[0]]), mode="r"))
     diagonal = np.abs(np.diag(factor))
     return diagonal[-1] ** 2 / 2 + np.log(diagonal[:-1]).sum() - observed[1] - prior[1], factor
