@@ -24,7 +24,10 @@ HIGHEST_SHARE = 0.42
 MOST_LINES = 12_000
 """A record that would give more lines is cut to its strongest part, to bound the work."""
 MOST_WORK = 1e8
-"""Lines times the cube of the number of floors, which is what inverting the model costs."""
+"""Lines times the cube of the number of floors or channels: the cost of inverting the model, or
+the noise's covariance."""
+FEWEST_LINES = 250
+"""However many floors there are. In a window of 30 s they reach 8 Hz, past a tower's tenth mode."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def spectrum_of(motion: Motion, levels: tuple[int, ...], lowest: float, highest:
     measured = motion.measured[part][:, live]
     duration = (len(ground) - 1) / motion.rate
     first = max(2, round(lowest * duration))
-    affordable = max(600, round(MOST_WORK / len(levels) ** 3))
+    affordable = max(FEWEST_LINES, round(MOST_WORK / max(len(levels), live.sum()) ** 3))
     last = min(max(int(highest * duration), first + NARROWEST_BAND), first + affordable)
     if last > len(ground) // 2:
         raise ValueError("the motion is too short, or sampled too slowly, to hold the first mode")
