@@ -106,7 +106,6 @@ def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
     ("levels", "verdicts"),
     [
         slow((0, 2, 4, 6), ["no_change_seen", "inspect"]),
-        slow((1, 2, 3, 4, 5, 6), ["no_change_seen", "inspect"]),
         ((0, 6), ["no_change_seen", "cannot_tell"]),
     ],
 )
@@ -115,6 +114,20 @@ def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts
     baseline = design_baseline(structure)
     quakes = [earthquake(tenth, [(6, loss_in(3, loss))], ambient=0.003) for loss in (0, 0.25)]
     assert [quake.analysed(baseline, 15, structure).verdict for quake in quakes] == verdicts
+
+
+@pytest.mark.slow
+def test_with_no_ground_sensor_a_loss_shows_at_once_but_clearing_takes_longer(tenth):
+    """The first verdict's 25 s of free vibration cannot rule out a loss in every storey."""
+    structure = shear_structure(6, channels=STRUCTURE.channels[1:])
+    baseline = design_baseline(structure)
+    healthy, damaged = (
+        earthquake(tenth, [(6, loss_in(3, loss))], after=after, ambient=0.003)
+        for loss, after in ((0, 120), (0.25, 20))
+    )
+    assert damaged.analysed(baseline, 15, structure).verdict == "inspect"
+    assert healthy.analysed(baseline, 15, structure).verdict != "inspect"
+    assert healthy.analysed(baseline, 120, structure).verdict == "no_change_seen"
 
 
 def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(
