@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch_models.csnn.monitor import TRACED, Monitor, without_offsets
+from storeywatch_models.csnn.monitor import TRACED, Monitor
 from storeywatch_models.csnn.network import Network
+from storeywatch_models.csnn.offsets import without_offsets
 from storeywatch_models.csnn.stability import is_bounded
 from storeywatch_models.csnn.training import Samples
-from storeywatch_models.csnn.verdict import Limits, Status
+from storeywatch_models.csnn.verdict import PERSISTENCE_SECONDS, Limits, Status
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 LEAST_TOLERANCE = 0.15
@@ -18,6 +19,8 @@ MARGIN = 1.5
 """On the largest normalised residual that healthy shaking left."""
 REACH = {True: 6.0, False: 2.0}
 """Of a linear and a nonlinear network: times the strongest healthy input that it is trusted."""
+_AMPLITUDE_ERROR = 0.15
+"""Normalised residual that stronger shaking adds, since it does not change all modes alike."""
 _LEAST_EVIDENCE_SECONDS = 3.0
 """Of explained shaking. With less there is nothing to learn a tolerance from."""
 _BLOW_UP = 1e6
@@ -86,6 +89,38 @@ def calibrated(
     return replace(monitor, limits=limits)
 
 
+def with_measured_error(monitor: Monitor, tolerance: float) -> Monitor:
+    """Lets a network that needs this tolerance in weak shaking judge stronger shaking too."""
+    wide = float(np.hypot(tolerance, _AMPLITUDE_ERROR))
+    return replace(monitor, limits=monitor.limits._replace(wide_tolerance=wide))
+
+
+def with_simulated_error(monitor: Monitor, simulated: Sequence[Samples]) -> Monitor:
+    """Lets a network judge its first earthquake, with a tolerance that these would not exceed."""
+    trial = monitor.limits._replace(
+        noise=0.0,
+        shaking=1.0,
+        strongest=1.0,
+        ceiling=_UNLIMITED,
+        wide_tolerance=_UNLIMITED,
+        interval=max(float(np.diff(record.time).max()) for record in simulated),
+    )
+    levels = []
+    for record in simulated:
+        (_, _, peak, residual, allowance), judged, _ = _streamed(
+            replace(monitor, limits=trial), [record]
+        )
+        # A briefer excess raises no alert.
+        lasting = np.sort(((residual - allowance) / peak)[judged])[
+            : -round(PERSISTENCE_SECONDS / trial.interval)
+        ]
+        levels += list(lasting[-1:])
+    if not levels:
+        return monitor
+    wide = max(LEAST_TOLERANCE, MARGIN * float(np.sqrt(max(0.0, *levels))))
+    return replace(monitor, limits=monitor.limits._replace(wide_tolerance=wide))
+
+
 def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray, BoolArray, float]:
     """The trace after warm-up, (5, sample); where it was judged; and for how many seconds."""
     traces, judged, seconds = [np.empty((0, len(TRACED)))], [np.empty(0, bool)], 0.0
@@ -94,8 +129,9 @@ def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray,
         status = monitor.advance(monitor.start(), *record, trace).status
         warm = status != Status.WARMING
         traces.append(trace[warm])
-        judged.append(status[warm] == Status.OK)
-        seconds += np.diff(record.time)[status[1:] == Status.OK].sum()
+        verdicts = np.isin(status, (Status.OK, Status.EXTRAPOLATING))
+        judged.append(verdicts[warm])
+        seconds += np.diff(record.time)[verdicts[1:]].sum()
     return np.concatenate(traces).T, np.concatenate(judged), seconds
 
 

@@ -20,12 +20,11 @@ from storeywatch_models.csnn import kernel, verdict, weather
 from storeywatch_models.csnn.kernel import PLAN, Plan
 from storeywatch_models.csnn.lanes import LANES, padded
 from storeywatch_models.csnn.network import MAX_STEPS_PER_SAMPLE, Network
+from storeywatch_models.csnn.offsets import OFFSET_SECONDS, offset_gain
 from storeywatch_models.csnn.verdict import LIMITS, NOW, Limits, Status
-from storeywatch_models.csnn.weather import COPIES, PLAIN, SHIFTED
+from storeywatch_models.csnn.weather import ADJUSTED, COPIES, PLAIN
 from storeywatch_models.signals.arrays import FloatArray
 
-OFFSET_SECONDS = 10.0
-"""Memory of the running mean that is taken for a sensor's offset: a corner at 0.016 Hz."""
 _STRAIGHT = 1e-6
 """An input whose slope changes by less than this share was interpolated, not measured."""
 
@@ -69,8 +68,8 @@ class Monitor:
 
     @property
     def can_alert(self) -> bool:
-        """False if all shaking counts as extrapolation."""
-        return self.limits.strongest > self.limits.shaking
+        """False if no shaking gets a verdict."""
+        return self.limits.strongest > self.limits.shaking or self.limits.wide_tolerance > 0
 
     def start(self) -> FloatArray:
         """The whole state of a stream that has not begun, as one vector."""
@@ -99,31 +98,11 @@ class Monitor:
     @cached_property
     def _fixed(self) -> tuple[Any, ...]:
         weights = 1 / (self.input_scale**2 * self.network.inputs)
-        return *self.network.packed, self.network.max_step, weights, np.array(self.limits, float)
-
-
-@inner
-def _offset_gain(count: float, interval: float) -> float:
-    """The plain mean of all samples so far, until that would remember more than it should."""
-    return max(1 / count, min(1.0, interval / OFFSET_SECONDS))
-
-
-@compiled(GIVEN, TABLE)
-def _remove_offsets(time: FloatArray, values: FloatArray) -> None:
-    for j in range(values.shape[1]):
-        offset = 0.0
-        for i in range(len(time)):
-            offset += _offset_gain(i + 1, time[i] - time[i - 1]) * (values[i, j] - offset)
-            values[i, j] -= offset
-
-
-def without_offsets(time: FloatArray, values: FloatArray) -> FloatArray:
-    """`values`, (sample, column), as a `Monitor` sees them when its stream starts with them."""
-    result = np.array(values, dtype=float, order="C")
-    if time.shape != result.shape[:1]:
-        raise ValueError("there must be one time for each row of values")
-    _remove_offsets()(time, result)
-    return result
+        # A linear network is in modal form: a mode that swings has its decay on the diagonal.
+        system = self.network.state.linear[:, : self.network.states]
+        decays = -np.diag(system) * (np.count_nonzero(system, axis=1) == 2)
+        limits = np.array(self.limits, float)
+        return *self.network.packed, self.network.max_step, weights, decays, limits
 
 
 @inner
@@ -141,11 +120,11 @@ def _take_input(
             source.bent_at, source.bent_value = now.age - interval, source.value
         source.slope = slope
     source.value = value
-    source.offset += _offset_gain(now.count, interval) * (value - source.offset)
+    source.offset += offset_gain(now.count, interval / OFFSET_SECONDS) * (value - source.offset)
 
 
 @compiled(
-    *(VECTOR, PLAN, types.float64, VECTOR, VECTOR),
+    *(VECTOR, PLAN, types.float64, VECTOR, VECTOR, VECTOR),
     *(VECTOR, GIVEN, GIVEN_TABLE, GIVEN, VECTOR, types.uint8[::1], TABLE),
 )
 def _advance(
@@ -153,6 +132,7 @@ def _advance(
     plan: Plan,
     max_step: float,
     input_weights: FloatArray,
+    decays: FloatArray,
     limit_values: FloatArray,
     state: FloatArray,
     time: FloatArray,
@@ -182,10 +162,11 @@ def _advance(
         if not (now.count and 0 < interval <= limits.max_gap):
             for j in range(len(state)):
                 state[j] = 0.0
-            interval, now.variance = 0.0, limits.band**2
+            interval = 0.0
+            weather.begin(now, limits)
         now.count, now.time, now.age = now.count + 1, time[i], now.age + interval
 
-        now.offset += _offset_gain(now.count, interval) * (measured[i] - now.offset)
+        now.offset += offset_gain(now.count, interval / OFFSET_SECONDS) * (measured[i] - now.offset)
         response, excitation = measured[i] - now.offset, 0.0
         for j in range(count):
             source = sources[j]
@@ -194,12 +175,14 @@ def _advance(
             work[plan[0, kernel.AFTER] + j] = source.value - source.offset
             excitation += input_weights[j] * (source.value - source.offset) ** 2
 
-        tracking, steps = weather.is_tracking(now, limits), kernel.count_steps(interval, max_step)
-        for copy in range(COPIES if tracking else 1):
+        copies = 0 if now.excitation < limits.idle else weather.running_copies(now, limits)
+        steps, outputs[PLAIN] = kernel.count_steps(interval, max_step), 0.0
+        for copy in range(copies):
             pace = weather.pace(now, copy)
+            weather.damp(now, copy, decays, pace * interval, x)
             output = kernel.integrate(weights, plan, work, x, copy * size, pace * interval, steps)
             outputs[copy] = output * pace**limits.gain_power if limits.gain_power else output
-        judged = outputs[SHIFTED if tracking else PLAIN]
+        judged = outputs[ADJUSTED if copies > 1 else PLAIN]
         if not abs(outputs[PLAIN]) + abs(judged) + abs(response) < limits.ceiling:
             now.count, resets = 0, resets + 1
             continue
@@ -207,10 +190,13 @@ def _advance(
         verdict.accumulate(now, limits, interval, excitation, response, judged)
         verdict.update_allowance(now, limits, interval)
         weather.forget(now, limits, interval)
-        if tracking:
+        if copies > 1:
             weather.track(now, limits, interval, response, outputs, x)
-        else:
+        elif copies:
             weather.follow(x)
+        elif x[PLAIN, 0]:  # it has just fallen idle
+            for j in range(first, len(state)):
+                state[j] = 0.0
         status[i] = verdict.judge(now, limits, interval)
         if now.warm:
             residual[i] = response - outputs[PLAIN]

@@ -30,7 +30,7 @@ LATE = 1.6
 """An input that goes this many usual intervals without a new sample has lost one."""
 _LOSS_MARGIN = 4.0
 """A bridged input errs by up to twice the true one's power, and power is twice an amplitude."""
-_TINY = 1e-150
+TINY = 1e-150
 """Keeps a decaying power clear of slow subnormal numbers."""
 
 
@@ -41,7 +41,7 @@ class Status(IntEnum):
     UNEXPLAINED = 2
     """The inputs do not drive the response (quiet, wind, footfall, noise): no verdict."""
     EXTRAPOLATING = 3
-    """Much stronger shaking than any in training: no verdict."""
+    """Much stronger shaking than any in training: only a large residual would count."""
     EXCEEDED = 4
     """The residual has stayed above its threshold for `PERSISTENCE_SECONDS`."""
 
@@ -71,6 +71,10 @@ class Limits(NamedTuple):
     """s, usual between samples."""
     max_gap: float
     """s. After a longer interval the channel starts again."""
+    wide_tolerance: float = 0.0
+    """Replaces `tolerance` while the network extrapolates; 0 if it then gives no verdict."""
+    idle: float = 0.0
+    """Excitation below which the network is not run, and predicts no motion."""
 
 
 def numbers(*names: str) -> np.dtype[np.void]:
@@ -80,7 +84,8 @@ def numbers(*names: str) -> np.dtype[np.void]:
 
 LIMITS = numbers(*Limits._fields)
 NOW = numbers(
-    *("count", "time", "age", "warm", "offset", "shift", "variance", "over"),
+    *("count", "time", "age", "warm", "offset", "over", "extrapolated"),
+    *("shift", "damping", "shift_variance", "damping_variance", "covariance"),
     # Powers: running means; then what may explain a residual, and the strongest recent motion.
     *("excitation", "measured", "predicted", "residual", "white"),
     *("background", "transient", "allowance", "peak"),
@@ -95,6 +100,11 @@ def _memory(limits: Any) -> float:
 
 
 @inner
+def can_judge(now: Any, limits: Any) -> bool:
+    return bool(limits.wide_tolerance > 0 or now.excitation <= limits.strongest)
+
+
+@inner
 def accumulate(
     now: Any, limits: Any, interval: float, excitation: float, measured: float, predicted: float
 ) -> None:
@@ -105,12 +115,15 @@ def accumulate(
     curve = change - now.last_change
     white = (curve - now.last_curve) ** 2 / 20
     now.last, now.last_change, now.last_curve = error, change, curve
-    now.excitation += gain * (excitation + _TINY - now.excitation)
-    now.measured += gain * (measured**2 + _TINY - now.measured)
-    now.predicted += gain * (predicted**2 + _TINY - now.predicted)
-    now.residual += gain * (error**2 + _TINY - now.residual)
-    now.white += gain * (white + _TINY - now.white)
+    now.excitation += gain * (excitation + TINY - now.excitation)
+    now.measured += gain * (measured**2 + TINY - now.measured)
+    now.predicted += gain * (predicted**2 + TINY - now.predicted)
+    now.residual += gain * (error**2 + TINY - now.residual)
+    now.white += gain * (white + TINY - now.white)
     now.peak = max(now.measured, now.peak * (1 - interval / PEAK_SECONDS))
+    # s for which the wide tolerance still holds: the error of the strongest motion rings on.
+    wide = limits.wide_tolerance > 0 and now.excitation > limits.strongest
+    now.extrapolated = PEAK_SECONDS if wide else max(now.extrapolated - interval, 0.0)
 
 
 @inner
@@ -120,7 +133,7 @@ def allow_for_lost_input(now: Any, limits: Any, seconds: float, jump: float) -> 
     `jump` is the square of the line's rise, as an excitation. Little is missed if the line is
     short against both the input's own swings and the building's period.
     """
-    rough = jump / (2 * now.excitation + _TINY)
+    rough = jump / (2 * now.excitation + TINY)
     missed = max(min(rough, 1.0) * rough, min(4 * seconds / limits.period, 1.0) ** 4)
     renewal = max(limits.decay, 1 / _memory(limits)) * (seconds - limits.interval)
     power = max(now.predicted, now.measured)
@@ -135,9 +148,9 @@ def update_allowance(now: Any, limits: Any, interval: float) -> None:
         now.transient = now.residual
     else:
         rate = min(2 * limits.decay, 0.7 / _memory(limits))
-        now.transient += _TINY - now.transient * interval * rate
-    now.background += _TINY - now.background * interval / BACKGROUND_SECONDS
-    driven = limits.shaking <= now.excitation <= limits.strongest
+        now.transient += TINY - now.transient * interval * rate
+    now.background += TINY - now.background * interval / BACKGROUND_SECONDS
+    driven = now.excitation >= limits.shaking and can_judge(now, limits)
     foreign = now.age > WARM_UP_SECONDS[0] and now.residual > 2 * COMPARABLE * now.predicted
     if foreign or not driven:
         now.background = max(now.background, now.residual - now.white)
@@ -147,26 +160,26 @@ def update_allowance(now: Any, limits: Any, interval: float) -> None:
 
 @inner
 def allowed_power(now: Any, limits: Any) -> float:
-    return float(limits.tolerance**2 * now.peak + now.allowance)
+    tolerance = limits.wide_tolerance if now.extrapolated else limits.tolerance
+    return float(tolerance**2 * now.peak + now.allowance)
 
 
 @inner
 def judge(now: Any, limits: Any, interval: float) -> int:
     if not now.warm:
-        settled = now.transient < SETTLED * now.measured or now.measured < 1e3 * _TINY
+        settled = now.transient < SETTLED * now.measured or now.measured < 1e3 * TINY
         now.warm = now.age >= WARM_UP_SECONDS[0 if settled else 1]
     explained = (
         now.excitation >= limits.shaking
         and now.predicted > now.allowance
         and now.predicted / COMPARABLE < now.measured - now.white < now.predicted * COMPARABLE
     )
-    beyond = now.excitation > limits.strongest
-    high = explained and not beyond and now.residual > allowed_power(now, limits)
+    high = explained and can_judge(now, limits) and now.residual > allowed_power(now, limits)
     now.over = min(max(now.over + (interval if high else -interval), 0.0), 2 * PERSISTENCE_SECONDS)
     if not now.warm:
         return Status.WARMING.value
-    if beyond:
+    if explained and can_judge(now, limits) and now.over >= PERSISTENCE_SECONDS:
+        return Status.EXCEEDED.value
+    if now.excitation > limits.strongest:
         return Status.EXTRAPOLATING.value
-    if not explained:
-        return Status.UNEXPLAINED.value
-    return Status.EXCEEDED.value if now.over >= PERSISTENCE_SECONDS else Status.OK.value
+    return Status.OK.value if explained else Status.UNEXPLAINED.value

@@ -9,7 +9,7 @@ import numpy as np
 from storeywatch.domain.record import Record
 from storeywatch.ingest.alignment import MAX_GAP, align
 from storeywatch_models.csnn.model import MIN_SAMPLES
-from storeywatch_models.csnn.monitor import without_offsets
+from storeywatch_models.csnn.offsets import without_offsets
 from storeywatch_models.csnn.training import Samples, pieces
 from storeywatch_models.signals.arrays import FloatArray
 

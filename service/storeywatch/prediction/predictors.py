@@ -1,62 +1,76 @@
-"""The CSNN of each response channel: learnt at commissioning, advanced on the stream."""
+"""The CSNNs of each response channel: learnt at commissioning, advanced on the stream.
 
+The driven network predicts from the motion at the base, and its residual raises alerts. The
+neighbour network predicts from other sensors whenever it does so better: in wind, above all.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from storeywatch.domain.progress import Progress, unreported
 from storeywatch.domain.record import Record
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Direction, Structure
-from storeywatch.prediction.predictor_fit import learn_monitor
-from storeywatch.prediction.stored_network import StoredNetwork
+from storeywatch.prediction.neighbour_choice import learn_neighbours
+from storeywatch.prediction.predictor_fit import Driven, learn_driven, usual_rate
+from storeywatch.prediction.simulated_shaking import simulated_earthquakes
+from storeywatch.prediction.stored_network import StoredNeighbours, StoredNetwork
 from storeywatch_models.building.prior import Prior
 from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.monitor import Monitor, Prediction
+from storeywatch_models.csnn.neighbours import NeighbourNetwork
 from storeywatch_models.csnn.verdict import Limits, Status
+from storeywatch_models.csnn.weather import TRACKED
 from storeywatch_models.signals.arrays import FloatArray
 
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
 
-_CHANNEL_EFFORT = 0.1
-_TOTAL_EFFORT = 2.0
-"""On nonlinear layers: at most about 3 s for one channel, and a minute for all."""
+_TOTAL_EFFORT = 1.0
+"""On the tanh layers of all channels together: about 25 s, as `csnn fit` spends on one output."""
 
 
 class Predictor(Stored):
     channel: str
     inputs: tuple[str, ...]
-    weights: StoredNetwork
-    input_scale: Array
-    limits: Limits
-
-    @classmethod
-    def of(cls, channel: str, inputs: tuple[str, ...], monitor: Monitor) -> Self:
-        weights, scale = StoredNetwork.of(monitor.network), monitor.input_scale
-        return cls(
-            channel=channel,
-            inputs=inputs,
-            weights=weights,
-            input_scale=scale,
-            limits=monitor.limits,
-        )
+    """Those of the driven network come first. The neighbour network takes them all."""
+    weights: StoredNetwork | None = None
+    input_scale: Array | None = None
+    limits: Limits | None = None
+    """These three make the driven network."""
+    neighbours: StoredNeighbours | None = None
 
     @cached_property
-    def monitor(self) -> Monitor:
+    def monitor(self) -> Monitor | None:
+        if self.weights is None or self.input_scale is None or self.limits is None:
+            return None
         return Monitor(self.weights.network, self.input_scale, self.limits)
 
     @model_validator(mode="after")
     def _inputs_match(self) -> Self:
-        if self.monitor.network.inputs != len(self.inputs):
+        driving = self.monitor.network.inputs if self.monitor else 0
+        taken = self.neighbours.network.inputs if self.neighbours else driving
+        if not driving <= taken == len(self.inputs) > 0:
             raise ValueError(f"the CSNN of {self.channel!r} has another number of inputs")
         return self
 
+    @cached_property
+    def _parts(self) -> tuple[Monitor | None, int, int, NeighbourNetwork | None]:
+        """The driven network, how many inputs and numbers of the state are its, and the other."""
+        monitor, neighbours = self.monitor, self.neighbours.network if self.neighbours else None
+        sizes = (monitor.network.inputs, len(monitor.start())) if monitor else (0, 0)
+        return monitor, *sizes, neighbours
+
     def start(self) -> FloatArray:
         """The whole state of a stream that has not begun, as one vector."""
-        return self.monitor.start()
+        monitor, _, _, neighbours = self._parts
+        return np.concatenate([part.start() for part in (monitor, neighbours) if part])
 
     def advance(
         self, state: FloatArray, time: FloatArray, inputs: FloatArray, measured: FloatArray
@@ -66,11 +80,19 @@ class Predictor(Stored):
         `time` and `measured` are (sample,), and `inputs` (sample, input), NaN where missing.
         The result does not depend on how the stream is cut into calls.
         """
-        return self.monitor.advance(state, time, inputs, measured)
-
-    def estimate(self, time: FloatArray, inputs: FloatArray) -> FloatArray:
-        """The channel, (sample,), from its inputs alone; NaN where they say nothing."""
-        return -self.advance(self.start(), time, inputs, 0 * time).residual
+        monitor, driving, split, neighbours = self._parts
+        if monitor:
+            found = monitor.advance(state[:split], time, inputs[:, :driving], measured)
+        else:
+            status = np.full(len(time), Status.WARMING, np.uint8)
+            found = Prediction(np.full(len(time), np.nan), status, 0.0, math.nan, 0)
+        if neighbours is None:
+            return found
+        residual, status, _, threshold, resets = found
+        level = neighbours.advance(state[split:], time, inputs, measured, residual, status)
+        if math.isnan(level):
+            return found
+        return Prediction(residual, status, level, threshold, resets)
 
 
 def fit_predictors(
@@ -79,8 +101,8 @@ def fit_predictors(
     priors: Mapping[Direction, Prior],
     progress: Progress = unreported,
 ) -> tuple[tuple[Predictor, ...], list[str]]:
-    """A predictor for each channel that has inputs, from healthy records in SI, and notes."""
-    channels = [channel for channel in structure.motion_channels if structure.inputs_of(channel)]
+    """A predictor for each channel above the ground, from healthy records in SI, and notes."""
+    channels = [c for c in structure.motion_channels if c.inputs or (c.level and c.inputs is None)]
     predictors, remarks = [], defaultdict[tuple[str, str], list[str]](list)
 
     @cache
@@ -88,17 +110,60 @@ def fit_predictors(
         prior = priors.get(direction)
         return Superstructure(prior, level) if prior else None
 
+    @cache
+    def simulated(direction: Direction | None) -> list[Record]:
+        if direction is None or direction not in priors:
+            return []
+        rate = usual_rate(structure, records)
+        return simulated_earthquakes(structure, direction, priors[direction], rate)
+
     for number, channel in enumerate(channels):
         progress(f"Fitting the CSNN of {channel.name}", number / len(channels))
-        effort = min(_CHANNEL_EFFORT, _TOTAL_EFFORT / len(channels))
+        shaking, effort = partial(simulated, channel.direction), _TOTAL_EFFORT / len(channels)
+        driven = neighbours = None
+        # ValueError is also the libraries' word for numbers that they cannot work with.
         try:
-            monitor, note = learn_monitor(structure, channel, records, above, effort)
-            predictors.append(Predictor.of(channel.name, structure.inputs_of(channel), monitor))
-        except ValueError as error:  # also the library's word for numbers that it cannot work with
-            remarks["No predictions", str(error)].append(channel.name)
-        else:
-            if note:
-                extent = "Insensitive" if monitor.can_alert else "No"
-                remarks[f"{extent} residual alerts", note].append(channel.name)
+            driven = learn_driven(structure, channel, records, above, shaking, effort)
+            why = driven.weakness
+        except ValueError as error:
+            why = str(error)
+        with suppress(ValueError):
+            imagined = [] if driven and driven.saw_shaking and driven.error else shaking()
+            neighbours = learn_neighbours(structure, channel, records, imagined)
+        if predictor := _combined(channel.name, driven, neighbours):
+            predictors.append(predictor)
+        if why:
+            extent = "Insensitive" if driven and driven.monitor.can_alert else "No"
+            what = f"{extent} residual alerts" if predictor else "No predictions"
+            remarks[what, why].append(channel.name)
     notes = [f"{what} for {', '.join(names)}: {why}." for (what, why), names in remarks.items()]
     return tuple(predictors), notes
+
+
+def _combined(
+    channel: str, driven: Driven | None, learnt: tuple[tuple[str, ...], NeighbourNetwork] | None
+) -> Predictor | None:
+    """A predictor with whichever of the two networks is worth its time on the stream."""
+    if driven and learnt and learnt[0] == driven.inputs[:1]:
+        learnt = None  # one input, and the driven network makes more of it
+    if driven and learnt and not (driven.is_useful or driven.monitor.can_alert):
+        driven = None
+    inputs, neighbours = driven.inputs if driven else (), None
+    if learnt:
+        names, network = learnt
+        inputs = tuple(dict.fromkeys([*inputs, *(names[column] for column in network.used)]))
+        columns = [names.index(name) if name in names else None for name in inputs]
+        neighbours = StoredNeighbours.of(network.on_inputs(columns))
+    if driven is None:
+        return Predictor(channel=channel, inputs=inputs, neighbours=neighbours) if learnt else None
+    monitor, limits = driven.monitor, driven.monitor.limits
+    if learnt and (driven.saw_shaking or driven.error is None):
+        limits = limits._replace(idle=TRACKED)  # it knows nothing of motion as weak as this
+    return Predictor(
+        channel=channel,
+        inputs=inputs,
+        weights=StoredNetwork.of(monitor.network),
+        input_scale=monitor.input_scale,
+        limits=limits,
+        neighbours=neighbours,
+    )

@@ -21,7 +21,7 @@ from storeywatch.prediction.predictors import Prediction, Predictor
 from storeywatch_models.signals.arrays import FloatArray
 
 _REACH = 30.0
-"""s before a returning input from which its responses are read; they had no input before."""
+"""s by which an input may lag behind `lateness`, and still have predictions made again with it."""
 
 
 class Snapshot(Struct, array_like=True, frozen=True):
@@ -39,66 +39,95 @@ class Advance:
     prediction: Prediction
 
 
+class _Grid:
+    """The inputs at one set of sample times, shared by all channels that have those times."""
+
+    def __init__(self, time: FloatArray, buffer: Buffer) -> None:
+        self.time, self._buffer = time, buffer
+        self._first, self.cursor = float(time[0]), float(time[-1])
+        self.columns: dict[str, FloatArray] = {}
+        self._horizons: dict[str, float] = {}
+        """Of the inputs whose times differ from these."""
+
+    def inputs(self, names: Sequence[str]) -> tuple[FloatArray, float]:
+        """(sample, input), and the time up to which a new input sample would change them."""
+        for name in names:
+            if name not in self.columns:
+                span = self._first - 2 * MAX_GAP, self.cursor + 2 * MAX_GAP
+                series = self._buffer.covering(name, *span)
+                self.columns[name] = align(series, self.time)
+                self._horizons[name] = max(self.cursor, _horizon(series, self.cursor))
+        horizon = max([self._horizons.get(name, self.cursor) for name in names])
+        return np.array([self.columns[name] for name in names]).T, horizon
+
+
 class Tracker:
     def __init__(
         self, predictors: Sequence[Predictor], saved: Mapping[str, Snapshot], start: float
     ) -> None:
-        """Channels with no `saved` snapshot begin at rest, after the sample time `start`."""
+        """Channels with no usable `saved` snapshot begin at rest, after the sample time `start`."""
         self._predictors = predictors
-        self._history = {
-            p.channel: [saved.get(p.channel) or Snapshot(start, start, p.start().tobytes())]
-            for p in predictors
-        }
+        self._history: dict[str, list[Snapshot]] = {}
+        for predictor in predictors:
+            fresh = Snapshot(start, start, predictor.start().tobytes())
+            kept = saved.get(predictor.channel, fresh)
+            if len(kept.state) != len(fresh.state):  # from a release with another layout
+                kept = Snapshot(kept.cursor, kept.horizon, fresh.state)
+            self._history[predictor.channel] = [kept]
         self._behind = set(self._history)
         """Channels whose snapshot may be older than samples that were already read."""
+        self._newest = {name: -math.inf for p in predictors for name in (p.channel, *p.inputs)}
 
     def advance(
-        self, changed: Mapping[str, float], buffer: Buffer, timeline: Timeline
+        self, changed: Mapping[str, float], buffer: Buffer, timeline: Timeline, final: float
     ) -> list[Advance]:
-        """`changed` is the time of each channel's earliest new sample."""
-        advances = []
+        """`changed` is the time of each channel's earliest new sample.
+
+        A channel waits for its inputs, but not for one whose newest sample is older than `final`.
+        """
+        newest = self._newest = {name: timeline.newest(name) for name in self._newest}
+        awaited = {name: time if time >= final else math.inf for name, time in newest.items()}
+        earliest = {name: changed.get(name, math.inf) for name in newest}
+        grids: dict[bytes, _Grid] = {}
+        due = []
         for predictor in self._predictors:
-            own = changed.get(predictor.channel, math.inf)
-            fed = min(changed.get(name, math.inf) for name in predictor.inputs)
-            if min(own, fed) == math.inf:
-                continue
-            history = self._history[predictor.channel]
+            channel, inputs = predictor.channel, predictor.inputs
+            own, fed = earliest[channel], min(map(earliest.__getitem__, inputs))
+            history = self._history[channel]
             while len(history) > 1 and (own <= history[-1].cursor or fed <= history[-1].horizon):
                 history.pop()
-                self._behind.add(predictor.channel)
+                self._behind.add(channel)
             start = math.nextafter(history[-1].cursor, math.inf)
-            if predictor.channel not in self._behind:
-                start = max(start, min(own, fed) - _REACH)
-            self._behind.discard(predictor.channel)
-            known = min(timeline.newest(name) for name in predictor.inputs) + SAME_SAMPLE_SECONDS
-            end = math.nextafter(min(known, timeline.newest(predictor.channel)), math.inf)
-            if start < end and (advance := self._step(predictor, buffer, start, end)):
-                advances.append(advance)
-        return advances
+            if channel not in self._behind:
+                start = max(start, min(own, fed, final) - _REACH)
+            known = min(map(awaited.__getitem__, inputs)) + SAME_SAMPLE_SECONDS
+            end = math.nextafter(min(known, newest[channel]), math.inf)
+            if start >= end or newest[channel] == -math.inf:
+                continue
+            self._behind.discard(channel)
+            if len(measured := buffer.covering(channel, start, end).between(start, end)):
+                key = measured.time.tobytes()
+                grid = grids.get(key) or grids.setdefault(key, _Grid(measured.time, buffer))
+                grid.columns[channel] = measured.values
+                due.append((predictor, grid))
+        return [self._step(predictor, grid) for predictor, grid in due]
 
-    def _step(
-        self, predictor: Predictor, buffer: Buffer, start: float, end: float
-    ) -> Advance | None:
-        measured = buffer.covering(predictor.channel, start, end).between(start, end)
-        if not len(measured):
-            return None
-        first, cursor = float(measured.time[0]), float(measured.time[-1])
-        inputs = np.empty((len(measured), len(predictor.inputs)))
-        horizon = cursor
-        for column, name in enumerate(predictor.inputs):
-            series = buffer.covering(name, first - 2 * MAX_GAP, cursor + 2 * MAX_GAP)
-            inputs[:, column] = align(series, measured.time)
-            horizon = max(horizon, _horizon(series, cursor))
+    def _step(self, predictor: Predictor, grid: _Grid) -> Advance:
+        inputs, horizon = grid.inputs(predictor.inputs)
         history = self._history[predictor.channel]
         state = np.frombuffer(history[-1].state).copy()
-        prediction = predictor.advance(state, measured.time, inputs, measured.values)
-        history.append(Snapshot(cursor, horizon, state.tobytes()))
-        return Advance(predictor.channel, measured.time, prediction)
+        prediction = predictor.advance(state, grid.time, inputs, grid.columns[predictor.channel])
+        history.append(Snapshot(grid.cursor, horizon, state.tobytes()))
+        return Advance(predictor.channel, grid.time, prediction)
 
     def settle(self, final: float) -> dict[str, Snapshot]:
-        """The last snapshots that no sample at `final` or later can change."""
-        for history in self._history.values():
-            while len(history) > 1 and history[1].horizon < final:
+        """The last snapshots that no sample from `final` on, nor a lagging input, can change."""
+        lagging = {name: at for name, at in self._newest.items() if final - _REACH < at < final}
+        for predictor in self._predictors:
+            history, limit = self._history[predictor.channel], final
+            if lagging:
+                limit = min(lagging.get(name, final) for name in predictor.inputs)
+            while len(history) > 1 and history[1].horizon < limit:
                 del history[0]
         return {name: history[0] for name, history in self._history.items()}
 

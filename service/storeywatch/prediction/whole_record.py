@@ -1,6 +1,7 @@
 """Predictions for a record that is already complete, such as an event's."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,7 +40,19 @@ def stand_in(
         return None
     record = record.without({channel, *failed})
     time = max((record.channels.get(name, NO_SAMPLES).time for name in predictor.inputs), key=len)
-    values = predictor.estimate(time, _inputs_at(time, record, predictor.inputs))
+    if not len(time):
+        return None
+    inputs, values = _inputs_at(time, record, predictor.inputs), np.full(len(time), np.nan)
+    driving, monitor = 0, predictor.monitor
+    if monitor:
+        driving, unjudged = monitor.network.inputs, monitor.limits._replace(band=0.0, idle=0.0)
+        plain = replace(monitor, limits=unjudged)
+        values = -plain.advance(plain.start(), time, inputs[:, :driving], 0 * time).residual
+    # Other floors show what weather and damage did to the building, and the ground does not.
+    if predictor.neighbours:
+        from_floors = predictor.neighbours.network.predict(time, inputs)
+        better = np.isfinite(inputs[:, driving:]).any(axis=1) | np.isnan(values)
+        values = np.where(better, from_floors, values)
     known = np.isfinite(values)
     return Series(time[known], values[known]) if known.any() else None
 

@@ -221,7 +221,7 @@ class Watch:
 
     def _predict(self, changed: dict[str, float]) -> None:
         live = self.live
-        self._note(self._tracker.advance(changed, self._buffer, live.timeline))
+        self._note(self._tracker.advance(changed, self._buffer, live.timeline, self._final))
         self.state.snapshots = self._tracker.settle(self._final)
         self._buffer.prune(self._final - _BUFFER_MARGIN)
         if run := live.clocks.stepped_back(
