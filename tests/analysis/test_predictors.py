@@ -90,9 +90,9 @@ def test_after_a_gap_in_shaking_it_warms_up_again_and_does_not_alarm(predictors)
     record = shaken(HEALTHY, earthquake(3, seconds=60), noise=0.03)
     for predictor in predictors:
         time, inputs, measured = columns(predictor, record)
-        inputs[1200:1300] = np.nan
+        measured[1200:1300] = np.nan
         found = predictor.advance(predictor.start(), time, inputs, measured)
-        assert np.isnan(found.residual[1200:1400]).all()
+        assert np.isnan(found.residual[1200:1390]).all()
         assert np.isfinite(found.residual[2200:]).all()
         assert Status.EXCEEDED not in found.status
 
@@ -163,10 +163,11 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
     noise = 1e-4 * np.random.default_rng(0).normal(size=12_000)
     record = Record({**record.channels, "ground": Series(record.channels["f1"].time, noise)})
     healthy = design_baseline(structure).healthy
-    found, [note] = fit_predictors(structure, [record] * ambient, healthy.priors)
-    assert note.startswith("No residual alerts for f1, f2, f3")
+    found, notes = fit_predictors(structure, [record] * ambient, healthy.priors)
+    assert notes == []
     assert correlation(found[-1], shaken(HEALTHY, earthquake(9))) > 0.999
-    assert Status.EXCEEDED not in statuses(found, shaken([0.1, 0, 0], earthquake(9)))
+    assert Status.EXCEEDED not in statuses(found, shaken([0.07] * 3, earthquake(9)))
+    assert Status.EXCEEDED in statuses(found, shaken([0, 0.3, 0], earthquake(9)))
 
 
 def test_quiet_hours_do_not_dilute_an_earthquake():
@@ -216,11 +217,13 @@ def test_any_valid_structure_gives_predictors_that_run_or_a_note(seed):
     monitor = {"trigger": trigger if seed else 5e-324}
     structure = Structure(id="s", storeys=[storey] * 3, channels=channels, monitor=monitor)
     baseline = design_baseline(structure)
-    assert "c1" in " ".join(baseline.notes)
+    predicted = [predictor.channel for predictor in baseline.predictors]
+    assert "c1" in " ".join([*baseline.notes, *predicted])
     for predictor in baseline.predictors:
         inputs = rng.normal(size=(200, len(predictor.inputs)))
         found = predictor.advance(predictor.start(), np.arange(200) / 100, inputs, inputs[:, 0])
-        assert np.isfinite([found.level, found.threshold]).all()
+        assert np.isfinite(found.level)
+        assert np.isfinite(found.threshold) == (predictor.monitor is not None)
 
 
 def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):

@@ -47,6 +47,8 @@ _STUCK_SECONDS = 0.25
 """An input that repeats one value for this long is stuck, or too coarse to tell anything."""
 _FADED = 0.01
 """An input is dead if its power, against its usual share of the motion, is below this."""
+_IMPLAUSIBLE = 1e4
+"""In SI, so 1,000 g. Such a sample counts as missing, or it would spoil the offset for minutes."""
 _NEGLIGIBLE = 1e-200
 
 # The state vector holds one `_CHANNEL`, one `_INPUT` for each input, and then `_VECTORS`.
@@ -223,7 +225,7 @@ def _respond(
 @inner
 def _take_input(source: Any, value: float, age: float, least_gain: float, gain: float) -> bool:
     """Moves one input on, and says whether it is present and not stuck."""
-    if not math.isfinite(value):
+    if not abs(value) < _IMPLAUSIBLE:
         source.count = 0
         return False
     if value != source.value:
@@ -265,7 +267,7 @@ def _advance(
     vectors, predicted = state[first:], False
     for i in range(len(time)):
         predicted, interval = False, time[i] - now.time
-        if not math.isfinite(time[i] + measured[i]):
+        if not (math.isfinite(time[i]) and abs(measured[i]) < _IMPLAUSIBLE):
             continue
         if not (now.count and 0 < interval <= max_gap):
             for j in range(len(state)):
