@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from storeywatch_models.csnn.averaging import averaged
 from storeywatch_models.csnn.growth import nonlinear_gain, whitened, with_neurons
 from storeywatch_models.csnn.linear import LinearFit, refined, with_poles
 from storeywatch_models.csnn.network import MAX_LAYERS, STEP_ANGLE, Network
@@ -21,6 +22,8 @@ _SIZES = (((4,), ()), ((8,), ()), ((8,), (4,)))
 _WORTH_A_MODE = 0.005
 _WORTH_NEURONS = 0.02
 """Shares of the validation error that a larger model must remove."""
+_WORTH_AVERAGING = 1 / 3
+"""The linear model's least share in a mean: it then has twice the other's squared error."""
 _PATIENCE = 2
 _STALLED = 8
 """Orders, and iterations, without progress after which no more are tried."""
@@ -76,6 +79,8 @@ class Found:
     """Normalised RMS error on the held-out data, before any refit."""
     linear_error: float
     """The same for the best linear model."""
+    linear: Network | None = None
+    """That model, if `network` is another."""
 
 
 def search(
@@ -85,16 +90,39 @@ def search(
     pairs_of_inputs = (records[0].inputs.shape[1] + 1) // 2
     training = Training.of(strongest(records, max(options.max_samples // pairs_of_inputs, 1000)))
     fits, linear = _linear_fits(training, options)
-    error = linear.check_error
+    error, plain = linear.check_error, _finished(training, linear, options)
     if entrants := _entrants(training, linear, fits[0], options):
         winner = _race(entrants, options, progress)
         if options.has_neurons or winner.best.check_error < (1 - _WORTH_NEURONS) * error:
-            network = _refitted(winner, options) if options.refit else winner.best.network
-            return Found(training.unscaled(network), winner.best.check_error, error)
+            network, least = _with_linear(winner, linear, plain, options)
+            return Found(training.unscaled(network), least, error, training.unscaled(plain))
+    return Found(training.unscaled(plain), error, error)
+
+
+def _finished(training: Training, fit: LinearFit, options: Options) -> Network:
     if options.refit:
         training = training.whole()
-        linear = refined(training, with_poles(training, linear.modes.poles, linear.train_error))
-    return Found(training.unscaled(_stepped(training, linear, options)), error, error)
+        fit = refined(training, with_poles(training, fit.modes.poles, fit.train_error))
+    return _stepped(training, fit, options)
+
+
+def _with_linear(
+    winner: Descent, fit: LinearFit, linear: Network, options: Options
+) -> tuple[Network, float]:
+    """The winner or, after a narrow win, its mean with the linear model; and the held-out error.
+
+    A narrow win leaves most of the error unexplained, and part of what the neurons learnt is then
+    peculiar to the records. The held-out data chose the winner, so they flatter it, and cannot set
+    the weights by regression. Each model counts by the inverse of its squared error instead.
+    """
+    best = winner.best
+    network = _refitted(winner, options) if options.refit else best.network
+    share = best.check_error**2 / (best.check_error**2 + fit.check_error**2 or 1.0)
+    if share < _WORTH_AVERAGING or options.states or options.has_neurons:
+        return network, best.check_error
+    pairs = zip(best.residuals, fit.residuals, strict=True)
+    _, error = winner.training.errors([(1 - share) * own + share * other for own, other in pairs])
+    return averaged(network, linear, share), error
 
 
 def _linear_fits(training: Training, options: Options) -> tuple[list[LinearFit], LinearFit]:
