@@ -81,6 +81,8 @@ class Driven:
     error: float | None
     """On held-out data; None for a network that was built from the prior."""
     saw_shaking: bool
+    linear: Monitor | None = None
+    """The best linear network, if the other is not linear: it judges stronger shaking."""
 
     @property
     def is_useful(self) -> bool:
@@ -119,6 +121,7 @@ def learn_driven(
     runs = [run for run in runs if np.ptp(run.outputs) and np.ptp(run.inputs, axis=0).any()]
     rate = rate_of(runs) if runs else usual_rate(structure, records)
     network, error, shaken = _from_prior(above, channel, inputs, rate), None, False
+    linear = None
     if runs:
         spans, strength = driven_spans(runs, felt)
         shaken = strength > 1
@@ -126,30 +129,37 @@ def learn_driven(
         if shaken or network is None or not any(source.level for source in inputs):
             found = search(spans, _options(effort, shaken), lambda done: None)
             if network is None or found.error < (_USEFUL_ERROR if shaken else _AMBIENT_ERROR):
-                network, error = found.network, found.error
+                network, error, linear = found.network, found.error, found.linear
     if network is None:
         raise ValueError(
             f"no record has the response and its inputs moving for {SHORTEST_RUN:g} s without a gap"
             if records
             else "the prior cannot predict such a channel, and there are no records"
         )
-    monitor = calibrated(
-        network,
-        runs,
-        felt,
-        band=1 - float(np.sqrt(1 - structure.monitor.environmental_band)),
-        gain_power=_gain_power(channel, inputs[0]),
-        max_gap=min(MAX_GAP, 1000 * network.max_step),
-    )
-    # Beyond its training, a tanh layer may do anything; and an isolator yields by design.
-    if network.is_linear and not any(storey.isolator for storey in structure.storeys):
+
+    def monitor_of(network: Network) -> Monitor:
+        monitor = calibrated(
+            network,
+            runs,
+            felt,
+            band=1 - float(np.sqrt(1 - structure.monitor.environmental_band)),
+            gain_power=_gain_power(channel, inputs[0]),
+            max_gap=min(MAX_GAP, 1000 * network.max_step),
+        )
+        # Beyond its training, a tanh layer may do anything; and an isolator yields by design.
+        if not network.is_linear or any(storey.isolator for storey in structure.storeys):
+            return monitor
         if monitor.can_alert:
-            monitor = with_measured_error(monitor, monitor.limits.tolerance)
-        elif error is None and (imagined := unbroken_runs(simulated(), channel.name, names)):
-            monitor = with_simulated_error(monitor, imagined)
-        elif error is not None and error < _AMBIENT_ERROR and not inputs[0].level:
-            monitor = with_measured_error(monitor, MARGIN * error)
-    return Driven(names, monitor, error, shaken)
+            return with_measured_error(monitor, monitor.limits.tolerance)
+        if error is None and (imagined := unbroken_runs(simulated(), channel.name, names)):
+            return with_simulated_error(monitor, imagined)
+        if error is not None and error < _AMBIENT_ERROR and not inputs[0].level:
+            return with_measured_error(monitor, MARGIN * error)
+        return monitor
+
+    stand_by = linear and monitor_of(linear)
+    stand_by = stand_by if stand_by and stand_by.limits.wide_tolerance else None
+    return Driven(names, monitor_of(network), error, shaken, stand_by)
 
 
 def usual_rate(structure: Structure, records: Sequence[Record]) -> float:

@@ -32,7 +32,7 @@ from storeywatch_models.signals.arrays import FloatArray
 
 __all__ = ["Prediction", "Predictor", "Status", "fit_predictors"]
 
-_TOTAL_EFFORT = 1.0
+TOTAL_EFFORT = 1.0
 """On the tanh layers of all channels together: about 25 s, as `csnn fit` spends on one output."""
 
 
@@ -45,6 +45,8 @@ class Predictor(Stored):
     limits: Limits | None = None
     """These three make the driven network."""
     neighbours: StoredNeighbours | None = None
+    linear: "Predictor | None" = None
+    """Judges the shaking that is too strong for a nonlinear driven network."""
 
     @cached_property
     def monitor(self) -> Monitor | None:
@@ -58,19 +60,25 @@ class Predictor(Stored):
         taken = self.neighbours.network.inputs if self.neighbours else driving
         if not driving <= taken == len(self.inputs) > 0:
             raise ValueError(f"the CSNN of {self.channel!r} has another number of inputs")
+        if self.linear and (self.linear.inputs != self.inputs[:driving] or not self.linear.monitor):
+            raise ValueError(f"the linear CSNN of {self.channel!r} has other inputs")
         return self
 
     @cached_property
-    def _parts(self) -> tuple[Monitor | None, int, int, NeighbourNetwork | None]:
-        """The driven network, how many inputs and numbers of the state are its, and the other."""
-        monitor, neighbours = self.monitor, self.neighbours.network if self.neighbours else None
-        sizes = (monitor.network.inputs, len(monitor.start())) if monitor else (0, 0)
-        return monitor, *sizes, neighbours
+    def _parts(self) -> tuple[Monitor | None, Monitor | None, NeighbourNetwork | None]:
+        """The driven network, its linear stand-by, and the neighbour network."""
+        linear, neighbours = self.linear, self.neighbours
+        return self.monitor, linear and linear.monitor, neighbours and neighbours.network
+
+    @cached_property
+    def _cuts(self) -> tuple[int, int]:
+        """Where the second and the third part begin in the state."""
+        first, second = (len(part.start()) if part else 0 for part in self._parts[:2])
+        return first, first + second
 
     def start(self) -> FloatArray:
         """The whole state of a stream that has not begun, as one vector."""
-        monitor, _, _, neighbours = self._parts
-        return np.concatenate([part.start() for part in (monitor, neighbours) if part])
+        return np.concatenate([part.start() for part in self._parts if part])
 
     def advance(
         self, state: FloatArray, time: FloatArray, inputs: FloatArray, measured: FloatArray
@@ -80,9 +88,12 @@ class Predictor(Stored):
         `time` and `measured` are (sample,), and `inputs` (sample, input), NaN where missing.
         The result does not depend on how the stream is cut into calls.
         """
-        monitor, driving, split, neighbours = self._parts
+        (monitor, linear, neighbours), (first, split) = self._parts, self._cuts
         if monitor:
-            found = monitor.advance(state[:split], time, inputs[:, :driving], measured)
+            samples = time, inputs[:, : monitor.network.inputs], measured
+            found = monitor.advance(state[:first], *samples)
+            if linear:
+                found = _judged_beyond(found, linear.advance(state[first:split], *samples))
         else:
             status = np.full(len(time), Status.WARMING, np.uint8)
             found = Prediction(np.full(len(time), np.nan), status, 0.0, math.nan, 0)
@@ -93,6 +104,15 @@ class Predictor(Stored):
         if math.isnan(level):
             return found
         return Prediction(residual, status, level, threshold, resets)
+
+
+def _judged_beyond(own: Prediction, linear: Prediction) -> Prediction:
+    """A nonlinear network's prediction, with the linear one's verdict where it extrapolates."""
+    beyond = own.status == Status.EXTRAPOLATING
+    own.status[beyond & (linear.status == Status.EXCEEDED)] = Status.EXCEEDED
+    if beyond[-1:].any():
+        return own._replace(level=linear.level, threshold=linear.threshold)
+    return own
 
 
 def fit_predictors(
@@ -119,7 +139,7 @@ def fit_predictors(
 
     for number, channel in enumerate(channels):
         progress(f"Fitting the CSNN of {channel.name}", number / len(channels))
-        shaking, effort = partial(simulated, channel.direction), _TOTAL_EFFORT / len(channels)
+        shaking, effort = partial(simulated, channel.direction), TOTAL_EFFORT / len(channels)
         driven = neighbours = None
         # ValueError is also the libraries' word for numbers that they cannot work with.
         try:
@@ -130,7 +150,7 @@ def fit_predictors(
         with suppress(ValueError):
             imagined = [] if driven and driven.saw_shaking and driven.error else shaking()
             neighbours = learn_neighbours(structure, channel, records, imagined)
-        if predictor := _combined(channel.name, driven, neighbours):
+        if predictor := combined(channel.name, driven, neighbours):
             predictors.append(predictor)
         if why:
             extent = "Insensitive" if driven and driven.monitor.can_alert else "No"
@@ -140,7 +160,7 @@ def fit_predictors(
     return tuple(predictors), notes
 
 
-def _combined(
+def combined(
     channel: str, driven: Driven | None, learnt: tuple[tuple[str, ...], NeighbourNetwork] | None
 ) -> Predictor | None:
     """A predictor with whichever of the two networks is worth its time on the stream."""
@@ -159,6 +179,20 @@ def _combined(
     monitor, limits = driven.monitor, driven.monitor.limits
     if learnt and (driven.saw_shaking or driven.error is None):
         limits = limits._replace(idle=TRACKED)  # it knows nothing of motion as weak as this
+    linear = None
+    if other := driven.linear:
+        linear = _driven(channel, driven.inputs, other, other.limits._replace(idle=TRACKED))
+    return _driven(channel, inputs, monitor, limits, neighbours, linear)
+
+
+def _driven(
+    channel: str,
+    inputs: tuple[str, ...],
+    monitor: Monitor,
+    limits: Limits,
+    neighbours: StoredNeighbours | None = None,
+    linear: Predictor | None = None,
+) -> Predictor:
     return Predictor(
         channel=channel,
         inputs=inputs,
@@ -166,4 +200,5 @@ def _combined(
         input_scale=monitor.input_scale,
         limits=limits,
         neighbours=neighbours,
+        linear=linear,
     )

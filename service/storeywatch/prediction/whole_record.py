@@ -7,8 +7,15 @@ import numpy as np
 
 from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch.ingest.alignment import align
-from storeywatch.prediction.predictors import Predictor
+from storeywatch.prediction.predictors import Prediction, Predictor
 from storeywatch_models.signals.arrays import FloatArray
+
+
+def streamed(predictor: Predictor, record: Record) -> Prediction:
+    """What the stream makes of a record in SI, at the times of the predictor's channel."""
+    series = record.channels.get(predictor.channel, NO_SAMPLES)
+    inputs = _inputs_at(series.time, record, predictor.inputs)
+    return predictor.advance(predictor.start(), series.time, inputs, series.values)
 
 
 def predict_record(predictors: Sequence[Predictor], record: Record) -> Record:
@@ -18,12 +25,11 @@ def predict_record(predictors: Sequence[Predictor], record: Record) -> Record:
     """
     channels = {}
     for predictor in predictors:
-        if series := record.channels.get(predictor.channel):
-            inputs = _inputs_at(series.time, record, predictor.inputs)
-            found = predictor.advance(predictor.start(), series.time, inputs, series.values)
-            if (known := np.isfinite(found.residual)).any():
-                predicted = series.values - found.residual
-                channels[predictor.channel] = Series(series.time[known], predicted[known])
+        residual = streamed(predictor, record).residual
+        if (known := np.isfinite(residual)).any():
+            series = record.channels[predictor.channel]
+            predicted = series.values - residual
+            channels[predictor.channel] = Series(series.time[known], predicted[known])
     return Record(channels, record.name)
 
 
