@@ -25,6 +25,7 @@ from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.records.matching import listed
 from storeywatch.store import commissions, findings, structures, uploads
 from storeywatch.store.commissions import Commission
+from storeywatch.store.offers import standing_offer
 from storeywatch.store.overview import read_overviews
 from storeywatch.store.structures import Activation, BaselineVersion
 
@@ -38,6 +39,8 @@ class Baselines(Result):
     active: str | None
     misfit: str | None
     """Why the active one no longer fits the structure."""
+    offered: str | None
+    """A version that has learnt from a harmless earthquake, and waits to be activated."""
     baselines: list[BaselineVersion]
     activations: list[Activation]
 
@@ -132,8 +135,13 @@ def list_baselines(building: Building) -> Baselines:
     """Every version with what commissioning found, and every activation, newest first."""
     versions, activations = structures.list_versions(building.db, building.keys.id)
     config = building.config
+    offer = standing_offer(building.db, config, versions, activations)
     return Baselines(
-        active=config.baseline, misfit=config.misfit, baselines=versions, activations=activations
+        active=config.baseline,
+        misfit=config.misfit,
+        offered=offer.id if offer else None,
+        baselines=versions,
+        activations=activations,
     )
 
 

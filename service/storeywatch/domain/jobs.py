@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Lane = Literal["urgent", "routine", "commission", "records", "networks"]
+Lane = Literal["urgent", "routine", "commission", "records", "networks", "offers"]
 
 
 class WindowJob(Struct, frozen=True, tag="window"):
@@ -82,7 +82,17 @@ class RecordJob(Struct, frozen=True, tag="record"):
     id: str
 
 
-Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob
+class OfferJob(Struct, frozen=True, tag="offer"):
+    """A harmless event, from which a new baseline may learn."""
+
+    since: float
+    until: float
+    event: str
+    faulty: tuple[str, ...]
+    """Channels to leave out."""
+
+
+Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob | OfferJob
 
 
 class Assessed(Struct, frozen=True, tag="assessed"):

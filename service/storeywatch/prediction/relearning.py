@@ -1,8 +1,8 @@
 """Learns the driven networks again from a harmless earthquake that was stronger than they knew."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
@@ -12,28 +12,36 @@ from storeywatch.prediction.whole_record import streamed
 from storeywatch_models.csnn.monitor import Monitor
 
 
-def relearnt(
-    structure: Structure, predictors: Sequence[Predictor], records: Sequence[Record]
-) -> dict[str, tuple[Predictor, float]]:
-    """The better predictors that these records in SI give, each with its held-out error.
+class Relearnt(NamedTuple):
+    predictor: Predictor
+    error: float
+    """On held-out samples."""
+    alerted: bool
+    """Whether the record raised a residual alert with the old predictor."""
 
-    The last record is the new one. If it raises a residual alert, it teaches nothing.
-    """
-    statuses = [streamed(predictor, records[-1]).status for predictor in predictors]
-    if any(Status.EXCEEDED in status for status in statuses):
-        return {}
+
+def relearnt(
+    structure: Structure, predictors: Sequence[Predictor], record: Record
+) -> dict[str, Relearnt]:
+    """By channel, the predictors that a healthy record in SI improves."""
     found = {}
-    for old, status in zip(predictors, statuses, strict=True):
+    for old in predictors:
+        status = streamed(old, record).status
         if old.monitor and Status.EXTRAPOLATING not in status:
             continue
         channel, effort = structure.channel(old.channel), TOTAL_EFFORT / len(predictors)
-        with suppress(ValueError):
-            driven = learn_driven(structure, channel, records, lambda *_: None, list, effort)
-            if driven.weakness or driven.error is None:
-                continue
-            neighbours = old.neighbours and (old.inputs, old.neighbours.network)
-            if new := combined(old.channel, _through_weather(driven, old.monitor), neighbours):
-                found[old.channel] = new, driven.error
+        try:
+            driven = learn_driven(structure, channel, [record], lambda *_: None, list, effort)
+        except ValueError:
+            continue
+        alerted, limits = Status.EXCEEDED in status, (old.linear or old).limits
+        # A record that is mostly noise would only make the alerts less sensitive.
+        to_beat = 1.0 if alerted or not limits else limits.wide_tolerance or 1.0
+        if driven.weakness or driven.error is None or driven.monitor.limits.tolerance > to_beat:
+            continue
+        neighbours = (old.inputs, old.neighbours.network) if old.neighbours else None
+        if new := combined(old.channel, _through_weather(driven, old.monitor), neighbours):
+            found[old.channel] = Relearnt(new, driven.error, alerted)
     return found
 
 

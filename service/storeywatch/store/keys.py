@@ -47,6 +47,7 @@ STRUCTURE_KEYS = (
     *("reruns", "reruns:data", "set_aside"),
     *("records", "records:order", "records:ends", "records:files", "stations"),
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records", "jobs:networks"),
+    "jobs:offers",
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",

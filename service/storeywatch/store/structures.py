@@ -44,6 +44,10 @@ class BaselineVersion(Result):
     summary: dict[str, Any]
     structure: Structure
     """As it was commissioned."""
+    extends: str | None = None
+    """For a version that the service offers, the baseline that was active then."""
+    events: list[str] = []
+    """The harmless events that such a version learnt from."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -24,6 +24,7 @@ from storeywatch.store.commissions import Commission
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.uploads.groups import whole_records
+from storeywatch.workers import offers
 from storeywatch.workers.checkpoint import restore
 from storeywatch.workers.loop import holding
 
@@ -53,7 +54,8 @@ class CommissionWorker:
     def turn(self) -> None:
         claim = queues.claim(self._db, "commission")
         if claim is None:
-            time.sleep(_POLL_SECONDS)
+            if not offers.serve_one(self._db, self._archive):
+                time.sleep(_POLL_SECONDS)
             return
         with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
             backlog = queues.Backlog.read(self._db, claim)

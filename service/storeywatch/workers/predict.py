@@ -16,6 +16,7 @@ from storeywatch.store.keys import PARTITIONS
 from storeywatch.workers.follower import Follower
 from storeywatch.workers.loop import keep_running, start_heartbeat
 from storeywatch.workers.salvage import salvage
+from storeywatch_models.compilation.kernels import compile_all
 
 log = logging.getLogger(__name__)
 
@@ -158,6 +159,7 @@ class PredictWorker:
 
 
 def run(settings: Settings) -> None:
+    compile_all()
     db = Database(settings.redis_url)
     worker = PredictWorker(db, settings.worker_name("predict"))
     start_heartbeat(db, settings.worker_name("predict"), worker.is_well)

@@ -33,12 +33,14 @@ from storeywatch.store import blocks, findings, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
+from storeywatch.workers import offers
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
 from storeywatch.workers.networks import NetworkWorker
 from storeywatch.workers.records import RecordWorker
+from storeywatch_models.compilation.kernels import compile_all
 
 log = logging.getLogger(__name__)
 
@@ -205,6 +207,7 @@ class RefitWorker:
             event = event.model_copy(update={"evidence": [*event.evidence, *job.remarks]})
             if not (job.is_first_verdict and job.ongoing):  # other buildings wait for theirs
                 keep_predictions(self._archive, config.structure, used.baseline, record, event)
+            results += offers.after(config, event)
         except UnavailableError:
             raise
         except Exception:
@@ -234,6 +237,7 @@ def _joined(*records: Record) -> Record:
 
 def run(settings: Settings) -> None:
     os.nice(10)  # ingestion and prediction come first
+    compile_all()
     db, archive = Database(settings.redis_url), Archive(settings.archive_dir)
     # Commissioning takes minutes, and an earthquake must not wait for it.
     commissions = threading.Thread(
