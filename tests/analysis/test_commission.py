@@ -87,6 +87,7 @@ def test_the_effect_of_temperature_is_learnt_and_removed(rng):
     assert "gave no temperature" in unread.notes[0]
 
 
+@pytest.mark.slow
 def test_a_filtered_ground_gives_no_prior_but_keeps_its_mode_and_the_csnn(data):
     channels = [
         {"name": "ground", "level": 0, "direction": "x", "unit": "m/s2"},

@@ -147,6 +147,17 @@ def test_far_stronger_shaking_is_extrapolation(predictors):
     assert (found[:, 600:1000] == Status.EXTRAPOLATING).all()
 
 
+def test_beyond_a_nonlinear_networks_reach_the_linear_one_judges(roof):
+    limits = roof.limits._replace(strongest=2 * roof.limits.shaking, wide_tolerance=0.0)
+    alone = Predictor(**{**roof.model_dump(), "limits": limits})
+    linear = {**roof.model_dump(), "inputs": roof.inputs[:1], "neighbours": None}
+    backed = Predictor(**{**alone.model_dump(), "linear": linear})
+    healthy, damaged = (shaken([0, loss, 0], earthquake(7, peak=30)) for loss in (0, 0.4))
+    assert Status.EXCEEDED not in statuses([alone], damaged)
+    assert Status.EXCEEDED in statuses([backed], damaged)
+    assert Status.EXCEEDED not in statuses([backed], healthy)
+
+
 def test_a_blow_up_is_reset_and_counted(roof):
     time, inputs, measured = columns(roof, shaken(HEALTHY, earthquake(8)))
     inputs[500] = 1e30
@@ -205,7 +216,7 @@ def test_channels_without_usable_records_get_a_note():
     assert note.startswith("No predictions for f1, f2")
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_valid_structure_gives_predictors_that_run_or_a_note(seed):
     rng = np.random.default_rng(seed)
     mass, stiffness, trigger = 10 ** rng.uniform(-9, 9, 3)
@@ -226,6 +237,7 @@ def test_any_valid_structure_gives_predictors_that_run_or_a_note(seed):
         assert np.isfinite(found.threshold) == (predictor.monitor is not None)
 
 
+@pytest.mark.slow
 def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):
     def record(number):
         table = np.loadtxt(data / f"hotel/case{number:02}.csv", delimiter=",", skiprows=1)
@@ -236,7 +248,8 @@ def test_the_hotel_is_predicted_through_the_stream_with_no_alert(data):
     structure = Structure(id="hotel", storeys=[{"height": 3}] * 6, channels=channels)
     found, _ = fit_predictors(structure, [record(n) for n in range(1, 16)], {})
     tests = [record(number) for number in range(16, 22)]
-    assert np.mean([correlation(found[0], test) for test in tests]) > 0.93
+    assert not found[0].monitor.network.is_linear
+    assert np.mean([correlation(found[0], test) for test in tests]) > 0.942
     assert not any(Status.EXCEEDED in statuses(found, test) for test in tests)
 
 

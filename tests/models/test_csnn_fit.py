@@ -3,7 +3,8 @@ import pytest
 from scipy import signal
 
 from benchmarks.planar.buildings import shear_building
-from storeywatch_models.csnn import Options, fit
+from storeywatch_models.csnn import Calculator, Network, Options, fit
+from storeywatch_models.csnn.averaging import averaged
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 from tests.manual import examples
 
@@ -37,6 +38,7 @@ def test_the_zener_damper_is_one_linear_state_at_any_rate(data):
     assert correlations(found.model, [*cases, thinned]).min() > 0.9999
 
 
+@pytest.mark.slow
 def test_the_duffing_oscillator_gets_neurons_and_comes_to_rest(data):
     records = load(data / "duffing", *(f"case{n:02}" for n in range(1, 31)))
     found = fit(records[:10], Options(effort=0.2))
@@ -52,6 +54,32 @@ def test_a_linear_model_predicts_the_hotel(data):
     records = load(data / "hotel", *(f"case{n:02}" for n in range(1, 22)))
     model = fit(records[:15], Options(state_neurons=(), output_neurons=())).model
     assert correlations(model, records[15:]).mean() > 0.935
+
+
+@pytest.mark.slow
+def test_every_test_case_of_the_hotel_beats_the_paper(data):
+    records = load(data / "hotel", *(f"case{n:02}" for n in range(1, 22)))
+    paper = np.loadtxt(data / "hotel/published.csv", delimiter=",", skiprows=1)[15:, 1]
+    found = correlations(fit(records[:15]).model, records[15:])
+    assert (found > paper).all()
+    assert found.mean() > 0.943
+
+
+def test_an_average_of_two_networks_predicts_their_weighted_mean():
+    rng = np.random.default_rng(0)
+
+    def network(states, neurons):
+        def calculator(linear):
+            shapes = [(neurons, states + 2), (len(linear), neurons)] if neurons else []
+            return Calculator(linear, tuple(rng.normal(size=shape) for shape in shapes))
+
+        slopes = rng.normal(size=(states, states + 2)) - 5 * np.eye(states, states + 2)
+        return Network(calculator(slopes), calculator(rng.normal(size=(1, states + 2))), 0.01)
+
+    bent, straight = network(3, 4), network(6, 0)
+    samples = np.arange(200) / 100, rng.normal(size=(200, 2))
+    expected = 0.7 * bent.predict(*samples) + 0.3 * straight.predict(*samples)
+    np.testing.assert_allclose(averaged(bent, straight, 0.3).predict(*samples), expected, atol=1e-9)
 
 
 def test_records_may_differ_in_rate_be_uneven_and_start_in_motion():

@@ -8,6 +8,7 @@ from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
+from storeywatch.prediction.whole_record import streamed
 from storeywatch_models.simulation.linear import synthetic_earthquake
 
 START = 1_700_000_000.0
@@ -75,7 +76,7 @@ def test_a_harmless_earthquake_brings_an_offer_that_a_person_activates(service, 
 
 @pytest.mark.slow
 def test_the_service_learns_and_streams_a_response_that_only_tanh_layers_can_follow(service, data):
-    """Reads duffing/case01.csv to case11.csv."""
+    """Reads duffing/case01.csv to case30.csv."""
 
     def case(number):
         table = np.loadtxt(data / f"duffing/case{number:02}.csv", delimiter=",", skiprows=1)
@@ -91,8 +92,6 @@ def test_the_service_learns_and_streams_a_response_that_only_tanh_layers_can_fol
     service.add(structure, baseline)
     test = max(cases[10:], key=lambda record: record.channels["mass"].values.std())
     play(service, "duffing", test, START)
-    print(
-        error(service, "duffing", "mass", START),
-        baseline.notes,
-        baseline.predictors[0].linear is None,
-    )
+    assert error(service, "duffing", "mass", START) < 0.1
+    linear = streamed(baseline.predictors[0].linear, test).residual
+    assert np.nanstd(linear) > 0.3 * test.channels["mass"].values.std()

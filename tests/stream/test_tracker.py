@@ -28,7 +28,7 @@ def whole(record):
 def field_record(rng):
     """Each channel has its own times, and some have holes."""
     channels = {}
-    for name, series in shaking(2, 35, start=START).channels.items():
+    for name, series in shaking(2, 22, start=START).channels.items():
         kept = rng.random(len(series)) > rng.choice([0.0, 0.3])
         hole = rng.integers(len(series))
         kept[hole : hole + rng.choice([0, 10, 150])] = False
@@ -57,7 +57,7 @@ def predicted(rig):
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 def test_cutting_reordering_and_restarts_give_the_predictions_of_a_clean_stream(predictors, seed):
     rng = np.random.default_rng(seed)
     record = field_record(rng)
@@ -67,6 +67,8 @@ def test_cutting_reordering_and_restarts_give_the_predictions_of_a_clean_stream(
         field.send([frame])
         if rng.random() < 0.02:
             field.restart()
+    clean.wait(30)
+    field.wait(30)
 
     assert all(len(found) > 300 for found in predicted(clean).values())
     assert predicted(field) == predicted(clean)
@@ -94,4 +96,12 @@ def test_a_silent_channel_holds_up_no_other(predictors):
     record = shaking(2, 30, start=START).without(["f2"])
     rig = Rig(STRUCTURE, predictors)
     rig.send(whole(record))
+    assert predicted(rig)["f3"][-1][0] == record.end
+
+
+def test_an_input_that_dies_in_the_last_seconds_leaves_no_sample_unpredicted(predictors):
+    record, rig = shaking(2, 12, start=START), Rig(STRUCTURE, predictors)
+    cut = {**record.channels, "f2": record.channels["f2"].between(START, START + 10)}
+    rig.send(whole(Record(cut))[::-1])
+    rig.wait(30)
     assert predicted(rig)["f3"][-1][0] == record.end

@@ -76,17 +76,27 @@ class Tracker:
             self._history[predictor.channel] = [kept]
         self._behind = set(self._history)
         """Channels whose snapshot may be older than samples that were already read."""
+        self.is_waiting = bool(predictors)
+        """Whether a channel may have samples that wait for those of an input."""
         self._newest = {name: -math.inf for p in predictors for name in (p.channel, *p.inputs)}
 
     def advance(
-        self, changed: Mapping[str, float], buffer: Buffer, timeline: Timeline, final: float
+        self,
+        changed: Mapping[str, float],
+        buffer: Buffer,
+        timeline: Timeline,
+        final: float,
+        *,
+        stopped: bool = False,
     ) -> list[Advance]:
         """`changed` is the time of each channel's earliest new sample.
 
-        A channel waits for its inputs, but not for one whose newest sample is older than `final`.
+        A channel waits for its inputs, but not for one whose newest sample is older than `final`,
+        nor for any once the stream has `stopped`.
         """
         newest = self._newest = {name: timeline.newest(name) for name in self._newest}
-        awaited = {name: time if time >= final else math.inf for name, time in newest.items()}
+        self.is_waiting, given_up = not stopped, math.inf if stopped else final
+        awaited = {name: time if time >= given_up else math.inf for name, time in newest.items()}
         earliest = {name: changed.get(name, math.inf) for name in newest}
         grids: dict[bytes, _Grid] = {}
         due = []

@@ -290,6 +290,9 @@ class Watch:
         stopped = caught_up and listened and timeline.has_stopped(monitor, now)
         if stopped:
             timeline.advance(self._motion, now, wait_for_unheard=False)
+            if self._tracker.is_waiting:
+                buffer, final = self._buffer, self._final
+                self._note(self._tracker.advance({}, buffer, timeline, final, stopped=True))
         self._schedule(stopped, now - settling if caught_up else -math.inf)
         for id in self._output.absorbed_events:
             self.state.follow_ups.forget(id)
