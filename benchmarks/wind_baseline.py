@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import DATA, measured
+from benchmarks.buildings import Building, Damage, Design, Sensors
 from benchmarks.planar.sites import Site
 from benchmarks.residual import RATE, WEATHER, earthquake, recorded_motions
 from storeywatch.commissioning.commission import commission
@@ -20,6 +21,15 @@ from storeywatch.prediction.whole_record import predict_record, stand_in
 SITE = Site.uniform(6, noise=0.05, levels=tuple(range(7)))
 PEAK = 0.981
 """m/s²: 0.1 g."""
+BUILDINGS = {
+    "Frame, every level": Building(Design(4, 0.5), Sensors((0, 1, 2, 3, 4), "pair", masses=True)),
+    "Frame that twists, three levels": Building(
+        Design(6, 0.7, eccentricity=(0.1, 0.06)), Sensors((0, 3, 6))
+    ),
+    "Walls on soil, three levels": Building(
+        Design(8, 0.6, "wall", soil=0.2), Sensors((0, 4, 8), "pair")
+    ),
+}
 
 
 def correlation(record, channel, predicted):
@@ -85,6 +95,25 @@ def simulated(seed, motions, harmless):
     return np.mean(raised), false
 
 
+def three_dimensional(name, building, records):
+    """A building that OpenSees made: it twists, bends, and softens by 10% while it shakes."""
+    structure, rng = building.structure(), np.random.default_rng(0)
+    baseline = commission(structure, [building.ambient(600, 0)])
+    predictors, storeys = baseline.predictors, building.design.storeys
+    found = correlations(predictors, to_si(structure, building.ambient(120, 1)))
+    print(f"{name}: r in wind from {found.min():.2f}, median {np.median(found):.2f}")
+
+    def alerted(seed, damage):
+        quake = building.earthquake(0.1, seed, damage, weather(rng), softening=0.1)
+        return alerts(predictors, to_si(structure, quake.record))
+
+    false = sum(alerted(seed, None) for seed in range(records))
+    raised = [alerted(n, Damage("storey", 1 + n % storeys, 0.3)) for n in range(records)]
+    print(f"  of {records} earthquakes, alerts: {false} harmless, {sum(raised)} with 30% lost")
+    for note in baseline.notes:
+        print(f"  {note}", flush=True)
+
+
 def palisaden():
     structure, parts = measured.palisaden(DATA)
     predictors = commission(structure, [parts[0].between(0, 600)]).predictors
@@ -102,6 +131,8 @@ def main():
     print(f"Losses that alert: {np.mean(shares):.0%} (target: 90%)")
     print(f"Harmless earthquakes that alert: {sum(false)} of {50 * len(seeds)} (target: none)")
     palisaden()
+    for name, building in BUILDINGS.items():
+        three_dimensional(name, building, 12)
 
 
 if __name__ == "__main__":

@@ -152,7 +152,7 @@ def test_beyond_a_nonlinear_networks_reach_the_linear_one_judges(roof):
     alone = Predictor(**{**roof.model_dump(), "limits": limits})
     linear = {**roof.model_dump(), "inputs": roof.inputs[:1], "neighbours": None}
     backed = Predictor(**{**alone.model_dump(), "linear": linear})
-    healthy, damaged = (shaken([0, loss, 0], earthquake(7, peak=30)) for loss in (0, 0.4))
+    healthy, damaged = (shaken([loss, 0, 0], earthquake(7, peak=30)) for loss in (0, 0.4))
     assert Status.EXCEEDED not in statuses([alone], damaged)
     assert Status.EXCEEDED in statuses([backed], damaged)
     assert Status.EXCEEDED not in statuses([backed], healthy)

@@ -82,6 +82,7 @@ def test_a_baseline_that_learns_from_an_earthquake_keeps_what_it_knew(baseline, 
     assert extended(SITE.structure(), new, quake(6)) is None
 
 
+@pytest.mark.slow
 def test_palisaden_is_predicted_with_no_ground_sensor(data):
     """Reads palisaden/part1.csv to part3.csv."""
     structure, parts = measured.palisaden(data)
