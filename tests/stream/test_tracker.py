@@ -105,3 +105,10 @@ def test_an_input_that_dies_in_the_last_seconds_leaves_no_sample_unpredicted(pre
     rig.send(whole(Record(cut))[::-1])
     rig.wait(30)
     assert predicted(rig)["f3"][-1][0] == record.end
+
+
+def test_a_backlog_that_is_read_at_once_does_not_hold_back_retention(predictors):
+    rig, record = Rig(STRUCTURE, predictors), shaking(2, 60, start=START)
+    rig.blocks = whole(record)
+    rig.watch.take([(n, frame, rig.now) for n, frame in enumerate(rig.blocks, 1)], rig.now)
+    assert min(each.cursor for each in rig.watch.state.snapshots.values()) > record.end - 10

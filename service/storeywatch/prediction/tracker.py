@@ -7,6 +7,7 @@ final, and is what a checkpoint holds. The later ones are provisional.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +23,8 @@ from storeywatch_models.signals.arrays import FloatArray
 
 _REACH = 30.0
 """s by which an input may lag behind `lateness`, and still have predictions made again with it."""
+_BACKLOG = 5.0
+"""s of final samples in one advance, from which they get a snapshot of their own."""
 
 
 class Snapshot(Struct, array_like=True, frozen=True):
@@ -99,7 +102,7 @@ class Tracker:
         awaited = {name: time if time >= given_up else math.inf for name, time in newest.items()}
         earliest = {name: changed.get(name, math.inf) for name in newest}
         grids: dict[bytes, _Grid] = {}
-        due = []
+        due, settled = [], final - 2 * MAX_GAP
         for predictor in self._predictors:
             channel, inputs = predictor.channel, predictor.inputs
             own, fed = earliest[channel], min(map(earliest.__getitem__, inputs))
@@ -115,7 +118,12 @@ class Tracker:
             if start >= end or newest[channel] == -math.inf:
                 continue
             self._behind.discard(channel)
-            if len(measured := buffer.covering(channel, start, end).between(start, end)):
+            # A backlog is cut where it turns final, or none of it could settle.
+            cuts = (start, settled, end) if start < settled - _BACKLOG < end else (start, end)
+            series = buffer.covering(channel, start, end)
+            for first, last in pairwise(cuts):
+                if not len(measured := series.between(first, min(last, end))):
+                    continue
                 key = measured.time.tobytes()
                 grid = grids.get(key) or grids.setdefault(key, _Grid(measured.time, buffer))
                 grid.columns[channel] = measured.values
