@@ -93,6 +93,8 @@ class Drift(Result):
     estimated: bool = False
     """True if it rests on the roof's motion alone, on other floors' twist, or on a prediction for
     a failed sensor."""
+    stand_ins: list[str] = []
+    """Those of `channels` that had failed, and whose predictions stood in for them."""
     level: Level | None = None
     side: Side | None = None
     """The edge of the plan that drifted most; null if even or unknown."""

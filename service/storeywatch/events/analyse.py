@@ -17,6 +17,7 @@ from storeywatch.events.motion import CONTEXT, EventMotion
 from storeywatch.events.peaks import peak_ground_velocity, response_spectra
 from storeywatch.events.roof import estimate_from_roof
 from storeywatch.events.shaking import Shaking
+from storeywatch.events.stand_ins import with_stand_ins
 from storeywatch.events.traces import runs, without_glitches
 from storeywatch.events.verdict import decide, unmeasured_storeys
 from storeywatch.events.yielding import screen_for_yield
@@ -57,7 +58,10 @@ def analyse_event(
     measured = [found for direction in SWAY for found in Sway(motion, direction).drifts()]
     screened = screen_for_yield(motion, measured)
     rough = [row for direction in SWAY for row in estimate_from_roof(motion, direction)]
-    drifts = sorted([*(each.row for each in screened), *rough], key=lambda row: row.direction)
+    dropouts = _dropouts(structure, in_si, start, end, faults)
+    failed = {fault.channel for fault in faults} | {dropout.channel for dropout in dropouts}
+    rows = with_stand_ins(motion, screened, failed)
+    drifts = sorted([*rows, *rough], key=lambda row: row.direction)
     histories = [
         (each.row, [line.drift for line in found.histories])
         for each, found in zip(screened, measured, strict=True)
@@ -84,7 +88,7 @@ def analyse_event(
         floor_spectra=[spectrum for spectrum in spectra if spectrum.level],
         frequencies={direction: found for direction, found in motion.modes.items() if found},
         sensor_faults=faults,
-        dropouts=_dropouts(structure, in_si, start, end, faults),
+        dropouts=dropouts,
         notes=[*_notes_on_drift(structure, drifts, rough), *_notes_on_sensors(faults, glitched)],
     )
     if baseline and not ongoing:
@@ -176,7 +180,15 @@ def _notes_on_drift(structure: Structure, drifts: list[Drift], rough: list[Drift
             "Where the sensors and their positions do not give a floor's twist, drift is that "
             "along the sensors' own lines. The edge of a floor that twists may have moved more."
         )
-    if guessed := [n for drift in drifts if drift.estimated and drift.lines for n in drift.storeys]:
+    if stood_in := [drift for drift in drifts if drift.stand_ins]:
+        names = ", ".join(dict.fromkeys(name for drift in stood_in for name in drift.stand_ins))
+        storeys = name_storeys(number for drift in stood_in for number in drift.storeys)
+        yield (
+            f"The drift of {storeys} is an estimate: the prediction for the healthy building "
+            f"stands in for {names}. Damage there would not show in it."
+        )
+    twisting = [drift for drift in drifts if drift.estimated and drift.lines]
+    if guessed := [n for drift in twisting if not drift.stand_ins for n in drift.storeys]:
         yield f"The twist of {name_storeys(guessed)} is estimated from that of other floors."
     for direction in SWAY:
         if unseen := unmeasured_storeys(structure, drifts, direction):

@@ -119,7 +119,8 @@ class Tracker:
                 continue
             self._behind.discard(channel)
             # A backlog is cut where it turns final, or none of it could settle.
-            cuts = (start, settled, end) if start < settled - _BACKLOG < end else (start, end)
+            backlog = start < settled - _BACKLOG and all(newest[n] >= final for n in inputs)
+            cuts = (start, settled, end) if backlog else (start, end)
             series = buffer.covering(channel, start, end)
             for first, last in pairwise(cuts):
                 if not len(measured := series.between(first, min(last, end))):
