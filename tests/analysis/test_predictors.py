@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from benchmarks.planar.buildings import MASS, shaken, shear_building, shear_structure
-from storeywatch.commissioning.commission import design_baseline
+from storeywatch.commissioning.commission import design_baseline, learn_predictors
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.alignment import align
@@ -174,7 +174,7 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
     noise = 1e-4 * np.random.default_rng(0).normal(size=12_000)
     record = Record({**record.channels, "ground": Series(record.channels["f1"].time, noise)})
     healthy = design_baseline(structure).healthy
-    found, notes = fit_predictors(structure, [record] * ambient, healthy.priors)
+    found, notes = learn_predictors(structure, [record] * ambient, healthy)
     assert notes == []
     assert correlation(found[-1], shaken(HEALTHY, earthquake(9))) > 0.999
     assert Status.EXCEEDED not in statuses(found, shaken([0.07] * 3, earthquake(9)))

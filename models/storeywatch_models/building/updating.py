@@ -126,6 +126,13 @@ def _updated(
     return Updated(rough, evidence)  # Their shapes are like no building's.
 
 
+def posterior_about(sketch: Sketch, expectation: Expectation) -> Posterior:
+    """What the measured modes leave open, about a model that is already fitted to them."""
+    dynamics, pairs = expectation.dynamics, [(row, row) for row in expectation.modelled.tolist()]
+    evidence = ModalEvidence(expectation, expectation.modes, dynamics.fixed_base, _CLOSE)
+    return Posterior.at_rest(replace(evidence, pairs=pairs), _parameters(sketch, dynamics.building))
+
+
 def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
     at, geometry = building.places, building.geometry
     storeys = range(1, geometry.storeys + 1)

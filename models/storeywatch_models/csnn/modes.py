@@ -66,20 +66,37 @@ class Superstructure:
         `orders` are those of the input and the output: 0 for displacement, 1 for velocity and
         2 for acceleration. Modes above `highest` Hz, or beyond `_MOST_POLES`, count as static.
         """
-        power, poles = orders[1] - orders[0] + 2, self.poles
-        if level not in self._residues or poles.real.max() >= 0:
+        if level not in self._residues or self.poles.real.max() >= 0 or (relative and self.base):
             return None
-        if power > (2 if relative else 3) or (relative and self.base):
-            return None
-        residues = self._residues[level] * poles**power
-        direct = np.sum(residues / poles).real if power == (2 if relative else 3) else 0.0
+        upper = self.poles.imag >= 0
+        residues = (self._residues[level] * np.where(self.poles.imag > 0, 2, 1))[upper, None]
+        rigid = np.array([0.0 if relative else 1.0])
+        return modes_of(self.poles[upper], residues, rigid, orders[1] - orders[0] + 2, highest)
 
-        sizes = np.sort(np.abs(poles))[:_MOST_POLES]
-        kept = np.abs(poles) <= np.clip(2 * np.pi * highest, sizes[0], sizes[-1])
-        direct -= np.sum(residues[~kept] / poles[~kept]).real
-        kept &= poles.imag >= 0
-        poles, residues = poles[kept], (residues * np.where(poles.imag > 0, 2, 1))[kept]
-        if not relative and power < 2:  # add the base's own motion, integrated once or twice
-            poles = np.append(poles, _INTEGRATOR_CORNER * (-1 if power else -1 + 1j))
-            residues = np.append(residues, 1 if power else -1j / _INTEGRATOR_CORNER)
-        return Modes(poles, residues[:, None], np.array([direct]))
+
+def modes_of(
+    poles: ComplexArray, residues: ComplexArray, rigid: FloatArray, power: int, highest: float
+) -> Modes | None:
+    """A sensor on a building that is shaken at its base; None if it takes the input's derivative.
+
+    Its displacement against the base, over the base's acceleration, is Σ Re(r / (s − λ)), with
+    `residues` (mode, input). It reads `rigid`, (input,), of the base's own motion besides. The
+    output is that displacement differentiated `power` times.
+    """
+    if power > (3 if rigid.any() else 2):
+        return None
+    order = np.argsort(np.abs(poles))
+    poles, residues = poles[order], residues[order] * poles[order, None] ** power
+    kept = np.abs(poles) <= 2 * np.pi * highest
+    kept &= np.cumsum(np.where(poles.imag > 0, 2, 1)) <= _MOST_POLES
+    kept[0] = True
+    static = (residues / poles[:, None]).real
+    if power >= 2:  # Σ Re(r λ) is −1 for a whole building, and the rigid motion cancels it
+        direct = static[kept].sum(axis=0) + rigid * (power == 2)
+    else:
+        direct = -static[~kept].sum(axis=0)
+    poles, residues = poles[kept], residues[kept]
+    if rigid.any() and power < 2:  # the base's own motion, integrated once or twice
+        poles = np.append(poles, _INTEGRATOR_CORNER * (-1 if power else -1 + 1j))
+        residues = np.vstack([residues, rigid * (1 if power else -1j / _INTEGRATOR_CORNER)])
+    return Modes(poles, residues, direct)

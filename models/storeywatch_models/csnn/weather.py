@@ -25,10 +25,12 @@ TRACKED = 0.1
 # While the network extrapolates:
 SOFTENING = 0.1
 """Share by which all frequencies may fall beyond the band."""
-SOFTENING_DRIFT = 4e-4
-"""1/s, in place of `SHIFT_DRIFT`: softening follows the amplitude, by 2% in a second."""
+SOFTENING_DRIFT = SOFTENING**2
+"""1/s, replaces `SHIFT_DRIFT`: softening follows the amplitude, and may all come in a second."""
 DAMPING_RANGE = (-0.3, 2.0)
 """Of the damping that is added, over the network's own: from 0.7 to 3 times as much in all."""
+DAMPING_DRIFT = 0.04
+"""1/s. Variance that the added damping gains: it follows the amplitude too, by 20% in a second."""
 _DAMPING_VARIANCE = 0.5**2
 
 _NUDGE = 1e-5
@@ -71,6 +73,8 @@ def forget(now: Any, limits: Any, interval: float) -> None:
     if now.excitation >= limits.shaking:
         drift = SOFTENING_DRIFT if now.extrapolated else SHIFT_DRIFT
         now.shift_variance += drift * interval
+        if now.extrapolated:
+            now.damping_variance += DAMPING_DRIFT * interval
     else:
         share = interval / SHIFT_MEMORY_SECONDS
         now.shift_variance += (limits.band**2 - now.shift_variance) * share

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.healthy import HealthyDirection, HealthyState, StoredPrior
-from storeywatch.assessment.layout import horizontal_channels, sway_directions
+from storeywatch.assessment.layout import horizontal_channels, sketch_of, sway_directions
 from storeywatch.assessment.modelling import design_model, pieces_of
 from storeywatch.assessment.sensors import SensorReference, check_sensors
 from storeywatch.assessment.sensors.reference import learn_calibrations
@@ -16,7 +16,8 @@ from storeywatch.domain.progress import Progress, portion, unreported
 from storeywatch.domain.record import Record, to_si
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Structure
-from storeywatch.prediction.predictors import fit_predictors
+from storeywatch.prediction.first_earthquake import BuildingModel
+from storeywatch.prediction.predictors import Predictor, fit_predictors
 
 __all__ = ["BaselineSummary", "commission", "design_baseline", "summarise", "without_mode"]
 
@@ -30,9 +31,7 @@ def commission(
     progress("Identifying the building", 0.1)
     pieces = pieces_of(structure, records)
     healthy = learn_healthy(structure, pieces)
-    predictors, notes = fit_predictors(
-        structure, records, healthy.priors, portion(progress, 0.35, 0.97)
-    )
+    predictors, notes = learn_predictors(structure, records, healthy, portion(progress, 0.35, 0.97))
     if not healthy.model and not predictors:
         causes = [f"in {direction}, {reason}" for direction, reason in healthy.unlearnt.items()]
         causes += [f"channel {fault.channel!r} is faulty ({fault.kind})" for fault in faults]
@@ -69,7 +68,7 @@ def design_baseline(structure: Structure) -> Baseline:
             "stiffness in a direction that has sensors, or commission it on healthy records"
         )
     healthy = HealthyState(directions=directions, unlearnt=unlearnt, model=design_model(structure))
-    predictors, notes = fit_predictors(structure, [], healthy.priors, unreported)
+    predictors, notes = learn_predictors(structure, [], healthy)
     return Baseline(
         structure=structure,
         healthy=healthy,
@@ -94,6 +93,21 @@ def without_mode(baseline: Baseline, number: int) -> Baseline:
             "notes": (*baseline.notes, f"The mode at {dropped.frequency:.3g} Hz was dropped."),
         }
     )
+
+
+def learn_predictors(
+    structure: Structure,
+    records: Sequence[Record],
+    healthy: HealthyState,
+    progress: Progress = unreported,
+) -> tuple[tuple[Predictor, ...], list[str]]:
+    """The CSNNs and notes on them, with the building model if that fits the measured modes."""
+    model = None
+    if healthy.model and healthy.model.located:
+        channels = [structure.channel(name) for name in healthy.model.channels]
+        sketch = sketch_of(structure, channels)
+        model = BuildingModel(channels, sketch, healthy.model.expectation(structure))
+    return fit_predictors(structure, records, healthy.priors, progress, model)
 
 
 def _screened(

@@ -26,15 +26,15 @@ def learn_neighbours(
     names = _recorded_together(records or simulated, channel, _nearest(structure, channel))
     if not names:
         return None
-    measured, imagined = (
+    measured_runs, simulated_runs = (
         [run for run in unbroken_runs(part, channel.name, names) if np.ptp(run.outputs)]
         for part in (records, simulated)
     )
-    if not (measured or imagined):
+    if not (measured_runs or simulated_runs):
         return None
     network = fit_neighbours(
-        measured,
-        imagined,
+        measured_runs,
+        simulated_runs,
         [bool(structure.channel(name).level) for name in names],
         period=_STOREY_PERIOD * len(structure.storeys),
         max_gap=MAX_GAP,

@@ -5,6 +5,8 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from storeywatch.domain.record import Record
 from storeywatch.ingest.alignment import MAX_GAP, align
@@ -70,6 +72,18 @@ def driven_spans(runs: Sequence[Samples], felt: FloatArray) -> tuple[list[Sample
                 columns = zip(*(part for _, part in group), strict=True)
                 spans.append(Samples(*map(np.concatenate, columns)))
     return spans, float(np.sqrt(strongest))
+
+
+def coherent_share(spans: Sequence[Samples]) -> float:
+    """Roughly the most of the output's power that any linear filter of the inputs explains."""
+    span = max(spans, key=lambda span: len(span.time))
+    length = min(round(_PIECE_SECONDS * rate_of([span])), len(span.time))
+    table = np.column_stack([span.inputs, span.outputs]).T
+    segments = sliding_window_view(table, length, axis=1)[:, :: length // 2]
+    spectra = fft.rfft(segments * np.hanning(length)).T  # (frequency, segment, column)
+    basis = np.linalg.qr(spectra[..., :-1])[0]
+    explained = np.einsum("fsi,fs->fi", basis.conj(), spectra[..., -1])
+    return float(np.linalg.norm(explained) / (np.linalg.norm(spectra[..., -1]) or 1.0)) ** 2
 
 
 def _power_by_second(inputs: FloatArray, rate: int) -> FloatArray:

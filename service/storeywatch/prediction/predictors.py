@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,12 +18,11 @@ from storeywatch.domain.progress import Progress, unreported
 from storeywatch.domain.record import Record
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Direction, Structure
+from storeywatch.prediction.first_earthquake import BuildingModel
 from storeywatch.prediction.neighbour_choice import learn_neighbours
-from storeywatch.prediction.predictor_fit import Driven, learn_driven, usual_rate
-from storeywatch.prediction.simulated_shaking import simulated_earthquakes
+from storeywatch.prediction.predictor_fit import Driven, Sources, learn_driven
 from storeywatch.prediction.stored_network import StoredNeighbours, StoredNetwork
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.monitor import Monitor, Prediction
 from storeywatch_models.csnn.neighbours import NeighbourNetwork
 from storeywatch_models.csnn.verdict import Limits, Status
@@ -120,36 +119,27 @@ def fit_predictors(
     records: Sequence[Record],
     priors: Mapping[Direction, Prior],
     progress: Progress = unreported,
+    model: BuildingModel | None = None,
 ) -> tuple[tuple[Predictor, ...], list[str]]:
-    """A predictor for each channel above the ground, from healthy records in SI, and notes."""
+    """A predictor for each channel above the ground, from healthy records in SI, and notes.
+
+    Without a `model`, only shaking that the records hold lets a channel raise residual alerts.
+    """
     channels = [c for c in structure.motion_channels if c.inputs or (c.level and c.inputs is None)]
     predictors, remarks = [], defaultdict[tuple[str, str], list[str]](list)
-
-    @cache
-    def above(direction: Direction, level: int) -> Superstructure | None:
-        prior = priors.get(direction)
-        return Superstructure(prior, level) if prior else None
-
-    @cache
-    def simulated(direction: Direction | None) -> list[Record]:
-        if direction is None or direction not in priors:
-            return []
-        rate = usual_rate(structure, records)
-        return simulated_earthquakes(structure, direction, priors[direction], rate)
-
+    sources = Sources(structure, records, priors, model)
     for number, channel in enumerate(channels):
         progress(f"Fitting the CSNN of {channel.name}", number / len(channels))
-        shaking, effort = partial(simulated, channel.direction), TOTAL_EFFORT / len(channels)
         driven = neighbours = None
         # ValueError is also the libraries' word for numbers that they cannot work with.
         try:
-            driven = learn_driven(structure, channel, records, above, shaking, effort)
+            driven = learn_driven(sources, channel, TOTAL_EFFORT / len(channels))
             why = driven.weakness
         except ValueError as error:
             why = str(error)
         with suppress(ValueError):
-            imagined = [] if driven and driven.saw_shaking and driven.error else shaking()
-            neighbours = learn_neighbours(structure, channel, records, imagined)
+            simulated = [] if driven and driven.saw_shaking and driven.error else sources.simulated
+            neighbours = learn_neighbours(structure, channel, records, simulated)
         if predictor := combined(channel.name, driven, neighbours):
             predictors.append(predictor)
         if why:

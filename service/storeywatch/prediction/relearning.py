@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
-from storeywatch.prediction.predictor_fit import Driven, learn_driven
+from storeywatch.prediction.predictor_fit import Driven, Sources, learn_driven
 from storeywatch.prediction.predictors import TOTAL_EFFORT, Predictor, Status, combined
 from storeywatch.prediction.whole_record import streamed
 from storeywatch_models.csnn.monitor import Monitor
@@ -31,7 +31,7 @@ def relearnt(
             continue
         channel, effort = structure.channel(old.channel), TOTAL_EFFORT / len(predictors)
         try:
-            driven = learn_driven(structure, channel, [record], lambda *_: None, list, effort)
+            driven = learn_driven(Sources(structure, [record]), channel, effort)
         except ValueError:
             continue
         alerted, limits = Status.EXCEEDED in status, (old.linear or old).limits

@@ -1,0 +1,200 @@
+"""How the building model's sensors answer the motion of its foundation, mode by mode."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import integrate, interpolate, optimize, signal
+
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.posterior import Misfit, Posterior
+from storeywatch_models.building.sketch import Sketch
+from storeywatch_models.building.updating import posterior_about
+from storeywatch_models.fitting.least_squares import descend
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
+
+_DAMPING_RATIOS = (0.002, 0.5)
+"""Every mode decays, and oscillates."""
+_DAMPING_ERROR = 0.1
+"""Of a measured mode's: 1/√(ζωT) for ten minutes of ambient motion, at 2% and 1.3 Hz."""
+_GUESSED_DAMPING_ERROR = 0.4
+"""Of the logarithm of a damping ratio that is interpolated from other modes."""
+_CORRECTIONS = 4
+"""Steps that bring a draw back to the measured modes."""
+_COUPLING = 0.3
+"""One standard deviation of the ground's share in a mode that the model lacks, against its share
+in a sway. It is about the eccentricity in radii of gyration, as model updating expects it."""
+
+
+@dataclass(frozen=True)
+class BaseResponse:
+    """A motion is one of the foundation's degrees of freedom: x, y and twist, where modelled."""
+
+    frequencies: FloatArray
+    """(mode,), Hz, with the foundation held."""
+    damping: FloatArray
+    """(mode,), ratios."""
+    contributions: FloatArray
+    """(channel, mode, motion): the mode's shape times its participation factor."""
+    rigid: FloatArray
+    """(channel, motion): what the channel reads if the building moves as one body."""
+    measured: IntArray
+    """(mode,): its place among the measured modes, or −1."""
+
+    @classmethod
+    def of(cls, expectation: Expectation, change: FloatArray | None = None) -> Self:
+        """With the measured frequencies and damping, and the model's shapes after `change`."""
+        before, rows = expectation.dynamics, expectation.modelled
+        building = before.building if change is None else before.building.changed(change)
+        as_measured, held = Dynamics(building, before.fixed_base), Dynamics(building, True)
+        numbers, _ = as_measured.successors(before, expectation.numbers[rows])
+        momenta = held.vectors * held.inertia[:, :, None]
+        overlap = np.tensordot(momenta, as_measured.vectors[:, :, numbers], ((0, 1), (0, 1)))
+        own, found = optimize.linear_sum_assignment(overlap**2, maximize=True)
+        measured = np.full(len(held.frequencies), -1)
+        measured[own] = rows[found]
+
+        # The model says only how much holding the foundation raises a measured frequency.
+        frequencies = held.frequencies.copy()
+        frequencies[own] *= (expectation.frequencies[rows] / as_measured.frequencies[numbers])[
+            found
+        ]
+        ratios = np.array([mode.damping for mode in expectation.modes])
+        order = np.argsort(expectation.frequencies)
+        damping = np.interp(frequencies, expectation.frequencies[order], ratios[order])
+        damping[own] = ratios[measured[own]]
+
+        sensors = building.sensors
+        rigid = building.geometry.floor_map(sensors.axes, sensors.arms) * ~sensors.relative[:, None]
+        contributions = held.shapes.T[:, :, None] * momenta.sum(axis=1).T
+        return cls(frequencies, damping, contributions, rigid, measured)
+
+    @classmethod
+    def drawn(
+        cls, sketch: Sketch, expectation: Expectation, count: int, rng: np.random.Generator
+    ) -> Iterator[Self]:
+        """Buildings that the measured modes leave possible, with their sensors' gains."""
+        errors = np.array([*(mode.error for mode in expectation.modes), 0.0])
+        for change in _changes(posterior_about(sketch, expectation), count, rng):
+            one = cls.of(expectation, change)._with_unmodelled(expectation, rng)
+            gains = np.exp(change[expectation.dynamics.building.places.gains])
+            spread = np.where(one.measured < 0, _GUESSED_DAMPING_ERROR, _DAMPING_ERROR)
+            yield replace(
+                one,
+                frequencies=one.frequencies * np.exp(rng.normal(0, errors[one.measured])),
+                damping=one.damping * np.exp(rng.normal(0, spread)),
+                contributions=one.contributions * gains[:, None, None],
+                rigid=one.rigid * gains[:, None],
+            )
+
+    def _with_unmodelled(self, expectation: Expectation, rng: np.random.Generator) -> Self:
+        """With the measured modes that the model lacks, such as twist that no two sensors show.
+
+        Nothing says how strongly the ground drives them, so that is drawn at random.
+        """
+        rows = np.flatnonzero(expectation.numbers < 0)
+        strengths = np.array([mode.strength for mode in expectation.modes])
+        largest = np.linalg.norm(self.contributions, axis=0).max()
+        sizes = largest * np.sqrt(strengths[rows] / (strengths.max() or 1.0))
+        factors = rng.normal(0, _COUPLING, (len(rows), self.rigid.shape[1])) * sizes[:, None]
+        added = expectation.shapes[rows].T[:, :, None] * factors
+        return replace(
+            self,
+            frequencies=np.append(self.frequencies, expectation.frequencies[rows]),
+            damping=np.append(self.damping, [expectation.modes[row].damping for row in rows]),
+            contributions=np.concatenate([self.contributions, added], axis=1),
+            measured=np.append(self.measured, rows),
+        )
+
+    @property
+    def poles(self) -> ComplexArray:
+        """(mode,), rad/s: of each conjugate pair, the one above the real axis."""
+        damping = self.damping.clip(*_DAMPING_RATIOS)
+        return np.asarray(2 * np.pi * self.frequencies * (1j * np.sqrt(1 - damping**2) - damping))
+
+    @property
+    def residues(self) -> ComplexArray:
+        """(channel, mode, motion). Displacement against the foundation, over its acceleration, is
+        the sum of r / (s − pole) and its conjugate."""
+        return np.asarray(0.5j * self.contributions / self.poles.imag[:, None])
+
+    def shaken(self, base: FloatArray, rate: float, stiffness: FloatArray) -> FloatArray:
+        """Displacement, velocity and acceleration against the foundation: (3, channel, time).
+
+        `base` is its acceleration, (motion, time). `stiffness`, (time,), multiplies all of the
+        building's and changes slowly, which is the same as running its clock at another pace.
+        """
+        time, pace = np.arange(len(stiffness)) / rate, np.sqrt(stiffness)
+        clock = integrate.cumulative_trapezoid(pace, time, initial=0)
+        own_time = np.arange(np.ceil(clock[-1] * rate) + 1) / rate
+        own_base = interpolate.CubicSpline(clock, base / stiffness, axis=1)(own_time)
+        motion = interpolate.CubicSpline(own_time, self._motion(own_base, rate), axis=2)(clock)
+        return np.asarray(motion * pace ** np.arange(3)[:, None, None])
+
+    def _motion(self, base: FloatArray, rate: float) -> FloatArray:
+        """Exact for a `base` that is linear between samples. Faster modes count as static."""
+        poles, residues = self.poles, self.residues
+        sampled = np.abs(poles) < np.pi * rate
+        static = -2 * (residues / poles[:, None])[:, ~sampled].real.sum(axis=1)
+        poles, residues = poles[sampled], residues[:, sampled]
+        step = poles / rate
+        late = (np.expm1(step) - step) / (poles * step)
+        states = np.zeros((len(poles), *base.shape), complex)
+        for k, early in enumerate(np.expm1(step) / poles - late):
+            states[k] = signal.lfilter([late[k], early], [1, -np.exp(step[k])], base)
+        weights = residues * poles[:, None] ** np.arange(3)[:, None, None, None]
+        motion = 2 * np.tensordot(weights, states, 2).real
+        motion[0] += static @ base
+        motion[2] += 2 * weights[1].real.sum(axis=1) @ base
+        return motion
+
+
+def _changes(posterior: Posterior, count: int, rng: np.random.Generator) -> Iterator[FloatArray]:
+    """Draws of the model's vector of changes, by Laplace's approximation.
+
+    What the modes leave open is a curved valley, which a straight step soon leaves. Gauss-Newton
+    steps bring each draw back to the misfit that the approximation promised.
+    """
+    covariance, effects = posterior.covariance, posterior.free.effects
+    variances, axes = np.linalg.eigh(covariance)
+    slopes = posterior.misfit.jacobian @ effects
+    for _ in range(count):
+        unknowns = axes @ rng.normal(0, np.sqrt(variances.clip(0)))
+        promised = posterior.misfit.residuals - slopes @ unknowns
+        draw = _Draw(posterior, promised, unknowns.copy(), unknowns)
+        yield effects @ descend(draw, _CORRECTIONS, 1.0).unknowns
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """A `least_squares.Point`: near `aim` in the prior's measure, with the `promised` misfit."""
+
+    posterior: Posterior
+    promised: FloatArray
+    aim: FloatArray
+    unknowns: FloatArray
+
+    @cached_property
+    def _misfit(self) -> Misfit:
+        return self.posterior.evidence.against(self.posterior.free.effects @ self.unknowns)
+
+    @cached_property
+    def _residuals(self) -> FloatArray:
+        moved = (self.aim - self.unknowns) / self.posterior.free.spreads
+        return np.concatenate([self._misfit.residuals - self.promised, moved])
+
+    @cached_property
+    def cost(self) -> float:
+        return float(self._residuals @ self._residuals)
+
+    @property
+    def equations(self) -> tuple[FloatArray, FloatArray]:
+        free = self.posterior.free
+        slopes = np.vstack([self._misfit.jacobian @ free.effects, np.diag(1 / free.spreads)])
+        return slopes.T @ slopes, slopes.T @ self._residuals
+
+    def moved(self, step: FloatArray) -> Self:
+        return replace(self, unknowns=self.unknowns + step)
