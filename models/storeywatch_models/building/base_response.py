@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,10 +9,8 @@ from scipy import integrate, interpolate, optimize, signal
 
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.posterior import Misfit, Posterior
 from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.building.updating import posterior_about
-from storeywatch_models.fitting.least_squares import descend
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
 
 _DAMPING_RATIOS = (0.002, 0.5)
@@ -22,8 +19,6 @@ _DAMPING_ERROR = 0.1
 """Of a measured mode's: 1/√(ζωT) for ten minutes of ambient motion, at 2% and 1.3 Hz."""
 _GUESSED_DAMPING_ERROR = 0.4
 """Of the logarithm of a damping ratio that is interpolated from other modes."""
-_CORRECTIONS = 4
-"""Steps that bring a draw back to the measured modes."""
 _COUPLING = 0.3
 """One standard deviation of the ground's share in a mode that the model lacks, against its share
 in a sway. It is about the eccentricity in radii of gyration, as model updating expects it."""
@@ -78,8 +73,11 @@ class BaseResponse:
     ) -> Iterator[Self]:
         """Buildings that the measured modes leave possible, with their sensors' gains."""
         errors = np.array([*(mode.error for mode in expectation.modes), 0.0])
-        for change in _changes(posterior_about(sketch, expectation), count, rng):
-            one = cls.of(expectation, change)._with_unmodelled(expectation, rng)
+        posterior = posterior_about(sketch, expectation)
+        variances, axes = np.linalg.eigh(posterior.covariance)
+        for _ in range(count):
+            change = posterior.free.effects @ (axes @ rng.normal(0, np.sqrt(variances.clip(0))))
+            one = cls.of(expectation, change)._with_twist(expectation, rng)
             gains = np.exp(change[expectation.dynamics.building.places.gains])
             spread = np.where(one.measured < 0, _GUESSED_DAMPING_ERROR, _DAMPING_ERROR)
             yield replace(
@@ -90,17 +88,21 @@ class BaseResponse:
                 rigid=one.rigid * gains[:, None],
             )
 
-    def _with_unmodelled(self, expectation: Expectation, rng: np.random.Generator) -> Self:
-        """With the measured modes that the model lacks, such as twist that no two sensors show.
+    def _with_twist(self, expectation: Expectation, rng: np.random.Generator) -> Self:
+        """With the measured modes that a model without twist lacks, which are mostly torsion.
 
-        Nothing says how strongly the ground drives them, so that is drawn at random.
+        Nothing says how strongly the ground drives them, so that is drawn at random. As in any
+        series of modes, the higher ones take part less, in proportion to their period.
         """
-        rows = np.flatnonzero(expectation.numbers < 0)
+        rows, building = np.flatnonzero(expectation.numbers < 0), expectation.dynamics.building
+        if building.geometry.plan or not len(rows):
+            return self
         strengths = np.array([mode.strength for mode in expectation.modes])
-        largest = np.linalg.norm(self.contributions, axis=0).max()
-        sizes = largest * np.sqrt(strengths[rows] / (strengths.max() or 1.0))
-        factors = rng.normal(0, _COUPLING, (len(rows), self.rigid.shape[1])) * sizes[:, None]
-        added = expectation.shapes[rows].T[:, :, None] * factors
+        periods = 1 / expectation.frequencies[rows]
+        sizes = np.sqrt(strengths[rows] / (strengths.max() or 1.0)) * periods / periods.max()
+        sizes *= _COUPLING * np.linalg.norm(self.contributions, axis=0).max()
+        factors = rng.normal(0, sizes[:, None], (len(rows), self.rigid.shape[1]))
+        added = (expectation.shapes[rows] * (building.sensors.levels > 0)).T[:, :, None] * factors
         return replace(
             self,
             frequencies=np.append(self.frequencies, expectation.frequencies[rows]),
@@ -150,51 +152,3 @@ class BaseResponse:
         motion[0] += static @ base
         motion[2] += 2 * weights[1].real.sum(axis=1) @ base
         return motion
-
-
-def _changes(posterior: Posterior, count: int, rng: np.random.Generator) -> Iterator[FloatArray]:
-    """Draws of the model's vector of changes, by Laplace's approximation.
-
-    What the modes leave open is a curved valley, which a straight step soon leaves. Gauss-Newton
-    steps bring each draw back to the misfit that the approximation promised.
-    """
-    covariance, effects = posterior.covariance, posterior.free.effects
-    variances, axes = np.linalg.eigh(covariance)
-    slopes = posterior.misfit.jacobian @ effects
-    for _ in range(count):
-        unknowns = axes @ rng.normal(0, np.sqrt(variances.clip(0)))
-        promised = posterior.misfit.residuals - slopes @ unknowns
-        draw = _Draw(posterior, promised, unknowns.copy(), unknowns)
-        yield effects @ descend(draw, _CORRECTIONS, 1.0).unknowns
-
-
-@dataclass(frozen=True)
-class _Draw:
-    """A `least_squares.Point`: near `aim` in the prior's measure, with the `promised` misfit."""
-
-    posterior: Posterior
-    promised: FloatArray
-    aim: FloatArray
-    unknowns: FloatArray
-
-    @cached_property
-    def _misfit(self) -> Misfit:
-        return self.posterior.evidence.against(self.posterior.free.effects @ self.unknowns)
-
-    @cached_property
-    def _residuals(self) -> FloatArray:
-        moved = (self.aim - self.unknowns) / self.posterior.free.spreads
-        return np.concatenate([self._misfit.residuals - self.promised, moved])
-
-    @cached_property
-    def cost(self) -> float:
-        return float(self._residuals @ self._residuals)
-
-    @property
-    def equations(self) -> tuple[FloatArray, FloatArray]:
-        free = self.posterior.free
-        slopes = np.vstack([self._misfit.jacobian @ free.effects, np.diag(1 / free.spreads)])
-        return slopes.T @ slopes, slopes.T @ self._residuals
-
-    def moved(self, step: FloatArray) -> Self:
-        return replace(self, unknowns=self.unknowns + step)

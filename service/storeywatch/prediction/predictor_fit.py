@@ -29,7 +29,7 @@ from storeywatch_models.csnn.modes import Superstructure
 from storeywatch_models.csnn.monitor import Monitor
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.csnn.search import Options, search
-from storeywatch_models.csnn.training import Samples
+from storeywatch_models.csnn.training import Samples, strongest
 from storeywatch_models.signals.arrays import FloatArray
 
 _GROUND_FELT = 0.2
@@ -42,6 +42,8 @@ _AMBIENT_ERROR = 0.2
 """Held-out errors up to which a fit is preferred to the prior, with and without felt shaking."""
 _WORTH_A_FIT = 0.5
 """Coherent share of ambient motion. `_AMBIENT_ERROR` needs 0.96, but leakage hides some of it."""
+_AMBIENT_SAMPLES = 20_000
+"""Of motion too weak to be felt, as many as are worth the time."""
 _GOOD_ENOUGH = 0.02
 """A held-out error far below any threshold; more states would only slow the stream."""
 _CROSSWISE_SHARE = 0.1
@@ -173,6 +175,7 @@ def learn_driven(sources: Sources, channel: Channel, effort: float) -> Driven:
         )
     used, network = built
     runs = runs if used == names else sources.runs(channel, used)
+    runs = runs if shaken else strongest(runs, _AMBIENT_SAMPLES)
     return Driven(used, _monitor(sources, channel, used, runs, network, None), None, shaken)
 
 
@@ -224,7 +227,11 @@ def _options(effort: float, shaken: bool) -> Options:
         return Options(effort=effort, tolerance=_GOOD_ENOUGH, max_samples=60_000)
     # Motion too weak to be felt is linear.
     return Options(
-        state_neurons=(), output_neurons=(), tolerance=_GOOD_ENOUGH, max_samples=20_000, refit=False
+        state_neurons=(),
+        output_neurons=(),
+        tolerance=_GOOD_ENOUGH,
+        max_samples=_AMBIENT_SAMPLES,
+        refit=False,
     )
 
 
