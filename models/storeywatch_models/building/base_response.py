@@ -1,7 +1,6 @@
 """How the building model's sensors answer the motion of its foundation, mode by mode."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,33 +8,27 @@ from scipy import integrate, interpolate, optimize, signal
 
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.sketch import Sketch
-from storeywatch_models.building.updating import posterior_about
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
 
 _DAMPING_RATIOS = (0.002, 0.5)
 """Every mode decays, and oscillates."""
-_DAMPING_ERROR = 0.1
-"""Of a measured mode's: 1/√(ζωT) for ten minutes of ambient motion, at 2% and 1.3 Hz."""
-_GUESSED_DAMPING_ERROR = 0.4
-"""Of the logarithm of a damping ratio that is interpolated from other modes."""
-_COUPLING = 0.3
-"""One standard deviation of the ground's share in a mode that the model lacks, against its share
-in a sway. It is about the eccentricity in radii of gyration, as model updating expects it."""
 
 
 @dataclass(frozen=True)
 class BaseResponse:
-    """A motion is one of the foundation's degrees of freedom: x, y and twist, where modelled."""
+    """The foundation sways in the model's directions.
+
+    Its twist is left out: the soil gives it little, and the sensors' gains would pass for it.
+    """
 
     frequencies: FloatArray
     """(mode,), Hz, with the foundation held."""
     damping: FloatArray
     """(mode,), ratios."""
     contributions: FloatArray
-    """(channel, mode, motion): the mode's shape times its participation factor."""
+    """(channel, mode, direction): the mode's shape times its participation factor."""
     rigid: FloatArray
-    """(channel, motion): what the channel reads if the building moves as one body."""
+    """(channel, direction): what the channel reads if the building moves as one body."""
     measured: IntArray
     """(mode,): its place among the measured modes, or −1."""
 
@@ -62,54 +55,10 @@ class BaseResponse:
         damping = np.interp(frequencies, expectation.frequencies[order], ratios[order])
         damping[own] = ratios[measured[own]]
 
-        sensors = building.sensors
-        rigid = building.geometry.floor_map(sensors.axes, sensors.arms) * ~sensors.relative[:, None]
-        contributions = held.shapes.T[:, :, None] * momenta.sum(axis=1).T
+        sensors, directions = building.sensors, list(building.geometry.directions)
+        rigid = sensors.axes[:, directions] * ~sensors.relative[:, None]
+        contributions = held.shapes.T[:, :, None] * momenta[: len(directions)].sum(axis=1).T
         return cls(frequencies, damping, contributions, rigid, measured)
-
-    @classmethod
-    def drawn(
-        cls, sketch: Sketch, expectation: Expectation, count: int, rng: np.random.Generator
-    ) -> Iterator[Self]:
-        """Buildings that the measured modes leave possible, with their sensors' gains."""
-        errors = np.array([*(mode.error for mode in expectation.modes), 0.0])
-        posterior = posterior_about(sketch, expectation)
-        variances, axes = np.linalg.eigh(posterior.covariance)
-        for _ in range(count):
-            change = posterior.free.effects @ (axes @ rng.normal(0, np.sqrt(variances.clip(0))))
-            one = cls.of(expectation, change)._with_twist(expectation, rng)
-            gains = np.exp(change[expectation.dynamics.building.places.gains])
-            spread = np.where(one.measured < 0, _GUESSED_DAMPING_ERROR, _DAMPING_ERROR)
-            yield replace(
-                one,
-                frequencies=one.frequencies * np.exp(rng.normal(0, errors[one.measured])),
-                damping=one.damping * np.exp(rng.normal(0, spread)),
-                contributions=one.contributions * gains[:, None, None],
-                rigid=one.rigid * gains[:, None],
-            )
-
-    def _with_twist(self, expectation: Expectation, rng: np.random.Generator) -> Self:
-        """With the measured modes that a model without twist lacks, which are mostly torsion.
-
-        Nothing says how strongly the ground drives them, so that is drawn at random. As in any
-        series of modes, the higher ones take part less, in proportion to their period.
-        """
-        rows, building = np.flatnonzero(expectation.numbers < 0), expectation.dynamics.building
-        if building.geometry.plan or not len(rows):
-            return self
-        strengths = np.array([mode.strength for mode in expectation.modes])
-        periods = 1 / expectation.frequencies[rows]
-        sizes = np.sqrt(strengths[rows] / (strengths.max() or 1.0)) * periods / periods.max()
-        sizes *= _COUPLING * np.linalg.norm(self.contributions, axis=0).max()
-        factors = rng.normal(0, sizes[:, None], (len(rows), self.rigid.shape[1]))
-        added = (expectation.shapes[rows] * (building.sensors.levels > 0)).T[:, :, None] * factors
-        return replace(
-            self,
-            frequencies=np.append(self.frequencies, expectation.frequencies[rows]),
-            damping=np.append(self.damping, [expectation.modes[row].damping for row in rows]),
-            contributions=np.concatenate([self.contributions, added], axis=1),
-            measured=np.append(self.measured, rows),
-        )
 
     @property
     def poles(self) -> ComplexArray:
@@ -119,14 +68,14 @@ class BaseResponse:
 
     @property
     def residues(self) -> ComplexArray:
-        """(channel, mode, motion). Displacement against the foundation, over its acceleration, is
+        """(channel, mode, direction). Displacement against the foundation, over its acceleration, is
         the sum of r / (s − pole) and its conjugate."""
         return np.asarray(0.5j * self.contributions / self.poles.imag[:, None])
 
     def shaken(self, base: FloatArray, rate: float, stiffness: FloatArray) -> FloatArray:
         """Displacement, velocity and acceleration against the foundation: (3, channel, time).
 
-        `base` is its acceleration, (motion, time). `stiffness`, (time,), multiplies all of the
+        `base` is its acceleration, (direction, time). `stiffness`, (time,), multiplies all of the
         building's and changes slowly, which is the same as running its clock at another pace.
         """
         time, pace = np.arange(len(stiffness)) / rate, np.sqrt(stiffness)

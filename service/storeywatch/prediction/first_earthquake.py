@@ -16,6 +16,7 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.base_response import BaseResponse
 from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.plausible_responses import plausible_responses
 from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.csnn.model import MAX_INPUTS
 from storeywatch_models.csnn.modes import modes_of
@@ -29,6 +30,8 @@ _NEGLIGIBLE = 0.01
 """Of a channel's largest modal contribution. A smaller mode is not worth its two states."""
 _CROSSWISE = 0.05
 """The same for a ground sensor of the other direction: a third of the least tolerance."""
+_PARALLEL = 0.1
+"""rad. Ground sensors whose axes differ by less show only one direction."""
 _EARTHQUAKES = 8
 _SECONDS, _QUIET_SECONDS = 40.0, 5.0
 _RATES = (20.0, 200.0)
@@ -73,16 +76,17 @@ class BuildingModel:
         ground = [c for c in ground if channel.inputs is None or c.name in inputs][:MAX_INPUTS]
         response, row = self._response, rows[channel.name]
 
-        def per_input(sources: Sequence[Channel]) -> FloatArray:
-            return self._base_motion([rows[source.name] for source in sources])
+        def base_from(sources: Sequence[Channel]) -> FloatArray:
+            """(direction, source): the foundation's sway from them, by least squares."""
+            return np.linalg.pinv(response.rigid[[rows[c.name] for c in sources]], rtol=_PARALLEL)
 
-        sizes = np.abs(response.contributions[row] @ per_input(ground)).max(axis=0)
+        sizes = np.abs(response.contributions[row] @ base_from(ground)).max(axis=0)
         crosswise = np.array([c.direction != channel.direction for c in ground])
         if sizes[crosswise].max(initial=0) < _CROSSWISE * sizes.max():
             ground = [c for c in ground if c.direction == channel.direction]
         if not ground:
             return None
-        to_base = per_input(ground)
+        to_base = base_from(ground)
         sizes = np.abs(response.contributions[row] @ to_base).max(axis=1)
         kept = sizes >= _NEGLIGIBLE * sizes.max()
         modes = modes_of(
@@ -94,27 +98,16 @@ class BuildingModel:
         )
         return (tuple(c.name for c in ground), modes.network()) if modes else None
 
-    def _base_motion(self, rows: Sequence[int]) -> FloatArray:
-        """(motion, sensor): the foundation's sway from those ground sensors, by least squares.
-
-        Its twist is left out. The soil gives it little, and the sensors' gains would pass for it.
-        """
-        rigid = self._response.rigid[rows]
-        sways = len(self.expectation.dynamics.building.geometry.directions)
-        result = np.zeros(rigid.shape[::-1])
-        result[:sways] = np.linalg.pinv(rigid[:, :sways], rtol=0.1)
-        return result
-
     def earthquakes(self, structure: Structure, rate: float) -> list[Record]:
         """Records in SI of harmless shaking, at about `rate` Hz; always the same ones."""
         rng, rate = np.random.default_rng(0), float(np.clip(rate, *_RATES))
         band, peak = structure.monitor.environmental_band, _PEAK * structure.monitor.trigger
         geometry, records = self.expectation.dynamics.building.geometry, []
-        buildings = BaseResponse.drawn(self.sketch, self.expectation, _EARTHQUAKES, rng)
+        buildings = plausible_responses(self.sketch, self.expectation, _EARTHQUAKES, rng)
         for weather, drawn in zip(np.linspace(-band, band, _EARTHQUAKES), buildings, strict=True):
             building = replace(drawn, damping=drawn.damping * rng.uniform(*_DAMPING_FACTORS))
             sways = [synthetic_earthquake(rate, _SECONDS, peak, rng) for _ in geometry.directions]
-            base = np.pad(sways, ((0, bool(geometry.plan)), (round(_QUIET_SECONDS * rate), 0)))
+            base = np.pad(sways, ((0, 0), (round(_QUIET_SECONDS * rate), 0)))
             velocity = integrate.cumulative_trapezoid(base, dx=1 / rate, initial=0)
             displacement = integrate.cumulative_trapezoid(velocity, dx=1 / rate, initial=0)
             power = ndimage.uniform_filter1d(np.sum(base**2, axis=0), round(_RISE_SECONDS * rate))
