@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.residual import samples_of
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.csnn import Calculator, Network
 from storeywatch_models.simulation.linear import synthetic_earthquake
@@ -75,15 +76,14 @@ def commission_twelve_channels(rng):
 
 
 def stream(predictors, record):
-    ground = record.channels["ground"]
     frames = [slice(second * RATE, (second + 1) * RATE) for second in range(600)]
 
     def run(scale):
         for predictor in predictors:
-            state, inputs = predictor.start(), scale * ground.values[:, None]
-            measured = scale * record.channels[predictor.channel].values
+            state, (times, inputs, measured) = predictor.start(), samples_of(predictor, record)
+            inputs, measured = scale * inputs, scale * measured
             for frame in frames:
-                predictor.advance(state, ground.time[frame], inputs[frame], measured[frame])
+                predictor.advance(state, times[frame], inputs[frame], measured[frame])
 
     states = np.mean([predictor.monitor.network.states for predictor in predictors])
     for name, scale in (("at rest", 1e-3), ("in shaking", 1.0)):

@@ -33,6 +33,13 @@ def record_of(ground, floors, rng, start, share=0.0):
     return Record.from_columns(time, dict(zip(names, table.T, strict=True)))
 
 
+def samples_of(predictor, record):
+    """The time, inputs and measurements of a record whose channels share their times."""
+    own = record.channels[predictor.channel]
+    inputs = np.column_stack([record.channels[name].values for name in predictor.inputs])
+    return own.time, inputs, own.values
+
+
 def weathered(losses, shift):
     building = shear_building(losses)
     return replace(building, stiffness=building.stiffness * (1 + shift) ** 2)
@@ -62,10 +69,9 @@ class Stream:
 
     def statuses(self, record):
         """(channel, sample)."""
-        ground, found = record.channels["ground"], []
+        found = []
         for predictor, state in zip(self.predictors, self.states, strict=True):
-            measured = record.channels[predictor.channel].values
-            found.append(predictor.advance(state, ground.time, ground.values[:, None], measured))
+            found.append(predictor.advance(state, *samples_of(predictor, record)))
         return np.array([prediction.status for prediction in found])
 
 

@@ -4,32 +4,28 @@ python -m benchmarks.wind_baseline
 """
 
 import argparse
+import itertools
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks import DATA, measured
-from benchmarks.buildings import Building, Damage, Design, Sensors
+from benchmarks.buildings import Damage
+from benchmarks.buildings.drawn import draw_building
 from benchmarks.planar.sites import Site
 from benchmarks.residual import RATE, WEATHER, earthquake, recorded_motions
 from storeywatch.commissioning.commission import commission
-from storeywatch.domain.record import to_si
+from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.structure import Structure
 from storeywatch.ingest.alignment import align
 from storeywatch.prediction.predictors import Status
-from storeywatch.prediction.whole_record import predict_record, stand_in
+from storeywatch.prediction.whole_record import predict_record, stand_in, streamed
 
 SITE = Site.uniform(6, noise=0.05, levels=tuple(range(7)))
 PEAK = 0.981
 """m/s²: 0.1 g."""
-BUILDINGS = {
-    "Frame, every level": Building(Design(4, 0.5), Sensors((0, 1, 2, 3, 4), "pair", masses=True)),
-    "Frame that twists, three levels": Building(
-        Design(6, 0.7, eccentricity=(0.1, 0.06)), Sensors((0, 3, 6))
-    ),
-    "Walls on soil, three levels": Building(
-        Design(8, 0.6, "wall", soil=0.2), Sensors((0, 4, 8), "pair")
-    ),
-}
+MOST_CHANNELS = 15
+"""Of a building that is drawn at random. Larger ones take long, and are passed over."""
 
 
 def correlation(record, channel, predicted):
@@ -42,13 +38,7 @@ def correlations(predictors, record):
 
 
 def alerts(predictors, record):
-    for predictor in predictors:
-        own = record.channels[predictor.channel]
-        inputs = np.column_stack([record.channels[name].values for name in predictor.inputs])
-        found = predictor.advance(predictor.start(), own.time, inputs, own.values)
-        if Status.EXCEEDED in found.status:
-            return True
-    return False
+    return any(Status.EXCEEDED in streamed(each, record).status for each in predictors)
 
 
 def in_wind(ground, rng, losses, site=SITE):
@@ -95,23 +85,49 @@ def simulated(seed, motions, harmless):
     return np.mean(raised), false
 
 
-def three_dimensional(name, building, records):
-    """A building that OpenSees made: it twists, bends, and softens by 10% while it shakes."""
-    structure, rng = building.structure(), np.random.default_rng(0)
-    baseline = commission(structure, [building.ambient(600, 0)])
-    predictors, storeys = baseline.predictors, building.design.storeys
+def shaken(building, seed, rng, damage=None):
+    """0.1 g in both directions, in any weather. The building softens by 10% while it lasts."""
+    quake = building.earthquake(0.1, seed, damage, weather(rng), softening=0.1)
+    return to_si(building.structure(), quake.record)
+
+
+def drawn_buildings(first_seed):
+    """Those of the survey that have ground sensors: they twist and bend, and some stand on soil."""
+    for seed in itertools.count(first_seed):
+        building = draw_building(np.random.default_rng(seed))
+        channels = building.sensors.channels(building.design)
+        if 0 in building.sensors.levels and len(channels) <= MOST_CHANNELS:
+            yield seed, building
+
+
+def three_dimensional(seed, building):
+    structure, design, rng = building.structure(), building.design, np.random.default_rng(seed)
+    predictors = commission(structure, [building.ambient(600, 0)]).predictors
     found = correlations(predictors, to_si(structure, building.ambient(120, 1)))
-    print(f"{name}: r in wind from {found.min():.2f}, median {np.median(found):.2f}")
+    false = sum(alerts(predictors, shaken(building, n, rng)) for n in range(5))
+    losses = [Damage("storey", int(n), 0.3) for n in 1 + rng.integers(design.storeys, size=3)]
+    raised = sum(alerts(predictors, shaken(building, 5, rng, loss)) for loss in losses)
+    print(
+        f"{seed}: {design.storeys}-storey {design.system}, soil {design.soil}, levels "
+        f"{building.sensors.levels}: median r in wind {np.median(found):.2f}; alerts in {false} "
+        f"of 5 harmless earthquakes, and in {raised} of 3 with 30% lost",
+        flush=True,
+    )
 
-    def alerted(seed, damage):
-        quake = building.earthquake(0.1, seed, damage, weather(rng), softening=0.1)
-        return alerts(predictors, to_si(structure, quake.record))
 
-    false = sum(alerted(seed, None) for seed in range(records))
-    raised = [alerted(n, Damage("storey", 1 + n % storeys, 0.3)) for n in range(records)]
-    print(f"  of {records} earthquakes, alerts: {false} harmless, {sum(raised)} with 30% lost")
-    for note in baseline.notes:
-        print(f"  {note}", flush=True)
+def hotel():
+    """The service's own CSNN, on the cases that `benchmarks.csnn` gives to `csnn fit`."""
+
+    def record(number):
+        table = np.loadtxt(DATA / f"hotel/case{number:02}.csv", delimiter=",", skiprows=1)
+        return Record.from_columns(table[:, 0], {"g": table[:, 1], "r": table[:, 2] / 100})
+
+    channel = {"direction": "x", "unit": "m/s2"}
+    channels = [{"name": "g", "level": 0, **channel}, {"name": "r", "level": 6, **channel}]
+    structure = Structure(id="hotel", storeys=[{"height": 3}] * 6, channels=channels)
+    predictors = commission(structure, [record(number) for number in range(1, 16)]).predictors
+    found = np.concatenate([correlations(predictors, record(number)) for number in range(16, 22)])
+    print(f"hotel: r {found.round(3)}, mean {found.mean():.4f} (target: within 0.002 of csnn fit)")
 
 
 def palisaden():
@@ -123,16 +139,23 @@ def palisaden():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--buildings", type=int, default=4)
-    parser.add_argument("--first-seed", type=int, default=0)
-    options, motions = parser.parse_args(), list(recorded_motions())
-    seeds = options.first_seed + np.arange(options.buildings)
-    shares, false = zip(*(simulated(seed, motions, 50) for seed in seeds), strict=True)
-    print(f"Losses that alert: {np.mean(shares):.0%} (target: 90%)")
-    print(f"Harmless earthquakes that alert: {sum(false)} of {50 * len(seeds)} (target: none)")
-    palisaden()
-    for name, building in BUILDINGS.items():
-        three_dimensional(name, building, 12)
+    parts = ("planar", "measured", "drawn")
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--drawn", type=int, default=10, help="buildings that OpenSees makes")
+    parser.add_argument("--first-seed", type=int, default=100)
+    options = parser.parse_args()
+    parts = [options.only] if options.only else parts
+    if "planar" in parts:
+        motions, seeds = list(recorded_motions()), options.first_seed + np.arange(4)
+        shares, false = zip(*(simulated(seed, motions, 50) for seed in seeds), strict=True)
+        print(f"Losses that alert: {np.mean(shares):.0%} (target: 90%)")
+        print(f"Harmless earthquakes that alert: {sum(false)} of 200 (target: none)")
+    if "measured" in parts:
+        palisaden()
+        hotel()
+    if "drawn" in parts:
+        for seed, building in itertools.islice(drawn_buildings(options.first_seed), options.drawn):
+            three_dimensional(seed, building)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks import measured
+from benchmarks.buildings import Building, Damage, Design, Sensors
 from benchmarks.residual import earthquake
-from benchmarks.wind_baseline import PEAK, SITE, alerts, correlation, correlations, in_wind
+from benchmarks.wind_baseline import PEAK, SITE, alerts, correlation, correlations, in_wind, shaken
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission
 from storeywatch.commissioning.extension import extended
@@ -92,6 +93,17 @@ def test_a_loss_in_the_first_earthquake_alerts(baseline, storey):
 @pytest.mark.parametrize("peak", [0.1, 2.0])
 def test_a_harmless_first_earthquake_does_not(baseline, weather, peak):
     assert not alerts(baseline.predictors, quake(4, weather, peak))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["three", "pair"])
+def test_a_building_that_twists_alerts_for_a_loss_and_not_for_its_twist(pattern):
+    """A pair of sensors near the centre does not show the twist, so the model lacks it."""
+    building = Building(Design(3, 0.4, eccentricity=(0.08, 0.06)), Sensors((0, 1, 3), pattern))
+    predictors = commission(building.structure(), [building.ambient(600, 0)]).predictors
+    rng = np.random.default_rng(0)
+    assert not any(alerts(predictors, shaken(building, seed, rng)) for seed in range(3))
+    assert alerts(predictors, shaken(building, 3, rng, Damage("storey", 2, 0.5)))
 
 
 @pytest.mark.slow

@@ -68,8 +68,8 @@ class BaseResponse:
 
     @property
     def residues(self) -> ComplexArray:
-        """(channel, mode, direction). Displacement against the foundation, over its acceleration, is
-        the sum of r / (s − pole) and its conjugate."""
+        """(channel, mode, direction): each r in Σ r / (s − pole) + conjugate, which is displacement
+        against the foundation over its acceleration."""
         return np.asarray(0.5j * self.contributions / self.poles.imag[:, None])
 
     def shaken(self, base: FloatArray, rate: float, stiffness: FloatArray) -> FloatArray:
