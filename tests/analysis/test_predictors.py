@@ -147,10 +147,11 @@ def test_far_stronger_shaking_is_extrapolation(predictors):
     assert (found[:, 600:1000] == Status.EXTRAPOLATING).all()
 
 
-def test_beyond_a_nonlinear_networks_reach_the_linear_one_judges(roof):
-    limits = roof.limits._replace(strongest=2 * roof.limits.shaking, wide_tolerance=0.0)
-    alone = Predictor(**{**roof.model_dump(), "limits": limits})
-    linear = {**roof.model_dump(), "inputs": roof.inputs[:1], "neighbours": None}
+def test_beyond_a_nonlinear_networks_reach_the_linear_one_judges(predictors):
+    lowest = predictors[0]  # the roof shows little but the first mode, whose fall may be softening
+    limits = lowest.limits._replace(strongest=2 * lowest.limits.shaking, wide_tolerance=0.0)
+    alone = Predictor(**{**lowest.model_dump(), "limits": limits})
+    linear = {**lowest.model_dump(), "inputs": lowest.inputs[:1], "neighbours": None}
     backed = Predictor(**{**alone.model_dump(), "linear": linear})
     healthy, damaged = (shaken([loss, 0, 0], earthquake(7, peak=30)) for loss in (0, 0.4))
     assert Status.EXCEEDED not in statuses([alone], damaged)

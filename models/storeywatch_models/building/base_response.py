@@ -1,4 +1,4 @@
-"""How the building model's sensors answer the motion of its foundation, mode by mode."""
+"""How the building model's sensors respond to the motion of its foundation, mode by mode."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -14,7 +14,7 @@ from storeywatch_models.csnn.verdict import PERSISTENCE_SECONDS, Limits, Status
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 LEAST_TOLERANCE = 0.15
-"""However well healthy data were predicted: real buildings differ this much between events."""
+"""The floor, however well healthy data were predicted: real buildings vary this much."""
 MARGIN = 1.5
 """On the largest normalised residual that healthy shaking left."""
 REACH = {True: 6.0, False: 2.0}
@@ -24,7 +24,7 @@ _AMPLITUDE_ERROR = 0.15
 _LEAST_EVIDENCE_SECONDS = 3.0
 """Of explained shaking. With less there is nothing to learn a tolerance from."""
 _BLOW_UP = 1e6
-"""Times the largest healthy output: an earthquake is less than this above ambient motion."""
+"""Times the largest healthy output. No earthquake exceeds ambient motion by so much."""
 _SIGNIFICANT = 0.02
 """Share of the strongest mode's energy, or the output's, from which a mode matters."""
 _ENOUGH_SAMPLES = 200_000
@@ -49,9 +49,9 @@ def calibrated(
     if not is_bounded(network):
         raise ValueError("the network is not stable")
     period, decay = _time_scales(network, records)
-    swing = max((float(np.ptp(record.outputs)) for record in records), default=0.0)
+    output_range = max((float(np.ptp(record.outputs)) for record in records), default=0.0)
     interval = max((float(np.median(np.diff(r.time))) for r in records), default=max_gap)
-    ceiling = _BLOW_UP * max(swing, float(felt.max()))
+    ceiling = _BLOW_UP * max(output_range, float(felt.max()))
     limits = Limits(
         _UNLIMITED,
         0.0,
@@ -111,10 +111,10 @@ def with_simulated_error(monitor: Monitor, simulated: Sequence[Samples]) -> Moni
             replace(monitor, limits=trial), [record]
         )
         # A briefer excess raises no alert.
-        lasting = np.sort(((residual - allowance) / peak)[judged])[
+        sustained = np.sort(((residual - allowance) / peak)[judged])[
             : -round(PERSISTENCE_SECONDS / trial.interval)
         ]
-        levels += list(lasting[-1:])
+        levels += list(sustained[-1:])
     if not levels:
         return monitor
     wide = max(LEAST_TOLERANCE, MARGIN * float(np.sqrt(max(0.0, *levels))))
@@ -147,7 +147,7 @@ def _time_scales(network: Network, records: Sequence[Samples]) -> tuple[float, f
         inputs = without_offsets(time, inputs)
         z = np.hstack([network.path(time, inputs), inputs]).T
         size, speed = (np.linalg.norm(to_modes @ part, axis=1) for part in (z[:count], state @ z))
-        reached = np.minimum(size, speed / np.abs(poles))  # a mode that only follows cannot ring
+        reached = np.minimum(size, speed / np.abs(poles))  # a quasi-static mode does not ring
         whole = np.sum((network.output.at_rest @ z) ** 2)  # less than modes that cancel
     else:  # as white noise would drive them
         reached = np.linalg.norm(to_modes @ state[:, count:], axis=1)

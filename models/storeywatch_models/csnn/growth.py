@@ -10,12 +10,12 @@ from storeywatch_models.csnn.network import Calculator, Network
 from storeywatch_models.csnn.training import Training
 from storeywatch_models.signals.arrays import FloatArray
 
-_REACH = (0.3, 2.0)
-"""RMS of fresh neurons' arguments, from and to: some bend only at peaks, some in weak motion."""
+_ARGUMENT_RMS = (0.3, 2.0)
+"""The range for new neurons, so that some are nonlinear only at peaks and some in weak motion."""
 _INPUT_SHARE = 0.3
 """Of an input in that argument, against a state: nonlinearity mostly lies in the motion."""
-_PLAIN_GAIN = 0.15
-"""A share of the training error that so few more parameters do not remove by chance."""
+_SIGNIFICANT_GAIN = 0.15
+"""Share of the training error. So few added parameters do not remove more than this by chance."""
 
 
 def whitened(training: Training, fit: LinearFit) -> tuple[Network, FloatArray, list[FloatArray]]:
@@ -40,25 +40,29 @@ def nonlinear_gain(training: Training, fit: LinearFit, rng: np.random.Generator)
     weights = _first_layer(8, network, rng)
     runs = []
     for run, path in zip(training.runs, paths, strict=True):
-        reach = np.hstack([path, run.inputs]) @ weights.T
-        runs.append(replace(run, inputs=np.hstack([run.inputs, np.tanh(reach) - reach])))
-    bent = with_poles(replace(training, runs=tuple(runs)), fit.modes.poles, fit.train_error)
+        arguments = np.hstack([path, run.inputs]) @ weights.T
+        runs.append(replace(run, inputs=np.hstack([run.inputs, np.tanh(arguments) - arguments])))
+    nonlinear = with_poles(replace(training, runs=tuple(runs)), fit.modes.poles, fit.train_error)
     # Far from the truth, a linear fit's path is too wrong to carry a gain over to held-out data.
-    in_training = 1 - bent.train_error / fit.train_error
-    return in_training if in_training > _PLAIN_GAIN else 1 - bent.check_error / fit.check_error
+    in_training = 1 - nonlinear.train_error / fit.train_error
+    return (
+        in_training
+        if in_training > _SIGNIFICANT_GAIN
+        else 1 - nonlinear.check_error / fit.check_error
+    )
 
 
 def _first_layer(neurons: int, network: Network, rng: np.random.Generator) -> FloatArray:
     directions = rng.standard_normal((neurons, network.states + network.inputs))
     directions[:, network.states :] *= _INPUT_SHARE
-    reach = np.geomspace(*_REACH, neurons) / np.linalg.norm(directions, axis=1)
-    return np.asarray(directions * reach[:, None])
+    scales = np.geomspace(*_ARGUMENT_RMS, neurons) / np.linalg.norm(directions, axis=1)
+    return np.asarray(directions * scales[:, None])
 
 
 def with_neurons(
     network: Network, state: tuple[int, ...], output: tuple[int, ...], rng: np.random.Generator
 ) -> Network:
-    """A linear network, given tanh layers of these widths that are still silent."""
+    """A linear network, given tanh layers of these widths whose output is still zero."""
 
     def grown(calculator: Calculator, widths: tuple[int, ...]) -> Calculator:
         if not widths:

@@ -4,6 +4,7 @@ Given the poles, the residues and each run's initial state follow by linear leas
 Levenberg-Marquardt moves the poles. Time is in the runs' unit, so the Nyquist frequency is π.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +12,15 @@ from numba import types
 
 from storeywatch_models.compilation.kernels import GIVEN_TABLE, compiled
 from storeywatch_models.csnn.modes import ComplexArray, Modes
-from storeywatch_models.csnn.training import Run, Training, solve_shared
+from storeywatch_models.csnn.training import Run, Training, solve_shared, without_initial_states
+from storeywatch_models.fitting.least_squares import descend
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 LEAST_DAMPING = 0.002
 """Ratio. Less than any structure has; it keeps a pole that fits noise from ringing for ever."""
 _RIDGE = 1e-10
 """Relative to a column's own size: only keeps repeated columns solvable."""
-_PROBE = 1e-6
+_DIFFERENCE_STEP = 1e-6
 _CONVERGED = 1e-3
 """Share of the error. A step that gains less is the last."""
 
@@ -51,7 +53,7 @@ def _recur(table: ComplexArray, which: IntArray, inputs: FloatArray, out: Comple
 
 
 def _responses(poles: ComplexArray, run: Run) -> ComplexArray:
-    """(sample, input + 1, mode): each pole's exact answer to each input, and its free decay."""
+    """(sample, input + 1, mode): each pole's exact response to each input, and its free decay."""
     intervals, which = run.intervals
     step = intervals[:, None] * poles
     late = (np.expm1(step) - step) / (poles * step)
@@ -72,14 +74,14 @@ def _gram(run: Run, *columns: FloatArray) -> FloatArray:
     return table.T @ table
 
 
-def _solve(
-    training: Training, grams: FloatArray, own: int, error: float, damping: FloatArray | float
+def _ridges(
+    training: Training, grams: FloatArray, own: int, error: float
 ) -> tuple[FloatArray, FloatArray]:
+    """For the unknowns that all runs share, and for the `own` initial states of each."""
     shared = grams.shape[1] - own - 1
-    sizes = np.einsum("rii->ri", grams) + 1e-30
-    ridge = np.diag(damping * sizes[:, :shared].sum(0))
+    sizes = _RIDGE * (np.einsum("rii->ri", grams) + 1e-30)
     starts = np.array([[run.start_ridge(error)] for run in training.runs])
-    return solve_shared(grams, shared, ridge, starts + _RIDGE * sizes[:, shared:-1])
+    return np.diag(sizes[:, :shared].sum(0)), starts + sizes[:, shared:-1]
 
 
 def with_poles(training: Training, poles: ComplexArray, error: float) -> LinearFit:
@@ -87,7 +89,8 @@ def with_poles(training: Training, poles: ComplexArray, error: float) -> LinearF
     runs, count = training.runs, training.runs[0].inputs.shape[1]
     columns = [_columns(run, _responses(poles, run)) for run in runs]
     grams = np.array([_gram(run, *c, run.output) for run, c in zip(runs, columns, strict=True)])
-    shared, own = _solve(training, grams, 2 * len(poles), error, _RIDGE)
+    ridge, own_ridge = _ridges(training, grams, 2 * len(poles), error)
+    shared, own = solve_shared(grams, len(ridge), ridge, own_ridge)
     residuals = [
         run.output - inputs @ shared[:count] - modal @ np.concatenate([shared[count:], start])
         for run, (inputs, modal), start in zip(runs, columns, own, strict=True)
@@ -102,11 +105,11 @@ def with_poles(training: Training, poles: ComplexArray, error: float) -> LinearF
 def _pole_grams(training: Training, fit: LinearFit) -> FloatArray:
     """Each run's Gram matrix with the poles' columns first: by log(−Re λ), and by Im λ."""
     poles, grams = fit.modes.poles, []
-    probe = _PROBE * poles.real
+    step = _DIFFERENCE_STEP * poles.real
     for run, start, residual in zip(training.runs, fit.initial, fit.residuals, strict=True):
         responses = _responses(poles, run)
-        change = _responses(poles + probe, run) - responses
-        slope = np.einsum("njk,jk->nk", change, np.vstack([fit.modes.residues.T, start])) / probe
+        change = _responses(poles + step, run) - responses
+        slope = np.einsum("njk,jk->nk", change, np.vstack([fit.modes.residues.T, start])) / step
         by_pole = [slope.real * poles.real, -slope.imag * (poles.imag > 0)]
         grams.append(_gram(run, *by_pole, *_columns(run, responses), residual))
     return np.array(grams)
@@ -121,24 +124,28 @@ def _moved(poles: ComplexArray, step: FloatArray, slowest: float) -> ComplexArra
     return np.asarray(-decay + 1j * frequency)
 
 
+class _Poles:
+    """A `least_squares.Point`. Its cost is a logarithm, so that a gain is a share of the error."""
+
+    def __init__(self, training: Training, fit: LinearFit) -> None:
+        self.training, self.fit, poles = training, fit, fit.modes.poles
+        self.unknowns = np.concatenate([np.log(-poles.real), poles.imag])
+        self.cost = 2 * math.log(fit.train_error + 1e-150)
+
+    @property
+    def equations(self) -> tuple[FloatArray, FloatArray]:
+        grams = _pole_grams(self.training, self.fit)
+        ridge, own_ridge = _ridges(self.training, grams, len(self.unknowns), self.fit.train_error)
+        reduced, _ = without_initial_states(grams, len(ridge), own_ridge)
+        squares = grams[:, -1, -1].sum() or 1.0
+        return (reduced[:-1, :-1] + ridge) / squares, reduced[:-1, -1] / squares
+
+    def moved(self, step: FloatArray) -> "_Poles":
+        slowest = 0.3 / max(run.time[-1] for run in self.training.runs)
+        poles = _moved(self.fit.modes.poles, step, slowest)
+        return _Poles(self.training, with_poles(self.training, poles, self.fit.train_error))
+
+
 def refined(training: Training, fit: LinearFit, iterations: int = 12) -> LinearFit:
-    """The fit after its poles have moved downhill."""
-    count, damping = len(fit.modes.poles), 1e-3
-    slowest = 0.3 / max(run.time[-1] for run in training.runs)
-    for _ in range(iterations):
-        grams = _pole_grams(training, fit)
-        ridge = np.full(grams.shape[1] - 2 * count - 1, _RIDGE)
-        for _ in range(5):
-            ridge[: 2 * count] = damping
-            step, _ = _solve(training, grams, 2 * count, fit.train_error, ridge)
-            trial = with_poles(training, _moved(fit.modes.poles, step, slowest), fit.train_error)
-            if trial.train_error < fit.train_error:
-                break
-            damping *= 10
-        else:
-            break
-        damping = max(damping / 30, _RIDGE)
-        fit, before = trial, fit.train_error
-        if fit.train_error > (1 - _CONVERGED) * before:
-            break
-    return fit
+    """The fit after Levenberg-Marquardt has moved its poles."""
+    return descend(_Poles(training, fit), iterations, 2 * _CONVERGED).fit

@@ -14,7 +14,7 @@ ComplexArray = np.ndarray[tuple[int, ...], np.dtype[np.complex128]]
 _MOST_POLES = 32
 """Sixteen modes: a stream's cost grows with the square of the states."""
 _INTEGRATOR_CORNER = 0.05
-"""rad/s. An integral must forget, or it drifts; this is far below any building's modes."""
+"""rad/s. A pure integrator would drift. This corner is far below any building's modes."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Superstructure:
     def modes(
         self, level: int, orders: tuple[int, int], relative: bool, highest: float
     ) -> Modes | None:
-        """How `level` answers; None if the prior cannot say, or it takes the input's derivative.
+        """How `level` responds; None if the prior cannot say, or it takes the input's derivative.
 
         `orders` are those of the input and the output: 0 for displacement, 1 for velocity and
         2 for acceleration. Modes above `highest` Hz, or beyond `_MOST_POLES`, count as static.

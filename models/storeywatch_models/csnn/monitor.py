@@ -25,11 +25,11 @@ from storeywatch_models.csnn.verdict import LIMITS, NOW, Limits, Status
 from storeywatch_models.csnn.weather import ADJUSTED, COPIES, PLAIN
 from storeywatch_models.signals.arrays import FloatArray
 
-_STRAIGHT = 1e-6
+_INTERPOLATED = 1e-6
 """An input whose slope changes by less than this share was interpolated, not measured."""
 
 # The state vector holds one `NOW`, one `_INPUT` for each input, and the states of each copy.
-_INPUT = verdict.numbers("offset", "value", "slope", "bent_at", "bent_value")
+_INPUT = verdict.numbers("offset", "value", "slope", "knot_time", "knot_value")
 _HEAD, _PER_INPUT = NOW.itemsize // 8, _INPUT.itemsize // 8
 EXCITATION, MEASURED, PEAK, RESIDUAL, ALLOWANCE = TRACED = range(5)
 """Columns of a trace."""
@@ -112,12 +112,12 @@ def _take_input(
     """Moves one input on to `value`, and notices samples that were lost and bridged."""
     if interval:
         slope = (value - source.value) / interval
-        if abs(slope - source.slope) >= _STRAIGHT * abs(slope):
-            seconds = now.age - interval - source.bent_at
+        if abs(slope - source.slope) >= _INTERPOLATED * abs(slope):
+            seconds = now.age - interval - source.knot_time
             if seconds > verdict.LATE * limits.interval:
-                jump = weight * (source.value - source.bent_value) ** 2
+                jump = weight * (source.value - source.knot_value) ** 2
                 verdict.allow_for_lost_input(now, limits, seconds, jump)
-            source.bent_at, source.bent_value = now.age - interval, source.value
+            source.knot_time, source.knot_value = now.age - interval, source.value
         source.slope = slope
     source.value = value
     source.offset += offset_gain(now.count, interval / OFFSET_SECONDS) * (value - source.offset)
@@ -178,10 +178,14 @@ def _advance(
         copies = 0 if now.excitation < limits.idle else weather.running_copies(now, limits)
         steps, outputs[PLAIN] = kernel.count_steps(interval, max_step), 0.0
         for copy in range(copies):
-            pace = weather.pace(now, copy)
-            weather.damp(now, copy, decays, pace * interval, x)
-            output = kernel.integrate(weights, plan, work, x, copy * size, pace * interval, steps)
-            outputs[copy] = output * pace**limits.gain_power if limits.gain_power else output
+            frequency_ratio = weather.frequency_ratio(now, copy)
+            weather.damp(now, copy, decays, frequency_ratio * interval, x)
+            output = kernel.integrate(
+                weights, plan, work, x, copy * size, frequency_ratio * interval, steps
+            )
+            outputs[copy] = (
+                output * frequency_ratio**limits.gain_power if limits.gain_power else output
+            )
         judged = outputs[ADJUSTED if copies > 1 else PLAIN]
         if not abs(outputs[PLAIN]) + abs(judged) + abs(response) < limits.ceiling:
             now.count, resets = 0, resets + 1
@@ -189,11 +193,11 @@ def _advance(
 
         verdict.accumulate(now, limits, interval, excitation, response, judged)
         verdict.update_allowance(now, limits, interval)
-        weather.forget(now, limits, interval)
+        weather.predict_covariance(now, limits, interval)
         if copies > 1:
-            weather.track(now, limits, interval, response, outputs, x)
+            weather.update(now, limits, interval, response, outputs, x)
         elif copies:
-            weather.follow(x)
+            weather.copy_plain_state(x)
         elif x[PLAIN, 0]:  # it has just fallen idle
             for j in range(first, len(state)):
                 state[j] = 0.0

@@ -17,6 +17,7 @@ from storeywatch_models.csnn.neighbours import (
 )
 from storeywatch_models.csnn.offsets import without_offsets
 from storeywatch_models.csnn.training import Samples, pieces
+from storeywatch_models.csnn.verdict import TINY
 from storeywatch_models.signals.arrays import FloatArray
 
 MOST_INPUTS = 6
@@ -86,7 +87,9 @@ def _gram(records: Sequence[Samples], poles: ComplexArray, offset_seconds: float
     for time, inputs, output in records:
         table = without_offsets(time, np.column_stack([inputs, output]), offset_seconds)
         parts += pieces(Samples(time, table[:, :-1], table[:, -1]), _PIECE)
-    parts = sorted((part for part in parts if part.outputs.any()), key=lambda p: -p.outputs.std())
+    parts = sorted((p for p in parts if p.outputs.var() > TINY), key=lambda p: -p.outputs.std())
+    if not parts:
+        raise ValueError("the channel does not move")
     kept = np.unique(np.linspace(0, len(parts) - 1, _MOST_PIECES).round().astype(int))
     total, samples = np.zeros((1, 1)), 0
     for time, inputs, output in (parts[number] for number in kept):
@@ -108,7 +111,7 @@ def _solve(gram: FloatArray, columns: Sequence[int]) -> tuple[float, FloatArray]
 
 
 def _best_inputs(gram: FloatArray) -> tuple[int, ...]:
-    """Forward selection. An input that adds little still serves when a better one dies."""
+    """Forward selection. An input that adds little is still useful when a better one fails."""
     chosen, left = list[int](), list(range(len(gram) // WEIGHTS))
     while left and len(chosen) < MOST_INPUTS:
         chosen.append(min(left, key=lambda column: _solve(gram, [*chosen, column])[0]))

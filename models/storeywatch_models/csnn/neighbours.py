@@ -2,7 +2,7 @@
 
 In wind the load is not measured, so only other sensors can say how a floor moves. The network is
 y = direct · u + Σ Re(wₖ), with wₖ' = poleₖ wₖ + residuesₖ · u, advanced by RK4. Its poles are
-fixed, and it has weights for several subsets of its inputs, so that it outlives any of them.
+fixed, and it has weights for several subsets of its inputs, so that any of them may fail.
 """
 
 import math
@@ -52,7 +52,7 @@ _IMPLAUSIBLE = 1e4
 _NEGLIGIBLE = 1e-200
 
 # The state vector holds one `_CHANNEL`, one `_INPUT` for each input, and then `_VECTORS`.
-_CHANNEL = numbers("count", "time", "age", "offset", "measured", "residual", "rival")
+_CHANNEL = numbers("count", "time", "age", "offset", "measured", "residual", "driven_residual")
 _INPUT = numbers("count", "offset", "value", "centred", "changed_at", "power")
 _HEAD, _PER_INPUT = _CHANNEL.itemsize // 8, _INPUT.itemsize // 8
 _VECTORS = 4 * MODES
@@ -60,7 +60,7 @@ _VECTORS = 4 * MODES
 
 
 class Subset(NamedTuple):
-    """The weights that serve while these inputs are alive."""
+    """The weights that are used while these inputs work."""
 
     columns: tuple[int, ...]
     weights: FloatArray
@@ -279,13 +279,13 @@ def _advance(
         response = measured[i] - now.offset
         now.measured += gain * (response**2 + TINY - now.measured)
 
-        alive, loudest = 0, 0.0
+        alive, strongest = 0, 0.0
         for j in range(count):
             if _take_input(sources[j], inputs[i, j], now.age, least_gain, gain):
                 alive |= 1 << j
-                loudest = max(loudest, sources[j].power * to_channel_power[j])
-        # Two witnesses of the motion, since either the channel or one input may be the faulty one.
-        faded = _FADED * min(now.measured, loudest)
+                strongest = max(strongest, sources[j].power * to_channel_power[j])
+        # The smaller of two measures of the motion: the channel or one input may be faulty.
+        faded = _FADED * min(now.measured, strongest)
         for j in range(count):
             if 0 < sources[j].power * to_channel_power[j] < faded:
                 alive &= ~(1 << j)
@@ -304,16 +304,18 @@ def _advance(
         for k in range(MODES):
             output += vectors[k]
         error = response - output
-        if not math.isfinite(error**2 + now.measured + loudest):
+        if not math.isfinite(error**2 + now.measured + strongest):
             now.count = 0
             continue
 
-        has_rival = math.isfinite(residual[i])
+        has_driven = math.isfinite(residual[i])
         now.residual += gain * (error**2 + TINY - now.residual)
-        now.rival += gain * ((residual[i] if has_rival else response) ** 2 + TINY - now.rival)
+        now.driven_residual += gain * (
+            (residual[i] if has_driven else response) ** 2 + TINY - now.driven_residual
+        )
         judged = status[i] == Status.OK.value or status[i] == Status.EXCEEDED.value
         usable = chosen < len(subsets) and now.age >= _WARM_UP_SECONDS
-        if usable and not judged and (not has_rival or now.residual < now.rival):
+        if usable and not judged and (not has_driven or now.residual < now.driven_residual):
             residual[i], predicted = error, True
             if status[i] == Status.WARMING.value:
                 status[i] = Status.UNEXPLAINED.value

@@ -3,6 +3,9 @@
 In place of each linear layer, the parameters hold the calculator's slope at rest. A change to
 the tanh layers then leaves small motion alone, and a cubic term, which takes a large tanh and a
 linear layer that nearly cancels it, no longer lies at the end of a curved valley.
+
+This does not use `fitting.least_squares.descend`. Several trainings take turns here, each keeping
+its damping, and each step must pass a test of stability and be scored on held-out data.
 """
 
 import math
@@ -69,15 +72,17 @@ def _rebuilt(like: Network, parameters: FloatArray) -> Network:
         for matrix in calculator.matrices:
             matrices.append(parameters[: matrix.size].reshape(matrix.shape))
             parameters = parameters[matrix.size :]
-        bent = Calculator(np.zeros_like(matrices[0]), tuple(matrices[1:]))
-        calculators.append(replace(bent, linear=matrices[0] - bent.at_rest))
+        nonlinear = Calculator(np.zeros_like(matrices[0]), tuple(matrices[1:]))
+        calculators.append(replace(nonlinear, linear=matrices[0] - nonlinear.at_rest))
     return Network(calculators[0], calculators[1], like.max_step)
 
 
 def _steps_needed(network: Network) -> int:
     """RK4 steps a sample. Motion never quite saturates every neuron, so that case gets slack."""
-    far = np.abs(np.linalg.eigvals(network.state.linear[:, : network.states])).max()
-    return min(math.ceil(max(np.abs(network.poles).max(), far / 1.5) / STEP_ANGLE), _MOST_STEPS)
+    saturated = np.abs(np.linalg.eigvals(network.state.linear[:, : network.states])).max()
+    return min(
+        math.ceil(max(np.abs(network.poles).max(), saturated / 1.5) / STEP_ANGLE), _MOST_STEPS
+    )
 
 
 class Descent:
@@ -90,7 +95,7 @@ class Descent:
         self.iterations = 0
         self.progressed = 0
         """The last iteration that made `best` clearly better."""
-        self._mark = self.best.check_error
+        self._error_at_progress = self.best.check_error
         self._damping = 1e-2
         calculators = (network.state, network.output)
         self._penalised = np.concatenate(
@@ -128,7 +133,7 @@ class Descent:
         grams[:, count:-1, -1] -= starts * initial
         sizes = np.einsum("rii->ri", grams)[:, :-1]
         typical = sizes[:, :count].sum(0).mean() + 1e-12
-        to_beat = self._objective(self.current, prior, starts)
+        objective = self._objective(self.current, prior, starts)
         for _ in range(_TRIES):
             ridge = np.diag(prior + self._damping * typical)
             own_ridge = starts + self._damping * sizes[:, count:]
@@ -136,7 +141,7 @@ class Descent:
             moved = _rebuilt(network, parameters + step)
             if is_bounded(moved):
                 trial = Candidate.scored(self.training, moved, initial + moves)
-                if self._objective(trial, prior, starts) < to_beat:
+                if self._objective(trial, prior, starts) < objective:
                     self._accept(trial)
                     return
             self._damping = min(self._damping * 4, 1e6)
@@ -156,8 +161,8 @@ class Descent:
             trial.network, strongest.time, strongest.inputs
         ):
             self.best = trial
-            if trial.check_error < (1 - _PROGRESS) * self._mark:
-                self.progressed, self._mark = self.iterations, trial.check_error
+            if trial.check_error < (1 - _PROGRESS) * self._error_at_progress:
+                self.progressed, self._error_at_progress = self.iterations, trial.check_error
 
     def _grams(self) -> FloatArray:
         """Each run's Gram matrix of [∂y/∂parameters | ∂y/∂x(0) | residual]."""

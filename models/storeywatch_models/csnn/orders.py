@@ -1,4 +1,4 @@
-"""Builds linear models of rising order, each time adding the pole that the residual asks for."""
+"""Linear models of rising order: each adds the pole that best explains the residual."""
 
 from collections.abc import Iterator
 

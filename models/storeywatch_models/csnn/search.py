@@ -19,10 +19,10 @@ MAX_NEURONS = 32
 MAX_WEIGHTS = 2000
 _SIZES = (((4,), ()), ((8,), ()), ((8,), (4,)))
 """Tanh layers of the state and the output calculator that are tried."""
-_WORTH_A_MODE = 0.005
-_WORTH_NEURONS = 0.02
+_MODE_GAIN = 0.005
+_NEURON_GAIN = 0.02
 """Shares of the validation error that a larger model must remove."""
-_WORTH_AVERAGING = 1 / 3
+_LEAST_AVERAGED_SHARE = 1 / 3
 """The linear model's least share in a mean: it then has twice the other's squared error."""
 _PATIENCE = 2
 _STALLED = 8
@@ -90,23 +90,25 @@ def search(
     pairs_of_inputs = (records[0].inputs.shape[1] + 1) // 2
     training = Training.of(strongest(records, max(options.max_samples // pairs_of_inputs, 1000)))
     fits, linear = _linear_fits(training, options)
-    error, plain = linear.check_error, _finished(training, linear, options)
-    if entrants := _entrants(training, linear, fits[0], options):
-        winner = _race(entrants, options, progress)
-        if options.has_neurons or winner.best.check_error < (1 - _WORTH_NEURONS) * error:
-            network, least = _with_linear(winner, linear, plain, options)
-            return Found(training.unscaled(network), least, error, training.unscaled(plain))
-    return Found(training.unscaled(plain), error, error)
+    error, linear_network = linear.check_error, _finished(training, linear, options)
+    if candidates := _candidates(training, linear, fits[0], options):
+        winner = _successive_halving(candidates, options, progress)
+        if options.has_neurons or winner.best.check_error < (1 - _NEURON_GAIN) * error:
+            network, least = _with_linear_average(winner, linear, linear_network, options)
+            return Found(
+                training.unscaled(network), least, error, training.unscaled(linear_network)
+            )
+    return Found(training.unscaled(linear_network), error, error)
 
 
 def _finished(training: Training, fit: LinearFit, options: Options) -> Network:
     if options.refit:
         training = training.whole()
         fit = refined(training, with_poles(training, fit.modes.poles, fit.train_error))
-    return _stepped(training, fit, options)
+    return _with_step_size(training, fit, options)
 
 
-def _with_linear(
+def _with_linear_average(
     winner: Descent, fit: LinearFit, linear: Network, options: Options
 ) -> tuple[Network, float]:
     """The winner or, after a narrow win, its mean with the linear model; and the held-out error.
@@ -118,7 +120,7 @@ def _with_linear(
     best = winner.best
     network = _refitted(winner, options) if options.refit else best.network
     share = best.check_error**2 / (best.check_error**2 + fit.check_error**2 or 1.0)
-    if share < _WORTH_AVERAGING or options.states or options.has_neurons:
+    if share < _LEAST_AVERAGED_SHARE or options.states or options.has_neurons:
         return network, best.check_error
     pairs = zip(best.residuals, fit.residuals, strict=True)
     _, error = winner.training.errors([(1 - share) * own + share * other for own, other in pairs])
@@ -136,7 +138,7 @@ def _linear_fits(training: Training, options: Options) -> tuple[list[LinearFit],
         if (fit := next(orders, None)) is None:
             break
         fits.append(fit)
-        needed = max(_WORTH_A_MODE * fits[best].check_error, options.tolerance / 4)
+        needed = max(_MODE_GAIN * fits[best].check_error, options.tolerance / 4)
         if fit.check_error < fits[best].check_error - needed:
             best = len(fits) - 1
     return fits, fits[best]
@@ -155,7 +157,7 @@ def _sizes(options: Options) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
     return [size for size in dict.fromkeys(sizes) if any(size)]
 
 
-def _entrants(
+def _candidates(
     training: Training, best: LinearFit, smallest: LinearFit, options: Options
 ) -> list[Descent]:
     """The nonlinear networks that are worth training, and that the budget can train."""
@@ -163,23 +165,23 @@ def _entrants(
     if not options.has_neurons and (
         not sizes
         or best.check_error <= options.tolerance
-        or nonlinear_gain(training, best, rng) <= _WORTH_NEURONS
+        or nonlinear_gain(training, best, rng) <= _NEURON_GAIN
     ):
         return []
-    # A linear fit spends modes on what one nonlinear mode explains, so try the smallest too.
+    # A linear fit may need several modes for one nonlinear mode, so the smallest is tried too.
     bases = [best] if options.states or best is smallest else [best, smallest]
     starts = [whitened(training, base)[:2] for base in bases]
     descents = [
         Descent(training, with_neurons(network, state, output, rng), initial)
         for (state, output), (network, initial) in product(sizes, starts)
     ]
-    entrants, left = [], _FOR_SEARCH * _BUDGET * options.effort / _FEWEST_ITERATIONS
+    candidates, left = [], _FOR_SEARCH * _BUDGET * options.effort / _FEWEST_ITERATIONS
     for descent in descents:
         if descent.cost <= left:
-            entrants.append(descent)
+            candidates.append(descent)
             left -= descent.cost
-    if entrants or not options.has_neurons:
-        return entrants
+    if candidates or not options.has_neurons:
+        return candidates
     cheapest = min(descents, key=lambda descent: descent.cost)
     if cheapest.weights > MAX_WEIGHTS:
         raise ValueError(f"these sizes make {cheapest.weights} weights; the limit is {MAX_WEIGHTS}")
@@ -188,7 +190,9 @@ def _entrants(
     return [cheapest]
 
 
-def _race(descents: list[Descent], options: Options, progress: Callable[[float], None]) -> Descent:
+def _successive_halving(
+    descents: list[Descent], options: Options, progress: Callable[[float], None]
+) -> Descent:
     """Successive halving: after each round, only the better half trains on."""
     left = _FOR_SEARCH * _BUDGET * options.effort
     for number, most in enumerate(_ROUNDS):
@@ -211,7 +215,7 @@ def _race(descents: list[Descent], options: Options, progress: Callable[[float],
 
 
 def _refitted(winner: Descent, options: Options) -> Network:
-    """Nothing is left to stop this early, so it runs a third as long as validation gained."""
+    """Trains on all the data. With none held out to stop it, it takes a third as many iterations."""
     descent = Descent(winner.training.whole(), winner.best.network, winner.best.initial)
     affordable = (1 - _FOR_SEARCH) * _BUDGET * options.effort // descent.cost
     for _ in range(min(max(winner.progressed // 3, _PATIENCE), int(affordable))):
@@ -219,8 +223,8 @@ def _refitted(winner: Descent, options: Options) -> Network:
     return descent.best.network
 
 
-def _stepped(training: Training, fit: LinearFit, options: Options) -> Network:
-    """The fit was solved exactly: its network gets the longest RK4 step that loses little."""
+def _with_step_size(training: Training, fit: LinearFit, options: Options) -> Network:
+    """The fit's network, with the longest RK4 step that nearly matches the exact solution."""
     network, initial = fit.modes.network(STEP_ANGLE), fit.modes.as_states(fit.initial)
     allowed = 1.02 * fit.train_error + options.tolerance / 2
     for _ in range(2):

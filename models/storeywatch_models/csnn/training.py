@@ -61,7 +61,7 @@ class Run:
     """(sample,): the same for validation."""
 
     def start_ridge(self, error: float) -> float:
-        """What holds the initial state near rest, as firmly as the first outputs suggest.
+        """The ridge that pulls the initial state to rest, harder if the first outputs are small.
 
         It is a Gaussian prior's weight against residuals of normalised RMS `error`.
         """
@@ -145,10 +145,18 @@ def solve_shared(
     `grams` is (run, k, k): AᵀA for the columns [shared | own | right side] of each run. `ridge`
     is (shared, shared), and `own_ridge` (run, own). Returns (shared,) and (run, own).
     """
+    reduced, eliminated = without_initial_states(grams, shared, own_ridge)
+    solution = np.linalg.solve(reduced[:-1, :-1] + ridge, reduced[:-1, -1])
+    return solution, eliminated[:, :, -1] - eliminated[:, :, :-1] @ solution
+
+
+def without_initial_states(
+    grams: FloatArray, shared: int, own_ridge: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The Schur complement, for [shared | right side], and what each run's own unknowns take up."""
     outer = [*range(shared), -1]
     own = grams[:, shared:-1, shared:-1] + own_ridge[:, None] * np.eye(own_ridge.shape[1])
     coupling = grams[:, shared:-1][:, :, outer]
     eliminated = np.linalg.solve(own, coupling)
     reduced = grams.sum(0)[np.ix_(outer, outer)] - np.tensordot(coupling, eliminated, ([0, 1],) * 2)
-    solution = np.linalg.solve(reduced[:-1, :-1] + ridge, reduced[:-1, -1])
-    return solution, eliminated[:, :, -1] - eliminated[:, :, :-1] @ solution
+    return reduced, eliminated

@@ -21,7 +21,8 @@ GUST_MARGIN = 4.0
 NOISE_MARGIN = 2.0
 """On the power of sensor noise and of free vibration."""
 PEAK_SECONDS = 20.0
-"""Memory of the strongest motion. Damage shows there; what shows only in the coda is wind."""
+"""Memory of the strongest motion, against which the residual is measured. A residual that is large
+only against the weak motion after it comes from wind."""
 COMPARABLE = 4.0
 """Lost stiffness changes the phase of a response, but seldom its power by more than this."""
 SETTLED = 0.1
@@ -29,7 +30,8 @@ SETTLED = 0.1
 LATE = 1.6
 """An input that goes this many usual intervals without a new sample has lost one."""
 _LOSS_MARGIN = 4.0
-"""A bridged input errs by up to twice the true one's power, and power is twice an amplitude."""
+"""On the response's power that a gap in the input accounts for. A line through the gap errs by up
+to twice the input's power, and the response's power changes twice as much as its size."""
 TINY = 1e-150
 """Keeps a decaying power clear of slow subnormal numbers."""
 
@@ -95,7 +97,7 @@ NOW = numbers(
 
 @inner
 def _memory(limits: Any) -> float:
-    """s, of the running powers: two periods, but short enough to alert within 10 s."""
+    """s, the running powers' time constant: two periods, but short enough to alert within 10 s."""
     return float(min(max(2 * limits.period, 1.5), 4.0))
 
 
@@ -151,8 +153,8 @@ def update_allowance(now: Any, limits: Any, interval: float) -> None:
         now.transient += TINY - now.transient * interval * rate
     now.background += TINY - now.background * interval / BACKGROUND_SECONDS
     driven = now.excitation >= limits.shaking and can_judge(now, limits)
-    foreign = now.age > WARM_UP_SECONDS[0] and now.residual > 2 * COMPARABLE * now.predicted
-    if foreign or not driven:
+    other_load = now.age > WARM_UP_SECONDS[0] and now.residual > 2 * COMPARABLE * now.predicted
+    if other_load or not driven:
         now.background = max(now.background, now.residual - now.white)
     steady = max(GUST_MARGIN * now.background, NOISE_MARGIN * max(now.white, limits.noise))
     now.allowance = steady + NOISE_MARGIN * now.transient

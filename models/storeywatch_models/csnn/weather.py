@@ -16,7 +16,7 @@ PLAIN, ADJUSTED, FASTER, MORE_DAMPED = range(4)
 COPIES = 4
 
 SHIFT_DRIFT = 1e-8
-"""1/s. Variance that the shift gains in shaking: 0.6% in an hour, so damage is too sudden."""
+"""1/s. Variance that the shift gains in shaking: 0.6% in an hour, too slow to follow damage."""
 SHIFT_MEMORY_SECONDS = 30.0
 """Without shaking the shift is forgotten this fast, and may then take any value in the band."""
 TRACKED = 0.1
@@ -33,8 +33,8 @@ DAMPING_DRIFT = 0.04
 """1/s. Variance that the added damping gains: it follows the amplitude too, by 20% in a second."""
 _DAMPING_VARIANCE = 0.5**2
 
-_NUDGE = 1e-5
-"""Of the shift and the damping, for their gradients."""
+_DIFFERENCE_STEP = 1e-5
+"""Of the shift and the damping, for their gradients by finite differences."""
 _CORRELATION_SECONDS = 0.5
 """Residuals closer in time than this are not independent evidence."""
 _LEAST_ERROR = 0.05**2
@@ -54,22 +54,22 @@ def running_copies(now: Any, limits: Any) -> int:
 
 
 @inner
-def pace(now: Any, copy: int) -> float:
-    """How fast a copy's clock runs."""
-    return 1.0 if copy == PLAIN else float(1 + now.shift + (copy == FASTER) * _NUDGE)
+def frequency_ratio(now: Any, copy: int) -> float:
+    """A copy's frequencies over the network's, which is how fast its clock runs."""
+    return 1.0 if copy == PLAIN else float(1 + now.shift + (copy == FASTER) * _DIFFERENCE_STEP)
 
 
 @inner
 def damp(now: Any, copy: int, decays: FloatArray, interval: float, x: FloatArray) -> None:
     """Applies a copy's added damping over one interval. `decays` is (state,), 1/s."""
-    added = (now.damping + (copy == MORE_DAMPED) * _NUDGE) * interval
+    added = (now.damping + (copy == MORE_DAMPED) * _DIFFERENCE_STEP) * interval
     if copy != PLAIN and added:
         for j in range(len(decays)):
             x[copy, j] *= max(1 - added * decays[j], 0.0)
 
 
 @inner
-def forget(now: Any, limits: Any, interval: float) -> None:
+def predict_covariance(now: Any, limits: Any, interval: float) -> None:
     if now.excitation >= limits.shaking:
         drift = SOFTENING_DRIFT if now.extrapolated else SHIFT_DRIFT
         now.shift_variance += drift * interval
@@ -85,13 +85,13 @@ def forget(now: Any, limits: Any, interval: float) -> None:
 
 
 @inner
-def track(
+def update(
     now: Any, limits: Any, interval: float, measured: float, outputs: FloatArray, x: FloatArray
 ) -> None:
     """Updates the shift and damping from one sample, and moves the states `x`, (copy, state)."""
-    by_shift, by_damping = (outputs[FASTER] - outputs[ADJUSTED]) / _NUDGE, 0.0
+    by_shift, by_damping = (outputs[FASTER] - outputs[ADJUSTED]) / _DIFFERENCE_STEP, 0.0
     if now.extrapolated:
-        by_damping = (outputs[MORE_DAMPED] - outputs[ADJUSTED]) / _NUDGE
+        by_damping = (outputs[MORE_DAMPED] - outputs[ADJUSTED]) / _DIFFERENCE_STEP
     # The covariance of each unknown with the prediction, and then the usual Kalman update.
     with_shift = now.shift_variance * by_shift + now.covariance * by_damping
     with_damping = now.covariance * by_shift + now.damping_variance * by_damping
@@ -105,10 +105,10 @@ def track(
     lowest = (1 - limits.band) * (1 - SOFTENING * (now.extrapolated > 0)) - 1
     shift = min(max(now.shift + with_shift * innovation, lowest), limits.band)
     damping = min(max(now.damping + with_damping * innovation, DAMPING_RANGE[0]), DAMPING_RANGE[1])
-    faster, damped = (shift - now.shift) / _NUDGE, 0.0
+    faster, damped = (shift - now.shift) / _DIFFERENCE_STEP, 0.0
     now.shift = shift
     if now.extrapolated:
-        damped, now.damping = (damping - now.damping) / _NUDGE, damping
+        damped, now.damping = (damping - now.damping) / _DIFFERENCE_STEP, damping
     for j in range(x.shape[1]):
         correction = faster * (x[FASTER, j] - x[ADJUSTED, j])
         correction += damped * (x[MORE_DAMPED, j] - x[ADJUSTED, j])
@@ -117,7 +117,7 @@ def track(
 
 
 @inner
-def follow(x: FloatArray) -> None:
+def copy_plain_state(x: FloatArray) -> None:
     """While the copies do not run, they take the plain network's state."""
     for copy in range(ADJUSTED, COPIES):
         for j in range(x.shape[1]):

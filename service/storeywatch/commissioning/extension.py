@@ -36,7 +36,7 @@ def extended(structure: Structure, baseline: Baseline, record: Record) -> Baseli
 
 
 def _is_outdated(note: str, channels: set[str]) -> bool:
-    """Whether it is an earlier note of this kind, or laments only these channels' alerts."""
+    """Whether it is an earlier note of this kind, or is about only these channels' alerts."""
     _, about_alerts, rest = note.partition(" residual alerts for ")
     named = set(rest.rpartition(": ")[0].split(", "))
     return note.startswith(_NOTE) or (bool(about_alerts) and named <= channels)

@@ -19,9 +19,9 @@ SHORTEST_RUN = 4.0
 """s. A shorter run is mostly warm-up."""
 _PIECE_SECONDS = 60.0
 """About an earthquake: the unit in which data are kept for training or left out."""
-_LIKE_THE_STRONGEST = 1e-2
-_STANDS_OUT = 25.0
-_FAINTEST = 1e-5
+_STRONG_SHARE = 1e-2
+_EVENT_OVER_QUIET = 25.0
+_LEAST_SHARE = 1e-5
 """Ratios of input power: to the strongest piece, to a record's quiet, and to the strongest."""
 
 
@@ -50,7 +50,7 @@ def rate_of(runs: Sequence[Samples]) -> float:
 def driven_spans(runs: Sequence[Samples], felt: FloatArray) -> tuple[list[Samples], float]:
     """The spans to train on, without offsets, and the strongest input over `felt`, (input,).
 
-    Where the input is only sensor noise, a fit learns that the building does not answer it. So
+    Where the input is only sensor noise, a fit learns that the building does not respond to it. So
     pieces count only if their input is like the strongest, or is an event within its own run.
     """
     cut = []
@@ -64,8 +64,8 @@ def driven_spans(runs: Sequence[Samples], felt: FloatArray) -> tuple[list[Sample
         cut.append((parts, np.array([power.max() for power in powers]), quiet))
     strongest, spans = max(float(peaks.max()) for _, peaks, _ in cut), []
     for parts, peaks, quiet in cut:
-        event = max(_STANDS_OUT * quiet, _FAINTEST * strongest)
-        kept = peaks >= min(event, _LIKE_THE_STRONGEST * strongest)
+        event = max(_EVENT_OVER_QUIET * quiet, _LEAST_SHARE * strongest)
+        kept = peaks >= min(event, _STRONG_SHARE * strongest)
         kept[1:] |= kept[:-1]  # the ring-down shows the damping
         for keep, group in groupby(zip(kept, parts, strict=True), itemgetter(0)):
             if keep:

@@ -32,15 +32,15 @@ from storeywatch_models.csnn.search import Options, search
 from storeywatch_models.csnn.training import Samples, strongest
 from storeywatch_models.signals.arrays import FloatArray
 
-_GROUND_FELT = 0.2
-_FLOOR_FELT = 1.0
+_GROUND_DRIVES = 0.2
+_FLOOR_DRIVES = 1.0
 """RMS input, over the event trigger, from which it drives the response. Wind moves floors too."""
 _TYPICAL_SWAY = 2 * np.pi * 2.0
 """rad/s: turns that acceleration into a velocity or a displacement."""
 _USEFUL_ERROR = 0.7
 _AMBIENT_ERROR = 0.2
 """Held-out errors up to which a fit is preferred to the prior, with and without felt shaking."""
-_WORTH_A_FIT = 0.5
+_LEAST_COHERENCE = 0.5
 """Coherent share of ambient motion. `_AMBIENT_ERROR` needs 0.96, but leakage hides some of it."""
 _AMBIENT_SAMPLES = 20_000
 """Of motion too weak to be felt, as many as are worth the time."""
@@ -95,7 +95,7 @@ def driving_inputs(
             (r.channels[name].values.std() for r in records if name in r.channels), default=0
         )
 
-    least = max(_CROSSWISE_SHARE * strength(own.name), _felt(structure, own))
+    least = max(_CROSSWISE_SHARE * strength(own.name), _least_driving_rms(structure, own))
     crosswise = [
         other.name
         for other in structure.motion_channels
@@ -153,11 +153,13 @@ def learn_driven(sources: Sources, channel: Channel, effort: float) -> Driven:
         built = names, network
     shaken = False
     if runs:
-        spans, strength = driven_spans(runs, np.array([_felt(structure, c) for c in inputs]))
+        spans, strength = driven_spans(
+            runs, np.array([_least_driving_rms(structure, c) for c in inputs])
+        )
         shaken = strength > 1
         # Wind pushes the floors between an input above the ground and the channel, too.
         from_ground = not any(source.level for source in inputs)
-        if shaken or built is None or (from_ground and coherent_share(spans) > _WORTH_A_FIT):
+        if shaken or built is None or (from_ground and coherent_share(spans) > _LEAST_COHERENCE):
             found = search(spans, _options(effort, shaken), lambda done: None)
             if built is None or found.error < (_USEFUL_ERROR if shaken else _AMBIENT_ERROR):
                 monitor, linear = (
@@ -193,7 +195,7 @@ def _monitor(
     monitor = calibrated(
         network,
         runs,
-        np.array([_felt(structure, source) for source in inputs]),
+        np.array([_least_driving_rms(structure, source) for source in inputs]),
         band=1 - float(np.sqrt(1 - structure.monitor.environmental_band)),
         gain_power=_gain_power(channel, inputs[0]),
         max_gap=min(MAX_GAP, 1000 * network.max_step),
@@ -235,8 +237,8 @@ def _options(effort: float, shaken: bool) -> Options:
     )
 
 
-def _felt(structure: Structure, source: Channel) -> float:
-    share = _FLOOR_FELT if source.level else _GROUND_FELT
+def _least_driving_rms(structure: Structure, source: Channel) -> float:
+    share = _FLOOR_DRIVES if source.level else _GROUND_DRIVES
     return float(
         share * structure.monitor.trigger * _TYPICAL_SWAY ** (DERIVATIVES[source.quantity] - 2)
     )

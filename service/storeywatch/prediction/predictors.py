@@ -65,7 +65,7 @@ class Predictor(Stored):
 
     @cached_property
     def _parts(self) -> tuple[Monitor | None, Monitor | None, NeighbourNetwork | None]:
-        """The driven network, its linear stand-by, and the neighbour network."""
+        """The driven network, its linear fallback, and the neighbour network."""
         linear, neighbours = self.linear, self.neighbours
         return self.monitor, linear and linear.monitor, neighbours and neighbours.network
 
@@ -92,7 +92,7 @@ class Predictor(Stored):
             samples = time, inputs[:, : monitor.network.inputs], measured
             found = monitor.advance(state[:first], *samples)
             if linear:
-                found = _judged_beyond(found, linear.advance(state[first:split], *samples))
+                found = _with_linear_verdict(found, linear.advance(state[first:split], *samples))
         else:
             status = np.full(len(time), Status.WARMING, np.uint8)
             found = Prediction(np.full(len(time), np.nan), status, 0.0, math.nan, 0)
@@ -105,7 +105,7 @@ class Predictor(Stored):
         return Prediction(residual, status, level, threshold, resets)
 
 
-def _judged_beyond(own: Prediction, linear: Prediction) -> Prediction:
+def _with_linear_verdict(own: Prediction, linear: Prediction) -> Prediction:
     """A nonlinear network's prediction, with the linear one's verdict where it extrapolates."""
     beyond = own.status == Status.EXTRAPOLATING
     own.status[beyond & (linear.status == Status.EXCEEDED)] = Status.EXCEEDED
@@ -153,7 +153,7 @@ def fit_predictors(
 def combined(
     channel: str, driven: Driven | None, learnt: tuple[tuple[str, ...], NeighbourNetwork] | None
 ) -> Predictor | None:
-    """A predictor with whichever of the two networks is worth its time on the stream."""
+    """A predictor with whichever of the two networks predicts well enough to be run."""
     if driven and learnt and learnt[0] == driven.inputs[:1]:
         learnt = None  # one input, and the driven network makes more of it
     if driven and learnt and not (driven.is_useful or driven.monitor.can_alert):
@@ -168,7 +168,7 @@ def combined(
         return Predictor(channel=channel, inputs=inputs, neighbours=neighbours) if learnt else None
     monitor, limits = driven.monitor, driven.monitor.limits
     if learnt and (driven.saw_shaking or driven.error is None):
-        limits = limits._replace(idle=TRACKED)  # it knows nothing of motion as weak as this
+        limits = limits._replace(idle=TRACKED)  # weaker motion is the neighbour network's
     linear = None
     if other := driven.linear:
         linear = _driven(channel, driven.inputs, other, other.limits._replace(idle=TRACKED))

@@ -1,4 +1,4 @@
-"""Learns the driven networks again from a harmless earthquake that was stronger than they knew."""
+"""Fits the driven networks again to a harmless earthquake that was beyond their training."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,16 +36,20 @@ def relearnt(
             continue
         alerted, limits = Status.EXCEEDED in status, (old.linear or old).limits
         # A record that is mostly noise would only make the alerts less sensitive.
-        to_beat = 1.0 if alerted or not limits else limits.wide_tolerance or 1.0
-        if driven.weakness or driven.error is None or driven.monitor.limits.tolerance > to_beat:
+        old_tolerance = 1.0 if alerted or not limits else limits.wide_tolerance or 1.0
+        if (
+            driven.weakness
+            or driven.error is None
+            or driven.monitor.limits.tolerance > old_tolerance
+        ):
             continue
         neighbours = (old.inputs, old.neighbours.network) if old.neighbours else None
-        if new := combined(old.channel, _through_weather(driven, old.monitor), neighbours):
+        if new := combined(old.channel, _with_wider_band(driven, old.monitor), neighbours):
             found[old.channel] = Relearnt(new, driven.error, alerted)
     return found
 
 
-def _through_weather(driven: Driven, old: Monitor | None) -> Driven:
+def _with_wider_band(driven: Driven, old: Monitor | None) -> Driven:
     """Widens the band by the shift of the earthquake's day, so that it still holds the old one."""
 
     def widened(monitor: Monitor) -> Monitor:

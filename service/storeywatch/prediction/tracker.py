@@ -21,7 +21,7 @@ from storeywatch.ingest.timeline import Timeline
 from storeywatch.prediction.predictors import Prediction, Predictor
 from storeywatch_models.signals.arrays import FloatArray
 
-_REACH = 30.0
+_LONGEST_LAG = 30.0
 """s by which an input may lag behind `lateness`, and still have predictions made again with it."""
 _BACKLOG = 5.0
 """s of final samples in one advance, from which they get a snapshot of their own."""
@@ -105,14 +105,16 @@ class Tracker:
         due, settled = [], final - 2 * MAX_GAP
         for predictor in self._predictors:
             channel, inputs = predictor.channel, predictor.inputs
-            own, fed = earliest[channel], min(map(earliest.__getitem__, inputs))
+            own_change, input_change = earliest[channel], min(map(earliest.__getitem__, inputs))
             history = self._history[channel]
-            while len(history) > 1 and (own <= history[-1].cursor or fed <= history[-1].horizon):
+            while len(history) > 1 and (
+                own_change <= history[-1].cursor or input_change <= history[-1].horizon
+            ):
                 history.pop()
                 self._behind.add(channel)
             start = math.nextafter(history[-1].cursor, math.inf)
             if channel not in self._behind:
-                start = max(start, min(own, fed, final) - _REACH)
+                start = max(start, min(own_change, input_change, final) - _LONGEST_LAG)
             known = min(map(awaited.__getitem__, inputs)) + SAME_SAMPLE_SECONDS
             end = math.nextafter(min(known, newest[channel]), math.inf)
             if start >= end or newest[channel] == -math.inf:
@@ -141,7 +143,9 @@ class Tracker:
 
     def settle(self, final: float) -> dict[str, Snapshot]:
         """The last snapshots that no sample from `final` on, nor a lagging input, can change."""
-        lagging = {name: at for name, at in self._newest.items() if final - _REACH < at < final}
+        lagging = {
+            name: at for name, at in self._newest.items() if final - _LONGEST_LAG < at < final
+        }
         for predictor in self._predictors:
             history, limit = self._history[predictor.channel], final
             if lagging:
