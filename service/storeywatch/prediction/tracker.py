@@ -72,11 +72,9 @@ class Tracker:
         self._predictors = predictors
         self._history: dict[str, list[Snapshot]] = {}
         for predictor in predictors:
-            fresh = Snapshot(start, start, predictor.start().tobytes())
-            kept = saved.get(predictor.channel, fresh)
-            if len(kept.state) != len(fresh.state):  # from a release with another layout
-                kept = Snapshot(kept.cursor, kept.horizon, fresh.state)
-            self._history[predictor.channel] = [kept]
+            kept = saved.get(predictor.channel, Snapshot(start, start, b""))
+            state = predictor.resumed(np.frombuffer(kept.state)).tobytes()
+            self._history[predictor.channel] = [Snapshot(kept.cursor, kept.horizon, state)]
         self._behind = set(self._history)
         """Channels whose snapshot may be older than samples that were already read."""
         self.is_waiting = bool(predictors)
