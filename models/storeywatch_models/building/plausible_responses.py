@@ -84,7 +84,7 @@ def _with_unmodelled(
     frequencies = expectation.frequencies[rows]
     sizes = np.sqrt(strengths[rows] / (strengths.max() or 1.0)) * frequencies.min() / frequencies
     sizes *= _COUPLING * np.linalg.norm(response.contributions, axis=0).max()
-    damping = np.array([expectation.modes[row].damping for row in rows])
+    damping = np.array([expectation.modes[row].damping for row in rows.tolist()])
     contributions = _driven(expectation.shapes[rows], sizes, expectation, rng)
     return _with_modes(response, frequencies, damping, contributions)
 

@@ -57,7 +57,7 @@ def fit_neighbours(
     interval = max(float(np.median(np.diff(record.time))) for record in records)
     fastest = min(_FASTEST * first, _STEP_MARGIN * MAX_STEP_ANGLE / interval)
     sizes = np.geomspace(min(_SLOWEST * first, fastest / MODES), fastest, MODES)
-    poles = sizes * complex(-_DAMPING, np.sqrt(1 - _DAMPING**2))
+    poles = np.asarray(sizes * complex(-_DAMPING, np.sqrt(1 - _DAMPING**2)), np.complex128)
     offset_seconds = 1 / (_OFFSET_CORNER * min(first, sizes[0] / _SLOWEST))
 
     grams = [_gram(part, poles, offset_seconds) for part in (measured, simulated) if part]

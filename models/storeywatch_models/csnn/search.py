@@ -215,7 +215,7 @@ def _successive_halving(
 
 
 def _refitted(winner: Descent, options: Options) -> Network:
-    """Trains on all the data. With none held out to stop it, it takes a third as many iterations."""
+    """Trains on all the data. With none held out to stop it, it runs a third as long."""
     descent = Descent(winner.training.whole(), winner.best.network, winner.best.initial)
     affordable = (1 - _FOR_SEARCH) * _BUDGET * options.effort // descent.cost
     for _ in range(min(max(winner.progressed // 3, _PATIENCE), int(affordable))):

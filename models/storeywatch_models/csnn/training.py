@@ -147,7 +147,7 @@ def solve_shared(
     """
     reduced, eliminated = without_initial_states(grams, shared, own_ridge)
     solution = np.linalg.solve(reduced[:-1, :-1] + ridge, reduced[:-1, -1])
-    return solution, eliminated[:, :, -1] - eliminated[:, :, :-1] @ solution
+    return np.asarray(solution, float), eliminated[:, :, -1] - eliminated[:, :, :-1] @ solution
 
 
 def without_initial_states(
@@ -159,4 +159,4 @@ def without_initial_states(
     coupling = grams[:, shared:-1][:, :, outer]
     eliminated = np.linalg.solve(own, coupling)
     reduced = grams.sum(0)[np.ix_(outer, outer)] - np.tensordot(coupling, eliminated, ([0, 1],) * 2)
-    return reduced, eliminated
+    return reduced, np.asarray(eliminated, float)

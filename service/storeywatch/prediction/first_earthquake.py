@@ -78,7 +78,8 @@ class BuildingModel:
 
         def base_from(sources: Sequence[Channel]) -> FloatArray:
             """(direction, source): the foundation's sway from them, by least squares."""
-            return np.linalg.pinv(response.rigid[[rows[c.name] for c in sources]], rtol=_PARALLEL)
+            axes = response.rigid[[rows[source.name] for source in sources]]
+            return np.asarray(np.linalg.pinv(axes, rtol=_PARALLEL), float)
 
         sizes = np.abs(response.contributions[row] @ base_from(ground)).max(axis=0)
         crosswise = np.array([c.direction != channel.direction for c in ground])

@@ -67,8 +67,8 @@ class Predictor(Stored):
     @cached_property
     def _parts(self) -> tuple[Monitor | None, Monitor | None, NeighbourNetwork | None]:
         """The driven network, its linear fallback, and the neighbour network."""
-        linear, neighbours = self.linear, self.neighbours
-        return self.monitor, linear and linear.monitor, neighbours and neighbours.network
+        linear = self.linear.monitor if self.linear else None
+        return self.monitor, linear, self.neighbours.network if self.neighbours else None
 
     @cached_property
     def _cuts(self) -> tuple[int, int]:
