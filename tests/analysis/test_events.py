@@ -181,8 +181,10 @@ def test_a_floor_that_drops_out_is_listed_and_bridged(healthy, baseline):
     table[MID_SHAKING : MID_SHAKING + 2 * RATE, 3] = np.nan
     event = replace(healthy, table=table).analysed(baseline)
     assert [(gap.channel, round(gap.seconds)) for gap in event.dropouts] == [("f3", 2)]
-    assert [drift.storeys for drift in event.drifts] == [[1], [2], [3, 4], [5], [6]]
+    assert [drift.storeys for drift in event.drifts if drift.stand_ins == ["f3"]] == [[3], [4]]
     assert event.verdict == "no_change_seen"
+    bridged = replace(healthy, table=table).analysed(None)
+    assert [drift.storeys for drift in bridged.drifts] == [[1], [2], [3, 4], [5], [6]]
 
 
 def test_a_clipped_roof_cannot_clear(healthy, baseline):
