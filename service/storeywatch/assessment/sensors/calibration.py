@@ -33,6 +33,8 @@ SLIGHT_LAG = 0.1
 """Periods, at the band's edge, of a delay that leaves P's other terms as they are."""
 GROSS = 2.5
 """A factor that not even a yielding storey puts between two levels."""
+GROSS_SAG = 0.5
+"""Likewise for a floor's sag beyond the ground's. A storey that yields has given 0.15."""
 HIGHEST_FIRST_MODE = 20.0
 """Hz."""
 
@@ -132,7 +134,7 @@ def calibration_faults(
     pair = np.count_nonzero(~carried.motion.relative) == 2
     if measured.sum() < 2 or (pair and gains.errors[measured].max() > SURE):
         return [], set()
-    if swapped := _swapped_with_ground(carried, measured):
+    if swapped := _swapped_with_ground(carried, measured, GROSS_SAG if yielding else MIN_SAG):
         return swapped, set()
     size, size_error = _departures(gains, measured, tolerance, pair)
     late, late_error = _departures(delays, measured, np.full(len(names), DELAY_TOLERANCE), pair)
@@ -156,14 +158,14 @@ def calibration_faults(
     return either(faults) if pair else faults, right
 
 
-def _swapped_with_ground(carried: Carried, measured: BoolArray) -> list[SensorFault]:
+def _swapped_with_ground(carried: Carried, measured: BoolArray, least: float) -> list[SensorFault]:
     """Below the first mode every floor amplifies the ground's motion, so the ground sags most."""
     motion, sag = carried.motion, np.where(measured, carried.fit.sag, np.nan)
     grounds, floors = motion.rows(floors=False), motion.rows(floors=True)
     if not grounds or not measured[grounds].all() or not measured[floors].any():
         return []
     ground, floor = grounds[sag[grounds].argmin()], floors[np.nanargmax(sag[floors])]
-    if sag[floor] - sag[ground] < MIN_SAG or sag[floor] < sag[grounds].max() - MIN_SAG:
+    if sag[floor] - sag[ground] < least or sag[floor] < sag[grounds].max() - MIN_SAG:
         return []
     # A long delay bends P too.
     if (
