@@ -7,7 +7,6 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from playwright.sync_api import sync_playwright
@@ -22,6 +21,12 @@ from storeywatch.store.keys import structure_keys
 
 BUILDINGS = 1000
 LIMIT = 0.005
+SHOWN = """() => new Promise((resolve) => {
+  const painted = () => setTimeout(() => resolve(performance.now()));
+  const check = () => document.querySelector(".fleet a") && requestAnimationFrame(painted);
+  new MutationObserver(check).observe(document, { childList: true, subtree: true });
+  check();
+})"""
 
 
 def add_event(db, id, start, rng):
@@ -42,17 +47,24 @@ def add_event(db, id, start, rng):
     db.many(findings.write_event(keys, event) + (alerts.write_alert(keys, alert) if over else []))
 
 
-def load(browser, service, path):
-    """With an empty cache: seconds until the rows show, and the API's CPU seconds."""
-    api = service.child("api")
+def load(browser, url, processes):
+    """With an empty cache: seconds until the rows show, and CPU seconds of the service and page.
+
+    A busy machine stretches the first. The other two hardly overlap, so their sum stands for it.
+    """
+
+    def served():
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
     with browser.new_context() as context:
         page = context.new_page()
-        before = sum(api.cpu_times()[:2])
-        page.goto(f"{service.url}/#{path}", wait_until="commit")
-        shown = page.wait_for_function(
-            "() => document.querySelector('main:not([inert]) .fleet a') && performance.now()"
-        )
-        return shown.json_value() / 1000, sum(api.cpu_times()[:2]) - before
+        tools = context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        before = served()
+        page.goto(url, wait_until="commit")
+        shown = page.evaluate(SHOWN)
+        metrics = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+        return shown / 1000, served() - before, metrics["TaskDuration"]
 
 
 def main():
@@ -67,11 +79,13 @@ def main():
             add_building(db, f"building-{number}", rng)
             add_event(db, f"building-{number}", start, rng)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        processes = [service.child("api"), service.child("store")]
         for name, path in {"Fleet": "/", "Earthquake": f"/earthquakes/{start}"}.items():
-            waits, costs = zip(*(load(browser, service, path) for _ in range(5)), strict=True)
+            loads = [load(browser, f"{service.url}/#{path}", processes) for _ in range(5)]
+            wait, served, drawn = np.median(loads, axis=0)
             print(
-                f"{name:10} usable after {median(waits):.2f} s (slowest: {max(waits):.2f}), "
-                f"for {median(costs):.2f} s of the API's CPU"
+                f"{name:10} usable after {wait:.2f} s, "
+                f"for {served:.2f} s of the service's CPU and {drawn:.2f} s of the page's"
             )
 
 

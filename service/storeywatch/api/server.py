@@ -40,6 +40,8 @@ from storeywatch.store.database import Database
 from storeywatch.uploads.receiving import Reception
 
 _CONSOLE = Path(__file__).parents[1] / "console"
+_YOUNG_OBJECTS = 100_000
+"""New objects before a collection: about what one reply about 1,000 buildings makes."""
 
 
 @asynccontextmanager
@@ -92,4 +94,5 @@ def run(settings: Settings, listener: int) -> None:
         timeout_graceful_shutdown=3,
     )
     gc.freeze()  # or a reply about a large fleet makes the collector walk every imported module
+    gc.set_threshold(_YOUNG_OBJECTS)
     uvicorn.Server(config).run([socket.socket(fileno=listener)])

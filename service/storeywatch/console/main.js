@@ -1,60 +1,26 @@
-// Maps the address to a page. A page is a function that returns `{render, every}`: see screen.js.
+// Shows the page at the address. The fleet, which is needed soonest, waits for no other's modules.
 
 import { path } from "./address.js";
-import { editorPage } from "./editor/page.js";
-import { alertPage } from "./pages/alert.js";
-import { alertsPage } from "./pages/alerts.js";
-import { baselinesPage } from "./pages/baselines.js";
-import { earthquakePage } from "./pages/earthquake.js";
-import { earthquakesPage } from "./pages/earthquakes.js";
-import { eventPage } from "./pages/event.js";
-import { eventsPage } from "./pages/events.js";
 import { fleetPage } from "./pages/fleet.js";
-import { fleetAlertsPage } from "./pages/fleet-alerts.js";
-import { inspectionPage } from "./pages/inspection.js";
-import { overviewPage } from "./pages/overview.js";
-import { settingsPage } from "./pages/settings.js";
-import { setupPage } from "./pages/setup.js";
-import { notFound, refresh, show } from "./screen.js";
+import { refresh, show } from "./screen.js";
 import { mayDiscard } from "./ui/unsaved.js";
 
-/** @type {Record<string, (...names: string[]) => object>} */
-const ROUTES = {
-  "": fleetPage,
-  "/add": editorPage,
-  "/earthquakes": earthquakesPage,
-  "/earthquakes/*": earthquakePage,
-  "/alerts": fleetAlertsPage,
-  "/settings": settingsPage,
-  "/structures/*": overviewPage,
-  "/structures/*/events": eventsPage,
-  "/structures/*/events/*": eventPage,
-  "/structures/*/events/*/inspection": inspectionPage,
-  "/structures/*/alerts": alertsPage,
-  "/structures/*/alerts/*": alertPage,
-  "/structures/*/baselines": baselinesPage,
-  "/structures/*/setup": setupPage,
-  "/structures/*/edit": editorPage,
-};
+/** The other pages load this long after the fleet, so that they are there before an outage. */
+const PRELOAD_MS = 3000;
 
-function pageAt(address) {
-  for (const [pattern, page] of Object.entries(ROUTES)) {
-    const match = address.match(`^${pattern.replaceAll("*", "([\\w-]{1,64})")}/?$`);
-    if (match) return page(...match.slice(1));
-  }
-  return { render: () => notFound("The console has no page at this address.") };
-}
+const routes = () => import("./routes.js");
 
 let shownPath = "";
 
-function navigate(event) {
+async function navigate(event) {
   const next = path() || "/";
   if (next === shownPath) {
     refresh(); // only the view has changed
   } else if (mayDiscard()) {
     shownPath = next;
     markSection(`#/${next.split("/")[1]}`);
-    show(pageAt(next));
+    const page = next === "/" ? fleetPage() : (await routes()).pageAt(next);
+    if (next === shownPath) show(page);
   } else {
     history.pushState(null, "", event.oldURL);
   }
@@ -68,3 +34,4 @@ function markSection(section) {
 
 addEventListener("hashchange", navigate);
 navigate();
+setTimeout(routes, PRELOAD_MS);

@@ -35,11 +35,11 @@ class Overview:
 
 
 def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> list[Overview]:
-    """`outlined` assessments hold only their verdicts and damaged storeys, and cost far less."""
+    """`outlined` ones cost far less: they have no marks, and only verdicts and damaged storeys."""
     keys = [structure_keys(id) for id in ids]
     fields = ("live", "last_record", *CONFIG_FIELDS, *LATEST_FIELDS)
     metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
-    marks = db.many([("HVALS", each("marks")) for each in keys])
+    marks = [[]] * len(ids) if outlined else db.many([("HVALS", each("marks")) for each in keys])
     # Until a predictor has taken a structure over from release 0.1, its checkpoint has these keys.
     old = [id for id, meta in zip(ids, metas, strict=True) if meta[0] is None]
     reads: list[Command] = [("HGET", structure_keys(id)("meta"), "checkpoint") for id in old]

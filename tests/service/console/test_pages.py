@@ -243,6 +243,27 @@ def test_another_buildings_baseline_comes_with_a_warning_and_can_be_rolled_back(
     assert [each["baseline"] for each in log] == [first.id, second.id, first.id]
 
 
+def test_an_offered_baseline_is_pointed_out_and_can_be_declined(page, service):
+    structure = shear_structure(id="offering")
+    active, offer = design_baseline(structure), design_baseline(shear_structure(damping=0.03))
+    service.add(structure, active)
+    path = "/v1/structures/offering/baseline"
+    service.http.put(f"{path}?activate=false", content=offer.to_bytes()).raise_for_status()
+
+    def with_an_offer(route):
+        found = service.get("offering", "/baselines")
+        route.fulfill(json=found | {"offered": None if found["activations"][1:] else offer.id})
+
+    page.route(f"**{path}s", with_an_offer)
+    visit(page, service, "/structures/offering/baselines")
+    expect(page.get_by_text(f"Baseline {offer.id} is offered")).to_be_visible()
+    press(region(page, f"Baseline {offer.id}"), "Decline")
+    confirm(page, "Decline")
+    expect(page.get_by_text("is offered")).to_have_count(0)
+    page.unroute_all(behavior="wait")
+    assert service.get("offering", "/baselines")["active"] == active.id
+
+
 def test_set_up_shows_a_refusal_and_examples_that_work_as_copied(page, service, tmp_path):
     if not shutil.which("curl"):
         missing("no curl on PATH")

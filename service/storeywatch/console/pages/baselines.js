@@ -102,6 +102,9 @@ function versionCard(structure, version, isNewest, { active, activations, offere
       : badge("plain", wasActive ? "Earlier" : "Not yet activated"),
     linkButton("Download", `${path}/baselines/${version.id}`),
     mayAdminister() &&
+      version.id === offered &&
+      button("Decline", () => askToDecline(path, active)),
+    mayAdminister() &&
       !isActive &&
       button(verb, () => askToActivate(path, version, verb, status), !wasActive && "primary"),
   ];
@@ -144,6 +147,22 @@ function askToActivate(path, version, verb, status) {
     absorptionWarning(status),
     warningNotices(version),
     warnings.length > 0 && assent("I have read the warnings"),
+    signature(body, "Why"),
+  );
+}
+
+/** Activating the active baseline again withdraws the offer. */
+function askToDecline(path, active) {
+  const body = {};
+  const send = () => request("POST", `${path}/baselines/${active}/activate`, body);
+  askToChange(
+    {
+      title: "Decline the offer",
+      action: "Decline",
+      send,
+      done: `Baseline ${active} stays active`,
+    },
+    h("p", `Baseline ${active} stays active. The offered one is kept, and can still be activated.`),
     signature(body, "Why"),
   );
 }
