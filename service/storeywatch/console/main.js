@@ -10,17 +10,30 @@ const PRELOAD_MS = 3000;
 
 const routes = () => import("./routes.js");
 
+function pageOnceLoaded(address) {
+  let page;
+  return {
+    async render() {
+      const { pageAt } = await routes();
+      page ??= pageAt(address);
+      return page.render();
+    },
+    get every() {
+      return page?.every;
+    },
+  };
+}
+
 let shownPath = "";
 
-async function navigate(event) {
+function navigate(event) {
   const next = path() || "/";
   if (next === shownPath) {
     refresh(); // only the view has changed
   } else if (mayDiscard()) {
     shownPath = next;
     markSection(`#/${next.split("/")[1]}`);
-    const page = next === "/" ? fleetPage() : (await routes()).pageAt(next);
-    if (next === shownPath) show(page);
+    show(next === "/" ? fleetPage() : pageOnceLoaded(next));
   } else {
     history.pushState(null, "", event.oldURL);
   }

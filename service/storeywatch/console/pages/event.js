@@ -84,9 +84,6 @@ function summary(id, event, digest) {
   const rescaled = Object.entries(digest.rescaled).map(
     ([channel, factor]) => `${channel} by a factor of ${significant(factor)}`,
   );
-  const clipped = event.sensor_faults
-    .filter(({ kind }) => kind === "clipped")
-    .map(({ channel }) => channel);
   const velocity = event.peak_ground_velocity;
   return banner(
     event.verdict,
@@ -98,8 +95,6 @@ function summary(id, event, digest) {
         h("strong", "A scale has changed since this analysis: "),
         `${rescaled.join(", ")}. All figures and traces here use the earlier scale.`,
       ),
-    clipped.length > 0 &&
-      notice(h("strong", "Clipped: "), `${clipped.join(", ")}. Their true peaks were greater.`),
     list(event.evidence.map(sentence)),
     facts([
       ["Event began", dateTime(event.start)],
