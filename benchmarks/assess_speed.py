@@ -10,17 +10,15 @@ import argparse
 import logging
 import os
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy import signal
 from threadpoolctl import threadpool_limits
 
+from benchmarks import DATA
+from benchmarks.commissioning import commission_without_csnn
 from benchmarks.measured import five_minutes, palisaden
 from storeywatch.assessment.assess import assess
-from storeywatch.commissioning.commission import commission
-
-DATA = Path(os.environ.get("STOREYWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def identify(record):
@@ -49,7 +47,7 @@ def main():
     os.environ.setdefault("TQDM_DISABLE", "1")
     logging.disable(logging.INFO)
     structure, (first, *later) = palisaden(DATA)
-    baseline, windows = commission(structure, [first]), five_minutes(*later)[:count]
+    baseline, windows = commission_without_csnn(structure, [first]), five_minutes(*later)[:count]
     costs, verdicts = [], []
     for window in [windows[0], *windows]:  # the first only loads both libraries
         ours, found = timed(assess, structure, baseline, window)

@@ -279,3 +279,9 @@ def test_a_first_mode_that_is_sampled_too_slowly_is_not_read_as_a_loss(windy):
     found = assess(structure, design_baseline(structure), Record(slow))
     assert found.status == "cannot_tell"
     assert "too few for the mode at 7.18 Hz" in found.reason
+
+
+def test_a_building_that_rings_down_shows_its_first_mode(rng):
+    quake = np.pad(synthetic_earthquake(SIX.rate, 10, 2.0, rng), (0, round(25 * SIX.rate)))
+    found = assess(*designed(SIX), SIX.shaken(quake, rng).between(10, 35))
+    assert found.modes[0].frequency == pytest.approx(SIX.building().frequencies[0], rel=0.005)

@@ -27,8 +27,13 @@ def band_by_band(
         for mode in identify(low, high)
         if low / _OVERLAP < mode.frequency < high * _OVERLAP
     ]
+    return each_once(sorted(modes, key=lambda mode: mode.error))
+
+
+def each_once(modes: Sequence[Mode]) -> list[Mode]:
+    """Ascending. Of two sightings of one mode, the earlier in `modes` is kept."""
     kept: list[Mode] = []
-    for mode in sorted(modes, key=lambda mode: mode.error):
+    for mode in modes:
         if not any(_are_one(mode, other) for other in kept):
             kept.append(mode)
     return sorted(kept, key=lambda mode: mode.frequency)

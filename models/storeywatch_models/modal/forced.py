@@ -172,6 +172,11 @@ def forced_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mo
     )
 
 
+def ringing_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mode]:
+    """As `forced_modes`, for a building that rings down with nothing driving it."""
+    return forced_modes(replace(vibration, levels=vibration.levels + 1), lowest, highest)
+
+
 def _in_band(
     vibration: Vibration, frequencies: FloatArray, spectrum: ComplexArray, band: tuple[float, float]
 ) -> list[Mode]:

@@ -60,8 +60,8 @@ def _worded(
     elif cause.kind == "floor":
         kind, subject = "floor", f"The beams or joints of level {storeys[0]} have"
     elif cause.kind == "side":
-        side = ("The high" if cause.side == HIGH else "The low") if sided else "One"
-        subject = f"{side} side of storey {storeys[0]} has"
+        across = f"{'high' if cause.side == HIGH else 'low'} {SWAY[1 - cause.directions[0]]}"
+        subject = f"Storey {storeys[0]}, on {f'the side of {across}' if sided else 'one side'}, has"
     elif cause.kind == "hinge" or (cause.kind == "storey" and _is_wall(comparison, cause)):
         kind, subject = "hinge", f"The walls of storey {storeys[0]} have"
     else:

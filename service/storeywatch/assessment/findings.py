@@ -107,8 +107,8 @@ class Findings:
         _, each, excused = self._probabilities
         local = (self._excess() > self._threshold) & (each > _LIKELY) & (excused < 1 - CERTAIN)
         local &= (self._excess() > INTERVAL * self.errors) & self._reached
-        beyond = self.softening - BEYOND * self.errors > max(self.harmless, self._threshold)
-        beyond &= each > _LIKELY
+        beyond = self.softening - BEYOND * self.errors > self.harmless
+        beyond &= (self.softening > self._threshold) & (each > _LIKELY)
         return np.asarray(
             (local & (self.softening > INTERVAL * self.errors) | beyond) & ~self._isolated
         )

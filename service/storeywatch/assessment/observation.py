@@ -11,8 +11,9 @@ from storeywatch.assessment.layout import horizontal_channels, sway_directions
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.ingest.motions import FEWEST_SAMPLES, vibrations
+from storeywatch_models.modal.bands import each_once
 from storeywatch_models.modal.excitation import ground_share
-from storeywatch_models.modal.forced import forced_modes
+from storeywatch_models.modal.forced import forced_modes, ringing_modes
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.subspace import ambient_modes
 from storeywatch_models.signals.arrays import FloatArray
@@ -198,10 +199,23 @@ class Observation:
             if self.driven and self.strongest:
                 return forced_modes(self.strongest[1], lowest, highest)
             modes = ambient_modes([span for _, span in self.spans], lowest, highest)
+            if self._rings_down:  # Too few steady samples for the mode that rings longest.
+                below = min((mode.frequency for mode in modes), default=highest)
+                ringing = ringing_modes(self.spans[0][1], lowest, highest)
+                modes = each_once([*modes, *(m for m in ringing if m.frequency < below)])
         except np.linalg.LinAlgError:  # Samples such as a ramp or a single spike.
             return []
         widening = _BENT_BY_SHAKING**self._unmeasured_shaking
         return [replace(mode, error=mode.error * widening) for mode in modes]
+
+    @property
+    def _rings_down(self) -> bool:
+        if len(self.spans) > 1 or self.duration > _LONGEST_DRIVEN:
+            return False
+        early, late = (
+            np.sum(half**2) for half in np.array_split(self._roof(self.spans[0][1]), 2, 1)
+        )
+        return bool(early > BURST * late)
 
     @property
     def _unmeasured_shaking(self) -> float:

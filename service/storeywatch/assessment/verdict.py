@@ -71,7 +71,7 @@ def judge(comparison: Comparison, healthy: HealthyState) -> Assessment:
     notes = [f"not assessed {one}" for one in failures]
     for direction, part in parts.items():
         warm = comparison.temperature.get(direction, (None, None))[1]
-        own = [*part.notes, tracked[direction][2], warm]
+        own = [*part.notes, None if part.doubt else tracked[direction][2], warm]
         notes += [f"in {direction}, {note}" for note in own if note]
     diagnoses = {id(part.findings): part.findings.diagnosis for part in parts.values()}
     driven = comparison.observation.driven or any(p.estimator != "modal" for p in parts.values())

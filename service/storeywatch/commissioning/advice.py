@@ -21,8 +21,6 @@ from storeywatch_models.diagnosis.causes import Causes
 
 _COLLAPSE = 0.9
 """No storey stands with a greater loss."""
-_WORTH_A_SENSOR = 0.9
-"""The factor on the mean smallest loss that an added sensor must reach to be advised."""
 _PLACES = 4
 """Levels that are tried in each direction."""
 
@@ -44,7 +42,7 @@ def advise(
         (_mean(_losses(structure, model, _with_sensor(expectation, *place))), place)
         for place in _places(expectation)
     ]
-    if not trials or min(trials)[0] > _WORTH_A_SENSOR * _mean(losses):
+    if not trials or min(trials)[0] >= _mean(losses):
         return smallest, None
     mean, (direction, level) = min(trials)
     detail = (
