@@ -145,16 +145,16 @@ def test_a_gain_that_might_be_damage_says_so():
     tower = Tower(6, 1.5, (2, 4, 6))
     reference = learn_reference(tower.structure, [tower.record("wind", 300, 0)])
     time = np.arange(12000) / 100
-    # Wind that stirs the first mode alone, on a day when the building is softer.
+    # Wind that stirs the first mode alone.
     spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal((12000, 6)), axis=0)
     spectrum[np.fft.rfftfreq(12000, 0.01) > 2.8] = 0
     forces = np.fft.irfft(spectrum, axis=0)
-    floors = simulate(tower.building(0.09), 100, 0 * time, forces).acceleration
+    floors = simulate(tower.building(), 100, 0 * time, forces).acceleration
     floors += 0.05 * floors.std(axis=0) * np.random.default_rng(1).standard_normal(floors.shape)
     record = Record.from_columns(time, {f"f{at}": floors[:, at - 1] for at in (2, 4, 6)})
-    spoilt = [spoil(record, f"gain {gain}", "f2") for gain in np.linspace(1.25, 1.5, 6)]
+    spoilt = [spoil(record, f"gain {gain}", "f4") for gain in np.linspace(1.2, 1.5, 7)]
     faults = [fault for one in spoilt for fault in check_sensors(tower.structure, one, reference)]
-    assert {(fault.channel, fault.kind) for fault in faults} == {("f2", "gain")}
+    assert {(fault.channel, fault.kind) for fault in faults} == {("f4", "gain")}
     assert "damage" in faults[0].detail
 
 

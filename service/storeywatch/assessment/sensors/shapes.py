@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.findings import CERTAIN
 from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.modelling import model_of
 from storeywatch.assessment.sensors.spectra import Spectra
@@ -26,7 +27,7 @@ _GROSS_GAIN = 1.5
 """Beyond this factor, a gain is no small step from the healthy one."""
 _UNKNOWN_GAIN = 2.0
 """The factor by which a first mode may differ from that of a building not yet measured."""
-_CERTAIN = np.log(99)
+_CERTAIN = np.log(CERTAIN / (1 - CERTAIN))
 """Log odds."""
 _TIE = np.log(3)
 """Faults whose log odds are this close cannot be told apart."""
@@ -171,7 +172,7 @@ def _wrong_gains(
                 and rival.probability > probability / 4
             ]
         )
-        if probability > 0.5 and needless < 1 - _FIRM:
+        if probability > 0.5 and needless < 1 - CERTAIN:
             faults += found if probability > _FIRM else [with_caveat(f, _AMBIGUOUS) for f in found]
     return faults
 
