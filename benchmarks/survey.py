@@ -87,6 +87,8 @@ def judge(excitation, state, found):
         covered.append(one.low <= index <= one.high)
         if loss >= 0.2 and one.finding == "no_change_seen":
             failures.add("20% lost, but cleared")
+        if state.loss(one.storeys, one.direction) >= 0.2 and one.finding == "no_change_seen":
+            failures.add("20% of a whole run lost, but cleared")
         if state.damage and one.finding == "changed":
             # A storey beside the damage may lose a little too, through the joints that they share.
             struck = loss >= min(0.02, worst)
