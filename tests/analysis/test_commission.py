@@ -50,6 +50,7 @@ def test_a_building_commissioned_in_wind_is_ready_for_its_first_earthquake(in_wi
     assert damaged_in(found) == ([[2]] if any(losses) else [])
 
 
+@pytest.mark.slow
 def test_an_earthquake_among_the_wind_does_not_spoil_the_healthy_modes(rng):
     quake = UNEVEN.shaken(synthetic_earthquake(UNEVEN.rate, 30, 1.0, rng), rng, start=200)
     record = joined(UNEVEN.ambient(200, rng), quake, UNEVEN.ambient(200, rng, start=230))

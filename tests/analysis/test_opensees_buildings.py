@@ -12,7 +12,9 @@ from storeywatch.assessment.assess import assess
 from storeywatch.commissioning.commission import summarise
 from storeywatch.events import analyse_event
 
-in_wind_and_earthquake = pytest.mark.parametrize("excitation", ["wind", "earthquake"])
+in_wind_and_earthquake = pytest.mark.parametrize(
+    "excitation", ["wind", pytest.param("earthquake", marks=pytest.mark.slow)]
+)
 two_faults = pytest.mark.parametrize(
     ("fault", "kind"), [("reversed", "reversed"), ("gain 9.81", "gain")]
 )
@@ -85,6 +87,7 @@ def test_an_edge_frames_storey_direction_and_side_are_named(damage, excitation):
         assert one.index == pytest.approx(truth.index(one.storeys, one.direction), abs=0.04)
 
 
+@pytest.mark.slow
 def test_sensors_at_both_ends_of_a_floor_need_no_positions():
     assert baseline_of(cases.TWO_ENDS).sensor_faults == ()
     assert assessed(cases.TWO_ENDS).verdict == "no_change_seen"
@@ -92,6 +95,7 @@ def test_sensors_at_both_ends_of_a_floor_need_no_positions():
     assert (having("changed", found), blamed(found)) == ({("y", 1)}, {})
 
 
+@pytest.mark.slow
 def test_drifts_are_those_of_the_worse_edge():
     quake = cases.ECCENTRIC.earthquake(0.2, 2, cases.EAST_FRAME)
     event = event_of(cases.ECCENTRIC, quake)
@@ -101,6 +105,7 @@ def test_drifts_are_those_of_the_worse_edge():
         assert drift.peak_ratio == pytest.approx(truth, rel=0.1)
 
 
+@pytest.mark.slow
 def test_an_edge_over_the_limit_is_not_averaged_away():
     quake = cases.ECCENTRIC.earthquake(0.2, 2, cases.HALF_EAST_FRAME)
     west, east = (quake.peak_drift([1], "y", edge) for edge in ("low", "high"))
@@ -117,6 +122,7 @@ def test_a_walls_hinge_names_its_own_storey_alone(excitation):
     assert (having("changed", found), blamed(found)) == ({("x", 1), ("y", 1)}, {})
 
 
+@pytest.mark.slow
 def test_a_wall_commissioned_in_an_earthquake_has_no_storey_above_its_hinge_named():
     building, structure = cases.SYMMETRIC_WALL, cases.SYMMETRIC_WALL.structure()
     baseline = commission_without_csnn(structure, [building.earthquake(0.05, 0).record])
@@ -142,6 +148,7 @@ def test_two_faulty_sensors_are_both_named(fault, kind):
     assert found.verdict != "changed"
 
 
+@pytest.mark.slow
 @two_faults
 def test_two_sensors_faulty_from_the_start_are_named_and_misplace_no_loss(fault, kind):
     building, structure = cases.NO_GROUND_SENSOR, cases.NO_GROUND_SENSOR.structure()
@@ -160,6 +167,7 @@ def test_a_storey_near_collapse_is_not_blamed_on_a_sensor(excitation):
     assert (having("changed", found), blamed(found)) == ({("x", 3), ("y", 3)}, {})
 
 
+@pytest.mark.slow
 def test_softening_in_a_light_earthquake_is_no_damage_by_either_command():
     building = cases.SIX_STOREYS
     quake = building.earthquake(0.05, 1, softening=0.2, before=60, after=180)

@@ -81,6 +81,7 @@ def test_a_late_clock_at_aachen_is_named_and_hides_no_damage(aachen):
     assert [(fault.channel, fault.kind) for fault in found.sensor_faults] == [("base", "skew")]
 
 
+@pytest.mark.slow
 def test_one_earthquake_gives_berkeley_a_baseline_that_shows_a_change(data):
     structure, record = measured.berkeley(data)
     baseline = commission_without_csnn(structure, [record])

@@ -66,6 +66,7 @@ def test_a_fault_is_named_in_a_damaged_building(fault, excitation, learnt):
     assert found(TOWER.structure, spoil(record, fault, "f2"), learnt) == {"f2": KINDS[fault]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edges", ["ab", "a"])
 def test_each_fault_is_named_in_a_measured_frame(data, edges):
     structure, record = ncree(data, "intact", edges)
@@ -190,6 +191,7 @@ def test_the_reversed_floor_of_a_measured_frame_is_named(data):
     assert faults["f3"] == "reversed"
 
 
+@pytest.mark.slow
 def test_the_misplaced_channel_of_a_real_building_is_named_and_no_other(data):
     channels, columns = [], {}
     for path in sorted((data / "berkeley-building").glob("*.HN[23].*.smc")):

@@ -31,6 +31,7 @@ def mapped(record, change):
     return Record({name: change(series) for name, series in record.channels.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("excitation", ["earthquake", "tremor", "wind", "both", "shaker"])
 @pytest.mark.parametrize(
     "tower",
@@ -51,6 +52,7 @@ def test_a_yielding_storey_blames_no_sensor(data, yielding):
     assert check_sensors(earthquakes.STRUCTURE, quake.record, reference) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tower", [Tower(15, 0.6, (0, 7, 15), 0.03), Tower(40, 0.2, None, 0.03)])
 @pytest.mark.parametrize("name", ["elcentro_1940", "kobe_1995"])
 def test_a_wave_that_travels_up_a_tall_building_is_no_skew(data, tower, name):
@@ -167,12 +169,14 @@ def test_a_saw_cut_frame_blames_no_sensor(data, edges):
         assert_sound(structure, record, to_si(structure, intact))
 
 
+@pytest.mark.slow
 def test_a_far_softer_frame_blames_no_sensor(data):
     structure, stiff = xsens(data, "stiff")
     assert_sound(structure, xsens(data, "flexible")[1], stiff)
     assert_sound(structure, stiff)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("relative", [True, False])
 def test_a_hotel_in_21_earthquakes_blames_no_sensor(data, relative):
     channels = [
