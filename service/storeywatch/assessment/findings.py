@@ -95,7 +95,7 @@ class Findings:
         """(run,): whether the loss that explains the evidence most likely lies in it, or is
         shared by all runs."""
         shares = [
-            sum(r.probability * self._holds(r.cause, r.value, 0.0) for r in rivals)
+            np.sum([r.probability * self._holds(r.cause, r.value, 0.0) for r in rivals], axis=0)
             for rivals in self.diagnosis.rivals
         ]
         shared = (self.diagnosis.weather > self.harmless) & self._explained_by_a_loss
