@@ -106,7 +106,7 @@ def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
     ("levels", "verdicts"),
     [
         slow((0, 2, 4, 6), ["no_change_seen", "inspect"]),
-        ((0, 6), ["no_change_seen", "cannot_tell"]),
+        ((0, 6), ["no_change_seen", "inspect"]),
     ],
 )
 def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts):

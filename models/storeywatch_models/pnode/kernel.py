@@ -7,12 +7,16 @@ networks' derivatives at all of them at once, and `propagate` carries those thro
 import math
 
 import numpy as np
-from numba import njit
+from numba import types
 
+from storeywatch_models.compilation.kernels import TABLE, VECTOR, compiled, inner
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
+_TABLES, _STAGED = types.float64[:, :, ::1], types.float64[:, :, :, ::1]
+_FAST = {"reassoc", "contract"}
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+
+@inner
 def _advance(
     stage: int,
     step: float,
@@ -32,7 +36,7 @@ def _advance(
             trial[j] = state[j] + ahead * slope[j]
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@compiled(VECTOR, VECTOR, types.float64, TABLE, _TABLES, TABLE, _TABLES, fastmath=_FAST)
 def rollout(
     start: FloatArray,
     ground: FloatArray,
@@ -77,7 +81,11 @@ def rollout(
     return stages, accelerations
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@compiled(
+    *(TABLE, _TABLES, types.float64, types.int64),
+    *(TABLE, _TABLES, TABLE, _STAGED, _STAGED, types.int64[::1]),
+    fastmath=_FAST,
+)
 def propagate(
     state: FloatArray,
     stages: FloatArray,

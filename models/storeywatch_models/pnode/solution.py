@@ -30,8 +30,9 @@ class Solution:
     def _rolled(self) -> tuple[FloatArray, FloatArray]:
         # The padding lets the last sample start a step.
         ground = np.pad(self.ground, (0, 2 * self.substeps))
-        model = self.system, self.inputs, self.pushes, self.neurons
-        return rollout(self.start, ground, self.step, *model)
+        model = map(np.ascontiguousarray, (self.system, self.inputs, self.pushes, self.neurons))
+        stages, accelerations = rollout()(self.start.copy(), ground, self.step, *model)
+        return stages, accelerations
 
     def values(self, rows: IntArray) -> FloatArray:
         """(time, row): the `rows` of [x; x'; x'']."""
@@ -49,7 +50,8 @@ class Solution:
         for part in np.split(stages, range(length, len(stages), length)):
             inputs = np.tensordot(part, self.inputs, (2, 2))
             by_inputs, by_weights = layer_derivatives(self.neurons, inputs)
-            by_state = np.ascontiguousarray((by_inputs[..., None, :] @ self.inputs)[..., 0, :])
-            model = self.system, changes, self.pushes, by_state, by_weights
-            parts.append(propagate(state, part, self.step, self.substeps, *model, rows))
+            by_state = (by_inputs[..., None, :] @ self.inputs)[..., 0, :]
+            model = self.system, changes, self.pushes, by_state, by_weights, rows
+            arrays = map(np.ascontiguousarray, model)
+            parts.append(propagate()(state, part, self.step, self.substeps, *arrays))
         return np.concatenate(parts)

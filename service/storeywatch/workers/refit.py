@@ -41,6 +41,7 @@ from storeywatch.workers.loop import holding, keep_running, start_heartbeat
 from storeywatch.workers.networks import NetworkWorker
 from storeywatch.workers.records import RecordWorker
 from storeywatch_models.compilation.kernels import compile_all
+from storeywatch_models.pnode import kernel  # noqa: F401 (declares what `compile_all` compiles)
 
 log = logging.getLogger(__name__)
 

@@ -34,7 +34,7 @@ SLIGHT_LAG = 0.1
 GROSS = 2.5
 """A factor that not even a yielding storey puts between two levels."""
 GROSS_SAG = 0.5
-"""Likewise for a floor's sag beyond the ground's. A storey that yields has given 0.15."""
+"""Likewise for a floor's sag beyond the ground's: half of all the sag up to the first mode."""
 HIGHEST_FIRST_MODE = 20.0
 """Hz."""
 

@@ -81,8 +81,11 @@ def _examine(whole: Examination) -> tuple[list[SensorFault], Examination | None]
     """Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault."""
     faults, last = whole.run()
     if all(fault.kind in ("gain", "noise") for fault in faults):
-        for part in odd_parts(whole.observation, list(whole.firsts.values())):
-            examination = replace(whole, observation=part, within_yielding=whole.yielding)
+        odd = odd_parts(whole.observation, list(whole.firsts.values()))
+        parts = [replace(whole, observation=part) for part in odd]
+        yielding = any(one.yielding for one in (whole, *parts))
+        for part in parts:
+            examination = replace(part, within_yielding=yielding)
             if examination.shows_first_modes_of(whole) and (found := examination.run()[0]):
                 named = {fault.channel for fault in found}
                 return (found, None) if named >= {f.channel for f in faults} else (faults, last)
