@@ -7,6 +7,7 @@ import pytest
 from storeywatch_models.released import MOVED
 
 OFFERED = {
+    "storeywatch.alert": "Alert DeliveryAttempt Receiver",
     "storeywatch.analysis.events": "analyse_event analyse_record",
     "storeywatch.analysis.sensors": "SensorReference check_sensors learn_reference",
     "storeywatch.client": "Client Refusal",

@@ -26,6 +26,8 @@ MOVED = {
     "storeywatch_models.prior": "storeywatch_models.building.prior",
     "storeywatch_models.simulator": "storeywatch_models.simulation.linear",
 }
+SPLIT_OFF = {"storeywatch.alert": ("storeywatch.domain.receiver", ("DeliveryAttempt", "Receiver"))}
+"""For an old path, a further module and the names that it has taken over."""
 _EMPTIED = "storeywatch.analysis"
 """A package that remains only as the parent of moved modules."""
 
@@ -42,8 +44,12 @@ class _MovedModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if module.__name__ in MOVED:
-            sys.modules[module.__name__] = import_module(MOVED[module.__name__])
+        old = module.__name__
+        if old in MOVED:
+            sys.modules[old] = import_module(MOVED[old])
+        if old in SPLIT_OFF:
+            source, names = SPLIT_OFF[old]
+            vars(sys.modules[old]).update({n: getattr(import_module(source), n) for n in names})
 
 
 sys.meta_path.append(_MovedModules())
