@@ -78,7 +78,7 @@ def test_counts_sent_as_accelerations_are_a_fault_of_set_up_and_no_earthquake(se
 
 
 def test_an_edit_that_ends_the_assessments_raises_an_alert(service, receiver, baseline):
-    service.add(shear_structure(id="edited"), baseline)
-    service.add(shear_structure(4, id="edited"))
-    [hook] = wait_for(lambda: receiver.accepted("edited", "unassessed"))
+    service.add(shear_structure(id="heightened"), baseline)
+    service.add(shear_structure(4, id="heightened"))
+    [hook] = wait_for(lambda: receiver.accepted("heightened", "unassessed"))
     assert "commission it again" in hook["data"]["summary"]

@@ -164,26 +164,26 @@ def test_stationxml_converts_counts_and_checks_directions(service, data):
 
 @pytest.mark.slow
 def test_uploaded_records_give_a_baseline(service):
-    service.add(shear_structure(id="learner", recording="triggered"))
+    service.add(shear_structure(id="uploader", recording="triggered"))
     record = earthquake(0.3)
     ids = [
-        post(service, "learner", as_csv(record, *names), f"{names[0]}.csv", purpose="commission")
+        post(service, "uploader", as_csv(record, *names), f"{names[0]}.csv", purpose="commission")
         for names in (["ground", "f1"], ["f2", "f3"])
     ]
-    path = "/v1/structures/learner/commissions"
+    path = "/v1/structures/uploader/commissions"
     assert service.http.post(path, json={"records": ["unknown"]}).status_code == 404
     run = service.http.post(path, json={"records": [each["id"] for each in ids]}).json()
 
     def finished():
-        found = service.get("learner", f"/commissions/{run['id']}")
+        found = service.get("uploader", f"/commissions/{run['id']}")
         return found["state"] not in ("queued", "running") and found
 
     assert wait_for(finished)["state"] == "done"
-    [version] = service.get("learner", "/baselines")["baselines"]
+    [version] = service.get("uploader", "/baselines")["baselines"]
     assert version["source"] == "records 'ground.csv', 'f2.csv'"
     assert version["summary"]["sensor_faults"] == []
     assert version["summary"]["directions"]["x"]["frequencies"][0] == pytest.approx(3.195, rel=0.02)
-    assert service.get("learner", "/events")["events"] == []
+    assert service.get("uploader", "/events")["events"] == []
 
 
 def test_a_baseline_with_warnings_is_held_back_for_a_caller_who_asks(service, baseline):

@@ -1,6 +1,7 @@
 // Shows the page at the address. The fleet, which is needed soonest, waits for no other's modules.
 
 import { path } from "./address.js";
+import { get } from "./api.js";
 import { fleetPage } from "./pages/fleet.js";
 import { refresh, show } from "./screen.js";
 import { mayDiscard } from "./ui/unsaved.js";
@@ -8,7 +9,12 @@ import { mayDiscard } from "./ui/unsaved.js";
 /** The other pages load this long after the fleet, so that they are there before an outage. */
 const PRELOAD_MS = 3000;
 
-const routes = () => import("./routes.js");
+/** A browser may remember a module that failed to load, until the page is reloaded. */
+const routes = () =>
+  import("./routes.js").catch(async (cause) => {
+    await get("healthz");
+    throw new Error("part of the console did not load: reload the page", { cause });
+  });
 
 function pageOnceLoaded(address) {
   let page;
@@ -47,4 +53,4 @@ function markSection(section) {
 
 addEventListener("hashchange", navigate);
 navigate();
-setTimeout(routes, PRELOAD_MS);
+setTimeout(() => routes().catch(() => {}), PRELOAD_MS); // a page that needs them reports a failure

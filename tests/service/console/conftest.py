@@ -32,5 +32,5 @@ def page(browser, errors):
     with browser.new_context(timezone_id="Asia/Tokyo", has_touch=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        context.on("weberror", lambda error: errors.append(error.error.stack))
+        context.on("weberror", lambda error: errors.append(error.error.stack or str(error.error)))
         yield context.new_page()

@@ -442,3 +442,17 @@ def test_a_page_says_when_the_service_is_not_whole_or_gone(page, tmp_path, error
         expect(page.get_by_role("alert")).not_to_contain_text("Not live")
         page.close()
     take_refusals(errors, "net::ERR_")
+
+
+def test_pages_that_did_not_load_in_an_outage_ask_for_a_reload(page, service, errors):
+    page.route("**/routes.js", lambda route: route.abort())
+    with page.expect_event("requestfailed", lambda request: "routes.js" in request.url):
+        visit(page, service)
+    page.goto(f"{service.url}/#/alerts")
+    expect(page.get_by_role("alert")).to_contain_text("did not load: reload the page")
+    page.unroute("**/routes.js")
+    page.reload()
+    expect(page.get_by_role("heading", name="Alerts", level=1)).to_be_visible()
+    take_refusals(errors, 401)
+    take_refusals(errors, "did not load")
+    take_refusals(errors, "net::ERR_")

@@ -165,6 +165,7 @@ def _swapped_with_ground(carried: Carried, measured: BoolArray, least: float) ->
     if not grounds or not measured[grounds].all() or not measured[floors].any():
         return []
     ground, floor = grounds[sag[grounds].argmin()], floors[np.nanargmax(sag[floors])]
+    least = max(least, ERRORS * np.hypot(*carried.fit.sag_error[[floor, ground]]))
     if sag[floor] - sag[ground] < least or sag[floor] < sag[grounds].max() - MIN_SAG:
         return []
     # A long delay bends P too.

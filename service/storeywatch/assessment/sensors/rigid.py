@@ -53,6 +53,8 @@ class RigidFit:
     """s."""
     sag: FloatArray
     """(channel,): the share by which the level's motion has fallen behind at the band's edge."""
+    sag_error: FloatArray
+    """(channel,)."""
     unexplained: float
     """The share of the lowest channel's power in the band that P leaves."""
     edge: float
@@ -103,7 +105,7 @@ def _fit_band(spectrum: ComplexArray, frequencies: FloatArray) -> RigidFit:
     other = _regress(spectrum[:1], spectrum[-1], spectrum[1], powers)[0][:, 0]
     half = (other - terms[:, 0]) / 2
     terms[:, 0] += half
-    covariance[:, 0, 0] += 0.5 * half[:2] ** 2
+    covariance[:, 0, 0] += 0.5 * _figures(half) ** 2
     gain = np.where(terms[0] == 0, np.finfo(float).eps, terms[0])
     covariance /= np.outer(gain, gain)
     radians = 2 * np.pi * edge
@@ -111,11 +113,17 @@ def _fit_band(spectrum: ComplexArray, frequencies: FloatArray) -> RigidFit:
         sign=np.sign(gain),
         log_gain=Estimate(np.log(np.abs(gain)), covariance[0]),
         delay=Estimate(-terms[1] / gain / radians, covariance[1] / radians**2),
-        sag=(terms[2] - terms[4]) / gain,
+        sag=_figures(terms)[2] / gain,
+        sag_error=np.sqrt(np.diag(covariance[2])),
         unexplained=unexplained,
         edge=edge,
         reach=STEP * edge,
     )
+
+
+def _figures(terms: FloatArray) -> FloatArray:
+    """From P's terms along the first axis: p0, p1, and the fall of P's real part at s = i."""
+    return np.stack([terms[0], terms[1], terms[2] - terms[4]])
 
 
 def powers_of(frequencies: FloatArray, count: int) -> ComplexArray:
@@ -133,7 +141,7 @@ def regressors_of(highest: ComplexArray, powers: ComplexArray) -> FloatArray:
 def _regress(
     spectrum: ComplexArray, highest: ComplexArray, instrument: ComplexArray, powers: ComplexArray
 ) -> tuple[FloatArray, FloatArray, float]:
-    """P's terms, (term, channel); the covariances of the first two, (2, channel, channel); and
+    """P's terms, (term, channel); the covariances of their `_figures`, (3, channel, channel); and
     the share of the first channel that is left unexplained."""
     regressors, instruments = regressors_of(highest, powers), regressors_of(instrument, powers)
     targets = np.ascontiguousarray(spectrum).view(np.float64)
@@ -144,12 +152,13 @@ def _regress(
     left = targets - terms.T @ regressors
     # A fit hides the error of the bins that it leans on most.
     leverage = (influence * regressors).sum(axis=0).clip(0, 0.9)
-    shares = (influence[:2] / (1 - leverage))[:, None, :] * left
+    figures = _figures(influence)
+    shares = (figures / (1 - leverage))[:, None, :] * left
     # An error that rests on a few bins is itself unsure (Satterthwaite's degrees of freedom).
     squared = shares**2
     freedom = 3 * squared.sum(axis=2) ** 2 / ((squared**2).sum(axis=2) + np.finfo(float).tiny)
     shares *= (1 + 5 / np.maximum(freedom, 1))[:, :, None]
     unexplained = float(left[0] @ left[0] / (targets[0] @ targets[0]))
-    least = np.outer((influence[:2] ** 2).sum(axis=1), PRECISION**2 * (targets**2).mean(axis=1))
+    least = np.outer((figures**2).sum(axis=1), PRECISION**2 * (targets**2).mean(axis=1))
     covariance = shares @ shares.swapaxes(1, 2) + least[:, :, None] * np.eye(len(targets))
     return terms[:TERMS], covariance, unexplained
