@@ -1,10 +1,11 @@
 """Truth against verdict on three-dimensional OpenSees buildings drawn at random.
 
-python -m benchmarks.survey [--first SEED] [--count N] [--jobs J] [--verbose] [--earthquakes]
+python -m benchmarks.survey [--first SEED] [--count N] [--jobs J] [--seconds S] [--verbose]
+    [--earthquakes]
 
 A seed fixes a building, its sensors, its damage and its records. It is commissioned on 20 minutes
-of ambient vibration, then assessed on 10 minutes, once healthy and once damaged, each time in other
-weather. `--earthquakes` adds an earthquake of 0.02 to 0.1 g in each state.
+of ambient vibration, then assessed on 10 minutes or `--seconds`, once healthy and once damaged, each
+time in other weather. `--earthquakes` adds an earthquake of 0.02 to 0.1 g in each state.
 """
 
 import argparse
@@ -115,14 +116,14 @@ def _hertz(frequencies):
     return " ".join(f"{frequency:.3f}" for frequency in frequencies[:6]) or "none"
 
 
-def records(building, damage, seed, earthquakes):
+def records(building, damage, seed, earthquakes, seconds=600):
     """Yields the excitation, the true state and the record of each trial."""
     for number, harm in enumerate([None, damage]):
         rng = np.random.default_rng([seed, 1, number])
         weather, strength = rng.uniform(-WEATHER, WEATHER), 2 ** rng.uniform(-1, 1.5)
         weather += 0.005 * np.log2(strength)  # stronger wind softens a building too
         tremor = rng.uniform(0.05, 0.7)
-        record = building.ambient(600, rng, harm, weather, tremor=tremor, strength=strength)
+        record = building.ambient(seconds, rng, harm, weather, tremor=tremor, strength=strength)
         yield "ambient", building.state(harm, weather), record
         if earthquakes:
             peak, weather = rng.uniform(0.02, 0.1), rng.uniform(-WEATHER, WEATHER)
@@ -131,7 +132,7 @@ def records(building, damage, seed, earthquakes):
             yield "earthquake", quake.state, quake.record
 
 
-def survey(seed, earthquakes=False):
+def survey(seed, earthquakes=False, seconds=600):
     rng, began = np.random.default_rng(seed), time.process_time()
     building = draw_building(rng)
     damage, structure = draw_damage(rng, building.design), building.structure()
@@ -153,7 +154,7 @@ def survey(seed, earthquakes=False):
         baseline = attempt("commission", commission_without_csnn, structure, [healthy])
         if baseline and baseline.sensor_faults:
             outcome.failures.append("sound sensor blamed at commissioning")
-        for excitation, state, record in records(building, damage, seed, earthquakes):
+        for excitation, state, record in records(building, damage, seed, earthquakes, seconds):
             found = baseline and attempt("assess", assess, structure, baseline, record)
             outcome.trials.append(judge(excitation, state, found or NO_BASELINE))
     outcome.seconds["simulate"] = time.process_time() - began - outcome.seconds.total()
@@ -228,12 +229,14 @@ def main():
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--seconds", type=int, default=600, help="of each ambient record")
     parser.add_argument("--verbose", action="store_true", help="print every building and result")
     parser.add_argument("--earthquakes", action="store_true")
     options = parser.parse_args()
     seeds, outcomes = range(options.first, options.first + options.count), []
+    each = partial(survey, earthquakes=options.earthquakes, seconds=options.seconds)
     with ProcessPoolExecutor(options.jobs) as pool:
-        for outcome in pool.map(partial(survey, earthquakes=options.earthquakes), seeds):
+        for outcome in pool.map(each, seeds):
             outcomes.append(outcome)
             if options.verbose:
                 print(f"seed {outcome.seed}: {outcome.description}")

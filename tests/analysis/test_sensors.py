@@ -242,3 +242,14 @@ def test_a_reference_with_more_modes_than_storeys_is_refused(learnt):
 def test_a_structure_without_stiffnesses_gives_no_reference():
     bare = Structure(**{**TOWER.structure.model_dump(), "storeys": [{"height": 3}] * 3})
     assert learn_reference(bare, []) is None
+
+
+@pytest.mark.parametrize("fault", ["reversed", "gain 0.5", "gain 1.2"])
+def test_a_long_tremor_shows_a_fault_of_the_ground_sensor(fault):
+    spoilt = spoil(TOWER.record("tremor", 300, 1), fault, "f0")
+    assert found(TOWER.structure, spoilt) == {"f0": KINDS[fault]}
+
+
+def test_a_roof_that_reads_half_is_no_swap_with_the_floor_below():
+    spoilt = spoil(TOWER.record("earthquake", 40, 2), "gain 0.5", "f3")
+    assert found(TOWER.structure, spoilt) == {"f3": "gain"}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.buildings.drawn import draw_building
 from benchmarks.planar import earthquakes
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.faults import Tower, ncree, xsens
@@ -205,3 +206,41 @@ def test_a_shake_table_that_plays_white_noise_is_no_dead_ground(seed):
     """With these seeds the response swells and fades, as in an earthquake."""
     record = shaken([0], np.random.default_rng(seed).standard_normal(2400), 200, noise=0.05)
     assert check_sensors(shear_structure(1), record, None) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sensors_that_drift_in_tremor_are_not_blamed(seed):
+    """Each wanders by ten times the roof's motion, so the drifts rule the lowest frequencies."""
+    rng, record = np.random.default_rng(seed), TOWER.record("tremor", 60, seed)
+    size = 10 * record.channels["f3"].values.std()
+
+    def drifting(one):
+        wander = np.polyval(rng.normal(0, size, 3), np.linspace(-1, 1, len(one)))
+        return Series(one.time, one.values + wander)
+
+    assert_sound(TOWER.structure, mapped(record, drifting), TOWER.record("wind", 120, 0))
+
+
+def test_close_modes_in_x_and_y_are_no_skew():
+    building = draw_building(np.random.default_rng(38))
+    structure = building.structure()
+    assert [channel.direction for channel in structure.channels] == ["x", "y"]
+    for seed in range(6):
+        assert check_sensors(structure, to_si(structure, building.ambient(60, seed)), None) == []
+
+
+def test_a_roof_that_is_shaken_by_itself_is_not_noise():
+    tower = Tower(10, 0.8, (0, 3, 6, 10), damping=0.04)
+    assert_sound(tower.structure, tower.record("shaker", 60, 816894634))
+
+
+def test_a_record_too_short_for_the_first_mode_has_no_reversed_sensor():
+    tower = Tower(10, 0.8, (0, 3, 6, 10), damping=0.04)
+    losses = np.where(np.arange(10) == 2, 0.912, 0.027)
+    record = tower.record("tremor", 10, 1424496175, losses)
+    assert check_sensors(tower.structure, record, None) == []
+
+
+def test_a_storey_that_fails_in_mid_record_is_no_swap_with_the_ground():
+    record = TOWER.record("tremor", 30, 542781310, [0.092, 0.092, 0.772], 0.6)
+    assert check_sensors(TOWER.structure, record, None) == []

@@ -161,22 +161,39 @@ class Observation:
         return start + first / span.rate, span.cut(first, first + length)
 
     @cached_property
-    def driven_directions(self) -> list[Direction]:
-        """Those in which the measured ground motion is what drives the strongest part."""
+    def _ground(self) -> Vibration | None:
+        """Its channels, in the strongest part."""
+        rows = [row for row, channel in enumerate(self.channels) if not channel.level]
+        return self.strongest[1].select(rows) if self.strongest and rows else None
+
+    @cached_property
+    def _shaken(self) -> bool:
+        return self._ground is not None and _peak_acceleration(self._ground) >= self.trigger
+
+    @cached_property
+    def moved_by_ground(self) -> list[Direction]:
+        """The directions in which the measured ground motion is what drives the strongest part."""
         if self.strongest is None:
             return []
-        span, driven = self.strongest[1], []
+        span = self.strongest[1]
         grounds = {c.direction: row for row, c in enumerate(self.channels) if not c.level}
-        ground = span.select(list(grounds.values()))
-        shaken = bool(grounds) and _peak_acceleration(ground) >= self.trigger
-        if not shaken and self.duration > _LONGEST_DRIVEN:
+        ground = span.samples[list(grounds.values())]
+        least = _SHARE_WHEN_SHAKEN if self._shaken else _SHARE_WHEN_QUIET
+        return [
+            direction
+            for direction in sway_directions(self.channels)
+            if direction in grounds
+            and ground_share(span.samples[self._top(direction)], ground) >= least
+        ]
+
+    @cached_property
+    def driven_directions(self) -> list[Direction]:
+        """Those in which the building is fitted to the ground's motion: in shaking, or in a short
+        record of a weak earthquake. Steady tremor comes with wind, and counts as ambient."""
+        if self._ground is None:
             return []
-        for direction in sway_directions(self.channels):
-            if direction in grounds:
-                share = ground_share(span.samples[self._top(direction)], ground.samples)
-                if share >= (_SHARE_WHEN_SHAKEN if shaken else _SHARE_WHEN_QUIET):
-                    driven.append(direction)
-        return driven
+        weak = self.duration <= _LONGEST_DRIVEN and _filled(self._ground) < _FILLED[1]
+        return self.moved_by_ground if self._shaken or weak else []
 
     @cached_property
     def driven(self) -> bool:
@@ -222,16 +239,21 @@ class Observation:
         """From 0 to 1: how much it is like an earthquake whose ground motion is not known."""
         if self.strongest is None or _peak_acceleration(span := self.strongest[1]) < self.trigger:
             return 0.0
-        # Differences favour the higher modes. The first swells and fades in a steady wind too.
-        power = np.diff(span.samples, axis=1) ** 2
-        power = (power / (power.mean(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
-        blocks = np.add.reduceat(power, np.arange(0, len(power), round(_BLOCK * span.rate) or 1))
-        return float(np.interp(blocks.mean() ** 2 / np.mean(blocks**2), _FILLED, (1, 0)))
+        return float(np.interp(_filled(span), _FILLED, (1, 0)))
 
 
 def joined(observations: Sequence[Observation]) -> Observation:
     """One with the spans of all, which share their channels."""
     return replace(observations[0], spans=tuple(s for one in observations for s in one.spans))
+
+
+def _filled(span: Vibration) -> float:
+    """The share of the span that its energy fills."""
+    # Differences favour the higher modes. The first swells and fades in a steady wind too.
+    power = np.diff(span.samples, axis=1) ** 2
+    power = (power / (power.mean(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
+    blocks = np.add.reduceat(power, np.arange(0, len(power), round(_BLOCK * span.rate) or 1))
+    return float(blocks.mean() ** 2 / (np.mean(blocks**2) + np.finfo(float).tiny))
 
 
 def _peak_acceleration(span: Vibration) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storeywatch.assessment.sensors.coherence import BLOCK, coherence
-from storeywatch.assessment.sensors.rigid import Estimate, RigidFit, fit_rigid
+from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY, Estimate, RigidFit, fit_rigid
 from storeywatch.assessment.sensors.spectra import Spectra
 from storeywatch.assessment.sensors.wording import either, gain_fault, skew_fault, swap_faults
 from storeywatch.domain.results import SensorFault
@@ -84,7 +84,8 @@ def carried_by_ground(motion: Spectra, first: float | None) -> Carried | None:
     if len(set(motion.levels)) < 2:
         return None
     if motion.levels[0] == 0:
-        fit = fit_rigid(motion, HIGHEST_FIRST_MODE, _follows_ground) if _stirs(motion) else None
+        limit = min(2 * (first or np.inf), HIGHEST_FIRST_MODE)  # P cannot follow a second mode.
+        fit = fit_rigid(motion, limit, _follows_ground) if _stirs(motion) else None
     else:
         # Past the first mode, the change to the second one's shape could pass for the ground's.
         fit = fit_rigid(motion, 1.4 * first, _converges) if first else None
@@ -167,6 +168,12 @@ def _swapped_with_ground(carried: Carried, measured: BoolArray, least: float) ->
     ground, floor = grounds[sag[grounds].argmin()], floors[np.nanargmax(sag[floors])]
     least = max(least, ERRORS * np.hypot(*carried.fit.sag_error[[floor, ground]]))
     if sag[floor] - sag[ground] < least or sag[floor] < sag[grounds].max() - MIN_SAG:
+        return []
+    # P is of one building: a span in which the stiffness changes bends it at will. Power is not.
+    band = (motion.frequencies > LOWEST_FREQUENCY) & (motion.frequencies < carried.fit.reach)
+    slow = motion.tapered[[ground, floor]][:, band]
+    sizes = np.log(np.linalg.norm(slow, axis=1)) - carried.fit.log_gain.values[[ground, floor]]
+    if sizes[0] < sizes[1]:
         return []
     # A long delay bends P too.
     if (

@@ -1,5 +1,6 @@
 """Clock skew from modes: in a mode, all floors pass through rest at the same instant."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,8 +23,12 @@ MOST_SKEWED = 3
 
 
 def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[SensorFault]:
-    """Channels that one delay brings into step in every mode, while the others are in step."""
-    rows = [row for row, channel in enumerate(channels) if channel.level]
+    """Channels that one delay brings into step in every mode, while the others are in step.
+
+    One that is alone in its direction is left out: close modes move a floor in an ellipse.
+    """
+    floors = Counter(channel.direction for channel in channels if channel.level)
+    rows = [row for row, c in enumerate(channels) if c.level and floors[c.direction] > 1]
     if len(rows) < 2 or not modes:
         return []
     names = [channel.name for channel in channels]

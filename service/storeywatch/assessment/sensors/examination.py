@@ -19,6 +19,7 @@ from storeywatch.assessment.sensors.calibration import (
 from storeywatch.assessment.sensors.clocks import skew_faults
 from storeywatch.assessment.sensors.participation import participation_faults
 from storeywatch.assessment.sensors.reference import SensorReference
+from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY
 from storeywatch.assessment.sensors.spectra import Spectra, by_axis, is_shaken
 from storeywatch.assessment.sensors.yielding import may_be_yielding
 from storeywatch.domain.record import Record
@@ -27,8 +28,10 @@ from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.fundamentals import find_fundamentals
 from storeywatch_models.modal.modes import Mode
 
-_SECOND_MODE = 2.0
-"""Times the first frequency. No building's second mode in the same direction is lower."""
+_SECOND_MODE = (2.0, 7.0)
+"""Times the first frequency: where the second mode in the same direction lies in any building."""
+_RIVAL_PEAK = 0.1
+"""Share of a mode's peak power. Below the first mode there is no resonance to reach it."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,20 @@ class Examination:
 
     def shows_first_modes_of(self, whole: "Examination") -> bool:
         """A part that is too short for them would take a higher mode for the first."""
-        return all(own < _SECOND_MODE * whole.firsts.get(d, own) for d, own in self.firsts.items())
+        firsts = self.firsts.items()
+        return all(own < _SECOND_MODE[0] * whole.firsts.get(d, own) for d, own in firsts)
+
+    def _resonates_lower(self, spectra: Spectra) -> bool:
+        """Whether the lowest mode that was found may be the second, as in a short record."""
+        if (first := self._first(spectra)) is None:
+            return False
+        ratios = spectra.frequencies / first
+        power = np.abs(spectra.tapered[spectra.rows(floors=True)]) ** 2
+        lower = (ratios > 1 / _SECOND_MODE[1]) & (ratios < 1 / _SECOND_MODE[0])
+        lower &= spectra.frequencies > LOWEST_FREQUENCY
+        own = np.abs(ratios - 1) < 0.25
+        peaks = [power[:, band].max(axis=1, initial=0) for band in (lower, own)]
+        return bool(np.mean(peaks[0] > _RIVAL_PEAK * peaks[1]) > 0.5)
 
     def _first(self, spectra: Spectra) -> float | None:
         return self.firsts.get(int(spectra.channels[0].direction == "y"))
@@ -147,9 +163,11 @@ class Examination:
         faults, right = self._calibration
         if not faults or any(fault.kind == "gain" for fault in faults):
             by_shape = self._shape_faults(right)
-            # Two sensors that changed places each bring their own gain along.
+            # Two sensors that changed places each bring their own gain along. With no healthy
+            # shapes to go by, one wrong gain passes for a swap too.
             swapped = {fault.channel for fault in by_shape if fault.kind == "swapped"}
-            if not faults or {fault.channel for fault in faults} <= swapped:
+            named = {fault.channel for fault in faults}
+            if not named or (named <= swapped if self.comparison else named == swapped):
                 faults = [self._relabelled(fault) for fault in by_shape]
         for spectra in () if faults else self._axes:
             first = self._first(spectra)
@@ -161,6 +179,8 @@ class Examination:
     def _shape_faults(self, right: set[str]) -> list[SensorFault]:
         observation = self.observation
         if self.comparison is None:
+            if not observation.driven and any(map(self._resonates_lower, self._axes)):
+                return []
             return shapes.faults_of_unknown_building(
                 self.structure, observation.channels, self._modes, observation.driven, right
             )

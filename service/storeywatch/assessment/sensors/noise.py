@@ -11,6 +11,7 @@ from storeywatch.assessment.sensors.coherence import (
     block_power,
     coherence,
     nearest,
+    shares_a_band,
     slow_band,
 )
 from storeywatch.assessment.sensors.spectra import Spectra
@@ -116,9 +117,15 @@ def _is_flat(spectrum: ComplexArray) -> bool:
 
 
 def _alone(motion: Spectra, row: int) -> bool:
-    """Whether none of the nearest channels explains this one's own power."""
-    near = nearest(motion, row)[:3]
-    return all(coherence(motion.tapered[row], motion.tapered[r]) < 1.5 * UNRELATED for r in near)
+    """Whether none of the nearest channels explains this one's power, or shares a mode with it.
+
+    Most of a sound channel's power may be its own, where forces act on its floor.
+    """
+    return not any(
+        coherence(motion.tapered[row], motion.tapered[other]) >= 1.5 * UNRELATED
+        or shares_a_band(*motion.recorded[[row, other], BLOCK:])  # The first block holds drift.
+        for other in nearest(motion, row)[:3]
+    )
 
 
 def _unrelated(motion: Spectra, row: int) -> SensorFault:

@@ -133,9 +133,15 @@ def powers_of(frequencies: FloatArray, count: int) -> ComplexArray:
 
 def regressors_of(highest: ComplexArray, powers: ComplexArray) -> FloatArray:
     """(term, 2·bin), real and imaginary parts by turns: P's terms, then those of the polynomial
-    of one degree less that cutting the span out of a longer motion adds."""
+    of one degree less that cutting the span out of a longer motion adds, then 1/s and 1/s².
+
+    Those last two are a sensor's drift. It has the same spectrum in every channel, so the ratio of
+    two drifts would pass for a gain.
+    """
+    drift = powers[1:3] ** -1
+    drift /= np.linalg.norm(drift, axis=1, keepdims=True)
     cut = powers[:-1] / np.sqrt(powers.shape[1])
-    return np.concatenate([powers * highest, cut]).view(np.float64)
+    return np.concatenate([powers * highest, cut, drift]).view(np.float64)
 
 
 def _regress(

@@ -120,7 +120,7 @@ class Spectra:
 
 def is_shaken(spectra: Spectra, observation: Observation) -> bool:
     """Whether the ground may be carrying the building, with no wind to speak of beside it."""
-    driven = spectra.channels[0].direction in observation.driven_directions
+    driven = spectra.channels[0].direction in observation.moved_by_ground
     return driven or bool(np.median(np.ptp(spectra.values, axis=1)) > 2 * observation.trigger)
 
 
