@@ -211,7 +211,7 @@ def test_a_shake_table_that_plays_white_noise_is_no_dead_ground(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_sensors_that_drift_in_tremor_are_not_blamed(seed):
     """Each wanders by ten times the roof's motion, so the drifts rule the lowest frequencies."""
-    rng, record = np.random.default_rng(seed), TOWER.record("tremor", 60, seed)
+    rng, record = np.random.default_rng(seed), TOWER.record("tremor", 120, seed)
     size = 10 * record.channels["f3"].values.std()
 
     def drifting(one):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from storeywatch.assessment.sensors.wording import either, skew_fault
 from storeywatch.domain.results import SensorFault
@@ -25,13 +26,14 @@ MOST_SKEWED = 3
 def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[SensorFault]:
     """Channels that one delay brings into step in every mode, while the others are in step.
 
-    One that is alone in its direction is left out: close modes move a floor in an ellipse.
+    Each direction keeps its own step, since close modes move a floor in an ellipse.
     """
     floors = Counter(channel.direction for channel in channels if channel.level)
     rows = [row for row, c in enumerate(channels) if c.level and floors[c.direction] > 1]
     if len(rows) < 2 or not modes:
         return []
     names = [channel.name for channel in channels]
+    directions = np.array([channel.direction for channel in channels])
     shapes = np.array([mode.shape + 1j * mode.quadrature for mode in modes])
     radians = 2 * np.pi * np.array([mode.frequency for mode in modes])
     variance = np.array([np.diag(mode.covariance).clip(0) for mode in modes])
@@ -42,7 +44,7 @@ def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[Sens
     variance += (damping / np.maximum(gaps, damping) / 2) ** 2 @ np.abs(shapes) ** 2
 
     def cost(kept: list[int]) -> float:
-        lag = _in_step(shapes, kept)[:, kept].imag
+        lag = _in_step(shapes, kept, directions)[:, kept].imag
         return float(_cost(lag**2 / variance[:, kept]).sum())
 
     before, count = cost(rows), len(rows)
@@ -51,7 +53,7 @@ def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[Sens
         rests = sorted((cost([r for r in rows if r != row]), row) for row in rows)
         trials = []
         for rest, row in rests[:3]:
-            turned = _in_step(shapes, [r for r in rows if r != row])[:, row]
+            turned = _in_step(shapes, [r for r in rows if r != row], directions)[:, row]
             delay, left = _best_delay(turned, radians, variance[:, row])
             trials.append((rest + left, row, delay))
         after, row, delay = min(trials)
@@ -67,9 +69,9 @@ def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[Sens
     return []
 
 
-def _in_step(shapes: ComplexArray, rows: list[int]) -> ComplexArray:
-    """`shapes`, (mode, channel), each turned so that the channels in `rows` are real."""
-    phase = np.angle((shapes[:, rows] ** 2).sum(axis=1, keepdims=True)) / 2
+def _in_step(shapes: ComplexArray, rows: list[int], directions: NDArray[np.str_]) -> ComplexArray:
+    """`shapes`, (mode, channel), turned so that each direction's channels in `rows` are real."""
+    phase = np.angle(shapes[:, rows] ** 2 @ (directions[rows, None] == directions)) / 2
     return np.asarray(shapes * np.exp(-1j * phase))
 
 

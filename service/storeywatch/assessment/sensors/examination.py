@@ -77,8 +77,15 @@ class Examination:
         firsts = self.firsts.items()
         return all(own < _SECOND_MODE[0] * whole.firsts.get(d, own) for d, own in firsts)
 
+    @cached_property
+    def _misses_first_mode(self) -> bool:
+        """As a short record may. What it finds is then a higher mode, a blend or a machine."""
+        if self.reference.model:
+            lowest = _SECOND_MODE[0] * min(mode.frequency for mode in self.reference.model.modes)
+            return all(mode.frequency > lowest for mode in self._modes)
+        return not self.observation.driven and any(map(self._resonates_lower, self._axes))
+
     def _resonates_lower(self, spectra: Spectra) -> bool:
-        """Whether the lowest mode that was found may be the second, as in a short record."""
         if (first := self._first(spectra)) is None:
             return False
         ratios = spectra.frequencies / first
@@ -155,7 +162,7 @@ class Examination:
     def _out_of_step(self) -> list[SensorFault]:
         if calibrated := [fault for fault in self._calibration[0] if fault.kind == "skew"]:
             return calibrated
-        if self.yielding or self._calibration[0]:
+        if self.yielding or self._calibration[0] or self._misses_first_mode:
             return []
         return skew_faults(self._channels, self._modes)
 
@@ -179,7 +186,7 @@ class Examination:
     def _shape_faults(self, right: set[str]) -> list[SensorFault]:
         observation = self.observation
         if self.comparison is None:
-            if not observation.driven and any(map(self._resonates_lower, self._axes)):
+            if self._misses_first_mode:
                 return []
             return shapes.faults_of_unknown_building(
                 self.structure, observation.channels, self._modes, observation.driven, right

@@ -18,6 +18,8 @@ MIN_SAMPLES = 64
 HIGHEST_FREQUENCY = 70.0
 """Hz: above the modes of laboratory frames, let alone buildings."""
 
+_SHORTEST_TREMOR = 100.0
+"""s. A sensor's drift is far larger than tremor, and in a shorter span it leaks into the band."""
 _DERIVATIVES = {"acceleration": 0, "velocity": 1, "displacement": 2}
 
 
@@ -120,7 +122,9 @@ class Spectra:
 
 def is_shaken(spectra: Spectra, observation: Observation) -> bool:
     """Whether the ground may be carrying the building, with no wind to speak of beside it."""
-    driven = spectra.channels[0].direction in observation.moved_by_ground
+    long = spectra.values.shape[1] >= _SHORTEST_TREMOR * spectra.rate
+    directions = observation.moved_by_ground if long else observation.driven_directions
+    driven = spectra.channels[0].direction in directions
     return driven or bool(np.median(np.ptp(spectra.values, axis=1)) > 2 * observation.trigger)
 
 
