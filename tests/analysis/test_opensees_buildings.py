@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.buildings import cases
+from benchmarks.buildings.drawn import draw_building
 from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.faults import spoil
 from storeywatch.assessment.assess import assess
@@ -176,3 +177,13 @@ def test_softening_in_a_light_earthquake_is_no_damage_by_either_command():
         assert (having("changed", found), blamed(found)) == (set(), {})
         assert found.verdict != "changed"
     assert event_of(building, quake).verdict == "no_change_seen"
+
+
+def test_a_minute_of_steady_tremor_in_wind_is_ambient_and_no_damage():
+    """On soft soil the foundation sways with the building, and so seems to drive it."""
+    building = draw_building(np.random.default_rng(63))
+    for seed in range(3):
+        record = building.ambient(60, seed, tremor=0.8)
+        found = assess(building.structure(), baseline_of(building), record)
+        assert (found.method, found.sensor_faults) == ("output_only", [])
+        assert found.verdict != "changed"

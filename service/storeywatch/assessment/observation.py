@@ -40,6 +40,8 @@ _LONGEST_DRIVEN = 120.0
 """s that are fitted to the ground's motion: the strong part of any earthquake."""
 _SHORTEST_DRIVEN = 4.0
 """s."""
+_SHORTEST_STEADY = 30.0
+"""s. Over less, the coda of an earthquake is as even as tremor."""
 _FILLED = (0.5, 0.75)
 """Share of a span that its energy fills: most earthquakes stay below the first, and wind or a shake
 table's noise above the second."""
@@ -188,12 +190,13 @@ class Observation:
 
     @cached_property
     def driven_directions(self) -> list[Direction]:
-        """Those in which the building is fitted to the ground's motion: in shaking, or in a short
-        record of a weak earthquake. Steady tremor comes with wind, and counts as ambient."""
+        """Those in which the building is fitted to the ground's motion: in shaking, and in a weak
+        earthquake or its coda. Steady tremor comes with wind, and counts as ambient."""
         if self._ground is None:
             return []
-        weak = self.duration <= _LONGEST_DRIVEN and _filled(self._ground) < _FILLED[1]
-        return self.moved_by_ground if self._shaken or weak else []
+        steady = self.duration >= _SHORTEST_STEADY and _filled(self._ground) >= _FILLED[1]
+        ambient = not self._shaken and (steady or self.duration > _LONGEST_DRIVEN)
+        return [] if ambient else self.moved_by_ground
 
     @cached_property
     def driven(self) -> bool:
