@@ -4,8 +4,8 @@ python -m benchmarks.survey [--first SEED] [--count N] [--jobs J] [--seconds S] 
     [--earthquakes]
 
 A seed fixes a building, its sensors, its damage and its records. It is commissioned on 20 minutes
-of ambient vibration, then assessed on 10 minutes or `--seconds`, once healthy and once damaged, each
-time in other weather. `--earthquakes` adds an earthquake of 0.02 to 0.1 g in each state.
+of ambient vibration, then assessed on 10 minutes or `--seconds`, once healthy and once damaged,
+each time in other weather. `--earthquakes` adds an earthquake of 0.02 to 0.1 g in each state.
 """
 
 import argparse

@@ -187,3 +187,13 @@ def test_a_minute_of_steady_tremor_in_wind_is_ambient_and_no_damage():
         found = assess(building.structure(), baseline_of(building), record)
         assert (found.method, found.sensor_faults) == ("output_only", [])
         assert found.verdict != "changed"
+
+
+def test_soft_soil_is_no_damage_in_the_first_earthquake():
+    """The baseline is of wind, in which the foundation sways. Its twist is never an input."""
+    building = draw_building(np.random.default_rng(231))
+    found = assessed(building, excitation="earthquake")
+    assert building.design.soil > 0.3
+    assert found.method == "measured_input"
+    assert found.verdict != "changed"
+    assert all(one.low < 0 < one.high for one in found.indices if one.storeys[0] == 1)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from storeywatch_models.building.model import Building
-from storeywatch_models.signals.arrays import FloatArray, IntArray
+from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
 
 _COINCIDENT = 0.01
 """Of a squared frequency. Between modes closer than this, a shape's derivative means nothing."""
@@ -17,7 +17,8 @@ _COINCIDENT = 0.01
 class Dynamics:
     building: Building
     fixed_base: bool
-    """Whether motion is taken against the foundation's, as when that is the measured input."""
+    """Whether motion is taken against the foundation's, as when that is the measured input.
+    Only its sway is an input: it still twists and rocks on the soil."""
 
     @cached_property
     def inertia(self) -> FloatArray:
@@ -28,14 +29,16 @@ class Dynamics:
 
     @cached_property
     def _solution(self) -> tuple[FloatArray, FloatArray]:
-        lines, first = self.building.geometry.line_map, int(self.fixed_base)
-        stiffness = self.building.line_stiffness[:, first:, first:]
+        geometry = self.building.geometry
+        lines, free = geometry.line_map, np.ones(self.inertia.shape, dtype=bool)
+        free[: len(geometry.directions), 0] = not self.fixed_base
+        stiffness = self.building.line_stiffness
         whole = np.tensordot(lines[:, :, None] * lines[:, None, :], stiffness, (0, 0))
-        scale = self.inertia[:, first:].ravel() ** -0.5
-        whole = whole.transpose(0, 2, 1, 3).reshape(len(scale), -1) * np.outer(scale, scale)
-        squared, vectors = np.linalg.eigh(whole)
+        whole = whole.transpose(0, 2, 1, 3).reshape(free.size, -1)[free.ravel()][:, free.ravel()]
+        scale = self.inertia[free] ** -0.5
+        squared, vectors = np.linalg.eigh(whole * np.outer(scale, scale))
         shapes = np.zeros((*self.inertia.shape, len(squared)))
-        shapes[:, first:] = (vectors * scale[:, None]).reshape(len(shapes), -1, len(squared))
+        shapes[free] = vectors * scale[:, None]
         return np.maximum(squared, 1e-14 * squared[-1]), shapes
 
     @property
@@ -48,12 +51,17 @@ class Dynamics:
         """(degree of freedom of a floor, level, mode), of unit modal mass."""
         return self._solution[1]
 
+    @property
+    def responds(self) -> BoolArray:
+        """(channel,): all but those that are the input."""
+        return np.asarray((self.building.sensors.levels > 0) | (not self.fixed_base))
+
     @cached_property
     def _at_channels(self) -> FloatArray:
         """(degree of freedom of a floor, channel, mode)."""
         sensors = self.building.sensors
         ground = sensors.relative[:, None] * self.vectors[:, :1]
-        return np.asarray(self.vectors[:, sensors.levels] - ground)
+        return np.asarray((self.vectors[:, sensors.levels] - ground) * self.responds[:, None])
 
     @cached_property
     def shapes(self) -> FloatArray:

@@ -115,6 +115,13 @@ class Expectation:
         ]
         return type(self)(after.dynamics, modes, after.numbers)
 
+    @cached_property
+    def on_other_base(self) -> "Prediction":
+        """With the foundation held if it was free, or free if it was held."""
+        return self.after(
+            np.zeros(self.dynamics.building.places.size), not self.dynamics.fixed_base
+        )
+
     def after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
         before, rows = self.dynamics, self.modelled
         dynamics = Dynamics(before.building.changed(change), fixed_base)
@@ -126,6 +133,7 @@ class Expectation:
         moved = dynamics.shapes[numbers] * signs[:, None] - before.shapes[self.numbers[rows]]
         shapes = self.shapes.copy()
         shapes[rows] += moved * self.scales[:, None]
+        shapes *= dynamics.responds
         gains = np.exp(change[before.building.places.gains].clip(-12, 12))
         every, scales = np.full(len(ratios), -1), np.zeros(len(ratios))
         every[rows], scales[rows] = numbers, self.scales * signs

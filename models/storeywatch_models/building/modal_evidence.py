@@ -22,6 +22,8 @@ from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _MIXING_GAP = 0.02
 """Of frequency. Modes this close trade shapes with the slightest change, and in identification."""
+_SOIL_ERROR = 0.5
+"""Share of what holding the foundation does to a mode. One sensor's faint motion sizes the soil."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,17 @@ class ModalEvidence:
     def against(self, change: FloatArray) -> "_Misfit":
         return _Misfit(self, self.expectation.after(change, self.fixed_base))
 
+    def _rebased(self, expected: int) -> tuple[float, FloatArray]:
+        """By how much a mode's log frequency and shape may be off, if measured on another base."""
+        old = self.expectation.modes[expected]
+        if self.fixed_base == self.expectation.dynamics.fixed_base:
+            return 0.0, np.zeros_like(old.shape)
+        other = self.expectation.on_other_base
+        moved = (other.shapes[expected] - old.shape) * other.dynamics.responds
+        return _SOIL_ERROR * np.log(
+            other.frequencies[expected] / old.frequency
+        ), _SOIL_ERROR * moved
+
     def _observe(self, expected: int, measured: int) -> _Observation:
         old, new, tolerance = self.expectation.modes[expected], self.modes[measured], self.tolerance
         shifts = [
@@ -113,7 +126,8 @@ class ModalEvidence:
         ]
         shift = np.log(new.frequency / old.frequency) - np.median(shifts)
         parts = (old.error, new.error, tolerance.frequency, tolerance.of_change * shift)
-        error = float(np.linalg.norm(parts))
+        rebased = self._rebased(expected)
+        error = float(np.linalg.norm([*parts, rebased[0]]))
         log_odds = float(np.log(STRAY_FREQUENCY / error) + self._prominence[expected, measured])
         count = len(new.shape)
         if not self.with_shapes or count == 1:
@@ -121,6 +135,7 @@ class ModalEvidence:
         turned = 1 - (old.shape @ new.shape) ** 2
         floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
         covariance = old.covariance + new.covariance + floor * np.eye(count)
+        covariance += np.outer(rebased[1], rebased[1])
         for index, other in enumerate(self.expectation.modes):
             if index != expected:
                 gap = max(abs(np.log(other.frequency / old.frequency)), _MIXING_GAP)

@@ -143,7 +143,7 @@ class HealthyModel(Stored):
             if shapes != {size} or not mode.shape.any() or mode.variances.min() < 0:
                 raise ValueError("a mode must have a shape and its errors at each channel")
         numbers = [mode.number for mode in self.modes if mode.number >= 0]
-        count = (len(self.directions) + bool(self.plan)) * (levels - self.fixed_base)
+        count = len(self.directions) * (levels - self.fixed_base) + bool(self.plan) * levels
         if not numbers or len(set(numbers)) < len(numbers) or max(numbers) >= count:
             raise ValueError("the modes must be the model's, each once")
         return self
