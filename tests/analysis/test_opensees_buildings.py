@@ -196,4 +196,4 @@ def test_soft_soil_is_no_damage_in_the_first_earthquake():
     assert building.design.soil > 0.3
     assert found.method == "measured_input"
     assert found.verdict != "changed"
-    assert all(one.low < 0 < one.high for one in found.indices if one.storeys[0] == 1)
+    assert having("no_change_seen", found) >= {("x", 1), ("y", 1)}
