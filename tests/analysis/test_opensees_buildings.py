@@ -189,6 +189,7 @@ def test_a_minute_of_steady_tremor_in_wind_is_ambient_and_no_damage():
         assert found.verdict != "changed"
 
 
+@pytest.mark.slow
 def test_soft_soil_is_no_damage_in_the_first_earthquake():
     """The baseline is of wind, in which the foundation sways. Its twist is never an input."""
     building = draw_building(np.random.default_rng(231))

@@ -33,9 +33,8 @@ def surveyed(path, rate=None):
 
 @pytest.fixture(scope="module")
 def obspy():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # of importlib, as it is imported
-        import obspy
+    import obspy
+
     return obspy
 
 

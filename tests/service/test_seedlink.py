@@ -33,7 +33,6 @@ def packets(code, counts):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:SelectableGroups")  # as ObsPy is imported
 @pytest.mark.parametrize("version", [3, 4])
 def test_a_dropped_connection_and_a_restart_lose_and_repeat_nothing(service, data, version):
     id, roof = f"seedlink{version}", f"XX.ROOF{version}.10.HN1"
