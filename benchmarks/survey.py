@@ -116,7 +116,7 @@ def _hertz(frequencies):
     return " ".join(f"{frequency:.3f}" for frequency in frequencies[:6]) or "none"
 
 
-def records(building, damage, seed, earthquakes, seconds=600):
+def records(building, damage, seed, earthquakes, seconds):
     """Yields the excitation, the true state and the record of each trial."""
     for number, harm in enumerate([None, damage]):
         rng = np.random.default_rng([seed, 1, number])

@@ -114,9 +114,8 @@ class ModalEvidence:
             return 0.0, np.zeros_like(old.shape)
         other = self.expectation.on_other_base
         moved = (other.shapes[expected] - old.shape) * other.dynamics.responds
-        return _SOIL_ERROR * np.log(
-            other.frequencies[expected] / old.frequency
-        ), _SOIL_ERROR * moved
+        rise = np.log(other.frequencies[expected] / old.frequency)
+        return _SOIL_ERROR * rise, _SOIL_ERROR * moved
 
     def _observe(self, expected: int, measured: int) -> _Observation:
         old, new, tolerance = self.expectation.modes[expected], self.modes[measured], self.tolerance
@@ -126,8 +125,8 @@ class ModalEvidence:
         ]
         shift = np.log(new.frequency / old.frequency) - np.median(shifts)
         parts = (old.error, new.error, tolerance.frequency, tolerance.of_change * shift)
-        rebased = self._rebased(expected)
-        error = float(np.linalg.norm([*parts, rebased[0]]))
+        soil_frequency, soil_shape = self._rebased(expected)
+        error = float(np.linalg.norm([*parts, soil_frequency]))
         log_odds = float(np.log(STRAY_FREQUENCY / error) + self._prominence[expected, measured])
         count = len(new.shape)
         if not self.with_shapes or count == 1:
@@ -135,7 +134,7 @@ class ModalEvidence:
         turned = 1 - (old.shape @ new.shape) ** 2
         floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
         covariance = old.covariance + new.covariance + floor * np.eye(count)
-        covariance += np.outer(rebased[1], rebased[1])
+        covariance += np.outer(soil_shape, soil_shape)
         for index, other in enumerate(self.expectation.modes):
             if index != expected:
                 gap = max(abs(np.log(other.frequency / old.frequency)), _MIXING_GAP)

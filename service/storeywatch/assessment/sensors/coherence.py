@@ -12,6 +12,7 @@ UNRELATED = 0.3
 RELATED = 0.75
 """Coherence below which two channels share nothing, and above which they share a motion."""
 _CHANCE = 1e-3
+"""The probability with which unrelated channels may seem to share a band."""
 
 
 def _blocks(spectrum: ComplexArray) -> ComplexArray:
@@ -24,18 +25,22 @@ def block_power(spectrum: ComplexArray) -> FloatArray:
     return np.asarray((np.abs(_blocks(spectrum)) ** 2).sum(axis=-1) + np.finfo(float).tiny)
 
 
+def _explained(leader: ComplexArray, follower: ComplexArray) -> FloatArray:
+    """(block,): the leader's power that the follower explains."""
+    cross = (_blocks(leader) * _blocks(follower).conj()).sum(axis=-1)
+    return np.asarray(np.abs(cross) ** 2 / block_power(follower))
+
+
 def coherence(leader: ComplexArray, follower: ComplexArray) -> float:
     """The share of the leader's power that the follower explains, block by block."""
-    cross = (_blocks(leader) * _blocks(follower).conj()).sum(axis=-1)
-    return float((np.abs(cross) ** 2 / block_power(follower)).sum() / block_power(leader).sum())
+    return float(_explained(leader, follower).sum() / block_power(leader).sum())
 
 
 def shares_a_band(own: ComplexArray, other: ComplexArray) -> bool:
     """Whether the two agree in some block more closely than unrelated channels would in any."""
-    cross = (_blocks(own) * _blocks(other).conj()).sum(axis=-1)
-    best = np.max(np.abs(cross) ** 2 / block_power(own) / block_power(other))
+    shares = _explained(own, other) / block_power(own)
     # By chance, a block's coherence passes c with a probability of (1 − c)^(BLOCK − 1).
-    return bool(len(cross) * (1 - best) ** (BLOCK - 1) < _CHANCE)
+    return bool(len(shares) * (1 - shares.max()) ** (BLOCK - 1) < _CHANCE)
 
 
 def correlation(own: ComplexArray, other: ComplexArray) -> FloatArray:
