@@ -7,6 +7,7 @@ from benchmarks.buildings.drawn import draw_building
 from benchmarks.planar import earthquakes
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.faults import Tower, ncree, xsens
+from benchmarks.yielding import outcome
 from storeywatch.assessment.sensors import check_sensors, learn_reference
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.structure import Structure
@@ -244,3 +245,9 @@ def test_a_record_too_short_for_the_first_mode_has_no_reversed_sensor():
 def test_a_storey_that_fails_in_mid_record_is_no_swap_with_the_ground():
     record = TOWER.record("tremor", 30, 542781310, [0.092, 0.092, 0.772], 0.6)
     assert check_sensors(TOWER.structure, record, None) == []
+
+
+@pytest.mark.slow
+def test_an_event_keeps_the_sensor_above_a_pinched_storey(data):
+    """Were it called skewed, the storey that yielded would have no drift."""
+    assert outcome(9002).named

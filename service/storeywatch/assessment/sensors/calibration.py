@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -84,8 +85,8 @@ def carried_by_ground(motion: Spectra, first: float | None) -> Carried | None:
     if len(set(motion.levels)) < 2:
         return None
     if motion.levels[0] == 0:
-        limit = min(2 * (first or np.inf), HIGHEST_FIRST_MODE)  # P cannot follow a second mode.
-        fit = fit_rigid(motion, limit, _follows_ground) if _stirs(motion) else None
+        follows = partial(_follows_ground, first=first or np.inf)
+        fit = fit_rigid(motion, HIGHEST_FIRST_MODE, follows) if _stirs(motion) else None
     else:
         # Past the first mode, the change to the second one's shape could pass for the ground's.
         fit = fit_rigid(motion, 1.4 * first, _converges) if first else None
@@ -100,7 +101,9 @@ def _stirs(motion: Spectra) -> bool:
     return max(coherence(ground, floor), coherence(floor, ground)) > 1.5 / BLOCK
 
 
-def _follows_ground(fit: RigidFit) -> bool:
+def _follows_ground(fit: RigidFit, first: float) -> bool:
+    if fit.edge > 2 * first:  # P cannot follow a second mode.
+        return False
     # A P that does not bend is the shape at one frequency, such as a machine's hum.
     bends = np.abs(fit.sag).max() > MIN_SAG
     measured = fit.log_gain.errors[0] < MEASURED and abs(fit.delay.values[0]) * fit.edge < MAX_LAG
