@@ -72,6 +72,19 @@ def test_the_last_window_before_silence_needs_no_second(building):
     assert building.see(30, [0.2, 0, 0], closing=True) == [("damage", "firing", [1])]
 
 
+@pytest.mark.parametrize(
+    ("shaking", "between", "sent"),
+    [(True, [0.1, 0, 0], True), (True, [0, 0, 0], False), (False, [0.1, 0, 0], False)],
+)
+def test_a_loss_seen_once_in_shaking_is_sent_if_the_sensors_fail_before_it_is_ruled_out(
+    building, shaking, between, sent
+):
+    assert not building.see(30, [0.2, 0, 0], shaking=shaking) + building.see(60, between, 0.07)
+    told = building.see(90, None, faults=["f3"])
+    assert told == ([("damage", "firing", [1])] if sent else [])
+    assert not (sent and building.latest("damage").confirmed)
+
+
 def unnamed(change):
     mode = MeasuredMode(
         frequency=2, frequency_error=0.01, damping=0.02, direction="x", change=change

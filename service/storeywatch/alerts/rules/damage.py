@@ -52,6 +52,9 @@ class DamageRule(Rule):
         epoch: int = 0
         recoveries: list[float] = []
         """The ends of the latest consecutive windows that showed every loss gone."""
+        suspected: dict[str, Loss] = {}
+        suspected_at: float = -math.inf
+        """What one window saw in shaking, and its end, until another window can tell."""
 
     memory: Memory
 
@@ -72,6 +75,10 @@ class DamageRule(Rule):
         window = Window(job.end, list(losses) if losses or cleared else None)
         memory.windows = [*others, window][-_WINDOWS:]
         live = not job.backfill and job.epoch == memory.epoch
+        if live and window.changed is not None:
+            memory.suspected, memory.suspected_at = losses if job.shaking else {}, job.end
+        elif live and assessment.status != "assessed" and assessment.sensor_faults:
+            self._report_suspected(assessment, job)
         if not losses:
             if live and cleared:
                 memory.cleared_at = max(memory.cleared_at, job.end)
@@ -82,6 +89,17 @@ class DamageRule(Rule):
                 memory.recoveries = []
             if lasting := losses if job.closing else _lasting(losses, job.end, others):
                 self._report_loss(lasting, assessment, job, job.end, confirmed=not job.shaking)
+
+    def _report_suspected(self, assessment: Assessment, job: WindowJob) -> None:
+        """The sensors have failed, so no second window will come to confirm a loss."""
+        memory = self.memory
+        losses, memory.suspected = memory.suspected, {}
+        if (
+            losses
+            and not self.firing()
+            and any(w.end == memory.suspected_at for w in memory.windows)
+        ):
+            self._report_loss(losses, assessment, job, memory.suspected_at, confirmed=False)
 
     def on_event(self, event: Event, job: EventJob) -> None:
         after = event.after
