@@ -116,15 +116,16 @@ class _Fit:
     def factors(self) -> tuple[ComplexArray, ComplexArray]:
         """Each pole's part as a shape of length 1, (pole, channel), times a mixture of its
         columns, (pole, source)."""
-        shapes, mixtures = [], []
-        for own in map(self.columns, range(len(self.unknowns) // 2)):
-            # Weighted by what no other pole could explain: a pure tone passes through all alike.
-            part, unique = self.coefficients[own], np.linalg.inv(self.inverse[own, own])
-            powers, mixes = np.linalg.eig(part @ part.conj().T @ unique)
-            shape = mixes[:, np.argmax(powers.real)].conj() @ unique @ part
-            shapes.append(shape / (np.linalg.norm(shape) + np.finfo(float).tiny))
-            mixtures.append(part @ shapes[-1].conj())
-        return np.array(shapes), np.array(mixtures)
+        poles = np.arange(len(self.unknowns) // 2)
+        own = poles[:, None] * self.sources.shape[1] + np.arange(self.sources.shape[1])
+        # Weighted by what no other pole could explain: a pure tone passes through all alike.
+        parts = self.coefficients[own]
+        unique = np.linalg.inv(self.inverse[own[:, :, None], own[:, None, :]])
+        powers, mixes = np.linalg.eig(parts @ parts.conj().mT @ unique)
+        strongest = mixes[poles, :, powers.real.argmax(axis=1)]
+        shapes = (strongest.conj()[:, None] @ unique @ parts)[:, 0]
+        shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + np.finfo(float).tiny
+        return shapes, (parts @ shapes.conj()[:, :, None])[:, :, 0]
 
     @cached_property
     def coordinates(self) -> ComplexArray:

@@ -6,10 +6,13 @@ integration. So the part of the drift that follows the shear is kept whole, and 
 filtered, at the corner where it rises out of the errors.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
-from scipy import fft, interpolate, signal
+from scipy import fft, interpolate, linalg, signal
 
 from storeywatch_models.signals.arrays import FloatArray
 
@@ -52,12 +55,31 @@ def high_passed(values: FloatArray, rate: float, corner: float) -> FloatArray:
     """`values`, (time, ...), through a zero-phase filter, however they trend, start and end."""
     count = len(values)
     # The cosine transform mirrors the ends, where a trend would leave a kink: remove it first.
-    knots = np.linspace(0, count - 1, max(2, int(count / rate * corner)))
-    samples = np.arange(count, dtype=float)
-    trend = interpolate.make_lsq_spline(samples, values, np.pad(knots, 3, "edge"), method="norm-eq")
-    terms = fft.dct(values - trend(samples), axis=0)
-    power = (np.arange(count) * rate / (2 * count * corner)) ** 8
-    return np.asarray(fft.idct((terms.T * power / (1 + power)).T, axis=0))
+    splines, solve = _splines(count, max(2, int(count / rate * corner)))
+    terms = fft.dct(values - splines @ solve(splines.T @ values), axis=0)
+    return np.asarray(fft.idct((terms.T * _gains(count, corner / rate)).T, axis=0))
+
+
+@lru_cache(maxsize=32)
+def _gains(count: int, corner: float) -> FloatArray:
+    """Of each cosine term. `corner` is in cycles a sample."""
+    power = (np.arange(count) / (2 * count * corner)) ** 8
+    return np.asarray(power / (1 + power))
+
+
+@lru_cache(maxsize=32)
+def _splines(count: int, knots: int) -> tuple[Any, Callable[[FloatArray], FloatArray]]:
+    """Cubic B-splines, sparse (time, spline), and the solver of their normal equations.
+
+    Every storey of an event is filtered at the same few corners.
+    """
+    places = np.pad(np.linspace(0, count - 1, knots), 3, "edge")
+    splines = interpolate.BSpline.design_matrix(np.arange(count, dtype=float), places, 3, True)
+    normal = splines.T @ splines
+    bands = np.array([np.pad(normal.diagonal(row), (0, row)) for row in range(4)])
+    return splines, partial(
+        linalg.cho_solve_banded, (linalg.cholesky_banded(bands, lower=True), True)
+    )
 
 
 def recover_drift(

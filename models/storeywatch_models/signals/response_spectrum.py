@@ -1,5 +1,7 @@
 """The response spectrum of a motion."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import signal
 
@@ -28,6 +30,7 @@ def response_spectrum(
     return np.array(peaks)
 
 
+@lru_cache(maxsize=256)
 def _oscillator(samples: float, damping: float) -> tuple[FloatArray, FloatArray]:
     """The filter from ground acceleration to pseudo-acceleration, for a period of `samples`.
 

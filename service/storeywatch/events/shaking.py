@@ -6,7 +6,7 @@ import numpy as np
 
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Channel, Structure
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _STRONG = 0.1
 """Motion above this share of the peak is strong. Less does not harm what survived the peak."""
@@ -83,18 +83,20 @@ def times_over(sizes: Sizes, level: float) -> FloatArray:
 
 def _size(series: Series) -> Series:
     """Distance from the offset, which is followed as it moves: a sensor may tilt as it shakes."""
-    offsets = [(np.mean(block.time), np.median(block.values)) for block in _blocks(series, 5.0)]
-    offset = np.interp(series.time, *np.transpose(offsets))
+    firsts, since = _blocks(series, 5.0), series.time - series.time[0]
+    offsets = [np.median(block) for block in np.split(series.values, firsts[1:])]
+    offset = np.interp(since, _means(since, firsts), offsets)
     return Series(series.time, np.abs(series.values - offset))
 
 
-def _blocks(series: Series, seconds: float) -> list[Series]:
-    """Pieces of at least `seconds` where there are that many, with no empty one."""
-    duration = series.time[-1] - series.time[0]
-    numbers = (series.time - series.time[0]) // seconds
-    cuts = np.flatnonzero(np.diff(numbers.clip(max=duration // seconds - 1))) + 1
-    pieces = zip(np.split(series.time, cuts), np.split(series.values, cuts), strict=True)
-    return [Series(time, values) for time, values in pieces]
+def _blocks(series: Series, seconds: float) -> IntArray:
+    """The first row of each piece. A piece lasts `seconds` or more, unless the series is shorter."""
+    since = series.time - series.time[0]
+    return np.unique(since.searchsorted(seconds * np.arange(max(since[-1] // seconds, 1))))
+
+
+def _means(values: FloatArray, firsts: IntArray) -> FloatArray:
+    return np.asarray(np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values)))
 
 
 def shaken_level(structure: Structure, record: Record, start: float, end: float) -> Sizes:
@@ -118,9 +120,9 @@ def _faded(structure: Structure, record: Record, eased: float, horizon: float) -
     times = []
     for channel in structure.motion_channels:
         if channel.level and (series := record.channels.get(channel.name)):
-            blocks = _blocks(series, _BLOCK)
-            starts = np.array([block.time[0] for block in blocks])
-            levels = np.array([block.values.std() for block in blocks])
+            firsts, values = _blocks(series, _BLOCK), series.values
+            offsets = np.repeat(_means(values, firsts), np.diff(firsts, append=len(values)))
+            starts, levels = series.time[firsts], np.sqrt(_means((values - offsets) ** 2, firsts))
             # A simulation with no noise rings for ever; no sensor follows it down 60 dB.
             rest = max(_ABOVE_REST * np.quantile(levels, 0.05), 1e-3 * levels.max())
             times.append(starts[(starts > eased) & (levels < rest)].min(initial=horizon))
