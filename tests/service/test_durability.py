@@ -58,11 +58,12 @@ def test_a_dead_worker_shows_and_is_restarted(running):
 
 
 @pytest.mark.slow
-def test_each_of_several_refit_processes_is_counted_and_restarted(tmp_path):
-    with Service(tmp_path, "--roles", "api,refit", "--refit-processes", 2) as service:
-        assert service.http.get("/readyz").json()["workers"]["refit"] == 2
+@pytest.mark.parametrize("role", ["predict", "refit"])
+def test_each_of_several_processes_of_a_role_is_counted_and_restarted(tmp_path, role):
+    with Service(tmp_path, "--roles", f"api,{role}", f"--{role}-processes", 2) as service:
+        assert service.http.get("/readyz").json()["workers"][role] == 2
         children = psutil.Process(service.process.pid).children()
-        [_, last] = [child for child in children if "refit" in child.cmdline()]
+        [_, last] = [child for child in children if role in child.cmdline()]
         last.kill()
 
         def unready():
@@ -70,8 +71,21 @@ def test_each_of_several_refit_processes_is_counted_and_restarted(tmp_path):
             return reply["error"] and reply
 
         down = wait_for(unready, pause=0.01)
-        assert (down["error"]["message"], down["workers"]["refit"]) == ("not running: refit", 1)
+        assert (down["error"]["message"], down["workers"][role]) == (f"not running: {role}", 1)
         wait_for(service.is_ready)
+
+
+def test_a_signal_to_every_process_at_once_is_no_failure(tmp_path):
+    with Service(tmp_path, "--roles", "api,notify") as service:
+        supervisor = psutil.Process(service.process.pid)
+        processes = [supervisor, *supervisor.children()]
+        supervisor.suspend()  # so that it finds its children dead when it gets the signal
+        for process in processes:
+            process.terminate()
+        wait_for(lambda: processes[1].status() == psutil.STATUS_ZOMBIE)
+        supervisor.resume()
+        assert service.process.wait() == 0
+        assert "a process died" not in service.log.read_text()
 
 
 def test_one_structures_failure_stops_no_other(running):

@@ -97,6 +97,9 @@ def serve(
     log_format: Annotated[
         LogStyle | None, _option("LOG_FORMAT", "Default: text on a terminal, otherwise json.")
     ] = None,
+    predict_processes: Annotated[
+        int, _option("PREDICT_PROCESSES", "One for each 150 buildings.", min=1, max=64)
+    ] = 1,
 ) -> None:
     """Run the monitor: ingestion, prediction, assessment, alerts and the console."""
     from storeywatch.cli.logs import start_logging
@@ -131,6 +134,7 @@ def serve(
             webhook=receiver(webhook_url, webhook_secret),
             public_url=public_url,
             max_connections=max_connections,
+            predict_processes=predict_processes,
             refit_processes=refit_processes,
             mqtt_url=mqtt_url,
             mqtt_topic=mqtt_topic,

@@ -118,7 +118,8 @@ class Supervisor:
 
     def _tend(self) -> None:
         for child in [*self._server, *self._roles]:
-            if (status := child.reap()) is not None:
+            # A signal to the whole process group ends the children too, and is no failure.
+            if (status := child.reap()) is not None and not self._stopping:
                 log.error("a process died", extra={"child": child.name, "status": status})
                 self._unreported.append(child.name)
                 self._report(departed=child.worker)

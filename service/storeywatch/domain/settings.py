@@ -46,6 +46,7 @@ class Settings(BaseModel):
     token: str | None = Field(None, repr=False)
     webhook: Receiver | None = Field(None, repr=False)
     max_connections: int = 4096
+    predict_processes: int = 1
     refit_processes: int = 1
     mqtt_url: str | None = Field(None, repr=False)
     mqtt_topic: str = "storeywatch"
@@ -62,8 +63,9 @@ class Settings(BaseModel):
 
     def processes(self) -> list[tuple[Role, "Settings"]]:
         """Each process to run, with settings that give it a worker name of its own."""
+        counts = {"predict": self.predict_processes, "refit": self.refit_processes}
         return [
             (role, self.model_copy(update={"instance": f"{self.instance}-{n}"}) if n else self)
             for role in self.roles
-            for n in range(self.refit_processes if role == "refit" else 1)
+            for n in range(counts.get(role, 1))
         ]
