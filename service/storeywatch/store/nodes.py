@@ -8,7 +8,7 @@ from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import AskError, MovedError, RedisClusterException
+from redis.exceptions import AskError, ExecAbortError, MovedError, RedisClusterException
 from redis.retry import Retry
 
 from storeywatch.domain.errors import UnavailableError
@@ -20,7 +20,7 @@ FAILURES = (redis.RedisError, RedisClusterException, OSError)
 
 _OLDEST_VERSION = 7
 """Scripts declare their flags, which Redis 6 cannot parse."""
-_READS = ("HGET", "HMGET", "HVALS", "SMEMBERS", "XRANGE", "ZCARD", "ZRANGE")
+_READS = ("HGET", "HMGET", "HVALS", "SMEMBERS", "XRANGE", "ZCARD", "ZCOUNT", "ZRANGE")
 """How the names of frequent reads begin. Any other command waits for the replicas."""
 _REPLICA_WAIT_MS = 2000
 _REPLICA_LAG_SECONDS = 3
@@ -91,7 +91,7 @@ class Nodes:
         """Each command's reply, or the exception that stands for it."""
         cluster = self._topology()
         if cluster is None:
-            return self._send_to(self._first, commands)
+            return self._send_together(commands)
         places = defaultdict(list)
         for at, command in enumerate(commands):
             key = command[3 if command[0] == "EVAL" else 1]
@@ -107,6 +107,21 @@ class Nodes:
             if type(reply) is AskError and _is_read(commands[at]):
                 replies[at] = cluster.execute_command(*commands[at])
         return [replies[at] for at in range(len(commands))]
+
+    def _send_together(self, commands: Sequence[Command]) -> list[Any]:
+        """Gives a single server several scripts as one transaction, so that they share an fsync.
+
+        A server reads about 16 kB of a pipeline at a time, and flushes its log after each part.
+        A Cluster takes no transaction across slots.
+        """
+        if len(commands) > 1 and all(command[0] == "EVAL" for command in commands):
+            begun, *own, done = self._send_to(self._first, [("MULTI",), *commands, ("EXEC",)])
+            if isinstance(begun, Exception):  # the connection failed, or an ACL forbids MULTI
+                return own
+            # An aborted one has run nothing. A full server aborts all, even those that drain it.
+            if not isinstance(done, ExecAbortError):
+                return [done] * len(commands) if isinstance(done, Exception) else done
+        return self._send_to(self._first, commands)
 
     def _send_to(self, node: redis.Redis, commands: Sequence[Command]) -> list[Any]:
         """A write succeeds only once the node's replicas have it, so a failover cannot undo it."""

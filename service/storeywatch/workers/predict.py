@@ -23,8 +23,9 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.5
 _TURN_SECONDS = 0.04
 """The least time between turns. Frames that arrive within it share their reads and an fsync."""
-_GROUP = 8
-"""Partitions in one commit. More would share an fsync better, but delay the first of them."""
+_COMMIT_SECONDS = 0.06
+"""s of work that share a commit. More would delay the first of it. Less would leave most of a turn
+to waiting while the disk is slow, as when the store rewrites its log."""
 _HUNG_SECONDS = 120.0
 """A turn this long stops the heartbeat, so that another predictor takes over."""
 _FAILING_SECONDS = 3.0
@@ -76,9 +77,7 @@ class PredictWorker:
             if tick:
                 self._ticked = time.monotonic()
                 self._rebalance()
-            numbers = [number for number in self._held if tick or number in due]
-            for at in range(0, len(numbers), _GROUP):
-                self._advance(numbers[at : at + _GROUP], tick)
+            self._advance([number for number in self._held if tick or number in due], tick)
         except UnavailableError:
             self._held = {}  # whether the last commit happened is unknown: ask the checkpoints
             self._failing_since = min(self._failing_since, time.monotonic())
@@ -104,9 +103,10 @@ class PredictWorker:
 
     def _advance(self, numbers: list[int], tick: bool) -> None:
         """A partition that fails is let go, and resumed from its checkpoints at the next tick."""
-        commits = {}
+        commits: dict[int, Command] = {}
         now = time.time()  # before the read: all that came by then is in it
         batches = partitions.read(self._db, [self._held[number].lease for number in numbers])
+        began = time.monotonic()
         for number, batch in zip(numbers, batches, strict=True):
             if batch is None:
                 del self._held[number]
@@ -121,6 +121,12 @@ class PredictWorker:
                 continue
             if batch or commands:
                 commits[number] = partitions.commit(held.lease, batch, commands)
+            if time.monotonic() > began + _COMMIT_SECONDS:
+                self._commit(commits)
+                commits, began = {}, time.monotonic()
+        self._commit(commits)
+
+    def _commit(self, commits: dict[int, Command]) -> None:
         for number, done in zip(commits, self._db.attempt(list(commits.values())), strict=True):
             if done != 1:
                 del self._held[number]
