@@ -5,6 +5,7 @@ import email.policy
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
@@ -13,7 +14,6 @@ from aiosmtpd.controller import Controller
 from standardwebhooks import Webhook
 
 from benchmarks.service.harness import SECRET, Receiver, free_port, wait_for
-from storeywatch.alerts.delivery import TIMEOUT_SECONDS
 from storeywatch.store.keys import RECEIVERS
 from tests.alerts.findings import event
 from tests.service.watching import analysis, damage, heard, tell, unknown_building
@@ -128,11 +128,30 @@ def test_a_dead_mans_switch_gets_a_heartbeat(route):
         server.shutdown()
 
 
+@pytest.mark.slow
+def test_a_receiver_may_take_fifteen_seconds_to_answer(service, route):
+    taken = []
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_POST(self):
+            taken.append(self.rfile.read(int(self.headers["content-length"])))
+            time.sleep(15)
+            self.send_response_only(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        route("slow", f"http://127.0.0.1:{server.server_port}", "awaited")
+        damage(service, "awaited")
+        [row] = wait_for(lambda: log(service, "slow"))
+        server.shutdown()
+    assert (row["outcome"], len(taken)) == ("delivered", 1)
+
+
 def test_a_burst_is_merged_and_paced_for_slack_and_waits_for_no_hanging_receiver(
     service, route, own
 ):
     ids = [f"burst-{number}" for number in range(24)]
-    assert 15 <= TIMEOUT_SECONDS <= 30
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         route("hanging", f"http://127.0.0.1:{deaf.getsockname()[1]}", *ids)
         for id in ids:
