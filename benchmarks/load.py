@@ -38,7 +38,6 @@ HISTORY = 600
 """s of samples that each building starts with, so that assessments cost what they do later."""
 WATCHED = 100
 """Buildings whose latency is measured: watching costs as much as sending."""
-EVERY = 30
 EVERY_CORE = "--refit-processes", os.cpu_count()
 
 
@@ -72,9 +71,9 @@ def hold(baseline, buildings=500, seconds=90):
         refits, each = counters.get("refits", 0), counters.get("refit_seconds", 0)
         print(
             f"  windows: {refits:.0f} analysed, {counters.get('refits:assessed', 0):.0f} assessed, "
+            f"{counters.get('windows_hurried', 0):.0f} hurried, "
             f"{counters.get('windows_skipped', 0):.0f} skipped, {waiting} waiting; "
-            f"{1000 * each / max(refits, 1):.0f} "
-            f"ms of wall time each; {buildings * seconds // EVERY} came due"
+            f"{1000 * each / max(refits, 1):.0f} ms of wall time each"
         )
         stored = (fleet.db.memory()[0] - empty) / (buildings * SAMPLES_A_FRAME * seconds)
         print(f"  store: {stored:.2f} bytes a channel-sample (target 7)")

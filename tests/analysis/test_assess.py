@@ -8,7 +8,7 @@ from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.shake_table import moment_frame
 from benchmarks.planar.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
-from storeywatch.assessment.assess import assess, assess_window
+from storeywatch.assessment.assess import assess, assess_in_haste, assess_window
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import Assessment
@@ -189,6 +189,26 @@ def test_evidence_builds_up_over_the_lookback(rng):
     # What a design leaves unknown, such as the sensors' gains, does not shrink with time.
     assert 0.1 > widths[0] > 2 * widths[1]
     assert first.modes[0].frequency_error > 3 * later.modes[0].frequency_error
+
+
+@pytest.mark.parametrize(("loss", "start"), [(0.0, 540), (0.07, 0), (0.2, 0)])
+def test_in_haste_the_lookback_is_left_out_only_if_the_window_rules_out_damage(loss, start, rng):
+    site = Site.uniform(3)
+    structure = site.structure()
+    baseline = commission_without_csnn(structure, [site.ambient(1200, rng)])
+    record, reads = site.ambient(600, rng, np.array([0, loss, 0])), []
+
+    def read(first, last):
+        reads.append(first)
+        return record.between(first, last)
+
+    found = assess_in_haste(structure, baseline, read, 540, 600)
+    assert (min(reads), found.start) == pytest.approx((start, start), abs=0.1)
+    if loss:
+        assert found == assess_window(structure, baseline, record, 540, 600)
+    else:
+        alone = assess(structure, baseline, record.between(540, 600))
+        assert (found.verdict, found.indices) == ("no_change_seen", alone.indices)
 
 
 def test_a_sudden_loss_is_not_averaged_with_the_time_before_it(rng):

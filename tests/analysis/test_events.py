@@ -9,7 +9,7 @@ from benchmarks.planar.buildings import shear_structure
 from benchmarks.planar.earthquakes import QUIET, RATE, STRUCTURE, earthquake, loss_in, recorded
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.event import Event
-from storeywatch.domain.record import Record
+from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_event, analyse_record
 
@@ -69,6 +69,32 @@ def test_a_loss_in_mid_shaking_is_named_and_sized(tenth, baseline, storey, when,
     assert f"storey {storey} " in event.evidence[0]
     assert [drift.peak_ratio for drift in event.drifts] == pytest.approx(quake.drifts, rel=0.05)
     assert 1.6 < event.frequencies["x"][0] < 1.75
+
+
+def in_haste(quake, baseline, record=None, haste=True):
+    end = QUIET + 20
+    known = (record or quake.record).between(0, end)
+    return analyse_event(
+        STRUCTURE, baseline, known, quake.start, end, id="test", ongoing=True, haste=haste
+    )
+
+
+def test_in_haste_drift_is_the_same_and_a_call_to_inspect_has_checked_sensors(
+    healthy, full_scale, baseline
+):
+    for quake, verdict in ((healthy, "cannot_tell"), (full_scale, "inspect")):
+        quick, whole = in_haste(quake, baseline), in_haste(quake, baseline, haste=False)
+        assert (quick.verdict, quick.drifts) == (verdict, whole.drifts)
+        assert ("not yet been checked" in quick.notes[-1]) == (verdict == "cannot_tell")
+
+
+@pytest.mark.parametrize("gain", [-1, 1.5, 10])
+def test_in_haste_a_faulty_sensor_raises_no_alarm(healthy, baseline, gain):
+    sound = healthy.record.channels["f3"]
+    record = Record({**healthy.record.channels, "f3": Series(sound.time, gain * sound.values)})
+    event = in_haste(healthy, baseline, record)
+    assert event.verdict == "cannot_tell"
+    assert not any(drift.exceeded for drift in event.drifts)
 
 
 def test_softening_that_ends_with_the_shaking_is_no_change(tenth, baseline):

@@ -1,14 +1,18 @@
 """The order in which a refit worker takes buildings after an earthquake."""
 
+import time
+
 import pytest
 
 from benchmarks.planar.buildings import shear_structure
 from benchmarks.service.cluster import Node
+from storeywatch.domain.errors import StoreFaultError
 from storeywatch.domain.jobs import EventAnalysed, EventJob, WindowJob
-from storeywatch.store import partitions, queues, structures
+from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database, atomic
 from storeywatch.store.keys import structure_keys
+from storeywatch.workers.pace import Pace
 from storeywatch.workers.refit import RefitWorker
 
 
@@ -55,6 +59,34 @@ def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_othe
     backlog.finish(db, list(backlog.jobs), [])
     assert served(db) == ["hard", "mild"]
     assert not db.one("HGETALL", structure_keys("hard").partition("urgent:claims"))
+
+
+def test_a_worker_is_behind_when_the_waiting_windows_would_outlast_their_round(db):
+    pace, now = Pace(db), time.time()
+    for number in range(10):
+        keys = structure_keys(f"building-{number}")
+        db.one(*atomic(keys("meta"), queues.add_job(keys, "routine", WindowJob(0, 0, 1, now))))
+    assert not pace.is_behind(now, 3000), "it has not yet seen what a window costs"
+    pace.note(300)
+    assert (pace.is_behind(now, 3000), pace.is_behind(now, 6000)) == (True, False)
+    for name in ("refit/a", "refit/b"):
+        processes.beat(db, name)
+    assert (pace.is_behind(now - 1000, 3000), pace.is_behind(now, 3000)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "restriction",
+    [("PING",), ("CONFIG", "SET", "maxmemory", 1), ("ACL", "SETUSER", "default", "-multi")],
+    ids=["usual", "full", "no transactions"],
+)
+def test_commits_that_travel_together_each_run_once_whatever_the_server_refuses(db, restriction):
+    db.one(*restriction)
+    keys = [structure_keys(id)("meta") for id in ("one", "two", "three")]
+    commits = [atomic(key, [("HINCRBY", key, "runs", 1)]) for key in keys]
+    commits[1] = atomic(keys[1], [("NOSUCHCOMMAND", keys[1])])
+    first, second, third = db.attempt(commits)
+    assert (first, type(second), third) == (1, StoreFaultError, 1)
+    assert db.many([("HGET", key, "runs") for key in keys]) == [b"1", None, b"1"]
 
 
 def test_no_full_analysis_keeps_another_buildings_first_verdict_waiting(db, tmp_path):

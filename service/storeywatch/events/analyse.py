@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.sensors import check_sensors
+from storeywatch.assessment.sensors import check_sensors, check_waveforms
 from storeywatch.domain.event import Drift, Dropout, Event, name_storeys
 from storeywatch.domain.record import NO_SAMPLES, Record, to_si
 from storeywatch.domain.results import Assessment, SensorFault
@@ -24,6 +24,9 @@ from storeywatch.events.yielding import screen_for_yield
 
 _DROPOUT = 0.5
 """s. Channels that arrive in different frames end about this far apart."""
+_CONTEXT_IN_HASTE = 60.0
+"""s. Drift needs a third of this; the rest of `CONTEXT` serves the assessments of stiffness."""
+_UNCHECKED = "The sensors have not yet been checked against one another."
 
 
 def analyse_event(
@@ -37,6 +40,7 @@ def analyse_event(
     ongoing: bool = False,
     later: Assessment | None = None,
     earlier: Event | None = None,
+    haste: bool = False,
 ) -> Event:
     """The event in [start, end) of a record as sent, which may reach further either way.
 
@@ -45,21 +49,59 @@ def analyse_event(
     record, which then stands for the stiffness after the shaking. No network is trained here:
     where `networks_pending` is set, `with_networks` completes the event. Until then, what the
     networks found in an `earlier` revision stands.
+
+    In `haste`, an ongoing event gets no floor spectra, and its sensors are checked against one
+    another only if it calls for an inspection. So no alert rests on an unchecked sensor.
     """
-    in_si = to_si(structure, record.between(start - CONTEXT, end + CONTEXT))
+    haste = haste and ongoing
+    context = _CONTEXT_IN_HASTE if haste else CONTEXT
+    in_si = to_si(structure, record.between(start - context, end + context))
     cleaned, glitched = without_glitches(structure, in_si)
     fits = baseline and not structure.difference_from(baseline.structure)
     reference = baseline.reference if baseline and fits else None
-    found = check_sensors(structure, cleaned.between(start, end), reference)
-    faults = [fault for fault in found if fault.kind != "silent"]  # those are dropouts
-    motion = EventMotion.of(structure, baseline, cleaned, (start, end), faults)
-    shaking, peaks, directions = motion.shaking, motion.peaks, motion.directions
 
+    def analysed(found: list[SensorFault]) -> Event:
+        faults = [fault for fault in found if fault.kind != "silent"]  # those are dropouts
+        motion = EventMotion.of(structure, baseline, cleaned, (start, end), faults)
+        event = Event(
+            id=id,
+            start=start,
+            end=end,
+            verdict="cannot_tell",
+            baseline=baseline.id if baseline else None,
+            ongoing=ongoing,
+            sensor_faults=faults,
+            dropouts=_dropouts(structure, in_si, start, end, faults),
+            notes=list(_notes_on_sensors(faults, glitched)),
+        )
+        event, slipped = _with_motion(event, motion, floor_spectra=not haste)
+        if baseline and not ongoing:
+            event = _with_assessments(structure, baseline, record, event, motion.shaking)
+        if later:
+            event = event.model_copy(update={"after": later})
+        if earlier and event.networks_pending:
+            event = _with_earlier_networks(event, earlier, slipped)
+        return decide(structure, event, motion.shaking, motion.directions)
+
+    shaken = cleaned.between(start, end)
+    if not haste:
+        return analysed(check_sensors(structure, shaken, reference))
+    event = analysed(plain := check_waveforms(structure, shaken))
+    if event.verdict != "inspect" and not any(drift.exceeded for drift in event.drifts):
+        return event.model_copy(update={"notes": [*event.notes, _UNCHECKED]})
+    found = check_sensors(structure, shaken, reference)
+    return event if found == plain else analysed(found)
+
+
+def _with_motion(
+    event: Event, motion: EventMotion, *, floor_spectra: bool
+) -> tuple[Event, list[Drift]]:
+    """The event with all that is read from its motion, and the drifts in which a storey slipped."""
+    structure, shaking, peaks = motion.structure, motion.shaking, motion.peaks
     measured = [found for direction in SWAY for found in Sway(motion, direction).drifts()]
     screened = screen_for_yield(motion, measured)
     rough = [row for direction in SWAY for row in estimate_from_roof(motion, direction)]
-    dropouts = _dropouts(structure, in_si, start, end, faults)
-    failed = {fault.channel for fault in faults} | {dropout.channel for dropout in dropouts}
+    failed = {one.channel for one in event.sensor_faults} | {one.channel for one in event.dropouts}
     rows = with_stand_ins(motion, screened, failed)
     drifts = sorted([*rows, *rough], key=lambda row: row.direction)
     histories = [
@@ -67,37 +109,25 @@ def analyse_event(
         for each, found in zip(screened, measured, strict=True)
     ]
     whole = not (shaking.missed_start or shaking.missed_end)
-    spectra = response_spectra(structure, motion.near, motion.grid, peaks)
+    wanted = [peak for peak in peaks if floor_spectra or not peak.level]
+    spectra = response_spectra(structure, motion.near, motion.grid, wanted)
     ground = [peak.acceleration for peak in peaks if not peak.level and peak.direction in SWAY]
-    event = Event(
-        id=id,
-        start=start,
-        end=end,
-        peak_ground_acceleration=max(ground, default=None),
-        peak_ground_velocity=peak_ground_velocity(structure, motion.near, motion.grid),
-        drifts=drifts,
-        verdict="cannot_tell",
-        acceleration_level=worst(peak.damage_level for peak in peaks),
-        isolators=travels(structure, histories),
-        base_shears=[shear for d in SWAY if (shear := motion.inertia[d].base_shear(whole))],
-        networks_pending=not ongoing and any(each.slipped for each in screened),
-        baseline=baseline.id if baseline else None,
-        ongoing=ongoing,
-        peaks=peaks,
-        spectra=[spectrum for spectrum in spectra if not spectrum.level],
-        floor_spectra=[spectrum for spectrum in spectra if spectrum.level],
-        frequencies={direction: found for direction, found in motion.modes.items() if found},
-        sensor_faults=faults,
-        dropouts=dropouts,
-        notes=[*_notes_on_drift(structure, drifts, rough), *_notes_on_sensors(faults, glitched)],
-    )
-    if baseline and not ongoing:
-        event = _with_assessments(structure, baseline, record, event, shaking)
-    if later:
-        event = event.model_copy(update={"after": later})
-    if earlier and event.networks_pending:
-        event = _with_earlier_networks(event, earlier, [one.row for one in screened if one.slipped])
-    return decide(structure, event, shaking, directions)
+    slipped = [each.row for each in screened if each.slipped]
+    fields = {
+        "peak_ground_acceleration": max(ground, default=None),
+        "peak_ground_velocity": peak_ground_velocity(structure, motion.near, motion.grid),
+        "drifts": drifts,
+        "acceleration_level": worst(peak.damage_level for peak in peaks),
+        "isolators": travels(structure, histories),
+        "base_shears": [shear for d in SWAY if (shear := motion.inertia[d].base_shear(whole))],
+        "networks_pending": not event.ongoing and bool(slipped),
+        "peaks": peaks,
+        "spectra": [spectrum for spectrum in spectra if not spectrum.level],
+        "floor_spectra": [spectrum for spectrum in spectra if spectrum.level],
+        "frequencies": {direction: found for direction, found in motion.modes.items() if found},
+        "notes": [*_notes_on_drift(structure, drifts, rough), *event.notes],
+    }
+    return Event.model_validate(dict(event) | fields), slipped
 
 
 def _with_earlier_networks(event: Event, earlier: Event, slipped: list[Drift]) -> Event:

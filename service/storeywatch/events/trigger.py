@@ -107,7 +107,9 @@ class Detection(Struct, array_like=True):
         """In sample time."""
         interim = max(self.first + TAIL, self.analysed + _INTERIM)
         later = [self.end + wait for wait in _REVISIONS if self.end + wait > self.analysed]
-        return min(interim if interim < self.last else math.inf, *later, math.inf)
+        # The first is always an interim one, which is quick when a whole fleet waits.
+        wanted = interim < self.last or not self.revision
+        return min(interim if wanted else math.inf, *later, math.inf)
 
     def can_join(self, first: int, last: int) -> bool:
         length = max(last, self.last) - min(first, self.first) + 1 + LEAD_IN + TAIL

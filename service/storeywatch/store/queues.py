@@ -72,6 +72,12 @@ def lengths(db: Database) -> dict[Queue, int]:
     return {q: sum(db.many([("ZCARD", keys(q)) for keys in ALL_PARTITIONS])) for q in queues}
 
 
+def count_due(db: Database, queue: Queue) -> int:
+    """Tickets that wait for a worker."""
+    now = time.time()
+    return sum(db.many([("ZCOUNT", keys(queue), "-inf", now) for keys in ALL_PARTITIONS]))
+
+
 def first_verdicts_wait(db: Database) -> bool:
     """Whether any structure waits for a worker to give its first verdict on an earthquake."""
     return any(db.many([("ZCOUNT", keys("urgent"), "-inf", "(0") for keys in ALL_PARTITIONS]))

@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from storeywatch.assessment.assess import assess_window
+from storeywatch.assessment.assess import assess_in_haste, assess_window
+from storeywatch.assessment.baseline import Baseline
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import join_series
@@ -25,7 +26,7 @@ from storeywatch.domain.jobs import (
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.settings import Settings
-from storeywatch.domain.structure import Monitor
+from storeywatch.domain.structure import Monitor, Structure
 from storeywatch.events import analyse_event
 from storeywatch.events.scales import rescaled, scales_at
 from storeywatch.ingest.reruns import outside
@@ -39,6 +40,7 @@ from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.event_predictions import keep_predictions
 from storeywatch.workers.loop import holding, keep_running, start_heartbeat
 from storeywatch.workers.networks import NetworkWorker
+from storeywatch.workers.pace import Pace
 from storeywatch.workers.records import RecordWorker
 from storeywatch_models.compilation.kernels import compile_all
 from storeywatch_models.pnode import kernel  # noqa: F401 (declares what `compile_all` compiles)
@@ -108,6 +110,7 @@ class RefitWorker:
         self._db = db
         self._archive = archive
         self._wake_signal = db.wake_signal("refit")
+        self._pace = Pace(db)
         self._turns = 0
         self._turned = time.monotonic()
 
@@ -129,9 +132,11 @@ class RefitWorker:
     def _serve(self, backlog: queues.Backlog) -> None:
         keys = structure_keys(backlog.claim.ticket)
         config = structures.read_config(self._db, keys.id)
-        if (late := provisional(list(backlog.jobs))) and queues.first_verdicts_wait(self._db):
+        unheard = any(isinstance(j, EventJob) and j.is_first_verdict for j in backlog.jobs)
+        haste = unheard and queues.first_verdicts_wait(self._db)
+        if haste and (late := provisional(list(backlog.jobs))):
             first, quick = late
-            backlog.finish(self._db, [first], self._analyse(config, quick))
+            backlog.finish(self._db, [first], self._analyse(config, quick, haste))
             return
         chosen, dropped, shed = choose(list(backlog.jobs), config.structure.monitor, time.time())
         results = [processes.count(keys.partition, "windows_skipped", shed)] if shed else []
@@ -139,16 +144,17 @@ class RefitWorker:
             if isinstance(job, WindowJob):
                 results += self._assess(config, job)
             elif isinstance(job, EventJob):
-                results += self._analyse(config, job)
+                results += self._analyse(config, job, haste and job.ongoing)
         backlog.finish(self._db, [*chosen, *dropped], results)
 
     def _assess(self, config: structures.Config, job: WindowJob) -> list[Command]:
         keys, began = structure_keys(config.structure.id), time.monotonic()
-        record = blocks.read_samples(self._db, keys, job.since, job.end)
-        counted = ["refits"]
+        structure, counted = config.structure, ["refits"]
         try:
             used = baseline_in_use(self._db, config)
-            found = assess_window(config.structure, used.baseline, record, job.start, job.end)
+            haste = not job.shaking and self._pace.is_behind(job.queued, structure.monitor.every)
+            counted += ["windows_hurried"] if haste else []
+            found = self._assessment(structure, used.baseline, job, haste)
             tried = used.id or config.baseline
             update = {"baseline": tried, "end": job.end, "reason": used.problem or found.reason}
             assessment = found.model_copy(update=update)
@@ -175,7 +181,23 @@ class RefitWorker:
             processes.count(keys.partition, "refit_seconds", took),
         ]
 
-    def _analyse(self, config: structures.Config, job: EventJob) -> list[Command]:
+    def _assessment(
+        self, structure: Structure, baseline: Baseline | None, job: WindowJob, haste: bool
+    ) -> Assessment:
+        def read(start: float, end: float) -> Record:
+            keys = structure_keys(structure.id)
+            return blocks.read_samples(self._db, keys, max(start, job.since), end)
+
+        if haste:
+            return assess_in_haste(structure, baseline, read, job.start, job.end)
+        began = time.monotonic()
+        found = assess_window(structure, baseline, read(job.since, job.end), job.start, job.end)
+        if not job.shaking:
+            self._pace.note(time.monotonic() - began)
+        return found
+
+    def _analyse(self, config: structures.Config, job: EventJob, haste: bool) -> list[Command]:
+        """`haste` while other buildings wait for their first verdicts."""
         keys, results = structure_keys(config.structure.id), []
         record = blocks.read_samples(self._db, keys, job.since, job.until)
         try:
@@ -199,6 +221,7 @@ class RefitWorker:
                 *span,
                 id=job.id,
                 ongoing=job.ongoing,
+                haste=haste,
                 later=later,
                 earlier=self._earlier(config, job),
             )
@@ -206,7 +229,7 @@ class RefitWorker:
             scales = scales_at(config.structure, event.start)
             event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
             event = event.model_copy(update={"evidence": [*event.evidence, *job.remarks]})
-            if not (job.is_first_verdict and job.ongoing):  # other buildings wait for theirs
+            if not (haste or (job.is_first_verdict and job.ongoing)):
                 keep_predictions(self._archive, config.structure, used.baseline, record, event)
             results += offers.after(config, event)
         except UnavailableError:

@@ -37,14 +37,17 @@ def check_sensors(
     return screen(structure, record, reference, record).faults
 
 
+def check_waveforms(structure: Structure, record: Record) -> list[SensorFault]:
+    """Those of the faults that a channel's own samples show: silent, flat or clipped."""
+    found = (_own_fault(channel, structure, record) for channel in structure.motion_channels)
+    return [fault for fault in found if fault]
+
+
 def screen(
     structure: Structure, record: Record, reference: SensorReference | None, context: Record
 ) -> Screening:
     """As `check_sensors`, keeping the work done. `context` is the record with its surroundings."""
-    faults = {}
-    for channel in structure.motion_channels:
-        if fault := _own_fault(channel, structure, record):
-            faults[channel.name] = fault
+    faults = {fault.channel: fault for fault in check_waveforms(structure, record)}
     coarse = {name for name, series in record.channels.items() if waveform.is_coarse(series)}
     reference, last = reference or SensorReference(), None
     whole = Observation.of(structure, record.without({*faults, *coarse}))
