@@ -11,6 +11,7 @@ NIGHTS = {
     "a loss behind a clock step and a killed predictor": Night(
         2, loss=(2, 0.4), step=(40, -3600, NAMES), kills=(("predict", 88, 118),)
     ),
+    "a loss at the top that only the roof's higher modes show": Night(4, "roof", 0.03, (3, 0.42)),
     "moderate shaking whose samples come late": Night(3, peak=0.045, kills=(("api", 86, 120),)),
 }
 

@@ -181,6 +181,16 @@ def test_an_earthquake_sampled_too_slowly_is_not_damage(rng):
     assert not damaged_in(assess(*designed(site), Record(slow)))
 
 
+@pytest.mark.parametrize("loss", [0.3, 0.4, 0.5])
+def test_a_strong_mode_that_moved_far_is_not_left_out_to_make_the_rest_pass_for_weather(loss, rng):
+    """A loss at the top lowers the first and third modes alike, and the second far more."""
+    site = Site.uniform(3, levels=(3,))
+    baseline = commission_without_csnn(site.structure(), [site.ambient(1200, rng)])
+    found = assess(site.structure(), baseline, site.ambient(300, rng, np.array([0, 0, loss])))
+    assert found.verdict != "no_change_seen"
+    assert (found.explanations[0].kind, found.explanations[0].storeys) == ("storey", [3])
+
+
 def test_evidence_builds_up_over_the_lookback(rng):
     record = SIX.ambient(700, rng)
     first, later = (assess_window(*designed(SIX), record, end - 30, end) for end in (30, 700))

@@ -19,6 +19,7 @@ _MOST_MODES = 8
 """For each degree of freedom of a floor. Higher modes bend the floors, which the model lacks."""
 _VISIBLE = 0.05
 """Of a shape's length. Sensors that see less of a mode seldom identify it."""
+_ROUNDING = 1e-9
 _ALONG = 0.25
 """Share of one mode's energy that must lie along a direction for the modes to tell of it."""
 
@@ -100,9 +101,11 @@ class Expectation:
             self.dynamics, building=building.seen_by(building.sensors.select(channels))
         )
         kept = np.flatnonzero(np.linalg.norm(self.shapes[:, channels], axis=1) > _VISIBLE)
-        return type(self)(
-            dynamics, [self.modes[i].select(channels) for i in kept.tolist()], self.numbers[kept]
-        )
+        # A planar model cannot say how a mode in x reaches the sensors in y.
+        own = np.abs(self.dynamics.shapes[self.numbers[kept]])
+        blind = own[:, channels].max(axis=1) <= _ROUNDING * own.max(axis=1)
+        modes = [self.modes[i].select(channels) for i in kept.tolist()]
+        return type(self)(dynamics, modes, np.where(blind, -1, self.numbers[kept]))
 
     def shifted(self, change: FloatArray) -> Self:
         """After a change that is known, such as that of temperature."""

@@ -16,6 +16,7 @@ from storeywatch_models.modal.pairing import (
     Pairs,
     odds,
     pair,
+    persistence,
     prominence,
 )
 from storeywatch_models.signals.arrays import FloatArray, IntArray
@@ -60,6 +61,8 @@ class ModalEvidence:
     fixed_base: bool
     tolerance: Tolerance
     with_shapes: bool = True
+    seen_before: bool = False
+    """Whether the expected modes were measured, and are not a model's."""
     pairs: Pairs = field(default_factory=list)
     """With modes that the model lacks too."""
     _known: dict[tuple[int, int], _Observation] = field(default_factory=dict, repr=False)
@@ -98,7 +101,8 @@ class ModalEvidence:
 
     @cached_property
     def _prominence(self) -> FloatArray:
-        return prominence(self.expectation.modes, self.modes)
+        both = self.expectation.modes, self.modes
+        return np.maximum(prominence(*both), persistence(*both) * self.seen_before)
 
     def revised(self, change: FloatArray) -> Self:
         pairs = pair(self.odds(self.expectation.after(change, self.fixed_base)))[0]

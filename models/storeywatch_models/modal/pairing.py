@@ -14,6 +14,11 @@ _MOST_DIMENSIONS = 3
 """Of a shape. Its misfit is smooth, so further channels add little that is independent."""
 _DOMINANT = 50.0
 """The odds that the mode which dominates one record also dominates another."""
+_PERSISTENT = 400.0
+"""Times its strength: the odds that a sharp mode is found again, and is not replaced by a stray
+peak. From how often either happens in one-minute records of 72 healthy simulated buildings."""
+_SHARP = 0.005
+"""Error of a log frequency. Half the peaks with twice as much are blends of modes, or chance."""
 
 Pairs = list[tuple[int, int]]
 """The place of an expected mode, and that of the measured one."""
@@ -47,6 +52,19 @@ def prominence(expected: Sequence[Mode], measured: Sequence[Mode]) -> FloatArray
     sizes = [np.array([mode.amplitude for mode in modes]) for modes in (expected, measured)]
     both = np.outer(*(size / (size.max() or 1.0) for size in sizes))
     return np.asarray(np.log1p(_DOMINANT * both**2))
+
+
+def persistence(expected: Sequence[Mode], measured: Sequence[Mode]) -> FloatArray:
+    """(expected, measured): what it adds to the log odds that both are strong and sharp.
+
+    A strong mode seldom vanishes, and a strong peak seldom comes from nowhere. Without this, a
+    mode that damage has moved far would cost nothing to leave unexplained.
+    """
+    old, new = (
+        np.array([(m.strength, m.error) for m in modes]).T for modes in (expected, measured)
+    )
+    blur = 1 + np.add.outer(old[1] ** 2, new[1] ** 2) / _SHARP**2
+    return np.asarray(np.log1p(_PERSISTENT * np.sqrt(np.outer(old[0], new[0])) / blur))
 
 
 def pair(log_odds: FloatArray) -> tuple[Pairs, float]:

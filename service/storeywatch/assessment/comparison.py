@@ -121,7 +121,12 @@ class Comparison:
     def explain(self, modes: Sequence[Mode]) -> Hypothesis:
         """The likeliest causes of such modes."""
         evidence = ModalEvidence(
-            self.expectation, modes, self.observation.driven, TOLERANCE, self.model.located
+            self.expectation,
+            modes,
+            self.observation.driven,
+            TOLERANCE,
+            self.model.located,
+            self.model.measured,
         )
         try:
             return likeliest(evidence, self._causes)

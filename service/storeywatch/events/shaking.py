@@ -90,7 +90,7 @@ def _size(series: Series) -> Series:
 
 
 def _blocks(series: Series, seconds: float) -> IntArray:
-    """The first row of each piece. A piece lasts `seconds` or more, unless the series is shorter."""
+    """The first row of each piece, which lasts `seconds` or more unless the series is shorter."""
     since = series.time - series.time[0]
     return np.unique(since.searchsorted(seconds * np.arange(max(since[-1] // seconds, 1))))
 
