@@ -51,11 +51,13 @@ def hold(baseline, buildings=500, seconds=90):
         empty = fleet.db.memory()[0]
 
         async def run():
-            watcher = asyncio.create_task(watch_predictions(fleet.socket, sent, latencies))
+            ended = asyncio.Event()
+            watcher = asyncio.create_task(watch_predictions(fleet.socket, sent, latencies, ended))
             await fleet.send(frames, range(seconds), origin, paced=True, sent=sent)
             print(f"  cores: {fleet.cost(before, time.time() - origin)}\n  MB: {fleet.memory()}")
             await asyncio.sleep(1)
-            watcher.cancel()
+            ended.set()
+            await watcher
 
         print(f"{buildings} buildings of {SAMPLES_A_FRAME} channel-samples/s for {seconds} s")
         before = fleet.usage()

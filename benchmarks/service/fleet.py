@@ -101,14 +101,19 @@ async def stream(url, headers, frames, numbers, origin, phase=None, sent=None):
             assert f'"accepted":{SAMPLES_A_FRAME},' in reply, reply
 
 
-async def watch_predictions(socket_path, sent, latencies):
-    """Adds (wall time, s from sending) as the store announces each frame's predictions."""
+async def watch_predictions(socket_path, sent, latencies, ended):
+    """Adds (wall time, s from sending) as the store announces each frame's predictions.
+
+    It stops once `ended` is set, since the client can swallow a cancellation in mid-command.
+    """
     store = redis.asyncio.Redis(unix_socket_path=socket_path)
     await store.config_set("notify-keyspace-events", "Kz")
     channels = {f"__keyspace@0__:{structure_keys(id)('residuals')}": id for id in sent}
     async with store, store.pubsub(ignore_subscribe_messages=True) as news:
         await news.subscribe(*channels)
-        async for message in news.listen():
+        while not ended.is_set():
+            if not (message := await news.get_message(timeout=0.2)):
+                continue
             id = channels[message["channel"].decode()]
             [(_, through)] = await store.zrange(
                 structure_keys(id)("residuals"), -1, -1, withscores=True

@@ -53,11 +53,16 @@ class DriftHistory:
 
 def high_passed(values: FloatArray, rate: float, corner: float) -> FloatArray:
     """`values`, (time, ...), through a zero-phase filter, however they trend, start and end."""
+    return np.asarray(fft.idct(_passed_terms(values, rate, corner), axis=0))
+
+
+def _passed_terms(values: FloatArray, rate: float, corner: float) -> FloatArray:
+    """The cosine terms, (term, ...), of `high_passed`."""
     count = len(values)
     # The cosine transform mirrors the ends, where a trend would leave a kink: remove it first.
     splines, solve = _splines(count, max(2, int(count / rate * corner)))
     terms = fft.dct(values - splines @ solve(splines.T @ values), axis=0)
-    return np.asarray(fft.idct((terms.T * _gains(count, corner / rate)).T, axis=0))
+    return np.asarray((terms.T * _gains(count, corner / rate)).T)
 
 
 @lru_cache(maxsize=32)
@@ -122,9 +127,10 @@ def recover_drift(
 
 def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:
     """Cosine terms, (term, column), from `low` to `high` Hz, weighted as velocities."""
-    terms = fft.dct(high_passed(values, rate, low), axis=0)
+    terms = _passed_terms(values, rate, low)
     frequencies = np.arange(len(values)) * rate / (2 * len(values))
-    return np.asarray((terms * frequencies[:, None])[(low < frequencies) & (frequencies < high)])
+    within = (low < frequencies) & (frequencies < high)
+    return np.asarray(terms[within] * frequencies[within, None])
 
 
 def _correlation(first: FloatArray, second: FloatArray) -> float:
@@ -168,8 +174,8 @@ def _sensor_mismatch(
 def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: float) -> bool:
     """Whether one level's slow motion is the other's, but too early or late for a fit to show."""
     pair = np.column_stack([upper, lower])
-    slow = high_passed(pair, rate, frequency / 10) - high_passed(pair, rate, frequency / 3)
-    ours, theirs = np.diff(slow, axis=0).T
+    slow = _passed_terms(pair, rate, frequency / 10) - _passed_terms(pair, rate, frequency / 3)
+    ours, theirs = np.diff(fft.idct(slow, axis=0), axis=0).T
     size = np.linalg.norm(ours) * np.linalg.norm(theirs)
     mismatch = size - signal.correlate(ours, theirs)
     lag = abs(int(mismatch.argmin()) - (len(ours) - 1)) / rate

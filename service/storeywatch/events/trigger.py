@@ -56,14 +56,14 @@ def implausible(channel: Channel, series: Series) -> str | None:
     """Why an accelerometer's samples, in SI, cannot be a building's motion; None if they can."""
     if len(series) < _FEWEST_SAMPLES:
         return None
-    typical = float(np.median(np.abs(series.values - np.median(series.values))))
-    if typical > MAX_PLAUSIBLE_ACCELERATION / 2:  # a sine's median size is 0.7 of its peak
-        peak = np.ptp(series.values) / 2 / GRAVITY
-        return f"reads {peak:.0f} g, which no earthquake gives"
+    most = MAX_PLAUSIBLE_ACCELERATION / 2  # a sine's median size is 0.7 of its peak
+    values, swing = series.values, float(series.values.max() - series.values.min())
+    if swing > most and np.median(np.abs(values - np.median(values))) > most:
+        return f"reads {swing / 2 / GRAVITY:.0f} g, which no earthquake gives"
     step = abs(float(np.max(si_factor(channel, series.time[-1:]))))
-    counts = series.values / step
-    whole = np.allclose(counts, counts.round(), rtol=0, atol=1e-6)
-    if step >= _COARSEST_STEP and whole and len(np.unique(counts)) > 2:
+    counts = values / step
+    whole = step >= _COARSEST_STEP and np.abs(counts - counts.round()).max() <= 1e-6
+    if whole and len(np.unique(counts)) > 2:
         return f"sends only whole numbers, each a step of {step / GRAVITY:.2g} g"
     return None
 
