@@ -2,16 +2,19 @@
 
 import time
 
+import numpy as np
 import pytest
 
 from benchmarks.planar.buildings import shear_structure
 from benchmarks.service.cluster import Node
 from storeywatch.domain.errors import StoreFaultError
+from storeywatch.domain.frames import Frame
 from storeywatch.domain.jobs import EventAnalysed, EventJob, WindowJob
 from storeywatch.store import partitions, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database, atomic
 from storeywatch.store.keys import structure_keys
+from storeywatch.store.packing import pack_samples
 from storeywatch.workers.pace import Pace
 from storeywatch.workers.refit import RefitWorker
 
@@ -108,3 +111,27 @@ def test_no_full_analysis_keeps_another_buildings_first_verdict_waiting(db, tmp_
     assert (analyses("hard"), analyses("mild")) == ([(1, 40, True)], [(2, 40, False)])
     worker.turn()
     assert analyses("hard") == [(1, 40, True), (2, 40, False)]
+
+
+def test_the_revision_after_a_hurried_verdict_archives_the_samples_that_it_left_out(db, tmp_path):
+    structure, keys, rng = (
+        shear_structure(id="hard"),
+        structure_keys("hard"),
+        np.random.default_rng(0),
+    )
+    structures.put_structure(db, structure)
+    names, times = tuple(channel.name for channel in structure.channels), np.arange(6800) / 20
+    for block in np.split(times, 17):
+        frame = Frame(block, names, rng.standard_normal((len(names), len(block))))
+        db.one("ZADD", keys("samples"), float(block[-1]), name := f"0 {block[0]}")
+        db.one("HSET", keys("samples:data"), name, pack_samples(frame))
+    add(db, "hard", EventJob(0, 325, "quake", 300, 325, True, 1, peak=3.0, final=False))
+    add(db, "waiting", event(0.3))
+    archive = Archive(tmp_path / "archive")
+    worker = RefitWorker(db, archive)
+    worker.turn()
+    assert archive.read_event("hard", "quake").start == 270
+    add(db, "hard", EventJob(0, 340, "quake", 300, 340, False, 2, peak=3.0))
+    worker.turn()
+    worker.turn()
+    assert np.array_equal(archive.read_event("hard", "quake").channels[names[0]].time, times)

@@ -24,8 +24,8 @@ from storeywatch.events.yielding import screen_for_yield
 
 _DROPOUT = 0.5
 """s. Channels that arrive in different frames end about this far apart."""
-_CONTEXT_IN_HASTE = 60.0
-"""s. Drift needs a third of this; the rest of `CONTEXT` serves the assessments of stiffness."""
+CONTEXT_IN_HASTE = 30.0
+"""s that drift needs. The rest of `CONTEXT` serves the assessments of stiffness."""
 _UNCHECKED = "The sensors have not yet been checked against one another."
 
 
@@ -54,7 +54,7 @@ def analyse_event(
     another only if it calls for an inspection. So no alert rests on an unchecked sensor.
     """
     haste = haste and ongoing
-    context = _CONTEXT_IN_HASTE if haste else CONTEXT
+    context = CONTEXT_IN_HASTE if haste else CONTEXT
     in_si = to_si(structure, record.between(start - context, end + context))
     cleaned, glitched = without_glitches(structure, in_si)
     fits = baseline and not structure.difference_from(baseline.structure)

@@ -27,7 +27,7 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Monitor, Structure
-from storeywatch.events import analyse_event
+from storeywatch.events.analyse import CONTEXT_IN_HASTE, analyse_event
 from storeywatch.events.scales import rescaled, scales_at
 from storeywatch.ingest.reruns import outside
 from storeywatch.store import blocks, findings, processes, queues, structures
@@ -199,7 +199,9 @@ class RefitWorker:
     def _analyse(self, config: structures.Config, job: EventJob, haste: bool) -> list[Command]:
         """`haste` while other buildings wait for their first verdicts."""
         keys, results = structure_keys(config.structure.id), []
-        record = blocks.read_samples(self._db, keys, job.since, job.until)
+        # The next revision of an ongoing event adds the earlier samples to its archive.
+        since = max(job.since, job.start - CONTEXT_IN_HASTE) if haste else job.since
+        record = blocks.read_samples(self._db, keys, since, job.until)
         try:
             with suppress(NotFoundError):
                 archived = self._archive.read_event(keys.id, job.id)
