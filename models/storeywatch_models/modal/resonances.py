@@ -52,11 +52,12 @@ def _pole(ratios: FloatArray, inputs: _Spectrum, outputs: _Spectrum) -> float | 
     s = 1j * ratios
     # The last term is the ringing that the ends of the record cut off.
     numerator = np.column_stack([inputs, inputs * (s - 1j), np.ones(len(s))])
-    pole = -0.02 + 1j
+    table = np.vstack([outputs, numerator.T, s * outputs])
+    sizes = np.linalg.norm(table, axis=1)
+    table, pole = table / sizes[:, None], -0.02 + 1j
     for _ in range(8):  # Sanathanan-Koerner: linear fits that converge on the output error
-        weight = 1 / (s - pole)
-        terms = np.column_stack([outputs, numerator]) * weight[:, None]
-        fitted = np.linalg.lstsq(terms, s * outputs * weight)[0]
+        normal = (table[:-1].conj() * (1 / (pole.real**2 + (ratios - pole.imag) ** 2))) @ table.T
+        fitted = np.linalg.lstsq(normal[:, :-1], normal[:, -1])[0] * sizes[-1] / sizes[:-1]
         pole = complex(fitted[0])
         if not _DAMPING[0] * abs(pole) < abs(pole.real) < abs(pole):
             return None

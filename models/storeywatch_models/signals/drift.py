@@ -8,8 +8,7 @@ filtered, at the corner where it rises out of the errors.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft, interpolate, linalg, signal
@@ -60,8 +59,8 @@ def _passed_terms(values: FloatArray, rate: float, corner: float) -> FloatArray:
     """The cosine terms, (term, ...), of `high_passed`."""
     count = len(values)
     # The cosine transform mirrors the ends, where a trend would leave a kink: remove it first.
-    splines, solve = _splines(count, max(2, int(count / rate * corner)))
-    terms = fft.dct(values - splines @ solve(splines.T @ values), axis=0)
+    trend = _trend(count, max(2, int(count / rate * corner)))
+    terms = fft.dct(values - trend(values), axis=0, overwrite_x=True)
     return np.asarray((terms.T * _gains(count, corner / rate)).T)
 
 
@@ -73,18 +72,18 @@ def _gains(count: int, corner: float) -> FloatArray:
 
 
 @lru_cache(maxsize=32)
-def _splines(count: int, knots: int) -> tuple[Any, Callable[[FloatArray], FloatArray]]:
-    """Cubic B-splines, sparse (time, spline), and the solver of their normal equations.
+def _trend(count: int, knots: int) -> Callable[[FloatArray], FloatArray]:
+    """The least-squares fit of a cubic spline to values, (time, ...).
 
     Every storey of an event is filtered at the same few corners.
     """
     places = np.pad(np.linspace(0, count - 1, knots), 3, "edge")
     splines = interpolate.BSpline.design_matrix(np.arange(count, dtype=float), places, 3, True)
-    normal = splines.T @ splines
+    transposed = splines.T.tocsr()
+    normal = transposed @ splines
     bands = np.array([np.pad(normal.diagonal(row), (0, row)) for row in range(4)])
-    return splines, partial(
-        linalg.cho_solve_banded, (linalg.cholesky_banded(bands, lower=True), True)
-    )
+    factor = linalg.cholesky_banded(bands, lower=True), True
+    return lambda values: splines @ linalg.cho_solve_banded(factor, transposed @ values)
 
 
 def recover_drift(

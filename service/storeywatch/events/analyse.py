@@ -50,8 +50,8 @@ def analyse_event(
     where `networks_pending` is set, `with_networks` completes the event. Until then, what the
     networks found in an `earlier` revision stands.
 
-    In `haste`, an ongoing event gets no floor spectra, and its sensors are checked against one
-    another only if it calls for an inspection. So no alert rests on an unchecked sensor.
+    In `haste`, an ongoing event gets no spectra, and its sensors are checked against one another
+    only if it calls for an inspection. So no alert rests on an unchecked sensor.
     """
     haste = haste and ongoing
     context = CONTEXT_IN_HASTE if haste else CONTEXT
@@ -74,7 +74,7 @@ def analyse_event(
             dropouts=_dropouts(structure, in_si, start, end, faults),
             notes=list(_notes_on_sensors(faults, glitched)),
         )
-        event, slipped = _with_motion(event, motion, floor_spectra=not haste)
+        event, slipped = _with_motion(event, motion, haste=haste)
         if baseline and not ongoing:
             event = _with_assessments(structure, baseline, record, event, motion.shaking)
         if later:
@@ -93,9 +93,7 @@ def analyse_event(
     return event if found == plain else analysed(found)
 
 
-def _with_motion(
-    event: Event, motion: EventMotion, *, floor_spectra: bool
-) -> tuple[Event, list[Drift]]:
+def _with_motion(event: Event, motion: EventMotion, *, haste: bool) -> tuple[Event, list[Drift]]:
     """The event with all that is read from its motion, and the drifts in which a storey slipped."""
     structure, shaking, peaks = motion.structure, motion.shaking, motion.peaks
     measured = [found for direction in SWAY for found in Sway(motion, direction).drifts()]
@@ -109,8 +107,7 @@ def _with_motion(
         for each, found in zip(screened, measured, strict=True)
     ]
     whole = not (shaking.missed_start or shaking.missed_end)
-    wanted = [peak for peak in peaks if floor_spectra or not peak.level]
-    spectra = response_spectra(structure, motion.near, motion.grid, wanted)
+    spectra = [] if haste else response_spectra(structure, motion.near, motion.grid, peaks)
     ground = [peak.acceleration for peak in peaks if not peak.level and peak.direction in SWAY]
     slipped = [each.row for each in screened if each.slipped]
     fields = {

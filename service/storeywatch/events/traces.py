@@ -72,6 +72,8 @@ def _count(values: FloatArray) -> float:
 def _without_filling(series: Series) -> Series:
     """Drops what a logger put in a gap: one value repeated, with a jump at either end."""
     changes = np.flatnonzero(np.diff(series.values)) + 1
+    if not (np.diff(changes) >= _FILLED).any():
+        return series
     jumps = np.abs(np.diff(series.values))[changes - 1] > _GLITCH * _count(series.values)
     filled = (np.diff(changes) >= _FILLED) & jumps[:-1] & jumps[1:]
     kept = np.ones(len(series), dtype=bool)
