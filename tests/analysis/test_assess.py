@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.commissioning import commission_without_csnn
+from benchmarks.nights.night import RATE, Night, commissioned, measured
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.shake_table import moment_frame
 from benchmarks.planar.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
@@ -233,7 +234,19 @@ def test_the_lookback_stops_at_an_earthquake_or_a_long_gap(shaken, rng):
     parts = [SIX.ambient(300, rng), SIX.ambient(270, rng, start=330)]
     if shaken:
         parts.insert(1, SIX.shaken(synthetic_earthquake(SIX.rate, 30, 2.0, rng), rng, start=300))
-    assert 320 < assess_window(*designed(SIX), joined(*parts), 540, 600).start < 335
+    assert 320 < assess_window(*designed(SIX), joined(*parts), 540, 600).start < 345
+
+
+def test_the_tail_of_a_weak_earthquake_does_not_blur_the_calm_that_follows():
+    night = Night(278, "ground and roof", peak=0.015)
+    structure, baseline = commissioned(night.layout)
+    table, _ = measured(night)
+    columns = {"ground": table[0], "f3": table[3]}
+    record = Record.from_columns(np.arange(table.shape[1]) / RATE, columns)
+    found = assess_window(structure, baseline, record, 480, 540)
+    calm = assess(structure, baseline, record.between(150, 540))
+    assert found.start < 150
+    assert found.modes[0].frequency_error < 1.2 * calm.modes[0].frequency_error
 
 
 def test_sensor_noise_alone_cannot_tell(rng):

@@ -6,7 +6,7 @@ import numpy as np
 
 from storeywatch.assessment.agreement import Agreement
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.observation import BURST, CannotTellError, Observation
+from storeywatch.assessment.observation import AROUND_A_BURST, BURST, CannotTellError, Observation
 
 _LONGEST_GAP = 5.0
 """s. A longer gap may hide the shaking that caused it."""
@@ -54,7 +54,8 @@ def _undisturbed_since(history: Observation, window: Observation) -> float:
         return window.start
     if sizes[~before].max() > BURST * np.median(sizes[before]):
         return window.start
-    disturbed = [history.start, *ends[sizes > BURST * np.median(sizes[~before])]]
+    bursts = ends[sizes > BURST * np.median(sizes[~before])]
+    disturbed = [history.start, *(bursts + AROUND_A_BURST)]
     for (first, span), (following, _) in zip(history.spans, history.spans[1:], strict=False):
         if following - (first + span.duration) > _LONGEST_GAP:
             disturbed.append(following)

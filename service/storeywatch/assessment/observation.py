@@ -28,7 +28,7 @@ BURST = 5.0
 """Response, as a multiple of the usual, that marks shaking. Steady vibration never reaches it."""
 _BLOCK = 2.0
 """s over which the response's size is taken."""
-_AROUND_A_BURST = 10.0
+AROUND_A_BURST = 10.0
 """s before and after, in which the response is still far from steady."""
 _SHORTEST_CALM = 60.0
 """s that are worth more without the shaking than with it."""
@@ -139,8 +139,8 @@ class Observation:
         bursts = ends[sizes > BURST * np.quantile(sizes, 0.5)]
         if not len(bursts):
             return self
-        resumed = [self.start, *(bursts + _AROUND_A_BURST)]
-        paused = [*(bursts - _AROUND_A_BURST), self.end]
+        resumed = [self.start, *(bursts + AROUND_A_BURST)]
+        paused = [*(bursts - AROUND_A_BURST), self.end]
         parts = [self.between(*times) for times in zip(resumed, paused, strict=True)]
         calm = replace(self, spans=tuple(span for part in parts if part for span in part.spans))
         return calm if calm.duration >= _SHORTEST_CALM else self
