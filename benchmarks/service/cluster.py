@@ -1,5 +1,6 @@
 """Real Redis servers on loopback, and what operators and power cuts do to them."""
 
+import re
 import subprocess
 from contextlib import ExitStack, suppress
 
@@ -101,14 +102,22 @@ class Cluster(ExitStack):
         def is_settled():
             with suppress(redis.RedisError):
                 views = {repr(sorted(node.cluster("SLOTS"))) for node in self.nodes}
+                # A node that has not heard of the newest epoch claims a migrated slot too weakly.
+                epochs = {
+                    re.search(rb"current_epoch:\d+", n.cluster("INFO"))[0] for n in self.nodes
+                }
                 return (
-                    len(views) == 1
+                    len(views) == len(epochs) == 1
                     and all(b"cluster_state:ok" in node.cluster("INFO") for node in self.nodes)
                     and not any(b"fail" in node.cluster("NODES") for node in self.nodes)
                     and sum(node.has_replica() for node in self.nodes) == 3 * self._replicas
                 )
 
-        wait_for(is_settled, pause=0.05)
+        try:
+            wait_for(is_settled, pause=0.05)
+        except AssertionError as error:
+            error.add_note("\n".join(node.cluster("NODES").decode() for node in self.nodes))
+            raise
 
     def primary(self, shard):
         return next(node for node in self.shards[shard] if node.is_primary())
@@ -124,10 +133,16 @@ class Cluster(ExitStack):
         return slot, [node.port for node in self.nodes].index(port) % 3
 
     def fail_over(self, shard):
-        """As an operator does before maintenance."""
+        """As an operator does before maintenance. Redis gives an attempt up after 5 s."""
         replica = self.replica(shard)
-        replica.cluster("FAILOVER")
-        wait_for(replica.is_primary, pause=0.02)
+
+        def attempt():
+            if not replica.is_primary():
+                replica.cluster("FAILOVER")
+            with suppress(AssertionError):
+                return wait_for(replica.is_primary, 6, pause=0.02)
+
+        wait_for(attempt, pause=0.02)
 
     def crash(self, shard):
         """Kills the primary and waits for its replica to take over. Returns the dead node."""

@@ -200,8 +200,12 @@ def fault_run(folder, baseline, kinds, seconds=np.inf, buildings=8, seed=0):
         last = {id: frames[-1].time[-1] for id, frames in site.acknowledged.items()}
         for id, until in last.items():
             site.hosts[0].followed(id, until)
-        errors = sum(host.log.read_text().count("Traceback") for host in site.hosts)
-        return Outcome(dict(recoveries), *site.count_samples(), *site.count_alerts(), errors)
+        errors = [
+            text for host in site.hosts for text in host.log.read_text().split("Traceback")[1:]
+        ]
+        for text in errors:
+            print(f"Traceback{text[:4000]}")
+        return Outcome(dict(recoveries), *site.count_samples(), *site.count_alerts(), len(errors))
 
 
 def drawn(count, seed):
