@@ -171,17 +171,19 @@ class Site:
         return samples, lost, unpredicted
 
     def count_alerts(self):
-        raised = {alert["id"] for alert in self.test_alerts}
+        raised = {alert["id"]: alert for alert in self.test_alerts}
         for id in (*self.ids, _FLAPPING):
-            raised |= {a["id"] for a in self.hosts[0].get(id, "/alerts", limit=1000)["alerts"]}
+            raised |= {a["id"]: a for a in self.hosts[0].get(id, "/alerts", limit=1000)["alerts"]}
 
         def undelivered():
             bodies = [json.loads(body) for _, _, body, _ in list(self.receiver.requests)]
-            return len(raised - {b["data"]["id"] for b in bodies if b["type"] == "alert.firing"})
+            return raised.keys() - {b["data"]["id"] for b in bodies if b["type"] == "alert.firing"}
 
         with suppress(AssertionError):
             wait_for(lambda: not undelivered(), 40)
-        return len(raised), undelivered()
+        for id in undelivered():
+            print(f"Not delivered: {raised[id]}")
+        return len(raised), len(undelivered())
 
 
 def fault_run(folder, baseline, kinds, seconds=np.inf, buildings=8, seed=0):

@@ -65,8 +65,12 @@ class Policy:
             alert.key, LogEntry(alert.id, alert.model_dump_json(), self.now, sent)
         )
 
-    def forward(self, alert: Alert, created: float) -> None:
-        """Sends a change as it was made, so that an alert that soon resolves is not missed."""
+    def forward(self, alert: Alert, created: float, stored: Mapping[str, Alert]) -> None:
+        """Sends a change as it was made, so that an alert that soon resolves is not missed.
+
+        Changes can pass one another, as when a notifier dies with one in hand. One is dropped only
+        if receivers know better: that its alert is over, or that a later one of its key is firing.
+        """
         if not alert.test and any(s.holds(alert.kind, created) for s in self.silences):
             return
         if alert.test or alert.severity == "info":
@@ -77,6 +81,9 @@ class Policy:
                     self.deliveries.append((route.name, delivery))
             return
         logged = self.history.get(alert.key, LogEntry())
+        other = stored.get(logged.id) if logged.alert and logged.id != alert.id else None
+        if other and other.state == "resolved" and not self._is_silenced(other.kind):
+            self._notify_resolved(other, logged)
         outdated = (logged.id == alert.id) == (logged.alert is None)
         if alert.state == "firing" and not outdated and not self._is_silenced(alert.kind):
             self._notify_firing(alert, timers=False)

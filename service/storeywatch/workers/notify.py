@@ -91,11 +91,13 @@ class NotifyWorker:
         )
         for alert in alerts.read_alerts(db, [(keys, list(alerts.read_told(db, keys)))])[0]:
             policy.adopt(alert)
-        if notification:
-            policy.forward(Alert.model_validate_json(notification.alert), notification.created)
+        changed = Alert.model_validate_json(notification.alert) if notification else None
+        ids = [*(t.id for t in history.values() if t.alert), *([changed.id] if changed else [])]
         [firing] = alerts.read_firing(db, [keys])
-        [known] = alerts.read_alerts(db, [(keys, [t.id for t in history.values() if t.alert])])
+        [known] = alerts.read_alerts(db, [(keys, ids)])
         present = {alert.id: alert for alert in (*firing, *known)}
+        if notification and changed:
+            policy.forward(changed, notification.created, present)
         policy.review([alert for alert in present.values() if alert.state == "firing"], present)
         deliveries.post(db, policy.deliveries)
         if outbox.write_notification_log(db, keys, history, stored):
