@@ -61,7 +61,10 @@ def cpu_seconds(storeys, lines):
 def main():
     cpu_seconds(2, LINES[:1])  # The imports are not counted.
     for lines in (LINES[:1], LINES):
-        (low, low_verdict), (high, high_verdict) = (cpu_seconds(n, lines) for n in (6, 60))
+        # The short runs lie either side of the long one, since a machine's speed wanders.
+        runs = [cpu_seconds(storeys, lines) for storeys in (6, 6, 60, 6, 6)]
+        high, high_verdict = runs.pop(2)
+        low, low_verdict = np.mean([seconds for seconds, _ in runs]), runs[0][1]
         print(
             f"{len(lines)} a level: 6 storeys {low:.1f} s ({low_verdict}), "
             f"60 storeys {high:.1f} s ({high_verdict}): {high / low:.1f} times (target 12)",

@@ -72,7 +72,13 @@ def _scaled(normal: FloatArray) -> tuple[FloatArray, FloatArray]:
     return normal / np.outer(size, size) + 1e-11 * np.eye(len(size)), size
 
 
-def stacked(columns: NDArray[np.complex128]) -> FloatArray:
-    """(line, channel, column) as a real matrix, with the imaginary parts below the real ones."""
-    flat = columns.reshape(-1, columns.shape[2])
-    return np.vstack([flat.real, flat.imag])
+def stacked(columns: NDArray[np.complex128], *more: NDArray[np.complex128]) -> FloatArray:
+    """(line, channel, column) as a real matrix, with the imaginary parts below the real ones.
+
+    The columns of `more` follow, without the copy that joining them first would make.
+    """
+    blocks = [block.reshape(-1, block.shape[2]) for block in (columns, *more)]
+    real = np.empty((2, len(blocks[0]), sum(block.shape[1] for block in blocks)))
+    np.concatenate([block.real for block in blocks], axis=1, out=real[0])
+    np.concatenate([block.imag for block in blocks], axis=1, out=real[1])
+    return real.reshape(-1, real.shape[2])

@@ -6,6 +6,7 @@ and for whatever is wrong with the model. Their variances, in that order, are th
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from storeywatch_models.pnode.response import BandResponse
 from storeywatch_models.pnode.spectra import ComplexArray
@@ -19,8 +20,7 @@ PASSES = 6
 
 def whitener(response: BandResponse, levels: FloatArray) -> ComplexArray:
     """(line, channel, channel): makes the residual's real and imaginary parts standard normal."""
-    factor = np.linalg.cholesky(_covariance(response.to_noise(), levels))
-    return np.asarray(np.sqrt(2) * np.linalg.inv(factor))
+    return np.asarray(np.sqrt(2) * _inverse_factor(response.to_noise(), levels))
 
 
 def likeliest_noise(
@@ -37,12 +37,11 @@ def refined(response: BandResponse, levels: FloatArray, residual: ComplexArray) 
     count = residual.shape[1]
     floor = FINEST**2 * (np.mean(np.abs(response.band.measured) ** 2, axis=0) + 1e-6)
     for _ in range(PASSES):
-        precision = np.linalg.inv(_covariance(sources, levels))
-        weighted = precision @ residual[..., None]
-        seen = np.hstack([weighted[..., 0], (weighted.conj().mT @ sources)[:, 0]])
-        by_sensors = np.einsum("lcc->c", precision).real
-        by_sources = np.einsum("lcs,lcs->s", sources.conj(), precision @ sources).real
-        expected = np.r_[by_sensors, by_sources].clip(min=1e-300)
+        by_sensors = _inverse_factor(sources, levels)
+        by_sources = by_sensors @ sources
+        white = (by_sensors @ residual[..., None]).conj().mT
+        seen = np.hstack([(white @ by_sensors)[:, 0], (white @ by_sources)[:, 0]])
+        expected = np.r_[_power(by_sensors), _power(by_sources)].clip(min=1e-300)
         levels = levels * ((np.abs(seen) ** 2).sum(axis=0) / expected).clip(0.02, 50)
         levels[:count] = np.maximum(levels[:count], floor)
     return levels
@@ -56,9 +55,20 @@ def even_levels(response: BandResponse, residual: ComplexArray) -> FloatArray:
     return np.asarray(np.r_[power, power.sum() / reach] / 3)
 
 
-def _covariance(sources: ComplexArray, levels: FloatArray) -> ComplexArray:
+def _power(stack: ComplexArray) -> FloatArray:
+    """(column,): the sum of squared sizes over lines and rows."""
+    parts = stack.view(float)
+    return np.asarray(np.einsum("lrc,lrc->c", parts, parts).reshape(-1, 2).sum(axis=1))
+
+
+def _inverse_factor(sources: ComplexArray, levels: FloatArray) -> ComplexArray:
+    """(line, channel, channel): the inverse of the Cholesky factor of the noise's covariance."""
     count = sources.shape[1]
     covariance = (sources * levels[count:]) @ sources.conj().mT
     diagonal = np.einsum("lcc->lc", covariance)
     diagonal += levels[:count] + 1e-11 * diagonal.real
-    return np.asarray(covariance)
+    factors = np.asarray(np.linalg.cholesky(covariance), complex)
+    for factor in factors:
+        # A triangle's inverse takes a third of the time of a square's.
+        factor[:] = lapack.ztrtri(factor.T, overwrite_c=True)[0].T
+    return factors

@@ -106,7 +106,7 @@ class Trial:
         normal, gradient = np.diag(precision), precision.copy()  # the shares' prior mean is one
         for band, (basis, white) in enumerate(zip(bases, self.whiteners, strict=True)):
             measured = self.responses[band].band.measured
-            columns = stacked(white @ np.dstack([basis, measured]))
+            columns = stacked(white @ basis, white @ measured[..., None])
             products, places = columns.T @ columns, self.places(band, 0)
             normal[np.ix_(places, places)] += products[:-1, :-1]
             gradient[places] += products[:-1, -1]
@@ -137,6 +137,9 @@ class Trial:
 
     def columns(self, band: int) -> ComplexArray:
         """(line, channel, unknowns and drives): the whitened derivatives of the response."""
+        return np.dstack(self._blocks(band))
+
+    def _blocks(self, band: int) -> list[ComplexArray]:
         response = self.responses[band]
         states = self.states(band, corrected=self.problem.whiteners is None)
         predicted = response.band.measured - self.residuals[band]
@@ -145,7 +148,7 @@ class Trial:
         by_gain = white * predicted[:, None, :]
         by_delay = -response.band.s[:, None, None] * by_gain
         by_weights = white @ response.to_weights(self.problem.family, states)
-        return np.dstack([by_weights, by_gain, by_delay, white @ response.to_drives()])
+        return [by_weights, by_gain, by_delay, white @ response.to_drives()]
 
     @cached_property
     def equations(self) -> tuple[FloatArray, FloatArray]:
@@ -157,7 +160,7 @@ class Trial:
         normal = np.diag(precision)
         gradient = -precision * np.r_[self.unknowns, np.zeros(self._shared), self.shares - 1]
         for band in range(bands):
-            columns, places = stacked(self.columns(band)), self.places(band, count)
+            columns, places = stacked(*self._blocks(band)), self.places(band, count)
             normal[np.ix_(places, places)] += columns.T @ columns
             gradient[places] += stacked(self.whitened[band][..., None])[:, 0] @ columns
         return normal, gradient
