@@ -9,7 +9,9 @@ from storeywatch.domain.structure import Direction
 FaultKind = Literal[
     "dead", "stuck", "noise", "clipped", "reversed", "gain", "swapped", "skew", "silent"
 ]
-Finding = Literal["changed", "no_change_seen", "cannot_tell"]
+Finding = Literal["changed", "cannot_tell", "partly_checked", "no_change_seen"]
+QUIET: tuple[Finding, ...] = ("partly_checked", "no_change_seen")
+"""The verdicts that raise no alert."""
 Side = Literal["low", "high"]
 Estimator = Literal["modal", "pnode_linear", "pnode_neural"]
 ModeDirection = Literal["x", "y", "torsion", "mixed"]
@@ -63,6 +65,21 @@ class StoreyIndex(Result):
         return fields
 
 
+class StoreyState(Result):
+    """One storey in one direction, whatever the sensors."""
+
+    storey: int
+    direction: Direction
+    index: float
+    """The share lost of its whole stiffness, over all its frames and walls."""
+    low: float
+    high: float
+    """A 95% interval that holds even if this storey alone has changed."""
+    finding: Finding
+    side: Side | None = None
+    curve: RestoringCurve | None = None
+
+
 class MeasuredMode(Result):
     frequency: float
     """Hz."""
@@ -93,7 +110,7 @@ class Assessment(Result):
     status: Literal["assessed", "cannot_tell"]
     verdict: Finding = "cannot_tell"
     reason: str | None = None
-    """Why the verdict is "cannot_tell", or "changed" with no storey named."""
+    """Why it cannot tell, what could hide under a quiet verdict, or why no storey is named."""
     start: float | None = None
     end: float | None = None
     baseline: str | None = None
@@ -105,6 +122,10 @@ class Assessment(Result):
     """The likeliest first."""
     common: dict[Direction, float] = {}
     indices: list[StoreyIndex] = []
+    """A row for each run of storeys between sensors."""
+    by_storey: list[StoreyState] = []
+    motion: float | None = None
+    """m/s², RMS, of the floor that moved most."""
     frequencies: dict[Direction, list[float]] = {}
     """Hz."""
     damping: dict[Direction, list[float]] = {}
