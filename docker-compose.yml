@@ -1,5 +1,5 @@
 # deploy/make-secrets && docker compose up --detach
-# docs/deploy.md has the rest.
+# docs/guides/deploy.md has the rest.
 name: storeywatch
 
 x-environment: &environment

@@ -8,14 +8,17 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-DOCS = ROOT / "docs"
-PAGES = ["../README.md", *sorted(path.name for path in DOCS.glob("*.md"))]
+PAGES = {
+    path.name: path
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"), key=lambda path: path.name)]
+}
+"""Each page by its file's name, which no other page has."""
 ADDRESS = "http://127.0.0.1:8000"
 """Where the manual has the service."""
 
 
 def read(page):
-    return (DOCS / page).read_text("utf-8")
+    return PAGES[page].read_text("utf-8")
 
 
 def examples(page):

@@ -1,4 +1,4 @@
-# Needs the Secret `storeywatch` and an image of your own: see docs/deploy.md.
+# Needs the Secret `storeywatch` and an image of your own: see docs/guides/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

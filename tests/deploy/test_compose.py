@@ -170,7 +170,7 @@ def test_the_docs_list_the_metrics_and_rules_and_the_rules_use_no_other(stack):
     exported = set(re.findall(r"^# TYPE (\w+)", stack.api.get("/metrics").text, re.MULTILINE))
     rules = (DEPLOY / "prometheus" / "rules.yml").read_text()
     assert set(re.findall(r"storeywatch_\w+", rules)) <= exported
-    documented = set(re.findall(r"`(\w+)", (ROOT / "docs" / "metrics.md").read_text()))
+    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/reference/metrics.md").read_text()))
     assert {name.removeprefix("storeywatch_") for name in exported} <= documented
     assert set(re.findall(r"alert: (\w+)", rules)) <= documented
 

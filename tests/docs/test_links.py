@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.manual import DOCS, PAGES, ROOT
+from tests.manual import PAGES, ROOT
 
 
 def tokens(path):
@@ -33,12 +33,16 @@ def links(path):
 def test_every_link_and_anchor_resolves(page):
     broken = [
         f"{file.name}#{anchor}"
-        for file, anchor in links(DOCS / page)
+        for file, anchor in links(PAGES[page])
         if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert broken == []
 
 
 def test_the_readme_leads_to_every_page():
-    linked = {file.name for file, _ in links(ROOT / "README.md")}
-    assert set(PAGES[1:]) - linked == set()
+    linked = {file for file, _ in links(PAGES["README.md"])}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == set()
+
+
+def test_no_two_pages_share_a_name():
+    assert set(ROOT.glob("docs/**/*.md")) <= set(PAGES.values())
