@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +18,14 @@ from pydantic import (
 )
 
 from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
-from storeywatch.domain.units import UNITS, Quantity, Unit, standard_spelling
+from storeywatch.domain.units import (
+    BORROWS_UNITS,
+    MOTIONS,
+    UNITS,
+    Quantity,
+    Unit,
+    standard_spelling,
+)
 
 Direction = Literal["x", "y", "z"]
 BuildingType = Literal[
@@ -31,7 +39,7 @@ BuildingType = Literal[
 ]
 CodeLevel = Literal["high", "moderate", "low", "pre"]
 
-_NOT_LEARNT = ("drift_limit", "drift_levels", "isolator", "range", "source", "changes")
+_NOT_LEARNT = ("drift_limit", "drift_levels", "isolator", "range", "source", "changes", "stated")
 """Keys of storeys and channels that may change under a baseline."""
 
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
@@ -49,6 +57,19 @@ def _usable_name(name: str) -> str:
     if name.casefold() == "time":
         raise ValueError("'time' names a record's time column; give the channel another name")
     return name
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not an IANA time zone, such as 'Europe/Rome'") from None
+    return name
+
+
+def _absent(value: object) -> bool:
+    """A design baseline's id is a hash of its structure, which unused keys must not change."""
+    return value is None
 
 
 def _spelt_unit(unit: object) -> object:
@@ -71,6 +92,7 @@ Period = Annotated[float, Field(ge=0, le=100)]
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Scale = Annotated[float, AfterValidator(_usable_scale)]
 ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_usable_name)]
+TimeZone = Annotated[str, Field(max_length=100), AfterValidator(_known_zone)]
 
 
 _MOST_KEYS = 100
@@ -204,7 +226,18 @@ class Source(Schema):
         return self
 
 
+class Response(Schema):
+    """A second-order high-pass filter between the motion and the samples, as a geophone is."""
+
+    corner: Annotated[float, Field(gt=0, le=1000)]
+    """Hz."""
+    damping: Annotated[float, Field(gt=0, le=10)] = 0.7
+    """Ratio of critical."""
+
+
 class Channel(Schema):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     name: ChannelName
     level: Annotated[int, Field(ge=0)] | None = None
     direction: TypedDirection | None = None
@@ -220,14 +253,21 @@ class Channel(Schema):
     inputs: Annotated[tuple[ChannelName, ...], Field(max_length=16, fail_fast=True)] | None = None
     source: Pattern | Source | None = None
     changes: Annotated[tuple[SensorChange, ...], Field(max_length=1000, fail_fast=True)] = ()
+    response: Response | None = Field(default=None, exclude_if=_absent)
+    stated: Annotated[Quantity, BeforeValidator(_lower_case)] | None = Field(
+        default=None, alias="quantity", exclude_if=_absent
+    )
+    """Needed where the unit would mean motion: a crack in mm, or wind in m/s."""
+    limit: tuple[float | None, float | None] | None = Field(default=None, exclude_if=_absent)
+    """The least and greatest value of a slow channel that raise no alert, in `unit`."""
 
     @property
     def quantity(self) -> Quantity:
-        return UNITS[self.unit][0]
+        return self.stated or UNITS[self.unit][0]
 
     @property
     def is_motion(self) -> bool:
-        return self.quantity != "temperature"
+        return self.quantity in MOTIONS
 
     @property
     def axis(self) -> tuple[float, float]:
@@ -239,10 +279,26 @@ class Channel(Schema):
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
-        if self.is_motion and (self.level is None or self.direction is None):
+        if self.is_motion and not self.limit and (self.level is None or self.direction is None):
             raise ValueError(f"channel {self.name!r} measures motion: give a level and a direction")
         if self.relative and self.level == 0:
             raise ValueError(f"channel {self.name!r} is on the ground, so it cannot be relative")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_quantity(self) -> Self:
+        name, quantity = self.name, self.quantity
+        kinds = (quantity, BORROWS_UNITS.get(quantity))
+        if UNITS[self.unit][0] not in kinds:
+            units = ", ".join(unit for unit, (kind, _) in UNITS.items() if kind in kinds)
+            raise ValueError(f"channel {name!r} measures {quantity}: its unit is one of {units}")
+        if self.response and not self.is_motion:
+            raise ValueError(f"channel {name!r} measures {quantity}, so it has no `response`")
+        if self.limit and self.is_motion:
+            raise ValueError(f"channel {name!r} has a `limit`: give it a slow `quantity`")
+        least, greatest = self.limit or (None, None)
+        if least is not None and greatest is not None and least >= greatest:
+            raise ValueError(f"the `limit` of channel {name!r} must be [least, greatest]")
         return self
 
 
@@ -279,6 +335,8 @@ class Structure(Schema):
     plan: tuple[Positive, Positive] | None = None
     """m along x and y."""
     location: Location | None = None
+    timezone: TimeZone | None = Field(default=None, exclude_if=_absent)
+    """Of the times in its files that state no zone, and of the months of its reports."""
     recording: Literal["continuous", "triggered"] = "continuous"
     damping: Ratio = 0.02
     building_type: BuildingType | None = None
@@ -349,6 +407,14 @@ class Structure(Schema):
     @property
     def motion_channels(self) -> tuple[Channel, ...]:
         return tuple(channel for channel in self.channels if channel.is_motion)
+
+    @property
+    def slow_channels(self) -> tuple[Channel, ...]:
+        return tuple(channel for channel in self.channels if not channel.is_motion)
+
+    @property
+    def thermometers(self) -> tuple[str, ...]:
+        return tuple(c.name for c in self.channels if c.quantity == "temperature")
 
     @property
     def edges(self) -> tuple[tuple[float, float], tuple[float, float]] | None:

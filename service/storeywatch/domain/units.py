@@ -1,11 +1,18 @@
 """The units that a channel may have, and their size in SI."""
 
+import math
 import re
 import unicodedata
 from typing import Literal
 
-Unit = Literal["m/s2", "cm/s2", "mm/s2", "gal", "g", "m/s", "cm/s", "mm/s", "m", "cm", "mm", "degC"]
-Quantity = Literal["acceleration", "velocity", "displacement", "temperature"]
+Unit = Literal[
+    "m/s2", "cm/s2", "mm/s2", "gal", "g", "m/s", "cm/s", "mm/s", "m", "cm", "mm",
+    "degC", "rad", "mrad", "urad", "deg", "strain", "microstrain", "%", "km/h",
+]  # fmt: skip
+Quantity = Literal[
+    "acceleration", "velocity", "displacement",
+    "temperature", "tilt", "strain", "crack", "humidity", "wind",
+]  # fmt: skip
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
 GRAVITY = 9.80665
@@ -24,6 +31,30 @@ UNITS: dict[Unit, tuple[Quantity, float]] = {
     "cm": ("displacement", 1e-2),
     "mm": ("displacement", 1e-3),
     "degC": ("temperature", 1.0),
+    "rad": ("tilt", 1.0),
+    "mrad": ("tilt", 1e-3),
+    "urad": ("tilt", 1e-6),
+    "deg": ("tilt", math.pi / 180),
+    "strain": ("strain", 1.0),
+    "microstrain": ("strain", 1e-6),
+    "%": ("humidity", 1e-2),
+    "km/h": ("wind", 1 / 3.6),
+}
+"""What each unit measures unless a channel says otherwise, and its size in SI."""
+
+MOTIONS: tuple[Quantity, ...] = ("acceleration", "velocity", "displacement")
+"""Every other quantity is slow: it is kept in the history, and never analysed as vibration."""
+BORROWS_UNITS: dict[Quantity, Quantity] = {"crack": "displacement", "wind": "velocity"}
+SI_UNITS: dict[Quantity, str] = {
+    "acceleration": "m/s2",
+    "velocity": "m/s",
+    "displacement": "m",
+    "temperature": "degC",
+    "tilt": "rad",
+    "strain": "strain",
+    "crack": "m",
+    "humidity": "ratio",
+    "wind": "m/s",
 }
 
 # Files may state these. A channel takes them through its `scale`.
@@ -54,6 +85,10 @@ _SPELLINGS = (
     (r"^(°|deg)f$", "degf"),
     (r"^g'?s$", "g"),
     (r"^gals$", "gal"),
+    (r"^(°|degrees?)$", "deg"),
+    (r"^(u(e|ε|strain|m/m)|microstrains)$", "microstrain"),
+    (r"^(%rh|rh%|percent)$", "%"),
+    (r"^(kph|kmh)$", "km/h"),
 )
 
 
