@@ -22,7 +22,9 @@ from storeywatch.store.overview import read_overviews
 
 router = APIRouter(tags=["structures"])
 
-Priority = Literal["inspect", "not_judged", "warning", "cannot_tell", "no_change_seen"]
+Priority = Literal[
+    "inspect", "not_judged", "warning", "cannot_tell", "partly_checked", "no_change_seen"
+]
 """Most urgent first. `not_judged` follows strong shaking that could not be judged."""
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 

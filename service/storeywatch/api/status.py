@@ -2,7 +2,7 @@
 
 import math
 from statistics import median_low
-from typing import Literal
+from typing import Literal, get_args
 
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.results import Assessment, Result
@@ -15,8 +15,8 @@ _STALE_WINDOWS = 4
 _STALE_SECONDS = 300.0
 """An index is stale after this long by the wall clock, or after that many `every` if longer."""
 
-Condition = Literal["inspect", "warning", "cannot_tell", "no_change_seen"]
-WORST_FIRST: tuple[Condition, ...] = ("inspect", "warning", "cannot_tell", "no_change_seen")
+Condition = Literal["inspect", "warning", "cannot_tell", "partly_checked", "no_change_seen"]
+WORST_FIRST: tuple[Condition, ...] = get_args(Condition)
 
 
 class Damage(Assessment):
@@ -102,8 +102,8 @@ def status_of(overview: Overview, now: float, with_channels: bool = True) -> Str
     recent = now - (damage.end or 0.0) <= _freshness(structure.monitor) + structure.monitor.lateness
     condition = _condition(overview.firing, damage, receiving and recent)
     if overview.last_event and not overview.firing:
-        cleared = overview.last_event.verdict == "no_change_seen"
-        condition = "no_change_seen" if cleared else "cannot_tell"
+        verdict = overview.last_event.verdict
+        condition = "cannot_tell" if verdict == "inspect" else verdict
     delivers = structure.recording == "triggered" and overview.last_record is not None
     return StructureStatus(
         id=structure.id,
@@ -138,9 +138,7 @@ def _condition(firing: list[Alert], damage: Damage, receiving: bool) -> Conditio
         return "inspect"
     if firing or damage.verdict == "changed":
         return "warning"
-    # The first release's results name no estimator, and have no verdict.
-    clear = damage.verdict == "no_change_seen" if damage.estimator else damage.status == "assessed"
-    return "no_change_seen" if receiving and clear and not damage.stale else "cannot_tell"
+    return damage.verdict if receiving and not damage.stale else "cannot_tell"
 
 
 def _channel(channel: Channel, state: Live, silent: bool, delivers: bool) -> ChannelStatus:

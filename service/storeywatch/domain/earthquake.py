@@ -79,7 +79,7 @@ class EventDigest(Result):
     @property
     def severity(self) -> tuple[int, int, float]:
         """Sorts events by how much they call for a visit: verdict, level, then drift."""
-        verdict = ("no_change_seen", "cannot_tell", "inspect").index(self.verdict)
+        verdict = ("no_change_seen", "partly_checked", "cannot_tell", "inspect").index(self.verdict)
         over_limit = self.drift.ratio / self.drift.limit if self.drift else 0.0
         return verdict, level_rank(self.level), over_limit
 

@@ -18,6 +18,7 @@ export const CONDITIONS = {
   not_judged: "Not judged after strong shaking",
   warning: "Warning",
   cannot_tell: "Cannot tell",
+  partly_checked: "Partly checked",
   no_change_seen: "No change seen",
 };
 export const DECISIONS = {
