@@ -1,13 +1,10 @@
 """What only the web console asks for."""
 
-import gzip
 import tempfile
-from functools import cache
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Request
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
@@ -44,25 +41,6 @@ class StructureCheck(Result):
 async def needs_token(request: Request, service: Service) -> bool:
     """Whether to ask for a token at once: scripts cannot see the cookie. It is not checked here."""
     return service.settings.token is not None and COOKIE not in request.cookies
-
-
-@cache
-def _chart_library() -> tuple[str, bytes]:
-    """The version and the gzipped script of plotly.js, which begins with its licence notice."""
-    package = distribution("plotly")
-    script = package.locate_file("plotly/package_data/plotly.min.js")
-    return package.version, gzip.compress(Path(str(script)).read_bytes(), 6)
-
-
-@router.get("/static/plotly.js")
-def get_chart_library(request: Request) -> Response:
-    version, packed = _chart_library()
-    headers = {"etag": f'W/"{version}"', "vary": "accept-encoding"}
-    if request.headers.get("if-none-match") == headers["etag"]:
-        return Response(status_code=304, headers=headers)
-    if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(packed, 200, headers | {"content-encoding": "gzip"}, "text/javascript")
-    return Response(gzip.decompress(packed), 200, headers, "text/javascript")
 
 
 @router.post("/console/structure-check")

@@ -198,7 +198,7 @@ def test_the_event_shows_the_side_that_changed_and_a_trace_that_can_be_read(page
     trace = region(page, "Measured against predicted")
     trace.get_by_role("combobox").select_option("x5 (Level 5, x)")
     expect(trace.locator("figcaption")).to_contain_text("x5")
-    expect(trace.locator(".scatterlayer .trace")).to_have_count(2)
+    expect(trace.locator(".plot .line.predicted").first).to_be_attached()
     check_page(page)
 
     chart, readout = trace.get_by_role("application"), trace.locator("output")

@@ -1,13 +1,14 @@
-// A chart over time, drawn by plotly.js. It zooms and gives values by mouse, touch and keyboard.
+// A chart over time. It zooms and gives values by mouse, touch and keyboard.
 
-import { h } from "../dom.js";
+import { h, update } from "../dom.js";
 import { zoneName } from "../format.js";
 import { button } from "../ui/blocks.js";
-import { timeAxis } from "./scale.js";
+import { chart } from "./chart.js";
+import { extent, numberAxis, timeAxis } from "./scale.js";
 
 /**
  * @typedef {object} Line
- * @property {string} look One of LOOKS.
+ * @property {string} look A class of styles/chart.css.
  * @property {number[]} time
  * @property {(number | null)[]} values A null breaks the line.
  * @property {(number | null)[]} [low] With `high`, a shaded range.
@@ -26,48 +27,30 @@ import { timeAxis } from "./scale.js";
  * @property {number} [widest] s.
  * @property {number[]} [limits] Of the vertical axis.
  * @property {number[][]} [blanks] Spans with no result.
+ * @property {{at: number, label: string}[]} [marks] Upright lines.
  * @property {string} [reset] The label of the button that chooses null. Without it, no buttons.
  */
 
-const MARGIN = { l: 58, r: 14, t: 6, b: 40 };
+/** px that the labels take of a chart's height, and that one label of time needs. */
+const [LABELS_HEIGHT, TICK_WIDTH] = [60, 110];
+/** px. A shorter drag is a click. */
+const SHORTEST_DRAG = 8;
 /** s. */
 const NARROWEST = 0.2;
 /** A line of results with fewer points shows each of them, so that a lone one is not lost. */
 const MARKED_POINTS = 60;
-const LOOKS = {
-  main: { colour: "--blue", width: 2 },
-  faint: { colour: "--edge", width: 1 },
-  measured: { colour: "--blue", width: 1.3 },
-  predicted: { colour: "--predicted", width: 1.5, dash: "4px,3px" },
-  newest: { colour: "--ink", width: 0 },
-};
 const HELP = "Point, tap or use the arrow keys for values. Drag, or press + and −, to zoom.";
-
-/** @type {Promise<any> | null} */
-let library = null;
-
-/** The library is large, so only a page with such a chart loads it. */
-function loadLibrary() {
-  library ??= new Promise((resolve, reject) => {
-    const onload = () => resolve(Reflect.get(window, "Plotly"));
-    const onerror = () => {
-      library = null;
-      reject(new Error("The chart could not be loaded."));
-    };
-    document.head.append(h("script", { src: "static/plotly.js", onload, onerror }));
-  });
-  return library;
-}
 
 class TimeChart extends HTMLElement {
   spec = /** @type {Spec} */ ({});
-  #plot = h("div.plotted", { "aria-hidden": "true" });
-  #cursor = h("i.cursor", { hidden: true });
   #readout = h("output");
-  #frame = h("div.frame", { tabindex: 0, role: "application" }, this.#plot, this.#cursor);
+  #frame = h("div.frame", { tabindex: 0, role: "application" });
   #reset = button("", () => this.spec.choose(null));
   #resized = new ResizeObserver(() => this.#draw());
-  #drawn = "";
+  /** @type {number | null} The time at which a drag began. */
+  #anchor = null;
+  /** Whether the values of a time are shown. */
+  #isPointing = false;
   /** @type {number | null} The time whose values are shown. */
   #time = null;
 
@@ -78,8 +61,6 @@ class TimeChart extends HTMLElement {
 
   disconnectedCallback() {
     this.#resized.disconnect();
-    if (this.#drawn) library?.then((plotly) => plotly.purge(this.#plot));
-    this.#drawn = "";
   }
 
   renew(fresh) {
@@ -88,8 +69,10 @@ class TimeChart extends HTMLElement {
   }
 
   #build() {
-    const point = (event) => this.#point(event);
-    Object.assign(this.#frame, { onpointermove: point, onpointerdown: point });
+    this.#frame.onpointermove = (event) => this.#point(event);
+    this.#frame.onpointerdown = (event) => this.#grab(event);
+    this.#frame.onpointerup = () => this.#release();
+    this.#frame.onpointercancel = () => (this.#anchor = null);
     this.#frame.onkeydown = (event) => this.#press(event);
     this.#frame.style.height = `${this.spec.height}px`;
     const tools = this.spec.reset && [
@@ -102,35 +85,24 @@ class TimeChart extends HTMLElement {
     this.append(this.#frame, this.#readout, h("div.tools", tools));
   }
 
-  async #draw() {
+  #draw() {
     this.#frame.ariaLabel = `${this.spec.label}. ${HELP}`;
     this.#reset.textContent = this.spec.reset;
+    const drawn = drawing(this.spec, this.#frame.clientWidth);
+    drawn.ariaHidden = "true";
+    drawn.querySelector(".plot").append(h("i.cursor"));
+    update(this.#frame, [drawn]);
     this.#show();
-    const plotly = await loadLibrary().catch((error) => {
-      this.#readout.value = error.message;
-    });
-    if (!plotly || !this.isConnected) return;
-    const style = getComputedStyle(this);
-    const colour = (name) => style.getPropertyValue(name);
-    const data = this.spec.lines.flatMap((line) => tracesOf(line, colour));
-    const layout = layoutOf(this.spec, this.#frame.clientWidth, colour);
-    const wanted = JSON.stringify([data, layout]);
-    if (wanted === this.#drawn) return;
-    const isFirst = !this.#drawn;
-    this.#drawn = wanted;
-    const options = { displayModeBar: false, doubleClick: false, showTips: false };
-    await plotly.react(this.#plot, data, layout, { ...options, showAxisDragHandles: false });
-    if (!isFirst) return;
-    this.#plot.on?.("plotly_relayout", (changes) => {
-      const [from, to] = [changes["xaxis.range[0]"], changes["xaxis.range[1]"]];
-      if (from < to) this.#choose((from + to) / 2, to - from);
-    });
+  }
+
+  get #plot() {
+    return this.#frame.querySelector(".plot");
   }
 
   /** Scales the span about the value shown, if any, and shifts it by a share of its length. */
   #move(factor, shift) {
     const [from, to] = this.spec.span;
-    const centre = factor < 1 && !this.#cursor.hidden ? this.#time : (from + to) / 2;
+    const centre = factor < 1 && this.#isPointing ? this.#time : (from + to) / 2;
     this.#choose(Number(centre) + shift * (to - from), factor * (to - from));
   }
 
@@ -143,10 +115,27 @@ class TimeChart extends HTMLElement {
   }
 
   #point({ clientX }) {
-    const { left, width } = this.#frame.getBoundingClientRect();
+    const { left, width } = this.#plot.getBoundingClientRect();
     const [from, to] = this.spec.span;
-    const share = (clientX - left - MARGIN.l) / (width - MARGIN.l - MARGIN.r);
+    const share = (clientX - left) / width;
     this.#time = from + Math.min(Math.max(share, 0), 1) * (to - from);
+    this.#show();
+  }
+
+  /** A finger that drags scrolls the page, so it zooms by the buttons. */
+  #grab(event) {
+    this.#point(event);
+    if (event.pointerType === "touch" || event.button !== 0) return;
+    this.#anchor = this.#time;
+    this.#frame.setPointerCapture(event.pointerId);
+  }
+
+  #release() {
+    const [from, to] = extent([this.#anchor, this.#time]);
+    const { span } = this.spec;
+    this.#anchor = null;
+    if (((to - from) / (span[1] - span[0])) * this.#plot.clientWidth >= SHORTEST_DRAG)
+      this.#choose((from + to) / 2, to - from);
     this.#show();
   }
 
@@ -154,7 +143,7 @@ class TimeChart extends HTMLElement {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const { stops, span } = this.spec;
     const step = (count) => {
-      const present = nearest(stops, this.#time ?? span[0]) + (this.#cursor.hidden ? 0 : count);
+      const present = nearest(stops, this.#time ?? span[0]) + (this.#isPointing ? count : 0);
       this.#time = stops[Math.min(Math.max(present, 0), stops.length - 1)] ?? null;
     };
     const stride = event.shiftKey ? 20 : 1;
@@ -177,11 +166,14 @@ class TimeChart extends HTMLElement {
     const { stops, span, describe, reset } = this.spec;
     const stop = this.#time === null ? -1 : nearest(stops, this.#time);
     const isWithin = (time) => time >= span[0] - 1e-3 && time <= span[1] + 1e-3;
-    this.#cursor.hidden = !(isWithin(this.#time) && isWithin(stops[stop]));
-    const text = this.#cursor.hidden ? (reset ? HELP : "") : describe(stop);
+    this.#isPointing = isWithin(this.#time) && isWithin(stops[stop]);
+    const text = this.#isPointing ? describe(stop) : reset ? HELP : "";
     if (text !== this.#readout.value) this.#readout.value = text;
-    const share = (stops[stop] - span[0]) / (span[1] - span[0]);
-    this.#cursor.style.left = `calc(${MARGIN.l}px + ${share} * (100% - ${MARGIN.l + MARGIN.r}px))`;
+    const times = this.#anchor === null ? [stops[stop]] : [this.#anchor, this.#time];
+    const [from, to] = extent(times).map((time) => (100 * (time - span[0])) / (span[1] - span[0]));
+    const cursor = this.#plot.querySelector(".cursor");
+    cursor.hidden = !this.#isPointing && this.#anchor === null;
+    Object.assign(cursor.style, { left: `${from}%`, width: `${to - from}%` });
   }
 }
 
@@ -197,77 +189,57 @@ export function nearest(times, time) {
   return time - times[after - 1] < times[after] - time ? after - 1 : after;
 }
 
-/** @param {Line} drawn */
-function tracesOf(drawn, colourOf) {
-  const { look, time, values, low, high } = drawn;
-  const { colour, width, dash } = LOOKS[look];
-  const color = colourOf(colour);
-  const isMarked = look === "newest" || (look === "main" && time.length < MARKED_POINTS);
-  const line = {
-    x: time,
-    y: values,
-    mode: isMarked ? "lines+markers" : "lines",
-    line: { color, width, dash },
-    marker: look === "newest" ? { color, size: 10, symbol: "diamond" } : { color, size: 5 },
-  };
-  if (!low || !high) return [line];
-  // One closed outline for each unbroken stretch.
-  const outline = [];
-  for (let first = 0, last = 0; last <= time.length; last++) {
-    if (last < time.length && values[last] !== null) continue;
-    const rows = Array.from({ length: last - first }, (_, row) => first + row);
-    outline.push(...rows.map((row) => [time[row], low[row]]));
-    outline.push(...rows.reverse().map((row) => [time[row], high[row]]), [null, null]);
-    first = last + 1;
-  }
-  const [x, y] = [0, 1].map((column) => outline.map((point) => point[column]));
-  const shade = { mode: "lines", fill: "toself", fillcolor: color, opacity: 0.22 };
-  return [{ x, y, ...shade, line: { color, width: 2 } }, line];
+/** @param {Spec} spec */
+function drawing({ label, unit, lines, span, limits, height, blanks, marks }, width) {
+  const shown = lines.flatMap((line) => stretchesOf(line, span, width));
+  const values = shown.flatMap(({ points }) => points.map(([, value]) => value));
+  return chart({
+    label,
+    x: timeAxis(span[0], span[1], Math.max(3, Math.floor(width / TICK_WIDTH))),
+    y: numberAxis(limits ?? values, { count: height > 3 * LABELS_HEIGHT ? 3 : 2 }),
+    lines: shown,
+    blanks,
+    marks,
+    titles: [`Time, ${zoneName(span[1])}`, unit],
+    height: height - LABELS_HEIGHT,
+  });
 }
 
-/** @param {Spec} spec */
-function layoutOf(spec, width, colour) {
-  const { span, unit, limits, blanks = [], height } = spec;
-  const x = timeAxis(span[0], span[1], Math.max(3, Math.floor(width / 110)));
-  const axis = { gridcolor: colour("--rule"), linecolor: colour("--edge"), zeroline: false };
-  const title = (text) => ({ text, standoff: 4, font: { size: 11 } });
-  return {
-    width,
-    height,
-    margin: MARGIN,
-    showlegend: false,
-    hovermode: false,
-    // A finger that drags scrolls the page, so it zooms by the buttons.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family: "system-ui, sans-serif", size: 11, color: colour("--soft") },
-    xaxis: {
-      ...axis,
-      type: "linear",
-      range: [...span],
-      tickvals: x.ticks,
-      ticktext: x.ticks.map(x.label),
-      tickangle: 0,
-      title: title(`Time, ${zoneName(span[1])}`),
-    },
-    yaxis: {
-      ...axis,
-      fixedrange: true,
-      range: limits && [...limits],
-      exponentformat: "e",
-      title: title(unit),
-    },
-    shapes: blanks.map(([x0, x1]) => ({
-      type: "rect",
-      x0,
-      x1,
-      y0: 0,
-      y1: 1,
-      yref: "paper",
-      layer: "below",
-      fillcolor: colour("--rule"),
-      line: { width: 0 },
-    })),
-  };
+/**
+ * The unbroken stretches of a line within `span`, as chart.js takes them.
+ * @param {Line} line
+ */
+function stretchesOf({ look, time, values, low, high }, span, width) {
+  const [first, last] = span.map((each) => nearest(time, each));
+  /** @type {number[][]} */
+  const stretches = [[]];
+  for (let row = Math.max(first - 1, 0); row <= Math.min(last + 1, time.length - 1); row++) {
+    if (Number.isFinite(values[row])) stretches.at(-1)?.push(row);
+    else stretches.push([]);
+  }
+  const isMarked = look === "main" && last - first < MARKED_POINTS;
+  const pixel = (span[1] - span[0]) / Math.max(width, 1);
+  const pointsOf = (rows, column) =>
+    thinned(
+      rows.map((row) => [time[row], column[row]]),
+      pixel,
+    );
+  return stretches
+    .filter((rows) => rows.length > 0)
+    .map((rows) => ({
+      look,
+      points: pointsOf(rows, values),
+      marked: isMarked || rows.length === 1,
+      band: low && high && [...pointsOf(rows, low), ...pointsOf(rows, high).reverse()],
+    }));
+}
+
+/** Of the points within each `pixel` of time, the lowest and the highest, so no peak is lost. */
+function thinned(points, pixel) {
+  const columns = Map.groupBy(points, ([time]) => Math.floor(time / pixel));
+  return [...columns.values()].flatMap((column) => {
+    if (column.length <= 2) return column;
+    const ranked = column.toSorted((a, b) => a[1] - b[1]);
+    return [ranked[0], ranked.at(-1)].sort((a, b) => a[0] - b[0]);
+  });
 }

@@ -66,7 +66,7 @@ export function askForToken(structures, preset = { role: "operator", name: "" })
     const { token } = await request("POST", "v1/tokens", {
       ...typed,
       structure: building.hidden ? null : typed.structure,
-      structures: buildings.hidden ? [] : typed.structures,
+      structures: buildings.hidden || !typed.structures.length ? null : typed.structures,
     });
     revealSecret(`The token for ${typed.name}`, "Copy it now. It is not shown again.", token);
   };
