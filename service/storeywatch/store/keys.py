@@ -52,6 +52,7 @@ STRUCTURE_KEYS = (
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
     "silences",
     *("events", "events:order", "events:digests", "events:figures", "inspections"),
+    "events:actions",
     "refusal",
     *("baselines", "baselines:files", "activations", "commissions", "commissions:cancelled"),
 )
