@@ -11,7 +11,7 @@ from storeywatch.domain.results import storey_label
 _RANKS = "0 none, 1 slight, 2 moderate, 3 extensive, 4 complete."
 _GAUGES: Gauges = {
     "event_timestamp_seconds": ((), "The sample time at which the newest event began."),
-    "event_verdict": (("verdict",), "1 for the one of inspect, no_change_seen and cannot_tell."),
+    "event_verdict": (("verdict",), "1 for the verdict that it has, and 0 for the others."),
     "event_level": ((), f"The worst storey's state by drift: {_RANKS}"),
     "event_acceleration_level": ((), f"The worst floor's state by acceleration: {_RANKS}"),
     "event_storey_level": (STOREY, f"The storey's state by drift: {_RANKS}"),

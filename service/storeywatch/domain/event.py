@@ -1,6 +1,6 @@
 """What one spell of strong shaking did, as it appears in JSON. SI, and times in Unix seconds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Literal
 
@@ -14,8 +14,11 @@ from storeywatch.domain.results import (
 )
 from storeywatch.domain.structure import Direction
 
-Verdict = Literal["inspect", "no_change_seen", "cannot_tell"]
+Verdict = Literal["inspect", "no_change_seen", "partly_checked", "cannot_tell"]
 Level = Literal["none", "slight", "moderate", "extensive", "complete"]
+
+_MOST_NAMED = 3
+"""Storeys in a headline."""
 
 
 class ResidualDrift(Result):
@@ -114,6 +117,49 @@ class Drift(Result):
     """In the unit of the loop's shear. The first storey's is the base shear."""
 
 
+class StoreyDrift(Result):
+    """One storey's greatest drift over height in one direction, whatever the sensors."""
+
+    storey: int
+    direction: Direction
+    peak_ratio: float
+    """The best estimate, on the line of the plan that drifted most."""
+    low: float
+    high: float | None
+    """The 95% interval. With no `high`, part of the shaking went unmeasured or a sensor is in
+    doubt, and `peak_ratio` is no estimate of the peak."""
+    limit: float
+    measured: bool
+    """Whether it has sensors above and below."""
+    level: Level | None = None
+    """Null for isolators, and where the record cannot show that there is no damage."""
+    yielded: bool | None = None
+    """Whether it left its elastic range; null if that cannot be told."""
+    side: Side | None = None
+    """The edge of the plan that drifted most; null if even or unknown."""
+    isolator: bool = False
+    residual: ResidualDrift | None = None
+    loop: Loop | None = None
+    earlier_ratio: float | None = None
+    """Its greatest `peak_ratio` in earlier events, since the last activation or inspection."""
+
+    @property
+    def exceeded(self) -> bool:
+        return self.peak_ratio > self.limit and (self.high is not None or self.low > self.limit)
+
+
+class History(Result):
+    """A motion through the event, thinned so that its peaks are kept."""
+
+    kind: Literal["drift", "displacement"]
+    """A storey's drift over height, or the roof's displacement against the ground in m."""
+    storey: int
+    direction: Direction
+    times: list[float]
+    """s from the event's start."""
+    values: list[float]
+
+
 class Peak(Result):
     """The greatest absolute acceleration of one channel."""
 
@@ -160,9 +206,13 @@ class Event(Result):
     peak_ground_velocity: float | None = None
     """m/s, likewise."""
     drifts: list[Drift] = []
+    """Between neighbouring levels that have sensors."""
+    drifts_by_storey: list[StoreyDrift] = []
     verdict: Verdict
+    look_first: list[int] = []
+    """The storeys to inspect, the likeliest to be badly damaged first."""
     level: Level | None = None
-    """The worst storey's state by drift; null if drift is unknown."""
+    """The worst state among `drifts_by_storey`; null if drift is unknown."""
     acceleration_level: Level | None = None
     """The worst floor's state of ceilings and services, by peak acceleration."""
     isolators: list[Travel] = []
@@ -182,6 +232,8 @@ class Event(Result):
     before: Assessment | None = None
     during: Assessment | None = None
     after: Assessment | None = None
+    histories: list[History] = []
+    """In each direction, of the roof and of the storey that drifted most."""
     peaks: list[Peak] = []
     spectra: list[Spectrum] = []
     """Of the ground."""
@@ -194,6 +246,10 @@ class Event(Result):
     dropouts: list[Dropout] = []
     notes: list[str] = []
     """What the figures leave out."""
+    remarks: list[str] = []
+    """How the event was cut from its record. They end `evidence` too."""
+    spliced: bool = False
+    """In the service: whether the stream broke off during it."""
     scales: dict[str, float] = {}
     """In the service: what turned each channel's values as sent into SI, at `start`."""
 
@@ -204,6 +260,14 @@ def name_storeys(storeys: Iterable[int]) -> str:
     runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     labels = [storey_label([number for _, number in run]) for _, run in runs]
     return f"{'storey' if len(numbers) == 1 else 'storeys'} {', '.join(labels)}"
+
+
+def start_at(look_first: Sequence[int]) -> str:
+    """As in "Start at storeys 5, 2 and 8"; empty if there are none."""
+    if not look_first:
+        return ""
+    *first, last = map(str, look_first[:_MOST_NAMED])
+    return f"Start at storeys {', '.join(first)} and {last}" if first else f"Start at storey {last}"
 
 
 def drift_percent(ratio: float) -> str:

@@ -6,7 +6,7 @@ from storeywatch.alerts.rule import Rule, listed, remembered
 from storeywatch.alerts.rules.scale import misscaled
 from storeywatch.domain.event import Drift, Event
 from storeywatch.domain.jobs import EventJob
-from storeywatch.domain.results import storey_label
+from storeywatch.domain.results import QUIET, storey_label
 
 _WORSE = 1.5
 """The factor by which a drift must grow to be sent again: about one HAZUS level of damage."""
@@ -34,7 +34,7 @@ class DriftRule(Rule):
             and not implausible.intersection(drift.channels)
         ]
         if not over:
-            if event.verdict == "no_change_seen":  # later samples showed the excess to be false
+            if event.verdict in QUIET:  # later samples showed the excess to be false
                 self.resolve(event.end, event.id, "revised")
             return
         over.sort(key=lambda drift: -drift.peak_ratio / drift.limit)

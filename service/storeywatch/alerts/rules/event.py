@@ -7,6 +7,7 @@ from storeywatch.alerts.rules.scale import misscaled
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob
 from storeywatch.domain.limits import FLOOR_FACTOR
+from storeywatch.domain.results import QUIET
 from storeywatch.domain.units import GRAVITY
 
 STRONG = 0.092 * GRAVITY
@@ -51,7 +52,7 @@ class EventRule(Rule):
     def on_event(self, event: Event, job: EventJob) -> None:
         memory, firing = self.memory, self.site.incidents.firing
         before = memory.waiting.pop(event.id, None)
-        if event.verdict == "no_change_seen":
+        if event.verdict in QUIET:
             self.resolve(event.end, event.id, "revised")
             memory.raised = [id for id in memory.raised if id != event.id]
             return

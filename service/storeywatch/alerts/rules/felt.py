@@ -5,6 +5,7 @@ from msgspec import Struct
 from storeywatch.alerts.rule import Rule, remembered
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob
+from storeywatch.domain.results import QUIET
 from storeywatch.domain.units import GRAVITY
 
 
@@ -19,7 +20,7 @@ class FeltRule(Rule):
     memory: Memory
 
     def on_event(self, event: Event, job: EventJob) -> None:
-        if event.verdict != "no_change_seen" or event.networks_pending:
+        if event.verdict not in QUIET or event.networks_pending:
             return
         incidents = self.site.incidents
         troubled = any(alert.severity == "critical" for alert in incidents.firing.values())
