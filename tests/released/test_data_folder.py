@@ -1,7 +1,7 @@
 """A data folder and a spool that 6d1646d wrote, with that release's answers about them.
 
 It was stopped with work in hand: three seconds that no predictor had read, three more in the
-spool, and notifications that its receiver had refused. See write_data_folder.py.
+spool, and notifications that its receiver had refused. See write_6d1646d.py.
 """
 
 import json
@@ -34,7 +34,7 @@ BY_THE_CLOCK = {
 def opened(tmp_path_factory):
     """The API alone, so that nothing changes, with what the release answered."""
     folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("data-folder.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name("6d1646d.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     with (
         Receiver() as receiver,

@@ -36,7 +36,7 @@ from storeywatch.api.gate import Gate
 from storeywatch.domain import limits
 from storeywatch.domain.settings import Settings
 from storeywatch.store.archive import Archive
-from storeywatch.store.database import Database
+from storeywatch.store.migrations import open_store
 from storeywatch.uploads.receiving import Reception
 
 _CONSOLE = Path(__file__).parents[1] / "console"
@@ -63,7 +63,7 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
     )
-    db = Database(settings.redis_url)
+    db = open_store(settings)
     access = Access(db, settings.token)
     app.state.parts = Parts(settings, db, Archive(settings.archive_dir), access)
     app.add_middleware(Gate, access=access, max_connections=settings.max_connections)

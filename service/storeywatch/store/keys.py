@@ -17,6 +17,7 @@ ROLES = "sw1:{all}:roles"
 MQTT_TOPICS = "sw1:{all}:mqtt:topics"
 MQTT_EARLY = "sw1:{all}:mqtt:early"
 SEEDLINK = "sw1:{all}:seedlink"
+MIGRATIONS = "sw1:{all}:migrations"
 WAKE = "sw1:wake:"
 """Pub/sub channels, one a role. They only save polling, so a lost message does no harm."""
 
@@ -26,7 +27,7 @@ class PartitionKeys:
     number: int
 
     def __call__(self, name: str) -> str:
-        """One of: stream, lease, structures, counters, notifications, and each queue."""
+        """Such as stream, lease, structures, counters, notifications, migrations or a queue."""
         return f"sw1:{{p{self.number}}}:{name}"
 
 
@@ -49,7 +50,7 @@ STRUCTURE_KEYS = (
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records", "jobs:networks"),
     "jobs:offers",
     *("assessments", "hours", "days"),
-    *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged", "alerts:told"),
+    *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged"),
     "silences",
     *("events", "events:order", "events:digests", "events:figures", "inspections"),
     "events:actions",

@@ -18,6 +18,7 @@ from storeywatch.domain.settings import Settings
 from storeywatch.store import broker, processes
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake
+from storeywatch.store.migrations import open_store
 from storeywatch.workers.loop import keep_running, start_heartbeat
 
 log = logging.getLogger(__name__)
@@ -168,7 +169,7 @@ def _structure(message: MQTTMessage) -> str:
 
 
 def run(settings: Settings) -> None:
-    db = Database(settings.redis_url)
+    db = open_store(settings)
     worker = MqttWorker(db, settings)
     start_heartbeat(db, settings.worker_name("mqtt"), lambda: worker.subscribed)
     keep_running(worker.turn)

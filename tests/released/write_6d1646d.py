@@ -1,6 +1,6 @@
-"""Wrote data-folder.tar.xz. It runs only in a checkout of 6d1646d, and never again on later code.
+"""Wrote 6d1646d.tar.xz. It runs only in a checkout of 6d1646d, and never again on later code.
 
-PYTHONPATH=models:service:. python write_data_folder.py data-folder.tar.xz
+PYTHONPATH=models:service:. python write_6d1646d.py 6d1646d.tar.xz
 """
 
 import json
