@@ -11,19 +11,26 @@ _FAILURES = 3
 
 
 def uncovered(routes: Sequence[Route], structures: Collection[str]) -> list[str]:
-    """Critical alerts that would reach no receiver at once."""
-    first = [r.receiver for r in routes if r.enabled and not r.receiver.escalate_after]
-    critical = [kind for kind, rule in KINDS.items() if rule.severity == "critical"]
-    if not any(receiver.passes(kind, "critical") for receiver in first for kind in critical):
+    """Critical alerts that would reach nobody at once. It names no receiver."""
+    first = [route for route in routes if route.enabled and not route.receiver.escalate_after]
+    critical = sorted(kind for kind, rule in KINDS.items() if rule.severity == "critical")
+    takers = {kind: [r for r in first if r.receiver.passes(kind, "critical")] for kind in critical}
+    if not any(r.receiver.format != "heartbeat" for found in takers.values() for r in found):
         return ["Critical alerts have no receiver: they show only in the console."]
-    missed: dict[tuple[str, ...], list[str]] = {}
+    missed: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for id in structures:
-        own = [receiver for receiver in first if receiver.covers(id)]
-        if kinds := [k for k in critical if not any(r.passes(k, "critical") for r in own)]:
-            missed.setdefault(tuple(sorted(kinds)), []).append(id)
+        troubles: dict[str, list[str]] = {}
+        for kind, found in takers.items():
+            if not (own := [route for route in found if route.receiver.covers(id)]):
+                troubles.setdefault("have no receiver", []).append(kind)
+            elif all(route.health.failures >= _FAILURES for route in own):
+                trouble = "cannot be delivered: every receiver of them keeps failing"
+                troubles.setdefault(trouble, []).append(kind)
+        for trouble, kinds in troubles.items():
+            missed.setdefault((trouble, tuple(kinds)), []).append(id)
     return [
-        f"Critical alerts ({', '.join(kinds)}) of {listed(ids)} have no receiver."
-        for kinds, ids in missed.items()
+        f"Critical alerts ({', '.join(kinds)}) of {listed(ids)} {trouble}."
+        for (trouble, kinds), ids in missed.items()
     ]
 
 

@@ -96,6 +96,11 @@ def _routes(service: Parts) -> dict[str, Route]:
     return receivers.read_routes(service.db, service.settings.webhook)
 
 
+def undeliverable(service: Parts, ids: list[str]) -> list[str]:
+    """Sentences on the critical alerts of these structures that would reach nobody."""
+    return coverage.uncovered(list(_routes(service).values()), ids)
+
+
 @router.get("/receivers")
 def list_receivers(service: Service) -> Receivers:
     routes, ids = list(_routes(service).values()), structures.list_structures(service.db)
