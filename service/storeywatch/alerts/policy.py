@@ -58,13 +58,6 @@ class Policy:
     again: float = math.inf
     """When the next review is due."""
 
-    def adopt(self, alert: Alert) -> None:
-        """Logs an alert that release 0.1 had already sent to every receiver that wanted it."""
-        sent = {r.address: Sent(1, self.now) for r in self.routes if r.receiver.wants(alert)}
-        self.history.setdefault(
-            alert.key, LogEntry(alert.id, alert.model_dump_json(), self.now, sent)
-        )
-
     def forward(self, alert: Alert, created: float, stored: Mapping[str, Alert]) -> None:
         """Sends a change as it was made, so that an alert that soon resolves is not missed.
 

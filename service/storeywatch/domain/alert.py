@@ -1,10 +1,9 @@
 """Alerts, what people do about them, and silences."""
 
 import time
-from importlib import import_module
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, computed_field, model_validator
+from pydantic import Field, computed_field
 
 from storeywatch.domain.results import Result
 
@@ -71,16 +70,6 @@ class Alert(Result):
     timeline: list[TimelineEntry] = []
     """Oldest first."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_key(cls, fields: Any) -> Any:
-        """The first release stored no key and no resolution."""
-        if isinstance(fields, dict) and "key" not in fields:
-            kind = fields.get("kind")
-            key = f"drift {fields.get('event')}" if kind == "drift" else kind
-            return {"key": key, "resolution": "person" if fields.get("closed") else None, **fields}
-        return fields
-
 
 class Acknowledgement(Remark):
     revision: int = 1
@@ -103,14 +92,6 @@ class Silence(Result):
     ended: Remark | None = None
     """Set if a person ended it early, or cancelled it."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_start(cls, fields: Any) -> Any:
-        """In the first release a silence began when it was made."""
-        if isinstance(fields, dict) and "start" not in fields and "created" in fields:
-            return {**fields, "start": dict(fields["created"])["time"]}
-        return fields
-
     @computed_field  # type: ignore[prop-decorator]
     @property
     def state(self) -> Literal["planned", "active", "ended"]:
@@ -122,10 +103,3 @@ class Silence(Result):
     def holds(self, kind: AlertKind, at: float) -> bool:
         end = min(self.until, self.ended.time) if self.ended else self.until
         return kind in self.kinds and self.start <= at < end
-
-
-def __getattr__(name: str) -> Any:
-    """Release 0.1 offered these two from this module."""
-    if name in ("Receiver", "DeliveryAttempt"):
-        return getattr(import_module("storeywatch.domain.receiver"), name)
-    raise AttributeError(name)

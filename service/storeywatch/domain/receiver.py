@@ -143,4 +143,3 @@ class DeliveryAttempt(Result):
     kind: AlertKind | None = None
     revision: int | None = None
     summary: str | None = None
-    """Null in rows that release 0.1 wrote."""

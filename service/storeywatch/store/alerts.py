@@ -5,7 +5,7 @@ overwrite the other, and is joined to it when it is read.
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from pydantic import TypeAdapter
@@ -56,9 +56,6 @@ def read_alerts(
 
 
 def _parse(stored: bytes | None) -> list[Acknowledgement]:
-    """Release 0.1 stored one acknowledgement, not a list."""
-    if stored and stored.startswith(b"{"):
-        stored = b"[%s]" % stored
     return _acknowledgements.validate_json(stored) if stored else []
 
 
@@ -141,11 +138,6 @@ def acknowledge(db: Database, keys: StructureKeys, id: str, answer: Acknowledgem
         if db.one(*guarded(key, id, stored or "", [("HSET", key, id, text)])):
             return
     raise UnavailableError("others keep acknowledging this alert")
-
-
-def read_told(db: Database, keys: StructureKeys) -> Collection[str]:
-    """The alerts that release 0.1 sent as firing, until the notification log has taken them in."""
-    return [id.decode() for id in db.one("SMEMBERS", keys("alerts:told"))]
 
 
 def put_silence(db: Database, keys: StructureKeys, silence: Silence) -> None:

@@ -78,4 +78,4 @@ def write_notification_log(
         if history
         else ("HDEL", key, keys.id)
     )
-    return bool(db.one(*guarded(key, keys.id, stored, [write, ("DEL", keys("alerts:told"))])))
+    return bool(db.one(*guarded(key, keys.id, stored, [write])))

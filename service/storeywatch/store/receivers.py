@@ -62,8 +62,5 @@ def read_log(
 ) -> tuple[list[DeliveryAttempt], str | None]:
     """A page of the log, newest first, and the cursor of the next."""
     rows: list[Any] = db.one("XREVRANGE", DELIVERIES, cursor or "+", "-", "COUNT", most + 1)
-    page: dict[tuple[str, str], DeliveryAttempt] = {}
-    for _, fields in rows[:most]:
-        row = DeliveryAttempt.model_validate_json(fields[b"line"])
-        page.setdefault((row.receiver, row.message), row)  # release 0.1 kept every attempt
-    return list(page.values()), rows[most][0].decode() if len(rows) > most else None
+    page = [DeliveryAttempt.model_validate_json(fields[b"line"]) for _, fields in rows[:most]]
+    return page, rows[most][0].decode() if len(rows) > most else None

@@ -9,11 +9,12 @@ from storeywatch.alerts.delivery import Sender
 from storeywatch.alerts.policy import Policy
 from storeywatch.domain.alert import Alert
 from storeywatch.domain.errors import UnavailableError
-from storeywatch.domain.jobs import Delivery, Notification
+from storeywatch.domain.jobs import Notification
 from storeywatch.domain.settings import Settings
 from storeywatch.store import alerts, deliveries, outbox, queues, receivers, structures
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
+from storeywatch.store.migrations import open_store
 from storeywatch.workers.dispatch import Dispatcher
 from storeywatch.workers.loop import keep_running, start_heartbeat
 from storeywatch.workers.watchdog import Watchdog
@@ -68,14 +69,6 @@ class NotifyWorker:
             log.exception("a notification failed", extra={"ticket": claim.ticket})
 
     def _route(self, notification: Notification) -> list[Command]:
-        if notification.receiver:  # release 0.1 had routed it already
-            state = Alert.model_validate_json(notification.alert).state
-            fields = notification.id, f"alert.{state}", notification.alert, notification.created
-            delivery = Delivery(
-                *fields, follows=notification.follows, attempts=notification.attempts
-            )
-            deliveries.post(self._db, [(notification.receiver, delivery)])
-            return []
         keys = structure_keys(notification.structure)
         again = self._review(keys, notification)
         return outbox.review(keys, again) if again < math.inf else []
@@ -89,8 +82,6 @@ class NotifyWorker:
         policy = Policy(
             history, [route for route in routes if route.enabled], silences, time.time()
         )
-        for alert in alerts.read_alerts(db, [(keys, list(alerts.read_told(db, keys)))])[0]:
-            policy.adopt(alert)
         changed = Alert.model_validate_json(notification.alert) if notification else None
         ids = [*(t.id for t in history.values() if t.alert), *([changed.id] if changed else [])]
         [firing] = alerts.read_firing(db, [keys])
@@ -106,7 +97,7 @@ class NotifyWorker:
 
 
 def run(settings: Settings) -> None:
-    db, sender = Database(settings.redis_url), Sender(settings.public_url)
+    db, sender = open_store(settings), Sender(settings.public_url)
     worker = NotifyWorker(db, settings, sender)
     watchdog = Watchdog(db, settings.webhook, sender)
     threading.Thread(target=keep_running, args=[watchdog.turn], daemon=True).start()
