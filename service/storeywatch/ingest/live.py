@@ -5,6 +5,7 @@ import logging
 import msgspec
 from msgspec import Struct
 
+from storeywatch.domain.coverage import Coverage
 from storeywatch.ingest.clocks import Clocks
 from storeywatch.ingest.timeline import Timeline
 
@@ -30,6 +31,7 @@ class Misscaled(Struct, array_like=True):
 class Live(Struct):
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     clocks: Clocks = msgspec.field(default_factory=Clocks)
+    coverage: Coverage = msgspec.field(default_factory=Coverage)
     baseline: str | None = None
     """The id of the one in use."""
     readings: dict[str, Reading] = {}

@@ -186,6 +186,7 @@ class Watch:
 
     def _cover(self, frame: Frame, final: float) -> None:
         self.state.windows.add(frame.time, self.structure.monitor, self.site.now)
+        self.live.coverage.add(frame.time)
         if frame.time[0] < final:
             self.state.held[math.floor(frame.time[0] / 60)] = self.site.now
 
