@@ -167,10 +167,6 @@ class Notification(Struct, frozen=True):
     """JSON."""
     created: float
     """By the wall clock."""
-    follows: str | None = None
-    receiver: str | None = None
-    attempts: int = 0
-    """With the two before it, set only in what release 0.1 left in the outbox."""
 
 
 class Delivery(Struct, frozen=True):

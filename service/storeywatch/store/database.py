@@ -165,8 +165,6 @@ class Database:
     def wake_signal(self, role: str) -> "WakeSignal":
         return WakeSignal(lambda: random.choice(self._primaries()), keys.WAKE + role)
 
-    doorbell = wake_signal  # its name in release 0.1
-
 
 class WakeSignal:
     """Lets a worker sleep until there is work. Any node will do: a Cluster tells them all."""
@@ -193,6 +191,3 @@ class WakeSignal:
             self._subscription = None
             time.sleep(seconds)
         return woken
-
-
-Doorbell = WakeSignal  # its name in release 0.1

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from pcodec import ChunkConfig, DeltaSpec, ModeSpec
 from pcodec.standalone import simple_compress, simple_decompress
 
-from storeywatch.domain.frames import MAGIC as PLAIN_MAGIC
 from storeywatch.domain.frames import Frame
 from storeywatch_models.signals.arrays import FloatArray
 
@@ -58,9 +57,6 @@ def _pack(frame: Frame, values: bytes) -> bytes:
 
 
 def unpack(data: bytes) -> Frame:
-    """Also reads the plain binary frames that release 0.1 stored."""
-    if data.startswith(PLAIN_MAGIC):
-        return Frame.from_binary(data)
     block = _decode(memoryview(data)[len(_MAGIC) :])
     time: FloatArray = simple_decompress(block.time)
     values = simple_decompress(block.values).astype(np.float64, copy=False)

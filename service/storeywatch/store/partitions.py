@@ -17,8 +17,6 @@ from storeywatch.store.packing import unpack
 _BATCH_ENTRIES = 500
 _BATCH_SAMPLES = 2**17
 """A partition with a backlog takes turns with the others in batches of this size."""
-_UNSTATED_SIZE = 2400
-"""Channel-samples assumed in a block from release 0.1: a second of 12 channels at 200 Hz."""
 
 _Fields = dict[bytes, bytes]
 _decode_message = msgspec.msgpack.Decoder(Message).decode
@@ -107,7 +105,7 @@ def _failed(*replies: Any) -> bool:
 
 
 def _size(fields: _Fields) -> int:
-    return int(fields.get(b"size", _UNSTATED_SIZE if b"block" in fields else 0))
+    return int(fields.get(b"size", 0))
 
 
 def _within_size(rows: list[tuple[bytes, _Fields]]) -> list[tuple[bytes, _Fields]]:

@@ -33,8 +33,6 @@ class Checkpoint(Struct):
     """Minutes of sample time that backfill reached, and when, by the wall clock."""
     latest_epoch: int = 0
     """The epoch of the assessment that is shown as the latest."""
-    alerts: dict[str, Any] | None = None
-    """Release 0.1 kept one memory for all rules."""
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
@@ -51,7 +49,7 @@ def restore(
     checkpoint: bytes | None, published: bytes | None, snapshots: bytes | None = None
 ) -> tuple[Checkpoint, Live]:
     """A damaged checkpoint costs a warm-up. Refusing it would leave a building unwatched."""
-    live = Live.decode(published or checkpoint)  # release 0.1 kept both in one
+    live = Live.decode(published)
     try:
         state = msgspec.msgpack.decode(checkpoint, type=Checkpoint) if checkpoint else Checkpoint()
         if checkpoint and snapshots and not state.snapshots:
@@ -59,7 +57,4 @@ def restore(
     except msgspec.DecodeError:
         log.exception("a checkpoint is damaged; starting afresh")
         return Checkpoint(), live
-    if shared := state.alerts:
-        state.rules = dict.fromkeys(("damage", "drift", "sensor", "residual"), shared)
-        state.alerts, live.faults = None, shared["faults"]
     return state, live

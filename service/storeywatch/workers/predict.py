@@ -13,6 +13,7 @@ from storeywatch.domain.settings import Settings
 from storeywatch.store import partitions, processes
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import PARTITIONS
+from storeywatch.store.migrations import open_store
 from storeywatch.workers.follower import Follower
 from storeywatch.workers.loop import keep_running, start_heartbeat
 from storeywatch.workers.salvage import salvage
@@ -166,7 +167,7 @@ class PredictWorker:
 
 def run(settings: Settings) -> None:
     compile_all()
-    db = Database(settings.redis_url)
+    db = open_store(settings)
     worker = PredictWorker(db, settings.worker_name("predict"))
     start_heartbeat(db, settings.worker_name("predict"), worker.is_well)
     keep_running(worker.turn)

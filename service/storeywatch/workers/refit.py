@@ -34,6 +34,7 @@ from storeywatch.store import blocks, findings, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
+from storeywatch.store.migrations import open_store
 from storeywatch.workers import offers
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
@@ -264,7 +265,7 @@ def _joined(*records: Record) -> Record:
 def run(settings: Settings) -> None:
     os.nice(10)  # ingestion and prediction come first
     compile_all()
-    db, archive = Database(settings.redis_url), Archive(settings.archive_dir)
+    db, archive = open_store(settings), Archive(settings.archive_dir)
     # Commissioning takes minutes, and an earthquake must not wait for it.
     commissions = threading.Thread(
         target=keep_running, args=[CommissionWorker(db, archive).turn], daemon=True
