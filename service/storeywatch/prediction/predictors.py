@@ -23,7 +23,6 @@ from storeywatch.prediction.neighbour_choice import learn_neighbours
 from storeywatch.prediction.predictor_fit import Driven, Sources, learn_driven
 from storeywatch.prediction.stored_network import StoredNeighbours, StoredNetwork
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.csnn.first_layout import upgraded
 from storeywatch_models.csnn.monitor import Monitor, Prediction
 from storeywatch_models.csnn.neighbours import NeighbourNetwork
 from storeywatch_models.csnn.verdict import Limits, Status
@@ -83,10 +82,7 @@ class Predictor(Stored):
     def resumed(self, saved: FloatArray) -> FloatArray:
         """The state in which to go on from a checkpoint's; a fresh one if that does not fit."""
         fresh = self.start()
-        if len(saved) == len(fresh):
-            return saved
-        old = upgraded(self.monitor, saved) if self.monitor else None
-        return old if old is not None and len(old) == len(fresh) else fresh
+        return saved if len(saved) == len(fresh) else fresh
 
     def advance(
         self, state: FloatArray, time: FloatArray, inputs: FloatArray, measured: FloatArray
