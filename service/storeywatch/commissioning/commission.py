@@ -52,8 +52,11 @@ def commission(
     return baseline
 
 
-def design_baseline(structure: Structure) -> Baseline:
-    """The structure as its own prior. BadInputError if it lacks masses or stiffnesses."""
+def design_baseline(structure: Structure, *, csnns: bool = True) -> Baseline:
+    """The structure as its own prior. BadInputError if it lacks masses or stiffnesses.
+
+    Training the `csnns` takes nearly all of the time, and no assessment needs them.
+    """
     directions, unlearnt = {}, {}
     for direction in sway_directions(horizontal_channels(structure)):
         if prior := design_prior(structure, direction):
@@ -68,7 +71,7 @@ def design_baseline(structure: Structure) -> Baseline:
             "stiffness in a direction that has sensors, or commission it on healthy records"
         )
     healthy = HealthyState(directions=directions, unlearnt=unlearnt, model=design_model(structure))
-    predictors, notes = learn_predictors(structure, [], healthy)
+    predictors, notes = learn_predictors(structure, [], healthy) if csnns else ((), [])
     return Baseline(
         structure=structure,
         healthy=healthy,
