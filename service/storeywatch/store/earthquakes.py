@@ -1,12 +1,9 @@
 """The events of many structures at once."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from storeywatch.domain.earthquake import EventDigest, Onset
-from storeywatch.domain.errors import NotFoundError
 from storeywatch.store.database import Database
-from storeywatch.store.findings import read_event
 from storeywatch.store.keys import structure_keys
 
 
@@ -35,7 +32,4 @@ def read_digests(db: Database, wanted: dict[str, list[str]]) -> dict[str, dict[s
         for event, text in zip(events, texts, strict=True):
             if text:
                 found[id][event] = EventDigest.model_validate_json(text)
-                continue
-            with suppress(NotFoundError):  # events stored by the first release have no digest
-                found[id][event] = EventDigest.of(read_event(db, structure_keys(id), event))
     return found

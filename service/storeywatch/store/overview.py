@@ -8,7 +8,7 @@ from storeywatch.domain.alert import Alert
 from storeywatch.domain.earthquake import EventDigest
 from storeywatch.ingest.live import Live
 from storeywatch.store.alerts import read_firing
-from storeywatch.store.database import Command, Database
+from storeywatch.store.database import Database
 from storeywatch.store.earthquakes import read_digests, read_onsets
 from storeywatch.store.findings import LATEST_FIELDS, Latest, without_curves
 from storeywatch.store.keys import structure_keys
@@ -40,16 +40,12 @@ def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> 
     fields = ("live", "last_record", *CONFIG_FIELDS, *LATEST_FIELDS)
     metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
     marks = [[]] * len(ids) if outlined else db.many([("HVALS", each("marks")) for each in keys])
-    # Until a predictor has taken a structure over from release 0.1, its checkpoint has these keys.
-    old = [id for id, meta in zip(ids, metas, strict=True) if meta[0] is None]
-    reads: list[Command] = [("HGET", structure_keys(id)("meta"), "checkpoint") for id in old]
-    earlier = dict(zip(old, db.many(reads), strict=True))
     split = 2 + len(CONFIG_FIELDS)
     overviews = [
         Overview(
             parse_config(id, meta[2:split]),
             Latest.parse(meta[split:], outlined),
-            Live.decode(meta[0] or earlier.get(id)),
+            Live.decode(meta[0]),
             firing,
             [float(time) for time in times],
             float(meta[1]) if meta[1] else None,
