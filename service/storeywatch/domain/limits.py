@@ -24,6 +24,8 @@ SAME_SAMPLE_SECONDS = 2e-6
 
 MAX_PLAUSIBLE_ACCELERATION = 100.0
 """m/s², about 10 g. The strongest ground motion on record is 4 g (Iwate-Miyagi, 2008)."""
+MAX_PLAUSIBLE = {"acceleration": MAX_PLAUSIBLE_ACCELERATION, "velocity": 10.0, "displacement": 10.0}
+"""In SI, within one second. The fastest ground on record moved at 3 m/s (Chi-Chi, 1999)."""
 FLOOR_FACTOR = 3.0
 """A floor's acceleration counts as this many times the ground's: the building amplifies it."""
 

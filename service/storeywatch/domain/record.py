@@ -1,10 +1,12 @@
 """Samples in memory, and the one place where they are converted to SI."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from storeywatch.domain.response import FLAT, Transfer, transfers_of
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch.domain.units import UNITS
 from storeywatch_models.signals.arrays import FloatArray
@@ -18,6 +20,10 @@ class Series:
     """(sample,), s, strictly increasing, not always evenly."""
     values: FloatArray
     """(sample,)."""
+    transfers: tuple[Transfer, ...] = ()
+    """The responses through which it was recorded; none if the sensor is flat."""
+    recorded: FloatArray | None = None
+    """(sample,): the values before a response was corrected, if one was."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -25,7 +31,22 @@ class Series:
     def between(self, start: float, end: float) -> "Series":
         """The samples in [start, end)."""
         first, last = self.time.searchsorted((start, end))
-        return Series(self.time[first:last], self.values[first:last])
+        recorded = None if self.recorded is None else self.recorded[first:last]
+        return Series(self.time[first:last], self.values[first:last], self.transfers, recorded)
+
+    def as_recorded(self) -> "Series":
+        """Before any correction, which hides clipping, rounding and a value that is held."""
+        return self if self.recorded is None else Series(self.time, self.recorded, self.transfers)
+
+    def by_transfer(self) -> list[tuple[slice, Transfer]]:
+        """Its rows, in stretches that were each recorded through one response."""
+        if not self.transfers or not len(self):
+            return [(slice(None), FLAT)]
+        choices, which = (FLAT, *self.transfers), np.zeros(len(self), int)
+        for number, transfer in enumerate(choices):
+            which[transfer.rows(self.time)] = number
+        edges = np.flatnonzero(np.diff(which, prepend=-1, append=-1)).tolist()
+        return [(slice(first, last), choices[which[first]]) for first, last in pairwise(edges)]
 
 
 NO_SAMPLES = Series(np.empty(0), np.empty(0))
@@ -38,6 +59,8 @@ class Record:
     channels: Mapping[str, Series]
     name: str = ""
     """For messages: usually the file's name."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was assumed in reading it, for the result."""
 
     @classmethod
     def from_columns(
@@ -64,11 +87,11 @@ class Record:
     def between(self, start: float, end: float) -> "Record":
         """The samples in [start, end)."""
         parts = {name: series.between(start, end) for name, series in self.channels.items()}
-        return Record({name: part for name, part in parts.items() if len(part)}, self.name)
+        return replace(self, channels={name: part for name, part in parts.items() if len(part)})
 
     def without(self, names: Collection[str]) -> "Record":
         kept = {name: series for name, series in self.channels.items() if name not in names}
-        return Record(kept, self.name)
+        return replace(self, channels=kept)
 
 
 def si_factor(channel: Channel, time: FloatArray) -> float | FloatArray:
@@ -83,10 +106,50 @@ def si_factor(channel: Channel, time: FloatArray) -> float | FloatArray:
 
 
 def to_si(structure: Structure, record: Record) -> Record:
-    """The structure's channels of a record as sent, in SI. Offsets stay in."""
+    """The structure's channels of a record as sent, in SI, as flat sensors would have them."""
+    return corrected(structure, scaled(structure, record))
+
+
+def scaled(structure: Structure, record: Record) -> Record:
+    """As `to_si`, with offsets and responses left in: what a stream's predictors can see."""
     channels = {}
     for channel in structure.channels:
         if series := record.channels.get(channel.name):
-            factor = si_factor(channel, series.time)
-            channels[channel.name] = Series(series.time, series.values * factor)
-    return Record(channels, record.name)
+            values = series.values * si_factor(channel, series.time)
+            transfers = transfers_of(structure, channel) + series.transfers
+            channels[channel.name] = Series(series.time, values, transfers)
+    return replace(record, channels=channels)
+
+
+def lowest_restored(series: Series) -> float:
+    """Hz, below which its sensor lost the motion for good; 0 for a flat one."""
+    if not (shaped := [transfer for _, transfer in series.by_transfer() if transfer.poles]):
+        return 0.0
+    from storeywatch_models.instruments.correction import lowest_frequency  # loads SciPy
+
+    return max(lowest_frequency(transfer.gain) for transfer in shaped)
+
+
+def corrected(structure: Structure, record: Record) -> Record:
+    """A `scaled` record without its sensors' responses.
+
+    What one channel has lost is taken from the others of its direction, or it would read as drift.
+    """
+    if not any(series.transfers for series in record.channels.values()):
+        return record
+    from storeywatch_models.instruments import correction  # loads SciPy
+
+    channels = dict(record.channels)
+    present = [channel for channel in structure.motion_channels if channel.name in channels]
+    lowest = {channel.name: lowest_restored(channels[channel.name]) for channel in present}
+    for channel in present:
+        peers = [c for c in present if c.direction == channel.direction and not c.relative]
+        series = channels[channel.name]
+        if cut := max(lowest[peer.name] for peer in ([channel] if channel.relative else peers)):
+            parts = [
+                correction.corrected(series.time[rows], series.values[rows], transfer.gain, cut)
+                for rows, transfer in series.by_transfer()
+            ]
+            values = np.concatenate(parts)
+            channels[channel.name] = replace(series, values=values, recorded=series.values)
+    return replace(record, channels=channels)

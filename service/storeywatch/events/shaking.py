@@ -1,11 +1,15 @@
-"""When the shaking began, when it eased, and when the building came to rest."""
+"""The one test for shaking; when it began, when it eased, and when the building came to rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from storeywatch.domain.limits import FLOOR_FACTOR
 from storeywatch.domain.record import Record, Series
+from storeywatch.domain.response import transfers_of
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch.ingest.motions import ORDERS
+from storeywatch_models.instruments.swings import swings
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _STRONG = 0.1
@@ -18,9 +22,6 @@ _ABOVE_REST = 4.0
 """Free vibration has ended once it is below this many times the resting level."""
 _BLOCK = 2.0
 """s, over which the level of motion is taken."""
-
-Sizes = list[tuple[Channel, Series]]
-"""Channels of one level, each with the size of its motion."""
 
 
 @dataclass(frozen=True)
@@ -39,23 +40,63 @@ class Shaking:
     missed_end: bool = False
 
 
+def strong_seconds(
+    structure: Structure, channel: Channel, series: Series, level: float | None = None
+) -> dict[int, float]:
+    """The whole seconds in which a motion channel, in SI, swings past `level` or else the trigger.
+
+    Each has its peak in m/s²: half the swing, and for a floor the ground motion that it stands for.
+    """
+    factor = FLOOR_FACTOR if channel.level else 1.0
+    least = factor * (structure.monitor.trigger if level is None else level)
+    derivative = ORDERS["acceleration"] - ORDERS[channel.quantity]
+    series = series.as_recorded()
+    if not series.transfers and (transfers := transfers_of(structure, channel)):
+        series = replace(series, transfers=transfers)
+    return {
+        second: swing / factor
+        for rows, transfer in series.by_transfer()
+        for second, swing in swings(
+            series.time[rows],
+            series.values[rows],
+            derivative,
+            transfer.gain if transfer.poles else None,
+            least,
+        ).items()
+    }
+
+
+def strength(structure: Structure, record: Record) -> float:
+    """m/s²: the peak of the strongest second in a record in SI, under the trigger or over it."""
+    return max(
+        (
+            peak
+            for channel in structure.motion_channels
+            if (series := record.channels.get(channel.name))
+            for peak in strong_seconds(structure, channel, series, 0.0).values()
+        ),
+        default=0.0,
+    )
+
+
 def trace_shaking(structure: Structure, record: Record, start: float, end: float) -> Shaking:
     """The times of the shaking in [start, end) of a record in SI."""
-    sizes = shaken_level(structure, record, start, end)
-    peak = peak_of(sizes, start, end)
+    channels, swing = _shaken_level(structure, record.between(start, end))
+    sizes = [_size(record.channels[channel.name]) for channel in channels]
+    peak = _peak_of(sizes, start, end)
     if not peak:
         return Shaking(start, end, end, end)
-    strong = (_STRONG_ON_A_FLOOR if sizes[0][0].level else _STRONG) * peak
-    if triggers(sizes):
-        strong = max(strong, min(structure.monitor.trigger, peak / 2))
-    times = times_over(sizes, strong)
+    share = _STRONG_ON_A_FLOOR if channels[0].level else _STRONG
+    trigger = structure.monitor.trigger
+    strong = peak * max(share, trigger / max(swing, 2 * trigger))
+    times = np.unique(np.concatenate([size.time[size.values > strong] for size in sizes]))
     within, later = times[(times >= start) & (times < end)], times[times >= end]
     onset, eased = float(within[0]), float(within[-1])
     horizon = float(later[0]) if len(later) else record.end
     first = record.between(onset - 2 * _CUT_SECONDS, end).start
     last = record.between(onset, min(horizon, eased + 2 * _CUT_SECONDS)).end
     # A file may well be trimmed to the first waves, but a stream that resumes on them was cut.
-    abrupt = first > record.start or peak_of(sizes, first, first + 0.5) > peak / 2
+    abrupt = first > record.start or _peak_of(sizes, first, first + 0.5) > peak / 2
     return Shaking(
         onset,
         eased,
@@ -66,19 +107,9 @@ def trace_shaking(structure: Structure, record: Record, start: float, end: float
     )
 
 
-def triggers(sizes: Sizes) -> bool:
-    """Whether they are accelerations, which the trigger's level applies to."""
-    return all(channel.quantity == "acceleration" for channel, _ in sizes)
-
-
-def peak_of(sizes: Sizes, start: float, end: float) -> float:
-    peaks = (size.between(start, end).values.max(initial=0.0) for _, size in sizes)
+def _peak_of(sizes: list[Series], start: float, end: float) -> float:
+    peaks = (size.between(start, end).values.max(initial=0.0) for size in sizes)
     return float(max(peaks, default=0.0))
-
-
-def times_over(sizes: Sizes, level: float) -> FloatArray:
-    """When any of them is over `level`, (sample,), ascending."""
-    return np.unique(np.concatenate([size.time[size.values > level] for _, size in sizes]))
 
 
 def _size(series: Series) -> Series:
@@ -99,20 +130,23 @@ def _means(values: FloatArray, firsts: IntArray) -> FloatArray:
     return np.asarray(np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values)))
 
 
-def shaken_level(structure: Structure, record: Record, start: float, end: float) -> Sizes:
-    """The motion on the lowest level that passed the trigger, or else on the one that moved most.
+def _shaken_level(structure: Structure, record: Record) -> tuple[list[Channel], float]:
+    """The channels of the lowest level that passed the trigger, or else of that which moved most.
 
     That is the ground in an earthquake, and a floor in wind or where the ground has no sensor.
+    Its own swing, m/s², comes with them. Only sensors of the kind nearest acceleration are used.
     """
     present = [channel for channel in structure.motion_channels if channel.name in record.channels]
-    channels = [channel for channel in present if channel.quantity == "acceleration"] or present
+    order = max((ORDERS[channel.quantity] for channel in present), default=0)
+    channels = [channel for channel in present if ORDERS[channel.quantity] == order]
     levels = []
     for level in sorted({channel.level or 0 for channel in channels}):
-        sizes = [(c, _size(record.channels[c.name])) for c in channels if c.level == level]
-        if triggers(sizes) and peak_of(sizes, start, end) > structure.monitor.trigger:
-            return sizes
-        levels.append(sizes)
-    return max(levels, key=lambda sizes: peak_of(sizes, start, end), default=[])
+        own = [channel for channel in channels if channel.level == level]
+        peak = strength(structure, Record({c.name: record.channels[c.name] for c in own}))
+        levels.append((own, peak * (FLOOR_FACTOR if level else 1.0)))
+        if peak >= structure.monitor.trigger:
+            return levels[-1]
+    return max(levels, key=lambda level: level[1], default=([], 0.0))
 
 
 def _faded(structure: Structure, record: Record, eased: float, horizon: float) -> float:

@@ -1,11 +1,11 @@
 """Single channels during an event: their glitches, their gaps and their motion on an even grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import interpolate, ndimage
 
-from storeywatch.domain.record import NO_SAMPLES, Record, Series
+from storeywatch.domain.record import NO_SAMPLES, Record, Series, corrected
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch.ingest.motions import FEWEST_SAMPLES, ORDERS
@@ -50,17 +50,18 @@ def without_glitches(structure: Structure, record: Record) -> tuple[Record, list
     """The motion channels with lone wild samples replaced, and the names of those that had any."""
     channels, glitched = {}, []
     for channel in structure.motion_channels:
-        if len(series := record.channels.get(channel.name, NO_SAMPLES)) < FEWEST_SAMPLES:
+        series = record.channels.get(channel.name, NO_SAMPLES).as_recorded()
+        if len(series) < FEWEST_SAMPLES:
             continue
         smooth = ndimage.median_filter(series.values, 5, mode="mirror")
         motion = np.abs(series.values - ndimage.median_filter(smooth, _SURROUNDING))
         size = ndimage.percentile_filter(motion, 95, _SURROUNDING)
         # Where a coarse sensor rests on one count, the next count is no glitch.
         wild = np.abs(series.values - smooth) > _GLITCH * np.maximum(size, _count(series.values))
-        channels[channel.name] = Series(series.time, np.where(wild, smooth, series.values))
+        channels[channel.name] = replace(series, values=np.where(wild, smooth, series.values))
         if wild.any():
             glitched.append(channel.name)
-    return Record(channels, record.name), glitched
+    return corrected(structure, replace(record, channels=channels)), glitched
 
 
 def _count(values: FloatArray) -> float:
@@ -71,10 +72,11 @@ def _count(values: FloatArray) -> float:
 
 def _without_filling(series: Series) -> Series:
     """Drops what a logger put in a gap: one value repeated, with a jump at either end."""
-    changes = np.flatnonzero(np.diff(series.values)) + 1
+    values = series.as_recorded().values
+    changes = np.flatnonzero(np.diff(values)) + 1
     if not (np.diff(changes) >= _FILLED).any():
         return series
-    jumps = np.abs(np.diff(series.values))[changes - 1] > _GLITCH * _count(series.values)
+    jumps = np.abs(np.diff(values))[changes - 1] > _GLITCH * _count(values)
     filled = (np.diff(changes) >= _FILLED) & jumps[:-1] & jumps[1:]
     kept = np.ones(len(series), dtype=bool)
     for first, last in zip(changes[:-1][filled], changes[1:][filled], strict=True):

@@ -1,13 +1,14 @@
-"""Faults that show in a channel's own samples: silent, dead, stuck and clipped."""
+"""Faults that show in a channel's own samples: silent, implausible, dead, stuck and clipped."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from storeywatch.domain.record import Record, Series
+from storeywatch.domain.limits import MAX_PLAUSIBLE
+from storeywatch.domain.record import Record, Series, si_factor
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
-from storeywatch.domain.units import UNITS
+from storeywatch.domain.units import GRAVITY, SI_UNITS, UNITS
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 SILENT_SECONDS = 10.0
@@ -24,6 +25,42 @@ MIN_CLIPPED = 6
 """Samples at one extreme value. Fewer may tie by chance in a coarsely rounded signal."""
 MIN_VISITS = 4
 """To a value that is exceeded elsewhere. A rounded signal has flat peaks, and a few may tie."""
+_FEWEST_SAMPLES = 5
+"""The median of fewer can be a glitch."""
+_COARSEST_STEP = 1.0
+"""In SI. No sensor resolves as little as 0.1 g, 1 m/s or 1 m, so such steps are raw counts."""
+
+
+def implausible(channel: Channel, series: Series) -> str | None:
+    """Why a channel's samples, in SI, cannot be a building's motion; None if they can."""
+    values = series.as_recorded().values
+    if len(values) < _FEWEST_SAMPLES:
+        return None
+    most = MAX_PLAUSIBLE[channel.quantity] / 2  # a sine's median size is 0.7 of its peak
+    if (swing := float(np.ptp(values))) > most:
+        seconds = np.split(values, np.flatnonzero(np.diff(np.floor(series.time))) + 1)
+        full = [each for each in seconds if len(each) >= _FEWEST_SAMPLES] or [values]
+        if any(np.median(np.abs(each - np.median(each))) > most for each in full):
+            return f"reads {_worded(channel, swing / 2, ',.0f')}, which no earthquake gives"
+    step = abs(float(np.max(si_factor(channel, series.time[-1:]))))
+    if step >= _COARSEST_STEP:
+        counts = (values - values[0]) / step
+        if np.abs(counts - counts.round()).max() <= 1e-6 and len(np.unique(counts)) > 2:
+            return f"sends only whole numbers, each a step of {_worded(channel, step, '.2g')}"
+    return None
+
+
+def _worded(channel: Channel, size: float, form: str) -> str:
+    if channel.quantity == "acceleration":
+        return f"{size / GRAVITY:{form}} g"
+    return f"{size:{form}} {SI_UNITS[channel.quantity]}"
+
+
+def misscaling(channel: Channel, series: Series) -> SensorFault | None:
+    if not (cause := implausible(channel, series)):
+        return None
+    detail = f"It {cause}: check its unit and scale, or give its StationXML."
+    return SensorFault(channel=channel.name, kind="gain", detail=detail)
 
 
 def silence(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:
@@ -48,7 +85,7 @@ def silence(channel: Channel, structure: Structure, record: Record) -> SensorFau
 
 
 def clipping(channel: Channel, series: Series) -> SensorFault | None:
-    values = series.values
+    values = series.as_recorded().values
     low, high = float(values.min()), float(values.max())
     if channel.range is not None:
         full_scale = 0.999 * channel.range * UNITS[channel.unit][1]
@@ -85,13 +122,29 @@ def _pinned(values: FloatArray, extreme: float) -> int:
 
 def is_coarse(series: Series) -> bool:
     """Whether rounding leaves too little of a channel's motion to compare it with another's."""
-    values = series.values
+    values = series.as_recorded().values
     repeats = int(np.count_nonzero(values[1:] == values[:-1]))
     return repeats > len(values) / 2 and len(np.unique(values)) < FEWEST_VALUES
 
 
+def too_coarse(structure: Structure, record: Record) -> str | None:
+    """A clause on the floors' sensors whose steps are larger than the motion; None if none are."""
+    floors = [c for c in structure.motion_channels if c.level and c.name in record.channels]
+    found = [(channel, record.channels[channel.name]) for channel in floors]
+    coarse = [channel for channel, series in found if is_coarse(series) and _step(series)]
+    if not coarse:
+        return None
+    first = coarse[0]
+    step = f"{_step(record.channels[first.name]) / UNITS[first.unit][1]:.2g} {first.unit}"
+    return (
+        f"the sensors are too coarse for this motion: {', '.join(c.name for c in coarse)} "
+        f"resolve only about {step}, so they can measure strong shaking alone"
+    )
+
+
 def flat_spells(series: Series) -> Iterator[Series]:
     """The longest few stretches in which a channel holds one value."""
+    series = series.as_recorded()
     spells = _runs(series.values[1:] == series.values[:-1], FLAT_SAMPLES)
     for first, last in sorted(spells, key=lambda spell: spell[0] - spell[1])[:3]:
         if series.time[last] - series.time[first] >= FLAT_SECONDS:
@@ -127,14 +180,14 @@ def flat_fault(channel: Channel, spell: Series) -> SensorFault:
 
 
 def _sway(series: Series | None) -> float:
-    if series is None or np.ptp(series.values) == 0:
+    if series is None or np.ptp(values := series.as_recorded().values) == 0:
         return 0.0
-    return float(series.values.std())
+    return float(values.std())
 
 
 def _step(series: Series) -> float:
     """The smallest difference between two of a channel's values; 0 if it has only one."""
-    steps = np.diff(np.unique(series.values))
+    steps = np.diff(np.unique(series.as_recorded().values))
     return float(steps.min()) if len(steps) else 0.0
 
 

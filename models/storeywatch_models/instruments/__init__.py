@@ -1,0 +1,1 @@
+"""What a sensor does to the motion that it records, and how that is undone."""

@@ -1,0 +1,1 @@
+"""What the sensors' own filters keep from being known."""
