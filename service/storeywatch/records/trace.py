@@ -13,6 +13,10 @@ from storeywatch_models.signals.arrays import FloatArray
 
 FIRST_CALENDAR_TIME = 1e8
 """Unix s, in 1973. Smaller times count from the start of a record or of a logger."""
+UTC_ASSUMED = (
+    "The record's times state no zone, so they are read as UTC. "
+    "If the logger keeps local time, give the structure its `timezone`."
+)
 BLOCK_SAMPLES = 500_000
 """About how many samples a reader of long files gives at a time."""
 _SEAMS_PER_JUMP = 4
