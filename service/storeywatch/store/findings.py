@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -150,12 +149,8 @@ def read_newest_figures(db: Database, structures: Sequence[StructureKeys]) -> di
     ids = db.many([("ZRANGE", keys("events:order"), -1, -1) for keys in structures])
     newest = [(keys, id[0].decode()) for keys, id in zip(structures, ids, strict=True) if id]
     texts = db.many([("HGET", keys("events:figures"), id) for keys, id in newest])
-    found = {}
-    for (keys, id), text in zip(newest, texts, strict=True):
-        with suppress(NotFoundError):  # joined to another meanwhile
-            # Release 0.1 stored only the whole event.
-            found[keys.id] = Event.model_validate_json(text) if text else read_event(db, keys, id)
-    return found
+    pairs = zip(newest, texts, strict=True)  # one may have been joined to another meanwhile
+    return {keys.id: Event.model_validate_json(text) for (keys, _), text in pairs if text}
 
 
 def list_events(db: Database, keys: StructureKeys, skip: int, most: int) -> list[Event]:

@@ -44,8 +44,6 @@ class DamageRule(Rule):
         windows: list[Window] = []
         losses: dict[str, Loss] = {}
         """The losses that the firing alert reports, by direction and storey."""
-        lost: list[str] = []
-        """The same keys without figures, as release 0.1 stored them."""
         lost_at: float = -math.inf
         cleared_at: float = -math.inf
         """The end of the newest live window that ruled out a change."""
@@ -158,12 +156,8 @@ class DamageRule(Rule):
         memory, alert = self.memory, self.firing()
         if alert is None:
             memory.losses = {}
-        elif not memory.losses:  # the first release kept no figures, so the next ones count as told
-            places = memory.lost or [_BUILDING]
-            memory.losses = {
-                place: Loss(0.0, 0.0, alert.summary, notified=-1.0) for place in places
-            }
-        memory.lost = []
+        elif not memory.losses:  # the checkpoint was damaged, so the next figures count as told
+            memory.losses = {_BUILDING: Loss(0.0, 0.0, alert.summary, notified=-1.0)}
         return memory.losses
 
     def _merge(
