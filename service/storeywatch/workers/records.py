@@ -12,11 +12,12 @@ from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob, Job, RecordJob, RecordRefused
 from storeywatch.domain.limits import MAX_EVENT_SECONDS
-from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.domain.upload import Upload
 from storeywatch.events.spells import Spell, find_spell
-from storeywatch.events.trigger import CONTEXT, strong_seconds
+from storeywatch.events.trigger import CONTEXT
+from storeywatch.records.trace import UTC_ASSUMED
 from storeywatch.store import earthquakes, findings, processes, queues, structures, uploads
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
@@ -131,7 +132,7 @@ class _Turn:
             end=spell.end,
             ongoing=False,
             revision=revision,
-            peak=_peak(self._structure, kept.between(spell.start, spell.end)),
+            peak=spell.peak,
             remarks=(*spell.remarks, *_doubts(group)),
         )
         try:
@@ -176,19 +177,9 @@ class _Turn:
         return commands + structures.tell_predictor(keys, RecordRefused(failed[0].name, _FAILED))
 
 
-def _peak(structure: Structure, record: Record) -> float:
-    """m/s², as the trigger would have seen it. It raises the alert if the analysis fails."""
-    seconds = (
-        strong_seconds(channel, series, structure.monitor)
-        for name, series in to_si(structure, record).channels.items()
-        if (channel := structure.channel(name)).quantity == "acceleration"
-    )
-    return max((peak for found in seconds for peak in found.values()), default=0.0)
-
-
 def _doubts(group: Group) -> list[str]:
     if group.uploads[0].dating != "guessed":
-        return []
+        return [UTC_ASSUMED] if any(UTC_ASSUMED in each.notes for each in group.uploads) else []
     doubts = ["The record has no calendar times, so its date is a guess."]
     if len({frozenset(upload.channels) for upload in group.uploads}) > 1:
         doubts.append("Its files are taken to share one clock.")
