@@ -1,7 +1,5 @@
 """The order in which a refit worker takes buildings after an earthquake."""
 
-import time
-
 import numpy as np
 import pytest
 
@@ -9,13 +7,12 @@ from benchmarks.planar.buildings import shear_structure
 from benchmarks.service.cluster import Node
 from storeywatch.domain.errors import StoreFaultError
 from storeywatch.domain.frames import Frame
-from storeywatch.domain.jobs import EventAnalysed, EventJob, WindowJob
-from storeywatch.store import partitions, processes, queues, structures
+from storeywatch.domain.jobs import EventAnalysed, EventJob
+from storeywatch.store import partitions, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database, atomic
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_samples
-from storeywatch.workers.pace import Pace
 from storeywatch.workers.refit import RefitWorker
 
 
@@ -44,17 +41,16 @@ def served(db):
 
 
 def test_first_verdicts_come_first_and_the_hardest_shaken_lead(db):
-    add(db, "window", WindowJob(0, 0, 1, 0, shaking=True))
-    add(db, "hard", WindowJob(0, 0, 1, 0, shaking=True))
+    add(db, "hard", event(0.1, revision=2))
     add(db, "revised-mild", event(3.0, revision=2))
     add(db, "revised-hard", event(9.0, revision=2))
     for id, peak in (("mild", 0.3), ("hard", 3.0), ("middling", 1.0)):
         add(db, id, event(peak))
-    assert served(db) == ["hard", "middling", "mild", "revised-hard", "revised-mild", "window"]
+    assert served(db) == ["hard", "middling", "mild", "revised-hard", "revised-mild"]
 
 
 def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_other(db):
-    add(db, "hard", WindowJob(0, 0, 1, 0, shaking=True))
+    add(db, "hard", event(0.1, revision=2))
     backlog = queues.Backlog.read(db, queues.claim(db, "urgent"))
     add(db, "hard", event(3.0))
     assert queues.claim(db, "urgent") is None
@@ -62,19 +58,6 @@ def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_othe
     backlog.finish(db, list(backlog.jobs), [])
     assert served(db) == ["hard", "mild"]
     assert not db.one("HGETALL", structure_keys("hard").partition("urgent:claims"))
-
-
-def test_a_worker_is_behind_when_the_waiting_windows_would_outlast_their_round(db):
-    pace, now = Pace(db), time.time()
-    for number in range(10):
-        keys = structure_keys(f"building-{number}")
-        db.one(*atomic(keys("meta"), queues.add_job(keys, "routine", WindowJob(0, 0, 1, now))))
-    assert not pace.is_behind(now, 3000), "it has not yet seen what a window costs"
-    pace.note(300)
-    assert (pace.is_behind(now, 3000), pace.is_behind(now, 6000)) == (True, False)
-    for name in ("refit/a", "refit/b"):
-        processes.beat(db, name)
-    assert (pace.is_behind(now - 1000, 3000), pace.is_behind(now, 3000)) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -108,12 +91,12 @@ def test_no_full_analysis_keeps_another_buildings_first_verdict_waiting(db, tmp_
     worker = RefitWorker(db, Archive(tmp_path / "archive"))
     worker.turn()
     worker.turn()
-    assert (analyses("hard"), analyses("mild")) == ([(1, 40, True)], [(2, 40, False)])
+    assert (analyses("hard"), analyses("mild")) == ([(1, 40, True)], [(1, 40, True)])
     worker.turn()
     assert analyses("hard") == [(1, 40, True), (2, 40, False)]
 
 
-def test_the_revision_after_a_hurried_verdict_archives_the_samples_that_it_left_out(db, tmp_path):
+def test_the_revision_after_a_first_verdict_archives_the_samples_that_it_left_out(db, tmp_path):
     structure, keys, rng = (
         shear_structure(id="hard"),
         structure_keys("hard"),
@@ -126,12 +109,10 @@ def test_the_revision_after_a_hurried_verdict_archives_the_samples_that_it_left_
         db.one("ZADD", keys("samples"), float(block[-1]), name := f"0 {block[0]}")
         db.one("HSET", keys("samples:data"), name, pack_samples(frame))
     add(db, "hard", EventJob(0, 325, "quake", 300, 325, True, 1, peak=3.0, final=False))
-    add(db, "waiting", event(0.3))
     archive = Archive(tmp_path / "archive")
     worker = RefitWorker(db, archive)
     worker.turn()
     assert archive.read_event("hard", "quake").start == 270
     add(db, "hard", EventJob(0, 340, "quake", 300, 340, False, 2, peak=3.0))
-    worker.turn()
     worker.turn()
     assert np.array_equal(archive.read_event("hard", "quake").channels[names[0]].time, times)

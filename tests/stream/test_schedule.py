@@ -196,13 +196,3 @@ def test_when_refits_fall_behind_only_routine_windows_give_way():
 def test_an_event_goes_first_and_only_its_last_revision_runs():
     old, new = (EventJob(0, 1, "quake", 0, 1, False, revision) for revision in (1, 2))
     assert choose([window(30, 0, shaking=True), old, new], Monitor(), now=0) == ([new], [old], 0)
-
-
-def test_a_first_verdict_does_not_wait_for_its_windows():
-    first = EventJob(0, 1, "quake", 0, 1, True, 1, peak=1.0)
-    assert choose([first, window(30, 0, shaking=True)], Monitor(), now=0) == ([first], [], 0)
-
-
-def test_shaking_that_goes_on_does_not_starve_its_windows():
-    jobs = [EventJob(0, 1, "quake", 0, 1, True, 1), window(30, 0, shaking=True)]
-    assert choose(jobs, Monitor(), now=0) == (jobs, [], 0)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Lane = Literal["urgent", "routine", "commission", "records", "networks", "offers"]
+Lane = Literal["urgent", "routine", "commission", "records", "networks", "offers", "designs"]
 
 
 class WindowJob(Struct, frozen=True, tag="window"):
@@ -92,7 +92,15 @@ class OfferJob(Struct, frozen=True, tag="offer"):
     """Channels to leave out."""
 
 
-Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob | OfferJob
+class DesignJob(Struct, frozen=True, tag="design"):
+    """The CSNNs of a structure that has only its masses and stiffnesses are to be trained."""
+
+    design: str
+    since: float = 0.0
+    """It reads no samples."""
+
+
+Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob | OfferJob | DesignJob
 
 
 class Assessed(Struct, frozen=True, tag="assessed"):

@@ -13,7 +13,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from storeywatch.domain.jobs import EventJob, Job, Lane
+from storeywatch.domain.jobs import EventJob, Job, Lane, WindowJob
 from storeywatch.domain.units import GRAVITY
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
@@ -22,7 +22,10 @@ Queue = Lane | Literal["outbox", "reviews", "deliveries"]
 CLAIM_SECONDS = 10.0
 """After this long without renewal, another worker takes the ticket."""
 _HEAD_START = 60.0
-"""s by which shaking of 1 g moves an event's later analyses ahead. The bound prevents starving."""
+"""s by which shaking moves a window ahead, and shaking of 1 g an event's later analyses. The bound
+prevents starving."""
+FIRST_VERDICTS = 0.0
+"""The time by which a first verdict's ticket is due, and no other."""
 
 _decode_job = msgspec.json.Decoder(Job).decode
 
@@ -49,19 +52,27 @@ class Claim:
         return self.commit(db, [later], release=False)
 
 
-def claim(db: Database, queue: Queue) -> Claim | None:
-    """The ticket that has been due longest, in any partition."""
-    now = time.time()
+def waiting(db: Database, queue: Queue, due: float | None = None) -> list[PartitionKeys]:
+    """The partitions that have a ticket due by now, or by `due`: the one due longest first."""
+    due = time.time() if due is None else due
     heads = db.many(
         [
-            ("ZRANGEBYSCORE", keys(queue), "-inf", now, "WITHSCORES", "LIMIT", 0, 1)
+            ("ZRANGEBYSCORE", keys(queue), "-inf", due, "WITHSCORES", "LIMIT", 0, 1)
             for keys in ALL_PARTITIONS
         ]
     )
-    for _, number in sorted((float(head[1]), at) for at, head in enumerate(heads) if head):
-        keys, token = ALL_PARTITIONS[number], uuid.uuid4().hex
+    found = sorted((float(head[1]), at) for at, head in enumerate(heads) if head)
+    return [ALL_PARTITIONS[number] for _, number in found]
+
+
+def claim(db: Database, queue: Queue, due: float | None = None) -> Claim | None:
+    """The ticket that has been due longest in any partition, if it is due by now, or by `due`."""
+    now = time.time()
+    due = now if due is None else due
+    for keys in waiting(db, queue, due):
+        token = uuid.uuid4().hex
         touched = [keys(queue), keys(f"{queue}:claims")]
-        if ticket := db.one(*script("claim", touched, now, now + CLAIM_SECONDS, token)):
+        if ticket := db.one(*script("claim", touched, due, now + CLAIM_SECONDS, token)):
             return Claim(queue, keys, ticket.decode(), token)
     return None
 
@@ -72,29 +83,21 @@ def lengths(db: Database) -> dict[Queue, int]:
     return {q: sum(db.many([("ZCARD", keys(q)) for keys in ALL_PARTITIONS])) for q in queues}
 
 
-def count_due(db: Database, queue: Queue) -> int:
-    """Tickets that wait for a worker."""
-    now = time.time()
-    return sum(db.many([("ZCOUNT", keys(queue), "-inf", now) for keys in ALL_PARTITIONS]))
-
-
-def first_verdicts_wait(db: Database) -> bool:
-    """Whether any structure waits for a worker to give its first verdict on an earthquake."""
-    return any(db.many([("ZCOUNT", keys("urgent"), "-inf", "(0") for keys in ALL_PARTITIONS]))
-
-
 def add_job(keys: StructureKeys, lane: Lane, job: Job) -> list[Command]:
     """First verdicts come before all else in their lane, and the hardest shaken first."""
-    queue = keys.partition(lane)
-    ticket: Command = ("ZADD", queue, "NX", time.time(), keys.id)
-    if isinstance(job, EventJob) and job.peak > 0:
-        ahead = _HEAD_START * min(job.peak / GRAVITY, 1.0)
-        due = -job.peak if job.is_first_verdict else time.time() - ahead
-        ticket = ("HURRY", queue, f"{queue}:claims", keys.id, due)
+    queue, now, woken = keys.partition(lane), time.time(), "refit"
+    ticket: Command = ("ZADD", queue, "NX", now, keys.id)
+    hurry = "HURRY", queue, f"{queue}:claims", keys.id
+    if isinstance(job, EventJob) and job.is_first_verdict:
+        ticket, woken = (*hurry, FIRST_VERDICTS - job.peak), "first"
+    elif isinstance(job, EventJob) and job.peak > 0:
+        ticket = (*hurry, now - _HEAD_START * min(job.peak / GRAVITY, 1.0))
+    elif isinstance(job, WindowJob) and job.shaking:
+        ticket = (*hurry, now - _HEAD_START)
     return [
         ("ZADD", keys(f"jobs:{lane}"), job.since, msgspec.json.encode(job)),
         ticket,
-        wake("refit", keys.partition),
+        wake(woken, keys.partition),
     ]
 
 

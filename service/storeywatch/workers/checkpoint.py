@@ -1,6 +1,7 @@
 """What a predictor stores of each structure, so that another can go on where it stopped."""
 
 import logging
+import math
 from typing import Any
 
 import msgspec
@@ -29,6 +30,8 @@ class Checkpoint(Struct):
     rules: dict[str, Any] = {}
     """Each alert rule's memory."""
     snapshots: dict[str, Snapshot] = {}
+    adopted: float = math.inf
+    """The sample time from which the baseline is in use, and so from which its CSNNs predict."""
     held: dict[int, float] = {}
     """Minutes of sample time that backfill reached, and when, by the wall clock."""
     latest_epoch: int = 0

@@ -14,7 +14,9 @@ from storeywatch.domain.frames import Frame
 from storeywatch.domain.jobs import (
     AlertClosed,
     Assessed,
+    DesignJob,
     EventAnalysed,
+    Lane,
     Message,
     Notification,
     Reconfigured,
@@ -23,13 +25,12 @@ from storeywatch.domain.jobs import (
 )
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
-from storeywatch.prediction.predictors import Predictor
 from storeywatch.store import alerts, blocks, findings, outbox, partitions, processes, queues
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys, structure_keys
 from storeywatch.store.packing import unpack
 from storeywatch.store.structures import Config, last_activation, read_config
-from storeywatch.workers.baselines import InUse, baseline_in_use
+from storeywatch.workers.baselines import Networks, networks_in_use
 from storeywatch.workers.checkpoint import restore
 from storeywatch.workers.watch import Output, Watch
 
@@ -45,15 +46,15 @@ class Follower:
         self._db = db
         self._keys = structure_keys(id)
         config = read_config(db, id)
-        used = baseline_in_use(db, config)
+        used = networks_in_use(db, config)
         stored = (None, None) if afresh else partitions.read_checkpoint(db, self._keys)
         [firing] = alerts.read_firing(db, [self._keys], as_written=True)
         restored = restore(*stored, partitions.read_snapshots(db, self._keys))
-        self._watch = Watch(config.structure, _predictors(used), restored, firing, self._read, now)
+        self._watch = Watch(config.structure, used.named, restored, firing, self._read, now)
+        self._commands: list[Command] = []
         self._describe(config, used)
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
-        self._commands: list[Command] = []
         self._revisions: dict[str, int] = {}
         """The revision of each event written since it started, which may not be committed yet."""
         self._unsaved = stored[1] is None
@@ -61,7 +62,9 @@ class Follower:
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
         """At the last trim: the spans, the sample time and the wall time."""
 
-    def _describe(self, config: Config, used: InUse) -> None:
+    def _describe(self, config: Config, used: Networks) -> None:
+        if used.untrained:
+            self._commands += queues.add_job(self._keys, "designs", DesignJob(used.untrained))
         site = self._watch.site
         site.unusable = used.problem if config.baseline else None
         site.activation = last_activation(self._db, self._keys.id) if config.baseline else None
@@ -122,8 +125,9 @@ class Follower:
         match message:
             case Reconfigured():
                 config = read_config(self._db, self._keys.id)
-                used = baseline_in_use(self._db, config)
-                watch.configure(config.structure, _predictors(used))
+                used = networks_in_use(self._db, config)
+                watch.configure(config.structure, used.named)
+                watch.take([], watch.site.now)
                 self._describe(config, used)
                 self._snapshots_saved = None
             case Assessed(job=job, assessment=text):
@@ -189,8 +193,8 @@ class Follower:
         for number, frame in output.residuals:
             commands += blocks.write_residuals(keys, number, frame)
         for job in output.jobs:
-            routine = isinstance(job, WindowJob) and not job.shaking
-            commands += queues.add_job(keys, "routine" if routine else "urgent", job)
+            lane: Lane = "routine" if isinstance(job, WindowJob) else "urgent"
+            commands += queues.add_job(keys, lane, job)
         for id in output.absorbed_events:
             commands += findings.delete_event(keys, id)
         for change in output.alerts:
@@ -214,10 +218,6 @@ class Follower:
         if spans == before and not again:
             return []
         return [step for span in spans for step in blocks.trim(self._keys, *span, state.block)]
-
-
-def _predictors(used: InUse) -> tuple[str, Sequence[Predictor]] | None:
-    return (used.id, used.baseline.predictors) if used.baseline and used.id else None
 
 
 def announced(keys: StructureKeys, change: Change, now: float) -> list[Command]:

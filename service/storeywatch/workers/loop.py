@@ -1,5 +1,6 @@
 """What every worker does around its own work: outlast the store, and keep its claims alive."""
 
+import ctypes
 import logging
 import math
 import threading
@@ -18,10 +19,24 @@ _BEAT_SECONDS = 1.5
 _ANNOUNCE_SECONDS = 600.0
 
 
-def keep_running(turn: Callable[[], object]) -> None:
-    """Repeats `turn` for ever, and waits while the store is away."""
+class Activity(ctypes.Structure):
+    """What a process is doing, in a form that it can share with its parent. Times are monotonic."""
+
+    _fields_ = (("began", ctypes.c_double), ("ended", ctypes.c_double), ("stays", ctypes.c_bool))
+    began: float
+    """Of the job in hand; infinite if there is none."""
+    ended: float
+    """Of the last job."""
+    stays: bool
+
+
+activity = Activity()
+
+
+def keep_running(turn: Callable[[], object], until: Callable[[], bool] = lambda: False) -> None:
+    """Repeats `turn`, and waits while the store is away."""
     away = False
-    while True:
+    while not until():
         try:
             turn()
         except UnavailableError as error:
@@ -35,22 +50,34 @@ def keep_running(turn: Callable[[], object]) -> None:
             away = False
 
 
-def start_heartbeat(db: Database, worker: str, is_well: Callable[[], bool] = lambda: True) -> None:
+def heartbeat(db: Database, worker: str) -> Callable[[], None]:
+    """A function to call often, which tells the store that the worker lives when that is due."""
+    announced = beaten = -math.inf
+
     def beat() -> None:
-        announced = -math.inf
+        nonlocal announced, beaten
+        now = time.monotonic()
+        if now > announced + _ANNOUNCE_SECONDS:
+            processes.expect(db, worker.partition("/")[0])
+            announced = now
+        if now > beaten + _BEAT_SECONDS:
+            processes.beat(db, worker)
+            beaten = now
+
+    return beat
+
+
+def start_heartbeat(db: Database, worker: str, is_well: Callable[[], bool] = lambda: True) -> None:
+    beat = heartbeat(db, worker)
+
+    def keep_beating() -> None:
         while True:
-            try:
-                if time.monotonic() > announced + _ANNOUNCE_SECONDS:
-                    processes.expect(db, worker.partition("/")[0])
-                    announced = time.monotonic()
+            with suppress(UnavailableError):
                 if is_well():
-                    processes.beat(db, worker)
-                    time.sleep(_BEAT_SECONDS - _RETRY_SECONDS)
-            except UnavailableError:
-                pass
+                    beat()
             time.sleep(_RETRY_SECONDS)
 
-    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+    threading.Thread(target=keep_beating, name="heartbeat", daemon=True).start()
 
 
 @contextmanager
@@ -64,7 +91,9 @@ def holding(db: Database, claim: queues.Claim) -> Iterator[None]:
                 claim.renew(db)
 
     threading.Thread(target=renew, name="claim", daemon=True).start()
+    activity.began = time.monotonic()
     try:
         yield
     finally:
+        activity.began, activity.ended = math.inf, time.monotonic()
         done.set()

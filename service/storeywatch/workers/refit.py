@@ -1,16 +1,14 @@
-"""The `refit` role: assesses windows and analyses events, earthquakes first."""
+"""The `refit` role: assesses windows and analyses events, earthquakes first, and trains."""
 
+import gc
 import logging
-import os
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from storeywatch.assessment.assess import assess_in_haste, assess_window
-from storeywatch.assessment.baseline import Baseline
+from storeywatch.assessment.assess import assess_window
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import join_series
@@ -26,8 +24,8 @@ from storeywatch.domain.jobs import (
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.settings import Settings
-from storeywatch.domain.structure import Monitor, Structure
-from storeywatch.events.analyse import CONTEXT_IN_HASTE, analyse_event
+from storeywatch.domain.structure import Monitor
+from storeywatch.events.analyse import analyse_event
 from storeywatch.events.scales import rescaled, scales_at
 from storeywatch.ingest.reruns import outside
 from storeywatch.store import blocks, findings, processes, queues, structures
@@ -38,10 +36,11 @@ from storeywatch.store.migrations import open_store
 from storeywatch.workers import offers
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
+from storeywatch.workers.crews import Crew
+from storeywatch.workers.designs import DesignWorker
 from storeywatch.workers.event_predictions import keep_predictions
-from storeywatch.workers.loop import holding, keep_running, start_heartbeat
+from storeywatch.workers.loop import heartbeat, holding, keep_running
 from storeywatch.workers.networks import NetworkWorker
-from storeywatch.workers.pace import Pace
 from storeywatch.workers.records import RecordWorker
 from storeywatch_models.compilation.kernels import compile_all
 from storeywatch_models.pnode import kernel  # noqa: F401 (declares what `compile_all` compiles)
@@ -53,7 +52,10 @@ PATIENCE = 30.0
 _URGENT_RUN = 10
 """Urgent turns before a routine one, so that a site that always shakes starves no other."""
 _HUNG_SECONDS = 900.0
-"""A turn this long stops the heartbeat, so that the process is replaced."""
+"""An analysis that takes this long has its process replaced."""
+_FIRST_CONTEXT = 30.0
+"""s before its start that a first verdict reads. The next revision archives the earlier samples."""
+_TEND_SECONDS = 0.1
 _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 
 
@@ -63,26 +65,23 @@ def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job]
     if not events:
         return _choose_windows(jobs, monitor, now)
     *older, newest = (job for job in events if job.id == events[0].id)
-    if not newest.ongoing or events[0].is_first_verdict:
-        return [newest], [*older], 0
-    # Shaking that goes on brings ever more analyses, which must not keep its windows waiting.
-    windows, dropped, shed = _choose_windows(jobs, monitor, now)
-    return [newest, *windows], [*older, *dropped], shed
+    return [newest], [*older], 0
 
 
 def provisional(jobs: Sequence[Job]) -> tuple[EventJob, EventJob] | None:
-    """A first verdict whose shaking has ended while it waited, and a quick job to stand for it.
+    """A first verdict that waits, and the job that stands for it.
 
-    The quick job measures drift over all of the shaking. It counts as ongoing, which leaves the
-    assessments of stiffness, most of the cost, to the event's next revision.
+    That job measures drift over all the shaking that has come since. It counts as ongoing, which
+    leaves the assessments of stiffness, most of the cost, to the event's next revision.
     """
-    events = sorted((j for j in jobs if isinstance(j, EventJob)), key=lambda job: job.revision)
-    if not events or not events[0].is_first_verdict:
+    events = [job for job in jobs if isinstance(job, EventJob)]
+    firsts = [job for job in events if job.is_first_verdict and job.ongoing]
+    if not firsts:
         return None
-    first, newest = events[0], [job for job in events if job.id == events[0].id][-1]
-    if newest is first or newest.ongoing:
-        return None
-    return first, replace(newest, revision=first.revision, ongoing=True, final=False)
+    first = max(firsts, key=lambda job: job.peak)
+    newest = max((job for job in events if job.id == first.id), key=lambda job: job.revision)
+    since = max(newest.since, newest.start - _FIRST_CONTEXT)
+    return first, replace(newest, since=since, revision=first.revision, ongoing=True, final=False)
 
 
 def _choose_windows(
@@ -111,33 +110,36 @@ class RefitWorker:
         self._db = db
         self._archive = archive
         self._wake_signal = db.wake_signal("refit")
-        self._pace = Pace(db)
+        self._first_signal = db.wake_signal("first")
         self._turns = 0
-        self._turned = time.monotonic()
-
-    def is_well(self) -> bool:
-        return time.monotonic() < self._turned + _HUNG_SECONDS
 
     def turn(self) -> None:
-        self._turned = time.monotonic()
+        """Runs the most urgent job of all."""
         self._turns += 1
         self._wake_signal.wait(0)
         lanes: list[Lane] = ["urgent", "routine"]
         for lane in lanes if self._turns % _URGENT_RUN else reversed(lanes):
-            if claim := queues.claim(self._db, lane):
-                with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
-                    self._serve(queues.Backlog.read(self._db, claim))
+            if self._serve_next(lane):
                 return
         self._wake_signal.wait(1.0)
+
+    def first_verdict_turn(self) -> None:
+        self._first_signal.wait(0)
+        if not self._serve_next("urgent", queues.FIRST_VERDICTS):
+            self._first_signal.wait(1.0)
+
+    def _serve_next(self, lane: Lane, due: float | None = None) -> bool:
+        if claim := queues.claim(self._db, lane, due):
+            with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
+                self._serve(queues.Backlog.read(self._db, claim))
+        return claim is not None
 
     def _serve(self, backlog: queues.Backlog) -> None:
         keys = structure_keys(backlog.claim.ticket)
         config = structures.read_config(self._db, keys.id)
-        unheard = any(isinstance(j, EventJob) and j.is_first_verdict for j in backlog.jobs)
-        haste = unheard and queues.first_verdicts_wait(self._db)
-        if haste and (late := provisional(list(backlog.jobs))):
-            first, quick = late
-            backlog.finish(self._db, [first], self._analyse(config, quick, haste))
+        if unheard := provisional(list(backlog.jobs)):
+            first, standing_in = unheard
+            backlog.finish(self._db, [first], self._analyse(config, standing_in))
             return
         chosen, dropped, shed = choose(list(backlog.jobs), config.structure.monitor, time.time())
         results = [processes.count(keys.partition, "windows_skipped", shed)] if shed else []
@@ -145,7 +147,7 @@ class RefitWorker:
             if isinstance(job, WindowJob):
                 results += self._assess(config, job)
             elif isinstance(job, EventJob):
-                results += self._analyse(config, job, haste and job.ongoing)
+                results += self._analyse(config, job)
         backlog.finish(self._db, [*chosen, *dropped], results)
 
     def _assess(self, config: structures.Config, job: WindowJob) -> list[Command]:
@@ -153,9 +155,8 @@ class RefitWorker:
         structure, counted = config.structure, ["refits"]
         try:
             used = baseline_in_use(self._db, config)
-            haste = not job.shaking and self._pace.is_behind(job.queued, structure.monitor.every)
-            counted += ["windows_hurried"] if haste else []
-            found = self._assessment(structure, used.baseline, job, haste)
+            record = blocks.read_samples(self._db, keys, job.since, job.end)
+            found = assess_window(structure, used.baseline, record, job.start, job.end)
             tried = used.id or config.baseline
             update = {"baseline": tried, "end": job.end, "reason": used.problem or found.reason}
             assessment = found.model_copy(update=update)
@@ -182,27 +183,9 @@ class RefitWorker:
             processes.count(keys.partition, "refit_seconds", took),
         ]
 
-    def _assessment(
-        self, structure: Structure, baseline: Baseline | None, job: WindowJob, haste: bool
-    ) -> Assessment:
-        def read(start: float, end: float) -> Record:
-            keys = structure_keys(structure.id)
-            return blocks.read_samples(self._db, keys, max(start, job.since), end)
-
-        if haste:
-            return assess_in_haste(structure, baseline, read, job.start, job.end)
-        began = time.monotonic()
-        found = assess_window(structure, baseline, read(job.since, job.end), job.start, job.end)
-        if not job.shaking:
-            self._pace.note(time.monotonic() - began)
-        return found
-
-    def _analyse(self, config: structures.Config, job: EventJob, haste: bool) -> list[Command]:
-        """`haste` while other buildings wait for their first verdicts."""
+    def _analyse(self, config: structures.Config, job: EventJob) -> list[Command]:
         keys, results = structure_keys(config.structure.id), []
-        # The next revision of an ongoing event adds the earlier samples to its archive.
-        since = max(job.since, job.start - CONTEXT_IN_HASTE) if haste else job.since
-        record = blocks.read_samples(self._db, keys, since, job.until)
+        record = blocks.read_samples(self._db, keys, job.since, job.until)
         try:
             with suppress(NotFoundError):
                 archived = self._archive.read_event(keys.id, job.id)
@@ -224,15 +207,15 @@ class RefitWorker:
                 *span,
                 id=job.id,
                 ongoing=job.ongoing,
-                haste=haste,
                 later=later,
                 earlier=self._earlier(config, job),
             )
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)
             event = event.model_copy(update={"baseline": used.id, "notes": notes, "scales": scales})
-            event = event.model_copy(update={"evidence": [*event.evidence, *job.remarks]})
-            if not (haste or (job.is_first_verdict and job.ongoing)):
+            remarks = {"evidence": [*event.evidence, *job.remarks], "remarks": list(job.remarks)}
+            event = event.model_copy(update=remarks | {"spliced": job.spliced})
+            if not (job.is_first_verdict and job.ongoing):
                 keep_predictions(self._archive, config.structure, used.baseline, record, event)
             results += offers.after(config, event)
         except UnavailableError:
@@ -262,19 +245,64 @@ def _joined(*records: Record) -> Record:
     return Record({name: join_series(found) for name, found in parts.items()})
 
 
-def run(settings: Settings) -> None:
-    os.nice(10)  # ingestion and prediction come first
-    compile_all()
-    db, archive = open_store(settings), Archive(settings.archive_dir)
-    # Commissioning takes minutes, and an earthquake must not wait for it.
-    commissions = threading.Thread(
-        target=keep_running, args=[CommissionWorker(db, archive).turn], daemon=True
+def crews(db: Database, archive: Archive) -> list[Crew]:
+    """By niceness: ingestion and prediction come before all, and learning comes last."""
+
+    def waits(*lanes: Lane, due: float | None = None) -> Callable[[], bool]:
+        return lambda: any(queues.waiting(db, lane, due) for lane in lanes)
+
+    first_verdicts = Crew(
+        "first verdicts",
+        lambda: RefitWorker(db, archive).first_verdict_turn,
+        waits("urgent", due=queues.FIRST_VERDICTS),
+        niceness=7,
+        patience=0.4,
+        most=6,
+        standing=1,
+        hung=_HUNG_SECONDS,
     )
-    commissions.start()
-    records = RecordWorker(db, archive)
-    threading.Thread(target=keep_running, args=[records.turn], daemon=True).start()
-    networks = NetworkWorker(db, archive)
-    threading.Thread(target=keep_running, args=[networks.turn], daemon=True).start()
-    worker = RefitWorker(db, archive)
-    start_heartbeat(db, settings.worker_name("refit"), worker.is_well)
-    keep_running(worker.turn)
+    analyses = Crew(
+        "analyses",
+        lambda: RefitWorker(db, archive).turn,
+        waits("urgent", "routine"),
+        niceness=10,
+        patience=2.0,
+        most=4,
+        standing=1,
+        hung=_HUNG_SECONDS,
+    )
+    records = Crew(
+        "records",
+        lambda: RecordWorker(db, archive).turn,
+        waits("records"),
+        niceness=7,
+        patience=1.0,
+        most=4,
+    )
+    learning: dict[str, tuple[Callable[[], Callable[[], None]], Callable[[], bool]]] = {
+        "commissions": (lambda: CommissionWorker(db, archive).turn, waits("commission", "offers")),
+        "networks": (lambda: NetworkWorker(db, archive).turn, waits("networks")),
+        "designs": (lambda: DesignWorker(db).turn, waits("designs")),
+    }
+    return [
+        *(first_verdicts, analyses, records),
+        *(Crew(name, *work, niceness=13, patience=2.0, most=2) for name, work in learning.items()),
+    ]
+
+
+def run(settings: Settings) -> None:
+    """This process only tends the others. It starts no thread, since it forks."""
+    compile_all()
+    gc.freeze()  # or each process would copy the pages that its collector visits
+    db = open_store(settings)
+    tended = crews(db, Archive(settings.archive_dir))
+    beat = heartbeat(db, settings.worker_name("refit"))
+
+    def tend() -> None:
+        time.sleep(_TEND_SECONDS)
+        for crew in tended:
+            for _ in range(crew.tend()):
+                processes.count_now(db, "restarts:refit")
+        beat()
+
+    keep_running(tend)

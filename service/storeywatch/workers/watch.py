@@ -33,6 +33,8 @@ _EVENT_WAIT = 2.0
 """s. An event is not kept waiting for all of `lateness`: late samples revise it."""
 _BACKFILL_HOLD = 120.0
 """Wall s for which old samples outlive `retention`, while the rest of their backfill comes."""
+_LONGEST_CATCH_UP = 600.0
+"""s of stored samples that are predicted once a baseline's CSNNs have been trained."""
 _MOST_SPANS = 16
 """The most spans that one trim drops. The next trim takes the rest."""
 _SPLICED = "A clock went back during the shaking, so part of the record is missing or misplaced."
@@ -87,13 +89,15 @@ class Watch:
         id, self._predictors = baseline or (None, ())
         if id != live.baseline:
             live.baseline, self.state.snapshots, live.readings = id, {}, {}
+            self.state.adopted = self._final
             for rule in self.rules:
                 rule.on_baseline_change()
         self._start_tracking()
 
     def _start_tracking(self) -> None:
         heard = self.live.timeline.channels
-        self._tracker = Tracker(self._predictors, self.state.snapshots, self._final)
+        start = max(min(self.state.adopted, self._final), self._final - _LONGEST_CATCH_UP)
+        self._tracker = Tracker(self._predictors, self.state.snapshots, start)
         self._buffer = Buffer({name: each.newest for name, each in heard.items()}, self._load)
         self._reruns: dict[str, Series] = {}
         """The last second of each channel's second run."""
@@ -236,7 +240,7 @@ class Watch:
         self.live.clocks.rewind(run)
         self.live.timeline.rewind(run.newest, run.heard)
         self.state.windows.rewind(run.newest, self.structure.monitor)
-        self.state.snapshots = {}
+        self.state.snapshots, self.state.adopted = {}, self._final
         self._start_tracking()
 
     def _note(self, advances: Sequence[Advance]) -> None:
