@@ -34,7 +34,6 @@ router = APIRouter(tags=["health"])
 _COUNTERS = {
     "frames": "Frames taken from senders, repeats included.",
     "samples": "Channel-samples stored, without repeats.",
-    "windows_hurried": "Routine windows that were first tried without their look-back.",
     "windows_skipped": "Routine windows that gave way to a newer one.",
     "state_resets": "Restarts of a CSNN whose state had blown up.",
     "structure_failures": "Unexpected failures in predicting or analysing a structure.",

@@ -49,6 +49,7 @@ STRUCTURE_KEYS = (
     *("records", "records:order", "records:ends", "records:files", "stations"),
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records", "jobs:networks"),
     "jobs:offers",
+    "jobs:designs",
     *("assessments", "hours", "days"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged"),
     "silences",
