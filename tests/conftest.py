@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,9 @@ def data():
     if not folder.is_dir():
         missing("no measured records: set STOREYWATCH_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    if not shutil.which("redis-server"):
+        missing("redis-server is not installed")

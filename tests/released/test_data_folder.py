@@ -1,12 +1,10 @@
-"""A data folder and a spool that 6d1646d wrote, with that release's answers about them.
+"""The data folders and spools that earlier releases wrote, with those releases' answers about them.
 
-It was stopped with work in hand: three seconds that no predictor had read, three more in the
-spool, and notifications that its receiver had refused. See write_6d1646d.py.
+Each was stopped with work in hand: three seconds that no predictor had read, three more in the
+spool, and notifications that its receiver had refused. See write_6d1646d.py and write_d65d6e9.py.
 """
 
 import json
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +13,7 @@ from benchmarks.service.harness import Receiver, Service, wait_for
 from storeywatch.client import Client
 from storeywatch.domain.alert import Silence
 from storeywatch.store.keys import structure_keys
+from tests.released.folders import RELEASES, unpacked
 
 START = 1_700_000_010.0
 TOWER = "/v1/structures/tower"
@@ -30,12 +29,10 @@ BY_THE_CLOCK = {
 """Fields of the status and clock that depend on how long ago the folder was written."""
 
 
-@pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def opened(request, tmp_path_factory):
     """The API alone, so that nothing changes, with what the release answered."""
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("6d1646d.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
+    folder = unpacked(request.param, tmp_path_factory.mktemp("released"))
     with (
         Receiver() as receiver,
         Service(folder, "--roles", "api", environment=receiver.environment) as service,
@@ -66,8 +63,17 @@ def test_every_answer_of_the_release_is_given_again(opened):
         timed = path.endswith(("/status", "/clock", "/damage"))
         new = reply.text if isinstance(old, str) else reply.json()
         if path == "/v1/deliveries":  # the log now shows only each message's last attempt
-            last = {row["message"]: row for row in reversed(old["deliveries"])}
-            old = {"deliveries": sorted(last.values(), key=lambda row: -row["time"])}
+            last = {}
+            for row in old["deliveries"]:
+                last.setdefault(row["message"], row)
+            old = {"deliveries": list(last.values())}
+        if path == "/v1/receivers":  # the environment's has another port now, so a clean record
+            old = {
+                "receivers": [
+                    each | {"warnings": []} if "warnings" in each else each
+                    for each in old["receivers"]
+                ]
+            }
         changes += lost(old, new, BY_THE_CLOCK if timed else (), path)
     assert not changes, "\n".join(changes)
 

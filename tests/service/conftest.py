@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 from filelock import FileLock
@@ -9,7 +7,6 @@ from benchmarks.service.harness import Receiver, Service
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.conftest import missing
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +34,3 @@ def baseline(tmp_path_factory, worker_id):
             learnt = commission(shear_structure(), [shaken([0, 0, 0], ground, noise=0.01)])
             file.write_bytes(learnt.to_bytes())
     return Baseline.from_bytes(file.read_bytes())
-
-
-@pytest.fixture(scope="session")
-def redis_server():
-    if not shutil.which("redis-server"):
-        missing("redis-server is not installed")
