@@ -13,12 +13,14 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"), key=lambda path: path.name)]
 }
 """Each page by its file's name, which no other page has."""
+RELEASED = ROOT / "tests/released/manual-d65d6e9.md"
+"""The examples of the last release's manual, which can be read like a page."""
 ADDRESS = "http://127.0.0.1:8000"
 """Where the manual has the service."""
 
 
 def read(page):
-    return PAGES[page].read_text("utf-8")
+    return PAGES.get(page, page).read_text("utf-8")
 
 
 def examples(page):

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from benchmarks.service.harness import Service
+from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
 from tests.conftest import missing
-from tests.manual import Terminal, example, examples
+from tests.manual import RELEASED, Terminal, example, examples
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,17 @@ def test_every_way_of_sending_delivers_its_samples(running, terminal, tmp_path):
         terminal.run(text, language)
     measured = running.series("tower-a", "f1")[1]
     np.testing.assert_allclose(measured / 9.80665, [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
+
+
+def test_the_programs_of_the_last_releases_manual_deliver_their_samples(running, terminal):
+    channels = [
+        {"name": name, "level": level, "direction": "x", "unit": "m/s2"}
+        for level, name in enumerate(("ground", "f1"))
+    ]
+    running.add(Structure(id="released", storeys=[{"height": 3}], channels=channels))
+    for words in ("websockets", "import Client"):
+        terminal.run(example(RELEASED, words).replace("tower-a", "released"), "python")
+    np.testing.assert_allclose(running.series("released", "f1")[1], [0.2, 0.3, 0.4, 0.5])
 
 
 def test_the_token_for_prometheus_reads_the_metrics(running, terminal):
