@@ -7,6 +7,7 @@ from benchmarks.planar.buildings import shaken
 from storeywatch.domain.record import Record
 from storeywatch.records import read_record
 from tests.commands import run, saved
+from tests.released.folders import unpacked
 
 FIT = ("--inputs", "ground", "--outputs", "f1, f2", "--effort", "0.01")
 
@@ -40,6 +41,34 @@ def errors(capsys, model, folder):
 
 def test_predict_needs_only_the_inputs(capsys, tmp_path, model):
     assert max(errors(capsys, model, tmp_path)) < 0.005
+
+
+def test_predict_scores_the_outputs_that_a_record_has_and_splits_them(capsys, tmp_path, model):
+    truth = shaking(1)
+    columns = {name: truth.channels[name].values.copy() for name in ("ground", "f1")}
+    columns["f1"] *= 2
+    columns["f1"][::7] = np.nan
+    test = saved(Record.from_columns(np.arange(1500) / 100, columns), tmp_path / "test.csv")
+    outcome = run(capsys, "csnn", "predict", model, test, "--parts", "--out", tmp_path / "p")
+    [row] = [line.split() for line in outcome.out.splitlines() if line.startswith("test.csv")]
+    assert (row[1], float(row[2])) == ("f1", pytest.approx(1, abs=1e-4))
+    assert float(row[3].rstrip("%")) == pytest.approx(50, abs=0.5)
+    found = {n: s.values for n, s in read_record(tmp_path / "p/test.csv").channels.items()}
+    np.testing.assert_allclose(found["f2_linear"] + found["f2_nonlinear"], found["f2"], atol=1e-6)
+
+
+def test_a_constant_output_has_no_score(capsys, tmp_path, model):
+    columns = {"ground": shaking(1).channels["ground"].values, "f1": np.zeros(1500)}
+    test = saved(Record.from_columns(np.arange(1500) / 100, columns), tmp_path / "test.csv")
+    outcome = run(capsys, "csnn", "predict", model, test, "--out", tmp_path / "p")
+    assert (outcome.status, "Pearson" in outcome.out) == (0, False)
+
+
+def test_a_model_of_the_last_release_predicts_as_it_did(capsys, tmp_path):
+    old = unpacked("d65d6e9", tmp_path)
+    run(capsys, "csnn", "predict", old / "model.json", old / "annex.csv", "--out", old / "now")
+    then, now = (read_record(old / each / "annex.csv") for each in ("predicted", "now"))
+    np.testing.assert_allclose(now.channels["f1"].values, then.channels["f1"].values, atol=1e-6)
 
 
 def test_gaps_in_any_column_are_left_out_of_the_fit(capsys, tmp_path):

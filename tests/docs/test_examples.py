@@ -23,7 +23,7 @@ from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.commands import run, saved
 from tests.manual import PAGES, ROOT, commands, examples
 
-TUTORIALS = ("berkeley.md", "palisaden.md")
+TUTORIALS = ("berkeley.md", "duffing.md", "palisaden.md")
 PYTHON_RUN_ELSEWHERE = ("client.md", "csnn.md", "pnode.md", *TUTORIALS)
 ON_FILES = ("inspect", "commission", "assess", "report", "csnn")
 

@@ -2,7 +2,11 @@
 
 import io
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,7 +19,9 @@ from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.domain.limits import MAX_BASELINE_BYTES
 
 if TYPE_CHECKING:
+    from storeywatch.domain.record import Record
     from storeywatch.prediction.forced_system import ForcedSystem
+    from storeywatch_models.csnn.score import Score
 
 app = typer.Typer(
     name="csnn", help="Fit and run a CSNN for any forced system.", no_args_is_help=True
@@ -82,10 +88,17 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by `csnn fit`.")],
     records: RecordsArgument,
     out: Annotated[Path, _option("OUT", "DIR", "Gets one CSV table a record, of the same name.")],
+    parts: Annotated[
+        bool,
+        typer.Option(
+            "--parts", envvar="STOREYWATCH_PARTS", help="Add the linear and the nonlinear parts."
+        ),
+    ] = False,
     rate: RateOption = None,
     time_unit: TimeUnitOption = None,
 ) -> None:
-    """Predict the outputs for each record, which needs only the input columns."""
+    """Predict the outputs for each record, and score those that the record has."""
+    from storeywatch.prediction.forced_system import score
     from storeywatch.records import read_record, write_csv
 
     system = _read_model(model)
@@ -96,17 +109,42 @@ def predict(
             raise BadInputError(f"{count} records are named {target.name!r}; predict them apart")
     if out.exists() and not out.is_dir():
         raise BadInputError(f"{out} is a file; --out names a folder")
-    predictions = [
-        system.predict(read_record(path, columns=system.inputs, rate=rate, time_unit=time_unit))
-        for path in records
-    ]
+    read = partial(read_record, rate=rate, time_unit=time_unit)
+    predictions = [system.predict(read(path, columns=system.inputs), parts) for path in records]
     out.mkdir(parents=True, exist_ok=True)
     for target, prediction in zip(targets, predictions, strict=True):
         with written_atomically(target) as stream:
             text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
             write_csv(prediction, text)
             text.detach()
-        say(f"Wrote {target}")
+    scored = []
+    for path, prediction in zip(records, predictions, strict=True):
+        for name in system.outputs:
+            with suppress(BadInputError):  # the record lacks this output
+                measured = read(path, columns=[*system.inputs, name]).channels.get(name)
+                if measured and (found := score(prediction.channels[name], measured)):
+                    scored.append((prediction, name, found))
+    if scored:
+        _print_scores(scored, parts)
+    say(f"Wrote {targets[0]}" if len(targets) == 1 else f"Wrote {len(targets)} tables in {out}")
+
+
+def _print_scores(scored: Sequence[tuple["Record", str, "Score"]], parts: bool) -> None:
+    from storeywatch.prediction.forced_system import part_names
+    from storeywatch_models.csnn.score import nonlinear_ratio
+
+    rows = []
+    for prediction, name, found in scored:
+        rows.append([prediction.name, name, f"{found.correlation:.6f}", f"{found.error:.2%}"])
+        if parts:
+            split = (prediction.channels[part].values for part in part_names(name))
+            rows[-1].append(f"{nonlinear_ratio(*split):.1%}")
+    headers = ["Record", "Output", "Pearson r", "Error", "Nonlinear ratio"]
+    print_table("", headers[: len(rows[0])], rows)
+    for output in dict.fromkeys(name for _, name, _ in scored):
+        own = [found.correlation for _, name, found in scored if name == output]
+        if len(own) > 1:
+            say(f"{output}: r is {fmean(own):.6f} on average, and {min(own):.6f} at worst.")
 
 
 def _widths(text: str | None) -> tuple[int, ...] | None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 from pydantic import Field, ValidationError, model_validator
 
 from storeywatch.domain.errors import BadInputError, describe
@@ -16,6 +17,7 @@ from storeywatch.domain.stored import Stored
 from storeywatch.prediction.stored_network import StoredNetwork
 from storeywatch_models.csnn import Options, fit
 from storeywatch_models.csnn.model import MIN_SAMPLES
+from storeywatch_models.csnn.score import Score
 from storeywatch_models.signals.arrays import FloatArray
 
 GAP_INTERVALS = 100
@@ -60,21 +62,41 @@ class ForcedSystem(Stored):
         except ValidationError as error:
             raise BadInputError(f"the model is damaged: {describe(error)}") from error
 
-    def predict(self, record: Record) -> Record:
-        """The outputs, from rest, at every time at which an input has a sample."""
+    def predict(self, record: Record, parts: bool = False) -> Record:
+        """The outputs, from rest, at every time at which an input has a sample.
+
+        With `parts`, each is followed by its linear and its nonlinear part (Eq. 5).
+        """
         time = np.unique(np.concatenate([record.channels[name].time for name in self.inputs]))
         inputs = _inputs_at(time, record, self.inputs)
         predicted = {}
         for name, output in self.outputs.items():
             network = output.weights.network
+            runs = [(time[span], inputs[span]) for span in _spans(time)]
             try:
-                parts = [network.predict(time[span], inputs[span]) for span in _spans(time)]
+                columns = {name: np.concatenate([network.predict(*run) for run in runs])}
             except ValueError as error:
                 raise BadInputError(f"{record.name}: {error}") from error
-            predicted[name] = Series(time, np.concatenate(parts))
-            if not np.isfinite(predicted[name].values).all():
+            if not np.isfinite(columns[name]).all():
                 raise BadInputError(f"{record.name}: the prediction of {name!r} is not finite")
+            if parts:
+                split = np.hstack([network.split(*run) for run in runs])
+                columns |= zip(part_names(name), split, strict=True)
+            if taken := columns.keys() & predicted.keys():
+                raise BadInputError(f"{min(taken)!r} would name both an output and a part")
+            predicted |= {column: Series(time, values) for column, values in columns.items()}
         return Record(predicted, record.name)
+
+
+def part_names(output: str) -> tuple[str, str]:
+    return f"{output}_linear", f"{output}_nonlinear"
+
+
+def score(predicted: Series, measured: Series) -> Score | None:
+    """On the measured samples that lie outside the prediction's gaps."""
+    known = _covered(measured.time, predicted.time)
+    ours = np.interp(measured.time[known], predicted.time, predicted.values)
+    return Score.of(ours, measured.values[known])
 
 
 def fit_system(
@@ -110,9 +132,7 @@ def _runs(
     series = record.channels[output]
     known = np.ones(len(series), bool)
     for name in inputs:
-        times = record.channels[name].time
-        edges = np.ravel([(times[span][0], times[span][-1]) for span in _spans(times)])
-        known &= (edges.searchsorted(series.time) % 2 == 1) | np.isin(series.time, edges)
+        known &= _covered(series.time, record.channels[name].time)
     time, values = series.time[known], series.values[known]
     table = _inputs_at(time, record, inputs)
     runs = [(time[span], table[span], values[span]) for span in _spans(time)]
@@ -122,6 +142,12 @@ def _runs(
             "beside its inputs"
         )
     return runs
+
+
+def _covered(time: FloatArray, by: FloatArray) -> NDArray[np.bool_]:
+    """Which times lie within a span of `by` that has no gap."""
+    edges = np.ravel([(by[span][0], by[span][-1]) for span in _spans(by)])
+    return np.logical_or(edges.searchsorted(time) % 2 == 1, np.isin(time, edges))
 
 
 def _inputs_at(time: FloatArray, record: Record, inputs: Sequence[str]) -> FloatArray:
