@@ -68,9 +68,13 @@ def test_a_harmless_earthquake_brings_an_offer_that_a_person_activates(service, 
     assert (offer["id"], offer["events"]) == (found["offered"], [event["id"]])
     assert not service.alerts("offer", "residual")
 
-    after = service.http.post(f"/v1/structures/offer/baselines/{offer['id']}/activate").json()
+    after = service.http.post(
+        f"/v1/structures/offer/baselines/{offer['id']}/activate", json={"accept_warnings": True}
+    ).json()
     assert (after["active"], after["offered"]) == (offer["id"], None)
-    back = service.http.post(f"/v1/structures/offer/baselines/{from_wind.id}/activate").json()
+    back = service.http.post(
+        f"/v1/structures/offer/baselines/{from_wind.id}/activate", json={"accept_warnings": True}
+    ).json()
     assert back["offered"] is None
 
 

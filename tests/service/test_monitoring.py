@@ -118,7 +118,7 @@ def test_commissioning_runs_in_the_background_and_a_person_activates_or_rolls_ba
     assert service.get("learner", "/baselines")["active"] == baseline.id
 
     for id in (recorded, baseline.id):
-        service.http.post(f"{path}/baselines/{id}/activate", json={"note": f"use {id}"})
+        service.http.post(f"{path}/baselines/{id}/activate", json={"accept_warnings": True})
     found = service.get("learner", "/baselines")
     assert [each["baseline"] for each in found["activations"]] == [
         baseline.id,

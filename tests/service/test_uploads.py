@@ -186,21 +186,20 @@ def test_uploaded_records_give_a_baseline(service):
     assert service.get("uploader", "/events")["events"] == []
 
 
-def test_a_baseline_with_warnings_is_held_back_for_a_caller_who_asks(service, baseline):
+def test_a_baseline_with_warnings_is_held_back_unless_they_are_accepted(service, baseline):
     service.add(shear_structure(id="twin"))
     path, file = "/v1/structures/twin", baseline.to_bytes()
-    refused = service.http.put(f"{path}/baseline?accept_warnings=false", content=file)
+    refused = service.http.put(f"{path}/baseline", content=file)
     assert (refused.status_code, service.get("twin", "/baselines")["baselines"]) == (409, [])
     warnings = service.http.put(f"{path}/baseline?activate=false", content=file).json()["warnings"]
     assert "another building" in warnings[-1]
 
     activate = f"{path}/baselines/{baseline.id}/activate"
-    refused = service.http.post(activate, json={"accept_warnings": False})
+    refused = service.http.post(activate)
     assert warnings[-1] in refused.json()["error"]["message"]
     assert service.get("twin", "/baselines")["active"] is None
-    for body in ({"accept_warnings": True}, None):
-        reply = service.http.post(activate, json=body).json()
-        assert (reply["active"], reply["activations"][0]["warnings"]) == (baseline.id, warnings)
+    reply = service.http.post(activate, json={"accept_warnings": True}).json()
+    assert (reply["active"], reply["activations"][0]["warnings"]) == (baseline.id, warnings)
 
 
 def test_dropping_a_mode_makes_a_new_version_and_activates_nothing(service, baseline):
@@ -214,4 +213,5 @@ def test_dropping_a_mode_makes_a_new_version_and_activates_nothing(service, base
     assert [mode["frequency"] for mode in version["summary"]["modes"]] == pytest.approx(kept)
     listed = service.get("pruned", "/baselines")
     assert (listed["active"], listed["baselines"]) == (baseline.id, [version, before])
-    assert service.http.post(f"/v1/structures/pruned/baselines/{version['id']}/activate").is_success
+    activate = f"/v1/structures/pruned/baselines/{version['id']}/activate"
+    assert service.http.post(activate, json={"accept_warnings": True}).is_success

@@ -31,7 +31,12 @@ from storeywatch.store.structures import Activation, BaselineVersion
 
 router = APIRouter(prefix=STRUCTURE, tags=["baselines"])
 
+_LATEST_OFFERS = 20
+"""The newest versions, among which a standing offer is looked for."""
+
 Seconds = Annotated[float, Field(ge=10, le=MAX_COMMISSION_SECONDS)]
+Cursor = Annotated[int, Query(ge=0, le=10**9)]
+Limit = Annotated[int | None, Query(ge=1, le=1000)]
 EventId = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
@@ -43,6 +48,13 @@ class Baselines(Result):
     """A version that has learnt from a harmless earthquake, and waits to be activated."""
     baselines: list[BaselineVersion]
     activations: list[Activation]
+    next: str | None
+    current: list[BaselineVersion]
+    """The offered and the active version, if they are not on this page."""
+    activated: list[str]
+    """Those of the versions given that have ever been active."""
+    misfits: dict[str, str]
+    """Why each of them that cannot be activated does not fit the structure."""
 
 
 class Commissions(Result):
@@ -69,8 +81,8 @@ class CommissionRequest(Signed):
 
 
 class ActivationRequest(Signed):
-    accept_warnings: bool | None = None
-    """If false, a version that has warnings is refused, and the error lists them."""
+    accept_warnings: bool = False
+    """Without it, a version that has warnings is refused, and the error lists them."""
 
 
 def _version(building: Found, baseline: Baseline, created: Remark, source: str) -> BaselineVersion:
@@ -87,9 +99,8 @@ def _version(building: Found, baseline: Baseline, created: Remark, source: str) 
     )
 
 
-def _check_warnings(version: BaselineVersion, accepted: bool | None) -> None:
-    """Refuses only if `accept_warnings` is false, since callers of release 0.1 never send it."""
-    if version.warnings and accepted is False:
+def _check_warnings(version: BaselineVersion, accepted: bool) -> None:
+    if version.warnings and not accepted:
         raise ConflictError(
             f"baseline {version.id} has warnings; to activate it all the same, set "
             f"`accept_warnings`. {' '.join(version.warnings)}"
@@ -103,7 +114,7 @@ async def put_baseline(
     request: Request,
     note: Annotated[str, Query(max_length=2000)] = "",
     activate: bool = True,
-    accept_warnings: bool | None = None,
+    accept_warnings: bool = False,
 ) -> BaselineVersion:
     """The bytes of a baseline file. With `activate=false` it is only stored, to be reviewed."""
     file = await request.body()
@@ -131,17 +142,28 @@ def get_active_baseline(building: Building) -> Response:
 
 
 @router.get("/baselines")
-def list_baselines(building: Building) -> Baselines:
-    """Every version with what commissioning found, and every activation, newest first."""
-    versions, activations = structures.list_versions(building.db, building.keys.id)
-    config = building.config
-    offer = standing_offer(building.db, config, versions, activations)
+def list_baselines(building: Building, cursor: Cursor = 0, limit: Limit = None) -> Baselines:
+    """Versions with what they learnt, and activations, newest first. With no `limit`, all."""
+    db, id, config = building.db, building.keys.id, building.config
+    versions, activations = structures.list_versions(db, id, cursor, limit and limit + 1)
+    end = None if limit is None else cursor + limit
+    more = limit is not None and max(len(versions), len(activations) - cursor) > limit
+    newest, _ = structures.list_versions(db, id, 0, _LATEST_OFFERS)
+    offer = standing_offer(db, config, newest, activations)
+    page = versions[:limit]
+    wanted = {offer.id if offer else None, config.baseline} - {each.id for each in page}
+    current = [structures.read_version(db, id, each) for each in sorted(filter(None, wanted))]
+    given = {each.id: building.structure.difference_from(each.structure) for each in page + current}
     return Baselines(
         active=config.baseline,
         misfit=config.misfit,
         offered=offer.id if offer else None,
-        baselines=versions,
-        activations=activations,
+        baselines=page,
+        activations=activations[cursor:end],
+        next=str(end) if more else None,
+        current=current,
+        activated=sorted(given.keys() & {each.baseline for each in activations}),
+        misfits={version: misfit for version, misfit in given.items() if misfit},
     )
 
 
@@ -155,14 +177,19 @@ def get_baseline(building: Building, baseline: Id) -> Response:
 
 @router.post("/baselines/{baseline}/activate")
 def activate_baseline(
-    building: Building, baseline: Id, caller: Caller, body: ActivationRequest | None = None
+    building: Building,
+    baseline: Id,
+    caller: Caller,
+    body: ActivationRequest | None = None,
+    limit: Limit = None,
 ) -> Baselines:
-    """Activating an earlier version rolls back."""
+    """Activating an earlier version rolls back. The reply is as for `GET S/baselines`."""
     db, id = building.db, building.keys.id
     version = structures.read_version(db, id, baseline)
-    _check_warnings(version, body.accept_warnings if body else None)
+    if baseline != building.config.baseline:  # or it only declines an offer
+        _check_warnings(version, bool(body and body.accept_warnings))
     structures.activate(db, id, version, (body or Signed()).remark(caller))
-    return list_baselines(Found(db, building.keys, structures.read_config(db, id)))
+    return list_baselines(Found(db, building.keys, structures.read_config(db, id)), 0, limit)
 
 
 @router.post("/baselines/{baseline}/without-mode/{number}", status_code=201)
@@ -215,8 +242,8 @@ def _describe_uploads(building: Found, ids: tuple[str, ...]) -> str:
     """Raises unless the service can commission from them."""
     found = [uploads.read(building.db, building.keys, id) for id in ids]
     for upload in found:
-        if upload.state == "refused" or upload.purpose == "test":
-            why = "was refused" if upload.error else "is a test, whose samples are not kept"
+        if (gone := upload.state in ("refused", "withdrawn")) or upload.purpose == "test":
+            why = f"was {upload.state}" if gone else "is a test, whose samples are not kept"
             raise BadInputError(f"the record {upload.name} {why}")
     if sum(upload.samples for upload in found) > MAX_UPLOAD_SAMPLES:
         raise TooLargeError(f"those records hold over {MAX_UPLOAD_SAMPLES:,} samples; choose fewer")

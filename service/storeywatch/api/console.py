@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Request
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from storeywatch.api.access import COOKIE
 from storeywatch.api.context import Service
-from storeywatch.domain.errors import BadInputError, NotFoundError
+from storeywatch.api.drafts import check_draft
+from storeywatch.domain.errors import BadInputError, Mistake, NotFoundError
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure
@@ -18,17 +18,6 @@ from storeywatch.store import structures
 from storeywatch.store.database import Database
 
 router = APIRouter(include_in_schema=False)
-
-_MOST_MISTAKES = 500
-
-
-class Mistake(Result):
-    """One validation error. The form puts it into words, in the unit of its field."""
-
-    path: list[str | int]
-    kind: str
-    message: str
-    bound: float | None
 
 
 class StructureCheck(Result):
@@ -46,24 +35,9 @@ async def needs_token(request: Request, service: Service) -> bool:
 @router.post("/console/structure-check")
 def check_structure(draft: Annotated[dict[str, Any], Body()], service: Service) -> StructureCheck:
     """The errors that saving this structure would give. It stores nothing."""
-    try:
-        structure = Structure.model_validate(draft)
-    except ValidationError as error:
-        found = error.errors(include_url=False, include_input=False)
-        # A list whose only item is refused is also called too short, which would mislead.
-        found = [each for each in found if each["type"] != "too_short"] or found
-        return StructureCheck(mistakes=[_mistake(each) for each in found[:_MOST_MISTAKES]])
-    return StructureCheck(misfit=_new_misfit(service.db, structure))
-
-
-def _mistake(finding: Any) -> Mistake:
-    bounds = [value for value in finding.get("ctx", {}).values() if isinstance(value, int | float)]
-    return Mistake(
-        path=finding["loc"],
-        kind=finding["type"],
-        message=finding["msg"].removeprefix("Value error, "),
-        bound=bounds[0] if bounds else None,
-    )
+    structure, mistakes = check_draft(draft)
+    misfit = _new_misfit(service.db, structure) if structure else None
+    return StructureCheck(mistakes=mistakes, misfit=misfit)
 
 
 def _new_misfit(db: Database, structure: Structure) -> str | None:

@@ -5,17 +5,18 @@ import io
 import time
 from collections import Counter
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Response
 
 from storeywatch.api.context import Service, Time, Visible
-from storeywatch.api.status import status_of
+from storeywatch.api.status import Priority
+from storeywatch.api.visits import Witness, span_of, visit_order, witness
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.earthquake import GAP_SECONDS, EventDigest, Onset, group_onsets
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Verdict
-from storeywatch.domain.inspection import Inspection
+from storeywatch.domain.inspection import Inspection, Inspections, standing_decision
 from storeywatch.domain.results import Result, storey_label
 from storeywatch.domain.structure import Location
 from storeywatch.domain.units import GRAVITY
@@ -24,13 +25,19 @@ from storeywatch.store import earthquakes
 from storeywatch.store.database import Database
 from storeywatch.store.inspections import read_inspections
 from storeywatch.store.keys import structure_keys
-from storeywatch.store.overview import read_overviews
+from storeywatch.store.overview import Overview, read_overviews
 
 router = APIRouter(prefix="/v1/earthquakes", tags=["events"])
 
 _REACH = 3600.0
 """s either side of a time within which the rest of its earthquake is looked for."""
 _LATEST = 1e15
+_WITHOUT_EVENT: dict[Witness, tuple[Priority | Literal["no_event"], str]] = {
+    "covered": ("no_event", "Its samples cover the shaking, which stayed below its trigger."),
+    "awaited": ("cannot_tell", "Nothing has come from it yet that covers the shaking."),
+    "gap": ("not_judged", "Its samples are missing for some or all of the shaking."),
+    "unwatched": ("cannot_tell", "No accelerometer of it is known to have been sending then."),
+}
 
 Moment = Annotated[float, Path(ge=-_LATEST, le=_LATEST, allow_inf_nan=False)]
 
@@ -57,11 +64,17 @@ class Site(Result):
     location: Location | None
     event: EventDigest | None
     """Its worst event then; null if it recorded none."""
+    priority: Priority | Literal["no_event"]
+    """`no_event` only if its samples cover the shaking."""
+    reason: str
     unheard: bool
-    """With no event: true if no samples from after the start have come, so nothing is known."""
+    """It has no event, and its samples do not cover the shaking, so nothing is known."""
     not_judged: bool
-    """An `event` alert is firing: the shaking was strong, and its verdict is `cannot_tell`."""
+    """The shaking fell in a gap, or it was strong and its verdict is `cannot_tell`."""
     inspection: Inspection | None
+    """The newest for that event."""
+    decision: Inspection | None
+    """The building's standing decision."""
     acknowledged: list[Remark]
     """Who has taken on the event's firing alerts."""
 
@@ -100,29 +113,17 @@ def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake
     found = earthquakes.read_onsets(db, ids, moment - _REACH, moment + _REACH)
     group = _nearest(group_onsets(onset for onsets in found for onset in onsets), moment)
     events = _worst_events(db, group)
-    inspections = read_inspections(db, [structure_keys(id) for id in ids])
-    sites = []
-    for overview, done in zip(read_overviews(db, ids, outlined=True), inspections, strict=True):
-        structure = overview.config.structure
-        own = {onset.event for onset in group if onset.structure == structure.id}
-        clock = None if own else status_of(overview, now, with_channels=False).clock
-        event = events.get(structure.id)
-        firing = [alert for alert in overview.firing if alert.event in own]
-        remarks = [alert.acknowledged for alert in firing if alert.acknowledged]
-        undecided = event is not None and event.verdict == "cannot_tell"
-        sites.append(
-            Site(
-                id=structure.id,
-                name=structure.name,
-                location=structure.location,
-                event=event,
-                unheard=not own and (clock is None or clock < group[0].time + GAP_SECONDS),
-                not_judged=undecided and any(alert.kind == "event" for alert in firing),
-                inspection=next((each for each in done if each.event in own), None),
-                acknowledged=list({remark.by: remark for remark in remarks}.values()),
-            )
-        )
-    sites.sort(key=_urgency, reverse=True)
+    if not events:
+        raise NotFoundError("the events of that time have just been joined or withdrawn")
+    span, logs = (
+        span_of(list(events.values())),
+        read_inspections(db, list(map(structure_keys, ids))),
+    )
+    sites = [
+        _site(overview, events.get(id), log, span, now)
+        for id, overview, log in zip(ids, read_overviews(db, ids, outlined=True), logs, strict=True)
+    ]
+    sites.sort(key=lambda s: visit_order(s.priority, s.event, s.event.loss if s.event else 0.0))
     return Earthquake(**dict(_summary(group, events)), structures=sites)
 
 
@@ -172,15 +173,42 @@ def _summary(group: list[Onset], events: dict[str, EventDigest]) -> EarthquakeSu
     )
 
 
-def _urgency(site: Site) -> tuple[float, ...]:
-    """A structure that has not been heard from ranks between "cannot tell" and "no change seen"."""
-    if site.event is None:
-        return (0.5,) if site.unheard else (-1.0,)
-    return (*site.event.severity, site.event.peak_ground_acceleration or 0.0)
+def _site(
+    overview: Overview,
+    event: EventDigest | None,
+    log: list[Inspection],
+    span: tuple[float, float],
+    now: float,
+) -> Site:
+    structure = overview.config.structure
+    firing = [a for a in overview.firing if event and a.event and event.includes(a.event)]
+    if event is None:
+        priority, reason = _WITHOUT_EVENT[witness(overview, span, now)]
+    elif event.verdict == "cannot_tell" and any(alert.kind == "event" for alert in firing):
+        priority, reason = "not_judged", event.reason
+    else:
+        priority, reason = event.verdict, event.reason
+    return Site(
+        id=structure.id,
+        name=structure.name,
+        location=structure.location,
+        event=event,
+        priority=priority,
+        reason=reason,
+        unheard=event is None and priority != "no_event",
+        not_judged=priority == "not_judged",
+        inspection=next(iter(Inspections.of(event, log).in_force), None) if event and log else None,
+        decision=standing_decision(log),
+        acknowledged=list({r.by: r for alert in firing if (r := alert.acknowledged)}.values()),
+    )
 
 
 def _row(site: Site) -> dict[str, object]:
-    event, inspection, location = site.event, site.inspection, site.location or Location()
+    event, inspection, location = (
+        site.event,
+        site.decision or site.inspection,
+        site.location or Location(),
+    )
     drift, ground = (event.drift, event.peak_ground_acceleration) if event else (None, None)
     return {
         "id": site.id,
@@ -189,7 +217,7 @@ def _row(site: Site) -> dict[str, object]:
         "latitude": location.latitude,
         "longitude": location.longitude,
         "start (UTC)": event and iso_time(event.start),
-        "verdict": event.verdict if event else "not heard from" if site.unheard else "no event",
+        "verdict": site.priority,
         "level": event and event.level,
         "storeys to inspect": event and "; ".join(f"storey {n}" for n in event.storeys),
         "peak ground acceleration (g)": ground and round(ground / GRAVITY, 4),
@@ -199,7 +227,7 @@ def _row(site: Site) -> dict[str, object]:
         "peak drift is an estimate": drift and drift.estimated,
         "peak drift place": drift and f"storey {storey_label(drift.storeys)} in {drift.direction}",
         "drift limit (%)": drift and round(100 * drift.limit, 4),
-        "reason": event and event.reason,
+        "reason": site.reason,
         "acknowledged by": "; ".join(remark.by for remark in site.acknowledged),
         "engineer": inspection and inspection.engineer,
         "decision": inspection and inspection.decision,

@@ -2,12 +2,13 @@
 
 import io
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse
 
+from storeywatch.api.alerts import Signed
 from storeywatch.api.context import (
     STRUCTURE,
     Building,
@@ -19,10 +20,10 @@ from storeywatch.api.context import (
     Time,
     remark,
 )
-from storeywatch.domain.earthquake import EventDigest
-from storeywatch.domain.errors import BadInputError, NotFoundError
+from storeywatch.domain.earthquake import EventAction, EventDigest
+from storeywatch.domain.errors import BadInputError, ConflictError, NotFoundError
 from storeywatch.domain.event import Event
-from storeywatch.domain.inspection import Inspection, InspectionForm
+from storeywatch.domain.inspection import Inspection, InspectionForm, Inspections
 from storeywatch.domain.jobs import EventJob
 from storeywatch.domain.record import NO_SAMPLES, Record, Series, to_si
 from storeywatch.domain.results import Result
@@ -32,9 +33,9 @@ from storeywatch.ingest.alignment import MAX_GAP
 from storeywatch.records import write_csv
 from storeywatch.report import render_report
 from storeywatch.report.downloads import event_zip
-from storeywatch.store import findings, inspections, queues, structures
-from storeywatch.store.database import Database, atomic
-from storeywatch.store.keys import structure_keys
+from storeywatch.store import earthquakes, findings, inspections, queues, structures
+from storeywatch.store.database import Command, Database, atomic
+from storeywatch.store.keys import StructureKeys, structure_keys
 
 router = APIRouter(prefix=STRUCTURE, tags=["events"])
 
@@ -54,6 +55,8 @@ class Events(Result):
 class Headline(EventDigest):
     rescaled: dict[str, float]
     """For each channel whose scale has changed since the analysis, the new one over the old."""
+    actions: list[EventAction]
+    """Newest first."""
 
 
 class Line(Result):
@@ -69,14 +72,9 @@ class Trace(Result):
     """Empty where no baseline predicted the channel."""
 
 
-class Inspections(Result):
-    inspections: list[Inspection]
-    """Every saved version, newest first. The newest is the one in force."""
-
-
 @dataclass(frozen=True)
 class _Stored:
-    """The event that the path names."""
+    """The event that the path names, or the one that it has been joined to."""
 
     building: Found
     event: Event
@@ -88,12 +86,12 @@ class _Stored:
     def predictions(self) -> Record:
         return self.service.archive.read_predictions(self.building.keys.id, self.event.id)
 
-    def inspections(self) -> list[Inspection]:
-        [found] = inspections.read_inspections(self.building.db, [self.building.keys])
-        return [each for each in found if each.event == self.event.id]
+    def inspections(self) -> Inspections:
+        [log] = inspections.read_inspections(self.building.db, [self.building.keys])
+        return Inspections.of(EventDigest.of(self.event), log)
 
     def report(self, record: Record, controls: bool = False) -> str:
-        inspection = next(iter(self.inspections()), None)
+        inspection = max(self.inspections().in_force, key=lambda i: bool(i.decision), default=None)
         return render_report(
             self.building.structure,
             self.event,
@@ -109,7 +107,7 @@ class _Stored:
 
 
 def _stored(building: Building, event: Id, service: Service) -> _Stored:
-    return _Stored(building, findings.read_event(building.db, building.keys, event), service)
+    return _Stored(building, earthquakes.find_event(building.db, building.keys, event), service)
 
 
 Stored = Annotated[_Stored, Depends(_stored)]
@@ -118,10 +116,10 @@ Stored = Annotated[_Stored, Depends(_stored)]
 @router.get("/events")
 def list_events(building: Building, page: Page, details: bool = True) -> Events:
     """Newest first. With `details=false`, `events` is empty and only `digests` are given."""
-    found = findings.list_events(building.db, building.keys, page.cursor, page.limit + 1)
-    shown, following = page.cut(found)
-    digests = [EventDigest.of(event) for event in shown]
-    return Events(events=shown if details else [], next=following, digests=digests)
+    where = building.db, building.keys, page.cursor
+    digests, following = page.cut(earthquakes.list_digests(*where, page.limit + 1))
+    events = findings.list_events(*where, page.limit) if details else []
+    return Events(events=events, next=following, digests=digests)
 
 
 @router.get("/events/{event}")
@@ -133,7 +131,26 @@ def get_event(stored: Stored) -> Event:
 def get_digest(stored: Stored) -> Headline:
     """The headline figures, and whether the scales behind them still stand."""
     changed = rescaled(stored.building.structure, stored.event)
-    return Headline(**dict(EventDigest.of(stored.event)), rescaled=changed)
+    actions = earthquakes.read_actions(stored.building.db, stored.building.keys, stored.event.id)
+    return Headline(**dict(EventDigest.of(stored.event)), rescaled=changed, actions=actions)
+
+
+@router.post("/events/{event}/judge", status_code=202)
+def judge_again(stored: Stored, caller: Caller, body: Signed | None = None) -> EventAction:
+    """Analyses it again, with the structure and the baseline as they are now."""
+    db, keys, config = stored.building.db, stored.building.keys, stored.building.config
+    event = stored.event
+    if config.misfit:
+        raise ConflictError(config.misfit_reason)
+    if any(each.what == "withdrawn" for each in earthquakes.read_actions(db, keys, event.id)):
+        raise ConflictError("this event's record was withdrawn; upload it again to have it judged")
+    if event.ongoing:
+        raise ConflictError("this event is still being recorded, and will be judged at its end")
+    stored.record()  # without its samples, the new analysis would only erase the old one
+    action = EventAction.on(event, "judged_again", (body or Signed()).remark(caller))
+    commands = [*earthquakes.write_action(keys, action), *_analysis(keys, event)]
+    db.one(*atomic(keys("meta"), commands))
+    return action
 
 
 @router.get("/events/{event}/channels/{name:path}/trace")
@@ -203,7 +220,7 @@ def get_report(stored: Stored, download: bool = False, controls: bool = False) -
 
 @router.get("/events/{event}/inspections")
 def list_inspections(stored: Stored) -> Inspections:
-    return Inspections(inspections=stored.inspections())
+    return stored.inspections()
 
 
 @router.post("/events/{event}/inspections", status_code=201)
@@ -212,7 +229,9 @@ def add_inspection(stored: Stored, caller: Caller, form: InspectionForm) -> Insp
     building, storeys = stored.building, len(stored.building.structure.storeys)
     if beyond := [finding.storey for finding in form.findings if finding.storey > storeys]:
         raise BadInputError(f"there is no storey {beyond[0]}: the building has {storeys}")
-    inspection = Inspection(**dict(form), event=stored.event.id, recorded=remark(caller, ""))
+    id = stored.event.id
+    joined = sorted({each.event for each in stored.inspections().inspections} - {id})
+    inspection = Inspection(**dict(form), event=id, joined=joined, recorded=remark(caller, ""))
     inspections.add_inspection(building.db, building.keys, inspection)
     return inspection
 
@@ -226,6 +245,12 @@ def analyse_rescaled_events(db: Database, id: str) -> None:
     keys, config = structure_keys(id), structures.read_config(db, id)
     for event in [] if config.misfit else findings.list_events(db, keys, 0, _MOST_REANALYSED):
         if config.baseline in (None, event.baseline) and rescaled(config.structure, event):
-            span = event.start, event.end
-            job = EventJob(*span, event.id, *span, event.ongoing, event.revision + 1)
-            db.one(*atomic(keys("meta"), queues.add_job(keys, "urgent", job)))
+            db.one(*atomic(keys("meta"), _analysis(keys, event)))
+
+
+def _analysis(keys: StructureKeys, event: Event) -> list[Command]:
+    """Queues an event's next revision, from its record in the archive."""
+    span = event.start, event.end
+    carried: dict[str, Any] = {"spliced": event.spliced, "remarks": tuple(event.remarks)}
+    job = EventJob(*span, event.id, *span, event.ongoing, event.revision + 1, **carried)
+    return queues.add_job(keys, "urgent", job)

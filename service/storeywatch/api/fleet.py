@@ -1,32 +1,43 @@
 """Every structure, in the order in which to visit them."""
 
 import time
+import unicodedata
 from collections import Counter
-from typing import Annotated, Literal, get_args
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query
 
 from storeywatch.api.context import Service, Visible
-from storeywatch.api.status import StructureStatus, status_of
-from storeywatch.domain.alert import Alert
-from storeywatch.domain.earthquake import EventDigest, level_rank
+from storeywatch.api.receivers import undeliverable
+from storeywatch.api.status import (
+    Priority,
+    StructureStatus,
+    condition_of,
+    damage_of,
+    priority_of,
+    status_of,
+)
+from storeywatch.api.visits import PRIORITIES, span_of, visit_order, witness
+from storeywatch.domain.earthquake import (
+    GAP_SECONDS,
+    EventDigest,
+    Onset,
+    greatest_loss,
+    group_onsets,
+    level_rank,
+)
 from storeywatch.domain.event import Level
-from storeywatch.domain.inspection import Inspection
+from storeywatch.domain.inspection import Inspection, Inspections, standing_decision
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Location, Structure
 from storeywatch.store import earthquakes
 from storeywatch.store.database import Database
 from storeywatch.store.inspections import read_inspections
 from storeywatch.store.keys import structure_keys
-from storeywatch.store.overview import read_overviews
+from storeywatch.store.overview import Overview, read_overviews
 
 router = APIRouter(tags=["structures"])
-
-Priority = Literal[
-    "inspect", "not_judged", "warning", "cannot_tell", "partly_checked", "no_change_seen"
-]
-"""Most urgent first. `not_judged` follows strong shaking that could not be judged."""
-PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 
 class Ranking(Result):
@@ -40,7 +51,10 @@ class Ranking(Result):
     inspection: Inspection | None
     """The newest inspection for that event."""
     decision: Inspection | None
-    """The newest inspection, for any event, in which an engineer decided."""
+    """The building's standing decision."""
+    missed: float | None
+    """The start of an earthquake that has critical alerts open elsewhere, and that fell in a gap
+    of this structure's samples."""
 
 
 class FleetEntry(StructureStatus):
@@ -56,6 +70,16 @@ class Fleet(Result):
     counts: dict[Priority, int]
     """How many structures have each priority, whatever the filters."""
     next: str | None
+    warnings: list[str]
+    """Whose critical alerts would reach nobody."""
+
+
+class _Place(NamedTuple):
+    order: tuple[float, ...]
+    structure: Structure
+    priority: Priority
+    event: EventDigest | None
+    missed: float | None
 
 
 @router.get("/v1/fleet")
@@ -63,105 +87,96 @@ def get_fleet(
     ids: Visible,
     service: Service,
     priority: Priority | None = None,
+    structure: Annotated[str | None, Query(max_length=64)] = None,
     search: Annotated[str, Query(max_length=200)] = "",
     cursor: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=10**9)] = 10**9,
 ) -> Fleet:
     """Every structure's status, without restoring-force curves, in the order to visit them.
 
-    `search` keeps those whose id, name or address contains it.
+    `search` keeps those whose id, name or address contains it, whatever the case and accents.
     """
     db, now = service.db, time.time()
     outlines = read_overviews(db, ids, outlined=True)
-    found = {
-        each.config.structure.id for each in outlines if _matches(each.config.structure, search)
-    }
-    ranked = _ranked(db, [status_of(each, now, with_channels=False) for each in outlines])
+    missed = _missed(db, outlines, now)
+    places = [_place(each, missed.get(id), now) for id, each in zip(ids, outlines, strict=True)]
+    wanted = _plain(search.strip())
     kept = [
-        state.id for state in ranked if state.id in found and priority in (None, _priority(state))
+        place
+        for place in sorted(places, key=lambda place: place.order)
+        if priority in (None, place.priority)
+        and structure in (None, place.structure.id)
+        and (not wanted or _matches(place.structure, wanted))
     ]
-    shown = [each.without_curves() for each in read_overviews(db, kept[cursor : cursor + limit])]
-    states = [status_of(overview, now) for overview in shown]
-    entries = [
-        FleetEntry(
-            **dict(state),
-            storeys=len(overview.config.structure.storeys),
-            location=overview.config.structure.location,
-            visit=visit,
-        )
-        for overview, state, visit in zip(shown, states, _visits(db, states), strict=True)
-    ]
-    counts = Counter(map(_priority, ranked))
+    counts = Counter(place.priority for place in places)
     return Fleet(
         time=now,
-        structures=entries,
+        structures=_entries(db, kept[cursor : cursor + limit], now),
         counts={each: counts[each] for each in PRIORITIES},
         next=str(cursor + limit) if len(kept) > cursor + limit else None,
+        warnings=undeliverable(service, ids),
     )
 
 
-def _matches(structure: Structure, search: str) -> bool:
+def _plain(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _matches(structure: Structure, wanted: str) -> bool:
     address = structure.location.address if structure.location else None
-    wanted = search.strip().casefold()
-    return any(
-        wanted in (text or "").casefold() for text in (structure.id, structure.name, address)
-    )
+    return any(wanted in _plain(text or "") for text in (structure.id, structure.name, address))
 
 
-def _critical(state: StructureStatus) -> list[Alert]:
-    return [alert for alert in state.alerts if alert.severity == "critical"]
-
-
-def _priority(state: StructureStatus) -> Priority:
-    only_unjudged = {alert.kind for alert in _critical(state)} == {"event"}
-    return "not_judged" if only_unjudged else state.condition
-
-
-def _ranked(db: Database, states: list[StructureStatus]) -> list[StructureStatus]:
-    """Events bear on the order only through critical alerts, so no others are read."""
-    alarmed = [state for state in states if _critical(state)]
-    visits = dict(zip((state.id for state in alarmed), _visits(db, alarmed), strict=True))
-    return sorted(states, key=lambda state: _rank(state, visits.get(state.id)))
-
-
-def _visits(db: Database, states: list[StructureStatus]) -> list[Ranking]:
-    ids = [state.id for state in states]
-    newest = earthquakes.read_onsets(db, ids, -1e15, 1e15, most=1)
-    wanted = {
-        state.id: [*(a.event for a in _critical(state) if a.event), *(o.event for o in onsets)]
-        for state, onsets in zip(states, newest, strict=True)
+def _missed(db: Database, outlines: Sequence[Overview], now: float) -> dict[str, float]:
+    """`Ranking.missed`, for the structures that have it."""
+    alarming = {
+        Onset(event.start, each.config.structure.id, event.id): event
+        for each in outlines
+        for event in each.alarming
     }
-    digests = earthquakes.read_digests(db, wanted)
-    inspections = read_inspections(db, [structure_keys(id) for id in ids])
-    return [
-        _visit(state, list(digests[state.id].values()), found)
-        for state, found in zip(states, inspections, strict=True)
-    ]
+    missed: dict[str, float] = {}
+    for group in group_onsets(alarming):
+        start, end = span = span_of([alarming[onset] for onset in group])
+        ids = [each.config.structure.id for each in outlines if witness(each, span, now) == "gap"]
+        own = earthquakes.read_onsets(db, ids, start - GAP_SECONDS, end + GAP_SECONDS, most=1)
+        missed |= {id: start for id, onsets in zip(ids, own, strict=True) if not onsets}
+    return missed
 
 
-def _visit(state: StructureStatus, events: list[EventDigest], done: list[Inspection]) -> Ranking:
-    critical = _critical(state)
-    alarming = [event for event in events if any(alert.event == event.id for alert in critical)]
-    worst = max(alarming, key=lambda event: event.severity, default=None)
-    event = worst or max(events, key=lambda event: event.start, default=None)
-    return Ranking(
-        priority=_priority(state),
-        level=max((event.level for event in alarming), key=level_rank, default=None),
-        event=event,
-        inspection=next((each for each in done if event and each.event == event.id), None),
-        decision=next((each for each in done if each.decision), None),
-    )
+def _place(outline: Overview, missed: float | None, now: float) -> _Place:
+    damage = damage_of(outline, now)
+    priority = priority_of(outline, condition_of(outline, damage, now))
+    if missed is not None and priority != "inspect":
+        priority = "not_judged"
+    worst = max(outline.alarming, key=lambda event: event.severity, default=None)
+    loss = worst.loss if worst else greatest_loss(damage.last_assessed or damage)
+    event = worst or outline.last_event
+    # Where the urgency has another cause, an old event's level and drift say nothing of it.
+    order = visit_order(priority, worst if priority in ("inspect", "not_judged") else event, loss)
+    return _Place(order, outline.config.structure, priority, event, missed)
 
 
-def _rank(state: StructureStatus, visit: Ranking | None) -> tuple[float, ...]:
-    """By priority, then level, then drift past its limit, then lost stiffness, then shaking."""
-    event = visit.event if visit else None
-    over_limit = event.drift.ratio / event.drift.limit if event and event.drift else 0.0
-    damage = state.damage.last_assessed or state.damage
-    return (
-        PRIORITIES.index(_priority(state)),
-        -level_rank(visit.level if visit else None),
-        -max(over_limit, 1.0),
-        -max((index.index for index in damage.indices if index.damaged), default=0.0),
-        -((event.peak_ground_acceleration or 0.0) if event else 0.0),
-    )
+def _entries(db: Database, places: Sequence[_Place], now: float) -> list[FleetEntry]:
+    ids = [place.structure.id for place in places]
+    logs = read_inspections(db, [structure_keys(id) for id in ids])
+    entries = []
+    for place, overview, log in zip(places, read_overviews(db, ids), logs, strict=True):
+        saved = Inspections.of(place.event, log).in_force if place.event else []
+        visit = Ranking(
+            priority=place.priority,
+            level=max((event.level for event in overview.alarming), key=level_rank, default=None),
+            event=place.event,
+            inspection=next(iter(saved), None),
+            decision=standing_decision(log),
+            missed=place.missed,
+        )
+        entries.append(
+            FleetEntry(
+                **dict(status_of(overview.without_curves(), now)),
+                storeys=len(place.structure.storeys),
+                location=place.structure.location,
+                visit=visit,
+            )
+        )
+    return entries

@@ -2,34 +2,31 @@
 
 import math
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import numpy as np
 from fastapi import APIRouter, Query, Response
 
 from storeywatch.api.context import STRUCTURE, Building, Id, Service, Time, Visible
+from storeywatch.api.drafts import slips
 from storeywatch.api.events import analyse_rescaled_events
 from storeywatch.api.status import (
     Damage,
     StructureStatus,
     damage_of,
-    present,
     status_of,
 )
 from storeywatch.assessment.rollups import Rollup
-from storeywatch.assessment.sensors import check_sensors
 from storeywatch.domain.errors import BadInputError
-from storeywatch.domain.record import NO_SAMPLES, Series, to_si
-from storeywatch.domain.results import Assessment, Result, SensorFault
+from storeywatch.domain.inspection import Inspection, standing_decision
+from storeywatch.domain.results import Assessment, Result
 from storeywatch.domain.structure import Structure
 from storeywatch.report.downloads import structure_file
-from storeywatch.store import blocks, findings, structures, tokens
+from storeywatch.store import findings, structures, tokens
+from storeywatch.store.inspections import read_inspections
+from storeywatch.store.keys import structure_keys
 from storeywatch.store.overview import read_overviews
-from storeywatch.store.refusals import Refusal, read_refusal
 
 router = APIRouter(tags=["structures"])
-
-_SETUP_SECONDS = 60.0
 
 
 class Structures(Result):
@@ -52,26 +49,9 @@ class History(Result):
     next: str | None
 
 
-class Arrival(Result):
-    """One channel over the last minute of samples, in SI."""
-
-    name: str
-    samples: int
-    rate: float | None = None
-    offset: float | None = None
-    rms: float | None = None
-    peak: float | None = None
-
-
-class Setup(Result):
-    start: float | None = None
-    end: float | None = None
-    channels: list[Arrival]
-    sensor_faults: list[SensorFault] = []
-    refusal: Refusal | None = None
-    """The last frame that was refused, within a day."""
-    misfit: str | None = None
-    """Why the active baseline no longer fits the structure."""
+class Status(StructureStatus):
+    decision: Inspection | None
+    """The building's standing decision."""
 
 
 @router.get("/v1/structures", response_model_exclude_none=True)
@@ -84,6 +64,8 @@ def list_structures(service: Service, ids: Visible) -> Structures:
 def put_structure(id: Id, structure: Structure, service: Service) -> Structure:
     if structure.id != id:
         raise BadInputError(f"the path names {id!r}, but the structure's id is {structure.id!r}")
+    for slip in slips(structure):
+        raise BadInputError(slip.message)
     structures.put_structure(service.db, structure)
     analyse_rescaled_events(service.db, id)
     return structure
@@ -111,8 +93,10 @@ def delete_structure(building: Building, service: Service) -> None:
 
 
 @router.get(STRUCTURE + "/status")
-def get_status(id: Id, service: Service) -> StructureStatus:
-    return status_of(read_overviews(service.db, [id])[0], time.time())
+def get_status(id: Id, service: Service) -> Status:
+    status = status_of(read_overviews(service.db, [id])[0], time.time())
+    [log] = read_inspections(service.db, [structure_keys(id)])
+    return Status(**dict(status), decision=standing_decision(log))
 
 
 @router.get(STRUCTURE + "/clock")
@@ -167,36 +151,3 @@ def get_history(
     stored = findings.read_history(building.db, building.keys, by, *span, limit + 1)
     found = [Rollup.model_validate_json(text) for text in stored]
     return History(rollups=found[:limit], next=repr(found[limit].start) if found[limit:] else None)
-
-
-@router.get(STRUCTURE + "/setup")
-def check_setup(building: Building) -> Setup:
-    """Which channels are arriving, and what looks wrong, with no use of a baseline."""
-    structure = building.structure
-    end = present(read_overviews(building.db, [structure.id])[0])
-    refusal, misfit = read_refusal(building.db, building.keys), building.config.misfit
-    if end is None:
-        nothing = [_arrival(c.name, NO_SAMPLES) for c in structure.channels]
-        return Setup(channels=nothing, refusal=refusal, misfit=misfit)
-    start = end - _SETUP_SECONDS
-    record = to_si(structure, blocks.read_samples(building.db, building.keys, start, end))
-    return Setup(
-        start=start,
-        end=end,
-        channels=[
-            _arrival(c.name, record.channels.get(c.name, NO_SAMPLES)) for c in structure.channels
-        ],
-        sensor_faults=check_sensors(structure, record, None),
-        refusal=refusal,
-        misfit=misfit,
-    )
-
-
-def _arrival(name: str, series: Series) -> Arrival:
-    figures: dict[str, Any] = {}
-    if len(series):
-        motion = series.values - series.values.mean()
-        figures = {"offset": series.values.mean(), "rms": motion.std(), "peak": abs(motion).max()}
-    if len(series) > 1:
-        figures["rate"] = 1 / np.median(np.diff(series.time))
-    return Arrival(name=name, samples=len(series), **figures)

@@ -1,9 +1,34 @@
 """The errors that reach users. Each message names the cause and, where there is one, the remedy."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+_WORDINGS = {
+    "extra_forbidden": "unknown key",
+    "missing": "it is missing",
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "it should be a number"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "it should be a whole number"),
+    **dict.fromkeys(("tuple_type", "list_type"), "it should be a list"),
+    **dict.fromkeys(
+        ("model_type", "model_attributes_type", "dict_type"), "it should hold keys with values"
+    ),
+    "string_type": "it should be text",
+}
+"""For the findings that pydantic words in Python's terms."""
+
+
+class Mistake(BaseModel):
+    """One thing wrong in a document, which a form can show at its field."""
+
+    path: list[str | int]
+    """The keys, and the places in lists counted from 0, that lead to the value."""
+    kind: str
+    message: str
+    bound: float | None = None
+    """The limit that the value passed, if that is the mistake."""
 
 
 class StoreywatchError(Exception):
@@ -53,10 +78,43 @@ def describe(error: ValidationError, most: int = 5) -> str:
 
 def describe_findings(findings: Sequence[Mapping[str, Any]], most: int = 5) -> str:
     lines = []
-    # A list whose only item is refused is also called too short, which would mislead.
-    for finding in ([f for f in findings if f["type"] != "too_short"] or findings)[:most]:
-        place = ".".join(str(part)[:100] for part in finding["loc"])
-        unknown = finding["type"] == "extra_forbidden"
-        message = "unknown key" if unknown else finding["msg"].removeprefix("Value error, ")
-        lines.append(f"{place}: {message}" if place else message)
+    for mistake in mistakes_of(findings, most):
+        place = _place(mistake.path)
+        lines.append(f"{place}: {mistake.message}" if place else mistake.message)
     return "; ".join(lines)
+
+
+def mistakes_of(findings: Sequence[Mapping[str, Any]], most: int) -> list[Mistake]:
+    # A list whose only item is refused is also called too short, which would mislead.
+    telling = [finding for finding in findings if finding["type"] != "too_short"] or findings
+    return [_mistake(finding) for finding in telling[:most]]
+
+
+def _mistake(finding: Mapping[str, Any]) -> Mistake:
+    bounds = [value for value in finding.get("ctx", {}).values() if isinstance(value, int | float)]
+    message = finding["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    message = re.sub(r"^(Input|String|Tuple|List|Dictionary) should", "it should", message)
+    return Mistake(
+        path=[part if isinstance(part, int) else _printable(part) for part in finding["loc"]],
+        kind=finding["type"],
+        message=_printable(_WORDINGS.get(finding["type"], message), 2000),
+        bound=bounds[0] if bounds else None,
+    )
+
+
+def _printable(text: object, most: int = 100) -> str:
+    """It may quote input that is long, or not valid Unicode."""
+    return str(text)[:most].encode(errors="replace").decode()
+
+
+def _place(path: Sequence[str | int]) -> str:
+    """As in "storey 1, height". People count from 1."""
+    words: list[str] = []
+    for part in path:
+        if isinstance(part, str):
+            words.append(part)
+        elif words and words[-1] in ("storeys", "channels", "changes", "findings"):
+            words[-1] = f"{words[-1][:-1]} {part + 1}"
+        else:
+            words.append(f"item {part + 1}")
+    return ", ".join(words)

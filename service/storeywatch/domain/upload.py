@@ -16,7 +16,7 @@ class Upload(Result):
     """Follows from the samples, so the same record in another wrapping has the same id."""
     name: str
     purpose: Purpose
-    state: Literal["waiting", "stored", "refused"]
+    state: Literal["waiting", "stored", "refused", "withdrawn"]
     """`waiting` until it has an event. Only files in the watched folder are listed as `refused`."""
     received: Remark
     start: float | None = None
@@ -32,3 +32,6 @@ class Upload(Result):
     """The first revision of that event to include it."""
     error: str | None = None
     notes: list[str] = []
+    withdrawn: Remark | None = None
+    repeat: bool = False
+    """Only in the reply to an upload: these samples had come before, so nothing has changed."""

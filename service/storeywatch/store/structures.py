@@ -148,6 +148,7 @@ def add_version(keys: StructureKeys, version: BaselineVersion, file: bytes) -> l
     return [
         ("HSETNX", keys("baselines"), version.id, version.model_dump_json()),
         ("HSETNX", keys("baselines:files"), version.id, file),
+        ("ZADD", keys("baselines:order"), "NX", version.created.time, version.id),
     ]
 
 
@@ -186,12 +187,15 @@ def read_baseline_file(db: Database, id: str, baseline: str) -> bytes:
     return _version_field(db, id, "baselines:files", baseline)
 
 
-def list_versions(db: Database, id: str) -> tuple[list[BaselineVersion], list[Activation]]:
-    """Both newest first."""
-    keys = structure_keys(id)
-    stored, log = db.many([("HVALS", keys("baselines")), ("LRANGE", keys("activations"), 0, -1)])
-    versions = [BaselineVersion.model_validate_json(text) for text in stored]
-    versions.sort(key=lambda version: version.created.time, reverse=True)
+def list_versions(
+    db: Database, id: str, skip: int = 0, most: int | None = None
+) -> tuple[list[BaselineVersion], list[Activation]]:
+    """Some versions, and every activation. Both newest first."""
+    keys, last = structure_keys(id), -1 if most is None else skip + most - 1
+    order: Command = ("ZRANGE", keys("baselines:order"), skip, last, "REV")
+    ids, log = db.many([order, ("LRANGE", keys("activations"), 0, -1)])
+    stored = db.one("HMGET", keys("baselines"), *ids) if ids else []
+    versions = [BaselineVersion.model_validate_json(text) for text in stored if text]
     return versions, [Activation.model_validate_json(text) for text in log]
 
 

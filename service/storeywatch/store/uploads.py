@@ -17,23 +17,29 @@ def write(keys: StructureKeys, upload: Upload) -> list[Command]:
         ("HSET", keys("records"), upload.id, upload.model_dump_json()),
         ("ZADD", keys("records:order"), upload.received.time, upload.id),
     ]
-    if upload.purpose == "event" and upload.end is not None:
+    if upload.withdrawn:
+        commands.append(("ZREM", keys("records:ends"), upload.id))
+    elif upload.purpose == "event" and upload.end is not None:
         commands.append(("ZADD", keys("records:ends"), upload.end, upload.id))
     return commands
 
 
 def add(db: Database, keys: StructureKeys, upload: Upload) -> Upload:
-    """Stores it and queues its event. If it is stored already, returns that and changes nothing."""
-    commands = [
-        *write(keys, upload),
-        ("HSET", keys("meta"), "last_record", repr(upload.received.time)),
-        *tell_predictor(keys, RecordArrived(upload.received.time)),
-    ]
-    if upload.state == "waiting":
-        job = RecordJob(upload.start or 0.0, upload.end or 0.0, upload.id)
-        commands += [*queues.add_job(keys, "records", job), wake("records", keys.partition)]
-    added = db.one(*guarded(keys("records"), upload.id, "", commands))
-    return upload if added else read(db, keys, upload.id)
+    """Stores it and queues its event. A repeat changes nothing, unless it had been withdrawn."""
+    stored = db.one("HGET", keys("records"), upload.id)
+    earlier = Upload.model_validate_json(stored) if stored else None
+    if earlier is None or earlier.withdrawn:
+        commands = [
+            *write(keys, upload),
+            ("HSET", keys("meta"), "last_record", repr(upload.received.time)),
+            *tell_predictor(keys, RecordArrived(upload.received.time)),
+        ]
+        if upload.state == "waiting":
+            job = RecordJob(upload.start or 0.0, upload.end or 0.0, upload.id)
+            commands += [*queues.add_job(keys, "records", job), wake("records", keys.partition)]
+        if db.one(*guarded(keys("records"), upload.id, stored or "", commands)):
+            return upload
+    return read(db, keys, upload.id).model_copy(update={"repeat": True})
 
 
 def read(db: Database, keys: StructureKeys, id: str) -> Upload:
@@ -52,6 +58,10 @@ def list_uploads(db: Database, keys: StructureKeys, skip: int, most: int) -> lis
     """The last to be received first."""
     ids = db.one("ZRANGE", keys("records:order"), skip, skip + most - 1, "REV")
     return read_many(db, keys, ids)
+
+
+def read_all(db: Database, keys: StructureKeys) -> list[Upload]:
+    return [Upload.model_validate_json(text) for text in db.one("HVALS", keys("records"))]
 
 
 def ending_after(db: Database, keys: StructureKeys, time: float) -> list[Upload]:
