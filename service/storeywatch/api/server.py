@@ -26,8 +26,10 @@ from storeywatch.api import (
     receivers,
     records,
     samples,
+    setup,
     silences,
     structures,
+    whole_records,
 )
 from storeywatch.api.access import Access
 from storeywatch.api.context import Parts
@@ -70,7 +72,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
         app.include_router(module.router)
-    for module in (fleet, earthquakes, records, receivers, silences):
+    for module in (fleet, earthquakes, records, whole_records, setup, receivers, silences):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 

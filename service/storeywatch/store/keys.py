@@ -54,7 +54,7 @@ STRUCTURE_KEYS = (
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged"),
     "silences",
     *("events", "events:order", "events:digests", "events:figures", "inspections"),
-    "events:actions",
+    *("events:actions", "baselines:order"),
     "refusal",
     *("baselines", "baselines:files", "activations", "commissions", "commissions:cancelled"),
 )
