@@ -3,12 +3,13 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a healthy service raises only the heartbeat
+  - name: a healthy service, with a partly checked building, raises only the heartbeat
     interval: 1m
     input_series:
       - {series: storeywatch_store_up, values: 1x60}
       - {series: 'storeywatch_workers{role="predict"}', values: 1x60}
       - {series: 'storeywatch_assessment_status{structure="a",status="assessed"}', values: 1x9 0x20 1x30}
+      - {series: 'storeywatch_condition{structure="a",condition="partly_checked"}', values: 1x60}
       - {series: 'storeywatch_last_heard_timestamp_seconds{structure="a"}', values: 0+60x60}
       - {series: 'storeywatch_last_heard_timestamp_seconds{structure="b"}', values: 0x60}
       - {series: 'storeywatch_assessment_status{structure="c",status="assessed"}', values: 0x60}

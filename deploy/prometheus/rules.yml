@@ -1,6 +1,7 @@
 # `team` routes an alert: `engineer` answers for a building, `operator` for the service.
 groups:
   # These follow the service's own alerts, which already allow for weather, shaking and noise.
+  # `partly_checked` is the ordinary state of a building with few sensors, so no rule fires on it.
   - name: storeywatch-structures
     rules:
       # While the service cannot be read, the last value is held: an outage resolves nothing.

@@ -13,7 +13,7 @@ from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.api.status import status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.event import Event
-from storeywatch.domain.results import Assessment, StoreyIndex
+from storeywatch.domain.results import Assessment, StoreyIndex, StoreyState
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.live import Live
 from storeywatch.store.findings import Latest, delete_event, write_event
@@ -48,7 +48,14 @@ def assessed(loss):
         StoreyIndex(storeys=s, direction="x", index=i, low=i - 0.01, high=i + 0.01, damaged=i > 0)
         for s, i in (([1], 0.0), ([2, 3], loss))
     ]
-    return Assessment(status="assessed", start=0, end=60, indices=indices, frequencies={"x": [3.0]})
+    return Assessment(
+        status="assessed",
+        verdict="changed" if loss else "no_change_seen",
+        start=0,
+        end=60,
+        indices=indices,
+        frequencies={"x": [3.0]},
+    )
 
 
 def gauges(latest, misfit=None):
@@ -69,6 +76,27 @@ def test_a_current_result_gives_every_index_with_its_interval():
     assert values(found, "damage_index_high", "storey") == {"1": 0.01, "2-3": 0.26}
     assert values(found, "damaged", "storey") == {"1": 0, "2-3": 1}
     assert values(found, "frequency_hertz", "mode") == {"1": 3.0}
+
+
+@pytest.mark.parametrize("age", [0, 86_400])
+def test_each_storey_has_its_own_interval_while_the_result_is_current(age):
+    rows = [
+        StoreyState(storey=n, direction="x", index=0.01, low=-0.1, high=high, finding=finding)
+        for n, high, finding in ((1, 0.05, "no_change_seen"), (2, 0.4, "partly_checked"))
+    ]
+    result = assessed(0.0).model_copy(update={"verdict": "partly_checked", "by_storey": rows})
+    found = gauges(Latest(result, result, NOW - age))
+    expected = {
+        "storey_index": {"1": 0.01, "2": 0.01},
+        "storey_index_low": {"1": -0.1, "2": -0.1},
+        "storey_index_high": {"1": 0.05, "2": 0.4},
+    }
+    for name, by_storey in expected.items():
+        assert values(found, name, "storey", direction="x") == ({} if age else by_storey)
+    assert values(found, "storey_finding", "storey", finding="partly_checked") == (
+        {} if age else {"2": 1}
+    )
+    assert values(found, "verdict", "verdict")["cannot_tell" if age else "partly_checked"] == 1
 
 
 @pytest.mark.parametrize(("loss", "indices"), [(0.0, {}), (0.25, {"1": 0.0, "2-3": 0.25})])
@@ -94,7 +122,7 @@ def test_without_a_current_result_health_is_withdrawn_and_a_loss_stays(
 
 def test_the_verdict_comes_with_its_findings_side_modes_and_estimator():
     found = gauges(Latest(results.assessment(), results.assessment(), NOW))
-    verdict = {"changed": 1, "no_change_seen": 0, "cannot_tell": 0}
+    verdict = {"changed": 1, "no_change_seen": 0, "partly_checked": 0, "cannot_tell": 0}
     assert values(found, "verdict", "verdict") == verdict
     assert values(found, "finding", "finding", direction="x", storey="1") == {"changed": 1}
     assert values(found, "finding", "finding", direction="y") == {"no_change_seen": 1}

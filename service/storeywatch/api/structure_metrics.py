@@ -17,11 +17,15 @@ _GAUGES: Gauges = {
     "assessment_status": (("status",), "1 for the one of assessed, cannot_tell and stale."),
     "last_assessment_timestamp_seconds": ((), "When the last real result was stored."),
     "last_window_timestamp_seconds": ((), "The sample time at which that result's window ends."),
-    "verdict": (("verdict",), "1 for the one of changed, no_change_seen and cannot_tell."),
+    "verdict": (("verdict",), "1 for the present verdict, 0 for the others."),
     "estimator_info": (("estimator",), "1 for what computed the indices."),
-    "finding": ((*STOREY, "finding"), "1 for the storey's present finding."),
+    "storey_index": (STOREY, "Share of one storey's stiffness lost, whatever the sensors."),
+    "storey_index_low": (STOREY, "Lower end of its 95% interval."),
+    "storey_index_high": (STOREY, "Upper end of its 95% interval."),
+    "storey_finding": ((*STOREY, "finding"), "1 for that storey's present finding."),
+    "finding": ((*STOREY, "finding"), "1 for the finding on a run of storeys between sensors."),
     "damage_side": ((*STOREY, "side"), "1 for the side of the plan on which the loss lies."),
-    "damage_index": (STOREY, "Share of the storey's stiffness lost."),
+    "damage_index": (STOREY, "Share of the run's stiffness lost."),
     "damage_index_low": (STOREY, "Lower end of the index's 95% interval."),
     "damage_index_high": (STOREY, "Upper end of the index's 95% interval."),
     "damaged": (STOREY, "1 if the loss counts as damage."),
@@ -81,6 +85,12 @@ def _damage(damage: Damage) -> Iterator[Reading]:
 
 
 def _assessment(assessment: Assessment) -> Iterator[Reading]:
+    for state in assessment.by_storey:
+        place = state.direction, str(state.storey)
+        yield "storey_index", place, state.index
+        yield "storey_index_low", place, state.low
+        yield "storey_index_high", place, state.high
+        yield "storey_finding", (*place, state.finding), 1
     for index in assessment.indices:
         place = index.direction, storey_label(index.storeys)
         yield "damage_index", place, index.index

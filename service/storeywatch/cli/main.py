@@ -1,5 +1,6 @@
 """Gathers the commands, and turns our errors into one message and an exit status."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -43,6 +44,8 @@ def create_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe a code page, with no Greek
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         create_app()(prog_name="storeywatch")
     except (StoreywatchError, OSError) as error:
