@@ -2,7 +2,6 @@
 
 import ipaddress
 import logging
-import resource
 import socket
 import sys
 import uuid
@@ -158,6 +157,11 @@ def prepare(
     **options: Any,
 ) -> tuple["Supervisor", str | None]:
     """The service, ready to run, and the URL that it listens on. `options` are `Settings`."""
+    try:
+        import resource
+    except ImportError:
+        raise BadInputError("the service needs Linux or macOS; here, use WSL or Docker") from None
+
     from storeywatch.cli.supervisor import Supervisor
     from storeywatch.domain.settings import Settings
     from storeywatch.store.embedded import EmbeddedServer
