@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -16,6 +16,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import to_json
 
 from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
 from storeywatch.domain.units import (
@@ -122,6 +123,22 @@ class Schema(BaseModel):
         return fields
 
 
+def _refuse(problems: Iterable[tuple[tuple[str | int, ...], str]]) -> None:
+    """Reports every problem, each at the key to mend."""
+    errors: list[Any] = [
+        {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
+        for place, message in problems
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("Structure", errors)
+
+
+def _shown(value: object) -> str:
+    """A value as a structure file has it."""
+    text = to_json(value).decode().replace('"', "").replace(":", ": ").replace(",", ", ")
+    return "none" if value is None else text
+
+
 class Isolator(Schema):
     travel: Positive
     """m of clearance."""
@@ -135,7 +152,8 @@ class Location(Schema):
     @model_validator(mode="after")
     def _whole(self) -> Self:
         if (self.latitude is None) != (self.longitude is None):
-            raise ValueError("give both latitude and longitude, or neither")
+            lacking = "latitude" if self.latitude is None else "longitude"
+            _refuse([((lacking,), "give both latitude and longitude, or neither")])
         return self
 
 
@@ -279,10 +297,12 @@ class Channel(Schema):
 
     @model_validator(mode="after")
     def _placed(self) -> Self:
-        if self.is_motion and not self.limit and (self.level is None or self.direction is None):
-            raise ValueError(f"channel {self.name!r} measures motion: give a level and a direction")
+        if self.is_motion and not self.limit:
+            advice = f"channel {self.name!r} measures motion: give a level and a direction"
+            _refuse(((key,), advice) for key in ("level", "direction") if dict(self)[key] is None)
         if self.relative and self.level == 0:
-            raise ValueError(f"channel {self.name!r} is on the ground, so it cannot be relative")
+            cause = f"channel {self.name!r} is on the ground, so it cannot be relative"
+            _refuse([(("relative",), cause)])
         return self
 
     @model_validator(mode="after")
@@ -354,13 +374,7 @@ class Structure(Schema):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        """Reports every inconsistency, each at the key to mend."""
-        errors: list[Any] = [
-            {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
-            for place, message in (*self._channel_problems(), *self._storey_problems())
-        ]
-        if errors:
-            raise ValidationError.from_exception_data("Structure", errors)
+        _refuse([*self._channel_problems(), *self._storey_problems()])
         return self
 
     def _channel_problems(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
@@ -459,11 +473,12 @@ class Structure(Schema):
             (f"channel {c.name!r}", c, commissioned.channel(c.name)) for c in self.motion_channels
         ]
         if commissioned.plan and self.plan != commissioned.plan:
-            return f"the plan is {self.plan}, but the baseline has {commissioned.plan}"
+            learnt = _shown(commissioned.plan)
+            return f"the plan is {_shown(self.plan)}, but the baseline has {learnt}"
         for place, ours, theirs in pairs:
             for key, value in ours:
                 learnt = getattr(theirs, key)
                 same = value == learnt or (key == "stiffness" and not value and not learnt)
                 if not same and key not in _NOT_LEARNT:
-                    return f"{place} has {key} {value}, but the baseline has {learnt}"
+                    return f"the {key} of {place} is {_shown(value)}, but was {_shown(learnt)}"
         return None
