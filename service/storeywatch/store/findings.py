@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import msgspec
-
 from storeywatch.domain.earthquake import EventDigest
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Event
@@ -20,6 +18,8 @@ KEPT = {"assessments": 2880, "hours": 24 * 92}
 """How many of the newest stay: a day of windows at the default pace, and three months of hours."""
 
 LATEST_FIELDS = ("damage", "last_assessed", "assessed_at")
+OUTLINE_FIELDS = ("damage:outline", "last_assessed:outline", "assessed_at")
+"""The same with only verdicts and damaged storeys, which is all that ranks a large fleet."""
 
 _NOT_FIGURES: dict[str, Any] = {
     **dict.fromkeys(("before", "during", "after", "peaks", "spectra", "floor_spectra"), True),
@@ -27,33 +27,6 @@ _NOT_FIGURES: dict[str, Any] = {
     "drifts": {"__all__": {"loop"}},
 }
 """The parts of an event that make up most of its size, and that no metric shows."""
-
-
-class _IndexOutline(msgspec.Struct):
-    storeys: list[int]
-    direction: str
-    index: float
-    low: float
-    high: float
-    damaged: bool
-
-
-class _Outline(msgspec.Struct, omit_defaults=True):
-    """The keys of an assessment that decide a condition. msgspec skips the rest unbuilt."""
-
-    status: str
-    verdict: str | None = None
-    estimator: str | None = None
-    baseline: str | None = None
-    end: float | None = None
-    indices: list[_IndexOutline] = []
-
-
-def _outline(stored: bytes) -> bytes:
-    """A stored assessment, cut down to its verdict and its damaged storeys."""
-    found = msgspec.json.decode(stored, type=_Outline)
-    found.indices = [index for index in found.indices if index.damaged]
-    return msgspec.json.encode(found)
 
 
 @dataclass(frozen=True)
@@ -65,9 +38,8 @@ class Latest:
     """When `last_assessed` was stored, by the wall clock."""
 
     @classmethod
-    def parse(cls, fields: Sequence[bytes | None], outlined: bool = False) -> "Latest":
-        texts = {f: _outline(f) if outlined else f for f in set(fields[:2]) if f}
-        parsed = {f: Assessment.model_validate_json(text) for f, text in texts.items()}
+    def parse(cls, fields: Sequence[bytes | None]) -> "Latest":
+        parsed = {text: Assessment.model_validate_json(text) for text in set(fields[:2]) if text}
         damage, assessed = (parsed[f] if f else None for f in fields[:2])
         return cls(damage, assessed, float(fields[2]) if fields[2] else None)
 
@@ -84,7 +56,8 @@ class Latest:
 def without_curves(assessment: Assessment) -> Assessment:
     """Restoring-force curves are most of an assessment's size, and lists rarely need them."""
     indices = [index.model_copy(update={"curve": None}) for index in assessment.indices]
-    return assessment.model_copy(update={"indices": indices})
+    storeys = [storey.model_copy(update={"curve": None}) for storey in assessment.by_storey]
+    return assessment.model_copy(update={"indices": indices, "by_storey": storeys})
 
 
 def read_latest(db: Database, keys: StructureKeys) -> Latest:
@@ -92,9 +65,19 @@ def read_latest(db: Database, keys: StructureKeys) -> Latest:
 
 
 def write_latest(keys: StructureKeys, latest: Latest) -> Command:
-    texts = [a.model_dump_json() if a else "" for a in (latest.damage, latest.last_assessed)]
-    pairs = zip(LATEST_FIELDS, [*texts, repr(latest.assessed_at or 0.0)], strict=True)
-    return ("HSET", keys("meta"), *(word for pair in pairs for word in pair))
+    words: list[str] = ["assessed_at", repr(latest.assessed_at or 0.0)]
+    for field, found in (("damage", latest.damage), ("last_assessed", latest.last_assessed)):
+        words += (field, found.model_dump_json() if found else "")
+        words += (f"{field}:outline", _outline(found) if found else "")
+    return ("HSET", keys("meta"), *words)
+
+
+def _outline(found: Assessment) -> str:
+    kept: dict[str, Any] = dict.fromkeys(("status", "verdict", "baseline", "end"), True)
+    for name, rows in (("indices", found.indices), ("by_storey", found.by_storey)):
+        kept[name] = {at for at, row in enumerate(rows) if row.finding == "changed"}
+    curves = {name: {"__all__": {"curve"}} for name in ("indices", "by_storey")}
+    return found.model_dump_json(include=kept, exclude=curves)
 
 
 def write_history(
