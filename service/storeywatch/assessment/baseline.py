@@ -87,7 +87,7 @@ class Baseline(Stored):
                 )
             document = orjson.loads(text)
         except (OSError, EOFError, zlib.error, orjson.JSONDecodeError) as error:
-            raise BadInputError(f"not a baseline file, or a damaged one ({error})") from error
+            raise BadInputError("not a baseline file, or a damaged one") from error
         if not isinstance(document, dict) or document.get("format") != _FORMAT:
             raise BadInputError("not a baseline file; `storeywatch commission` makes one")
         if document.get("version") not in (1, 2):
