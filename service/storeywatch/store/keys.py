@@ -51,6 +51,7 @@ STRUCTURE_KEYS = (
     "jobs:offers",
     "jobs:designs",
     *("assessments", "hours", "days"),
+    *("history", "history:imported", "history:modes", "history:state"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged"),
     "silences",
     *("events", "events:order", "events:digests", "events:figures", "inspections"),
