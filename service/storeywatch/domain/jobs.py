@@ -100,7 +100,15 @@ class DesignJob(Struct, frozen=True, tag="design"):
     """It reads no samples."""
 
 
-Job = WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob | OfferJob | DesignJob
+class TrendJob(Struct, frozen=True, tag="trend"):
+    """The history has grown. Two of these are one, so that they never pile up."""
+
+    since: float = 0.0
+
+
+Job = (
+    WindowJob | EventJob | NetworkJob | CommissionJob | RecordJob | OfferJob | TrendJob | DesignJob
+)
 
 
 class Assessed(Struct, frozen=True, tag="assessed"):
@@ -115,6 +123,11 @@ class EventAnalysed(Struct, frozen=True, tag="event"):
     job: EventJob | None = None
     second_stage: bool = False
     """It completes a revision that was sent before, and is void if a later one has come."""
+
+
+class TrendJudged(Struct, frozen=True, tag="trend"):
+    trend: str
+    """JSON."""
 
 
 class Reconfigured(Struct, frozen=True, tag="reconfigured"):
@@ -156,6 +169,7 @@ class SetAside(Struct, frozen=True, tag="set_aside"):
 Message = (
     Assessed
     | EventAnalysed
+    | TrendJudged
     | Reconfigured
     | AlertClosed
     | RecordArrived
