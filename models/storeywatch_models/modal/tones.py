@@ -1,9 +1,19 @@
-"""Takes the steady tones of machines out of a response, before they pull a mode towards them."""
+"""Takes the tones of machines out of a response, before they pass for modes or pull at them.
+
+A steady tone is sharper than any mode. One whose speed wanders is as broad as a mode, above all
+when aliasing has moved it down. But its amplitude holds, while that of a mode under random load
+swells and fades.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft, ndimage, signal, special
 
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray
+
+Band = tuple[float, float]
+"""Hz."""
 
 _FEWEST_CYCLES = 300
 """With fewer in the record, a mode with 0.3% of damping is as sharp as a tone."""
@@ -12,6 +22,20 @@ _PROMINENCE = 60.0
 _BESIDE = np.arange(3, 9)
 """Bins from a peak: just clear of a Hann window's main lobe."""
 _MOST_TONES = 16
+_SMOOTHED = 9
+"""Bins over which a spectrum is averaged to find its peaks: it then scatters by a third."""
+_PEAK = 4.0
+"""Times the valleys beside it, which that scatter seldom gives."""
+_SKIRTS = (10.0, 30.0, 100.0, 300.0)
+"""Times below a peak at which its band may end."""
+_WIDEST = 3.0
+"""Hz over which a tone may wander: an induction motor's whole slip, from idle to full load."""
+_CHANCE = 1e-7
+"""That a mode's amplitude holds as steady as that of a band which is taken for a machine."""
+_STEADY = 0.1
+"""The most unsteadiness of a machine: that of a tone 10 dB above all else. A mode's is 0.58."""
+_LONGEST = 600.0
+"""s that are judged together, as machines start and stop."""
 
 
 def without_tones(samples: FloatArray, envelope: FloatArray, shift: float) -> FloatArray:
@@ -39,3 +63,105 @@ def without_tones(samples: FloatArray, envelope: FloatArray, shift: float) -> Fl
     # The ramps absorb what is left of the error in frequency, and a slow drift of speed.
     waves = np.hstack([waves, waves * time]) * envelope[:, None]
     return np.asarray(samples - waves @ np.linalg.solve(waves.T @ waves, waves.T @ samples))
+
+
+def find_machines(samples: FloatArray, rate: float) -> list[Band]:
+    """The bands in which a machine's tone wanders, in `samples`, (channel, time), at `rate` Hz."""
+    bands = sorted(band for piece in _pieces(samples, rate) for band in _machines(piece, rate))
+    merged: list[Band] = []
+    for low, high in bands:
+        if merged and low <= merged[-1][1]:
+            earlier = merged.pop()
+            low, high = earlier[0], max(high, earlier[1])
+        merged.append((low, high))
+    return merged
+
+
+def without_machines(samples: FloatArray, rate: float, bands: Sequence[Band]) -> FloatArray:
+    """`samples`, (channel, time), less the tone in each band, wherever its amplitude holds.
+
+    The bands may come from a longer record, since a minute is too short to tell a tone by.
+    """
+    if not bands:
+        return samples
+    pieces = []
+    for piece in _pieces(samples, rate):
+        spectrum, time = _spectrum(piece), np.arange(piece.shape[1])
+        for low, high in bands:
+            first, last = (round(edge / rate * 2 * len(time)) for edge in (low, high))
+            if _unsteadiness(spectrum[:, first:last])[0] < _STEADY:
+                skirt = (last - first) // 2  # a band cut short would bend the phase
+                lines = slice(max(first - skirt, 0), min(last + skirt, len(time)))
+                analytic = np.zeros(2 * len(time), complex)
+                analytic[lines] = _strongest(spectrum[:, lines])
+                phase = _phase(fft.ifft(analytic)[time])
+                waves = np.array([np.cos(phase), np.sin(phase)])
+                centred = piece - piece.mean(axis=1, keepdims=True)
+                piece = piece - np.linalg.lstsq(waves.T, centred.T)[0].T @ waves
+        pieces.append(piece)
+    return np.hstack(pieces)
+
+
+def _phase(analytic: ComplexArray) -> FloatArray:
+    """The tone's own phase, (time,). Were the building's motion left in, its mirror image would be.
+
+    That motion disturbs the amplitude as much as the phase, so the amplitude shows its spectrum.
+    """
+    phase = np.unwrap(np.angle(analytic))
+    wander = fft.dct(signal.detrend(phase))
+    disturbance = fft.dct(np.abs(analytic) / np.abs(analytic).mean() - 1)
+    whole, noise = (ndimage.uniform_filter1d(each**2, _SMOOTHED) for each in (wander, disturbance))
+    return np.asarray(phase - fft.idct(np.where(whole > _PEAK * noise, 0.0, wander)))
+
+
+def _pieces(samples: FloatArray, rate: float) -> list[FloatArray]:
+    return np.array_split(samples, int(samples.shape[1] / rate / _LONGEST) + 1, axis=1)
+
+
+def _spectrum(samples: FloatArray) -> ComplexArray:
+    """(channel, line), of the channels at one size, padded to twice their length."""
+    centred = samples - samples.mean(axis=1, keepdims=True)
+    size = np.maximum(centred.std(axis=1, keepdims=True), np.finfo(float).tiny)
+    return np.asarray(fft.rfft(centred / size, 2 * samples.shape[1]))
+
+
+def _machines(samples: FloatArray, rate: float) -> list[Band]:
+    spectrum = _spectrum(samples)
+    power = ndimage.uniform_filter1d(np.sum(np.abs(spectrum) ** 2, axis=0), 2 * _SMOOTHED)
+    level = np.log(np.maximum(power, np.finfo(float).tiny))
+    peaks, found = signal.find_peaks(level, prominence=np.log(_PEAK))
+    step, trials = rate / (2 * samples.shape[1]), []
+    for peak in peaks[np.argsort(found["prominences"])[-_MOST_TONES:]]:
+        for skirt in _SKIRTS:
+            outside = np.r_[0, np.flatnonzero(power < power[peak] / skirt), len(power)]
+            first, last = outside[outside.searchsorted(peak) + np.array([-1, 0])].tolist()
+            if (last - first) * step <= _WIDEST:
+                trials.append((*_unsteadiness(spectrum[:, first:last]), first * step, last * step))
+    bands: list[Band] = []
+    for unsteadiness, chance, low, high in sorted(trials):
+        apart = all(high < other[0] or other[1] < low for other in bands)
+        if unsteadiness < _STEADY and chance < _CHANCE and apart:
+            bands.append((low, high))
+    return bands
+
+
+def _strongest(lines: ComplexArray) -> ComplexArray:
+    """(line,): the principal component of `lines`, (channel, line)."""
+    return np.asarray(np.linalg.eigh(lines @ lines.conj().T)[1][:, -1].conj() @ lines)
+
+
+def _unsteadiness(lines: ComplexArray) -> tuple[float, float]:
+    """Of a band's power in time: the log of its mean less the mean of its log, and its chance.
+
+    That is Moran's statistic, which for the exponential power of a random response is about
+    chi-squared in the number of independent values.
+    """
+    if (count := lines.shape[1]) < _SMOOTHED or not lines.any():
+        return np.inf, 1.0
+    strongest = _strongest(lines)
+    # The second half is padding, and the band's own ringing blurs the ends of the first.
+    power = np.abs(fft.ifft(strongest, 4 * count)[4 : 2 * count - 4]) ** 2
+    unsteadiness = float(np.log(power.mean()) - np.log(power).mean())
+    weights = np.abs(strongest) ** 2
+    independent = weights.sum() ** 2 / (weights @ weights)
+    return unsteadiness, float(special.chdtr(independent / 2, independent * unsteadiness))
