@@ -70,7 +70,7 @@ def test_a_name_stays_as_typed(read, name):
         ("3.2", "3,2", "line 3: '2' stands alone"),
         ("250000", "250,000", "line 3: '000' stands alone"),
         ("x: 4.0e+8", "x:4e8", "space after each colon"),
-        ("3.2", "3.2 m", "line 3: storeys.0.height: .*number"),
+        ("3.2", "3.2 m", "line 3: storey 1, height: .*number"),
         ("3.2", ".nan", "height"),
         ("height: 3.0", "heigth: 3.0", "line 4: .*heigth: unknown key"),
         ("unit: mm", "unit: furlong", "line 7: .*'m/s2'"),
