@@ -52,7 +52,7 @@ def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> 
     return [
         Overview(
             parse_config(id, meta[2:split]),
-            Latest.parse(meta[split:], outlined),
+            Latest.parse(meta[split:]),
             Live.decode(meta[0]),
             firing[at],
             [float(time) for time in marks[at]],
