@@ -14,7 +14,7 @@ def main(socket_path, port):
     app = FastAPI()
     store = redis.asyncio.Redis(unix_socket_path=socket_path, max_connections=1000)
 
-    @app.websocket("/{id}")
+    @app.websocket("/v1/structures/{id}/samples")
     async def samples(socket: WebSocket, id: str):
         await socket.accept()
         with suppress(WebSocketDisconnect):

@@ -1,11 +1,11 @@
-"""The load benchmarks' buildings, and senders that stream them over WebSockets."""
+"""The load benchmarks' buildings, and senders that stream them."""
 
 import asyncio
-import json
 import struct
 import tempfile
 import time
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,11 @@ from websockets.asyncio.client import connect
 from benchmarks.service.harness import Service, wait_for
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission
+from storeywatch.domain.alert import Remark
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
-from storeywatch.store import partitions
+from storeywatch.store import partitions, structures
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_samples
 from storeywatch_models.building.prior import Prior
@@ -68,37 +69,71 @@ def commissioned(cache: Path | None = None):
 
 
 class Frames:
-    """Seconds of motion, encoded once so that the generator costs little. Seven digits a value."""
+    """Motion, encoded once so that the generator costs little. Seven digits a value."""
 
-    def __init__(self, values, binary=False):
-        blocks = np.split(values.round(9), values.shape[1] // RATE, axis=1)
-        self.binary = binary
+    def __init__(self, values, binary=False, each_second=1):
+        self.binary, self.each_second, self.rows = binary, each_second, RATE // each_second
         self._bodies = [
             block.astype("<f4").tobytes()
             if binary
-            else orjson.dumps(dict(zip(NAMES, block.tolist(), strict=True))).decode()
-            for block in blocks
+            else orjson.dumps(dict(zip(NAMES, block.tolist(), strict=True)))
+            for block in np.split(values.round(9), values.shape[1] // self.rows, axis=1)
         ]
 
-    def __call__(self, number, start):
-        body = self._bodies[number % len(self._bodies)]
+    def __call__(self, number, origin):
+        body, start = self._bodies[number % len(self._bodies)], origin + number / self.each_second
         if not self.binary:
-            return f'{{"start":{start},"rate":{RATE},"channels":{body}}}'
-        header = json.dumps({"channels": NAMES, "rows": RATE, "start": start, "rate": RATE})
-        return b"SWF1" + struct.pack("<I", len(header)) + header.encode() + body
+            return b'{"start":%r,"rate":%d,"channels":%b}' % (start, RATE, body)
+        header = orjson.dumps({"channels": NAMES, "rows": self.rows, "start": start, "rate": RATE})
+        return b"SWF1" + struct.pack("<I", len(header)) + header + body
 
 
-async def stream(url, headers, frames, numbers, origin, phase=None, sent=None):
-    """Sends second after second from `origin`: in real time after `phase`, or on each reply."""
+@asynccontextmanager
+async def websocket(port, path, headers):
+    """Gives a function that sends a frame and returns the reply."""
+    url = f"ws://127.0.0.1:{port}{path}"
     async with connect(url, additional_headers=headers, compression=None, open_timeout=60) as ws:
-        for number in numbers:
+
+        async def send(frame):
+            await ws.send(frame, text=frame.startswith(b"{"))
+            return await ws.recv(decode=False)
+
+        yield send
+
+
+@asynccontextmanager
+async def rest(port, path, headers):
+    """As `websocket`. An HTTP library would cost more than the service that it measures."""
+    fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{fields}Content-Length: ".encode()
+    streams = []
+
+    async def send(frame):
+        if not streams:  # no sooner, since the server closes a connection that is idle
+            streams.extend(await asyncio.open_connection("127.0.0.1", port))
+        reader, writer = streams
+        writer.write(b"%b%d\r\n\r\n%b" % (head, len(frame), frame))
+        return await reader.readuntil(b"}")
+
+    try:
+        yield send
+    finally:
+        for writer in streams[1:]:
+            writer.close()
+
+
+async def stream(connection, frames, seconds, origin, phase=None, sent=None):
+    """Sends a range of `seconds` from `origin`: in real time after `phase`, or on each reply."""
+    each, accepted = frames.each_second, b'"accepted":%d,' % (frames.rows * len(NAMES))
+    async with connection as send:
+        for number in range(seconds.start * each, seconds.stop * each):
+            end = origin + (number + 1) / each
             if phase is not None:
-                await asyncio.sleep(origin + number + 1 + phase - time.time())
+                await asyncio.sleep(end + phase - time.time())
             if sent is not None:  # when it was due, so that a slow reply cannot hide a delay
-                sent.append((origin + number + 0.9, origin + number + 1 + phase))
-            await ws.send(frames(number, origin + number))
-            reply = await ws.recv()
-            assert f'"accepted":{SAMPLES_A_FRAME},' in reply, reply
+                sent.append((end - 2 / RATE, end + phase))
+            reply = await send(frames(number, origin))
+            assert accepted in reply, reply
 
 
 async def watch_predictions(socket_path, sent, latencies, ended):
@@ -133,18 +168,17 @@ class Fleet:
         self.socket = self.store.get_connection_kwargs()["path"]
         self.db = service.database()
 
-    def send(self, frames, numbers, origin, paced=False, sent=None, url=None):
+    def send(self, frames, seconds, origin, paced=False, sent=None, port=None, over=websocket):
         """`frames` is one `Frames` for all buildings, or a list with one for each."""
         phases = np.random.default_rng(0).random(len(self.ids))
-        url = url or f"ws://127.0.0.1:{self.service.port}/v1/structures/{{}}/samples"
+        port, headers = port or self.service.port, self.service.headers
         each = frames if isinstance(frames, list) else [frames] * len(self.ids)
         return asyncio.gather(
             *(
                 stream(
-                    url.format(id),
-                    self.service.headers,
+                    over(port, f"/v1/structures/{id}/samples", headers),
                     own,
-                    numbers,
+                    seconds,
                     origin,
                     phase if paced else None,
                     sent and sent.get(id),
@@ -153,16 +187,16 @@ class Fleet:
             )
         )
 
-    def flood(self, frames, numbers, origin, url=None):
-        """Frames a second, until the last is acknowledged and predicted."""
+    def play(self, *arguments, **options):
+        """As `send`. Returns the s until the last frame is acknowledged and predicted."""
 
         async def run():
-            await self.send(frames, numbers, origin, url=url)
+            await self.send(*arguments, **options)
 
         began = time.monotonic()
         uvloop.run(run())
         self.drain()
-        return len(self.ids) * len(numbers) / (time.monotonic() - began)
+        return time.monotonic() - began
 
     def drain(self):
         wait_for(lambda: partitions.oldest_unread(self.db) is None, 300, pause=0.05)
@@ -186,27 +220,58 @@ class Fleet:
                 self.store.copy(first(name), structure_keys(id)(name))
 
     def usage(self):
-        """CPU seconds and resident MB of each role, its child processes included."""
-        found = {}
+        """CPU seconds of each role, its child processes included, and counts from the store."""
+        found = Counter()
+        for role, process in self._processes():
+            with suppress(psutil.NoSuchProcess):
+                found[role] += sum(process.cpu_times()[:4])
+        stats = self.store.info("stats")
+        counts = {
+            "commands": stats["total_commands_processed"],
+            "scripts": sum(
+                each["calls"]
+                for name, each in self.store.info("commandstats").items()
+                if name.startswith("cmdstat_eval")
+            ),
+            "kB received": stats["total_net_input_bytes"] / 1000,
+        }
+        return {**found, "senders": time.process_time()}, counts
+
+    def _processes(self):
         for child in psutil.Process(self.service.process.pid).children():
             role = "store" if "valkey" in child.name() else child.cmdline()[4]
-            own = np.array([sum(child.cpu_times()[:4]), child.memory_info().rss / 1e6])
-            found[role] = found.get(role, 0) + own
-        return found | {"senders": np.array([time.process_time(), 0])}
+            yield from ((role, each) for each in (child, *child.children(recursive=True)))
 
-    def cost(self, before, per):
-        now = self.usage()
-        return ", ".join(f"{role} {(now[role][0] - before[role][0]) / per:.2f}" for role in now)
+    def cost(self, before, seconds):
+        """Prints what each building took for each second of samples. Returns the service's ms."""
+        per = len(self.ids) * seconds
+        cpu, counts = (
+            {name: (value - earlier.get(name, 0)) / per for name, value in now.items()}
+            for earlier, now in zip(before, self.usage(), strict=True)
+        )
+        print("  CPU ms:", ", ".join(f"{role} {1000 * each:.2f}" for role, each in cpu.items()))
+        print("  store:", ", ".join(f"{each:.1f} {name}" for name, each in counts.items()))
+        return 1000 * (sum(cpu.values()) - cpu["senders"])
 
     def memory(self):
-        return ", ".join(f"{role} {size:.0f}" for role, (_, size) in self.usage().items() if size)
+        """MB of each role. A page that processes share is divided among them."""
+        found = Counter()
+        for role, process in self._processes():
+            with suppress(psutil.NoSuchProcess):
+                found[role] += process.memory_full_info().pss / 1e6
+        return ", ".join(f"{role} {size:.0f}" for role, size in found.items())
 
 
 @contextmanager
 def running(baseline, count, *options):
     with tempfile.TemporaryDirectory() as folder, Service(Path(folder), *options) as service:
         fleet = Fleet(service, count)
-        for id in fleet.ids:
-            service.add(structure(id), baseline)
+        file, remark = baseline.to_bytes(), Remark(by="benchmark", time=time.time())
+        version = structures.BaselineVersion(
+            id=baseline.id, created=remark, source="", summary={}, structure=baseline.structure
+        )
+        for id in fleet.ids:  # straight into the store, since the API would check each copy
+            structures.put_structure(fleet.db, structure(id))
+            structures.activate(fleet.db, id, version, remark, file)
         fleet.drain()
         yield fleet

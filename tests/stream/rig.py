@@ -34,8 +34,8 @@ class Rig:
         state = restore(*self.checkpoint)
         self.watch = Watch(self.structure, self.baseline, state, firing, self.read, self.now)
 
-    def read(self, name, start, end, through):
-        return join_frames(self.blocks[:through], [name]).between(start, end)
+    def read(self, start, end, through):
+        return join_frames(self.blocks[:through]).between(start, end)
 
     def send(self, frames, pace=0.01):
         for frame in frames:
@@ -58,6 +58,7 @@ class Rig:
         for _, frame in output.residuals:
             for name, row in zip(frame.names, frame.values, strict=True):
                 self.residuals.setdefault(name, {}).update(zip(frame.time, row, strict=True))
+        self.watch.keep_snapshots()
         self.checkpoint = self.watch.state.encode(), self.watch.live.encode()
 
     @property

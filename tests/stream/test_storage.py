@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from storeywatch.domain.frames import Frame, join_series
-from storeywatch.domain.record import NO_SAMPLES, Series
+from storeywatch.domain.record import NO_SAMPLES
 from storeywatch.ingest.buffer import Buffer
 from storeywatch.store.embedded import allowed_memory
 from storeywatch.store.packing import pack_residuals, pack_samples, unpack
@@ -61,18 +61,22 @@ def test_the_embedded_store_sees_a_containers_limit(tmp_path, membership, files)
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_buffer_holds_what_a_plain_join_does_and_never_alters_what_it_gave(seed):
-    rng, buffer = np.random.default_rng(seed), Buffer({}, None)
-    plain, given, newest, pruned = NO_SAMPLES, [], 0, -np.inf
+    rng, buffer = np.random.default_rng(seed), Buffer(-np.inf, None)
+    plain, given, newest, pruned = dict.fromkeys("abc", NO_SAMPLES), [], 0, -np.inf
     for _ in range(200):
         first = newest - rng.integers(0, 500) * (rng.random() < 0.2)
         rows = np.arange(first, first + rng.integers(1, 400))
-        new, newest = Series(rows / 100, rng.random(len(rows))), max(newest, rows[-1] + 1)
-        buffer.add("f1", new)
-        plain = join_series([plain, new])
+        names = tuple(rng.choice(["abc"] * 9 + ["a", "bc", "cab"]))
+        frame = Frame(rows / 100, names, rng.random((len(names), len(rows))))
+        buffer.add(frame)
+        newest = max(newest, rows[-1] + 1)
+        plain |= {name: join_series([plain[name], new]) for name, new in frame.series()}
         if rng.random() < 0.5:
             pruned = max(pruned, newest / 100 - rng.uniform(-1, 10))
             buffer.prune(pruned)
-            plain = plain.between(pruned, np.inf)
-        given.append((buffer.held("f1"), plain))
+            plain = {name: series.between(pruned, np.inf) for name, series in plain.items()}
+        for name, series in plain.items():
+            track = buffer.tracks.get(name)
+            given.append((track.between().channel(name) if track else NO_SAMPLES, series))
     for held, plain in given:
         assert np.array_equal([held.time, held.values], [plain.time, plain.values])

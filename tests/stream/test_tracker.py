@@ -111,4 +111,5 @@ def test_a_backlog_that_is_read_at_once_does_not_hold_back_retention(predictors)
     rig, record = Rig(STRUCTURE, predictors), shaking(2, 60, start=START)
     rig.blocks = whole(record)
     rig.watch.take([(n, frame, rig.now) for n, frame in enumerate(rig.blocks, 1)], rig.now)
+    rig.watch.keep_snapshots()
     assert min(each.cursor for each in rig.watch.state.snapshots.values()) > record.end - 10

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from storeywatch_models.csnn.bank import ChannelNetworks
 from storeywatch_models.csnn.monitor import TRACED, Monitor
 from storeywatch_models.csnn.network import Network
 from storeywatch_models.csnn.offsets import without_offsets
@@ -126,7 +127,8 @@ def _streamed(monitor: Monitor, records: Sequence[Samples]) -> tuple[FloatArray,
     traces, judged, seconds = [np.empty((0, len(TRACED)))], [np.empty(0, bool)], 0.0
     for record in records:
         trace = np.empty((len(record.time), len(TRACED)))
-        status = monitor.advance(monitor.start(), *record, trace).status
+        networks = ChannelNetworks(monitor)
+        status = networks.advance(networks.start(), *record, trace).status
         warm = status != Status.WARMING
         traces.append(trace[warm])
         verdicts = np.isin(status, (Status.OK, Status.EXTRAPOLATING))

@@ -30,9 +30,11 @@ from storeywatch_models.csnn.lanes import (
     store,
     tanh,
 )
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 Plan = np.ndarray[tuple[int, int], np.dtype[np.int64]]
+Samples = tuple[FloatArray, FloatArray, IntArray, FloatArray]
+"""Times, (sample,); values, (row, sample); the rows that are inputs; and the measured output."""
 
 # Columns of the plan's first row: two sizes, the output calculator's first row, places in `work`.
 STATES, INPUTS, OUTPUT_ROW, SLOPE, OUTPUT, SUM, BEFORE, AFTER, SIZE = range(9)

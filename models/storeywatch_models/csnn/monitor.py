@@ -3,21 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numba import types
 
-from storeywatch_models.compilation.kernels import (
-    GIVEN,
-    GIVEN_TABLE,
-    TABLE,
-    VECTOR,
-    compiled,
-    inner,
-)
+from storeywatch_models.compilation.kernels import inner
 from storeywatch_models.csnn import kernel, verdict, weather
-from storeywatch_models.csnn.kernel import PLAN, Plan
+from storeywatch_models.csnn.kernel import Plan, Samples
 from storeywatch_models.csnn.lanes import LANES, padded
 from storeywatch_models.csnn.network import MAX_STEPS_PER_SAMPLE, Network
 from storeywatch_models.csnn.offsets import OFFSET_SECONDS, offset_gain
@@ -33,20 +25,6 @@ _INPUT = verdict.numbers("offset", "value", "slope", "knot_time", "knot_value")
 _HEAD, _PER_INPUT = NOW.itemsize // 8, _INPUT.itemsize // 8
 EXCITATION, MEASURED, PEAK, RESIDUAL, ALLOWANCE = TRACED = range(5)
 """Columns of a trace."""
-_NO_TRACE = np.empty((0, len(TRACED)))
-
-
-class Prediction(NamedTuple):
-    residual: FloatArray
-    """(sample,), measured − predicted; NaN where there is no prediction."""
-    status: np.ndarray
-    """(sample,), uint8, of `Status`."""
-    level: float
-    """Running RMS of the residual over that of the measurement, at the last sample."""
-    threshold: float
-    """What `level` may reach at the last sample, given the wind and noise of the moment."""
-    resets: int
-    """How often the state blew up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,32 +55,15 @@ class Monitor:
             _HEAD + _PER_INPUT * self.network.inputs + COPIES * padded(self.network.states)
         )
 
-    def advance(
-        self,
-        state: FloatArray,
-        time: FloatArray,
-        inputs: FloatArray,
-        measured: FloatArray,
-        trace: FloatArray = _NO_TRACE,
-    ) -> Prediction:
-        """Takes the next samples, offsets and all, and updates `state` in place.
-
-        `time` and `measured` are (sample,), and `inputs` (sample, input), NaN where missing.
-        The result does not depend on how the stream is cut into calls. A `trace`, (sample, 5),
-        is filled with the running powers behind each verdict.
-        """
-        residual, status = np.empty(len(time)), np.empty(len(time), np.uint8)
-        summary = _advance()(*self._fixed, state, time, inputs, measured, residual, status, trace)
-        return Prediction(residual, status, *summary)
-
     @cached_property
-    def _fixed(self) -> tuple[Any, ...]:
+    def packed(self) -> tuple[np.ndarray, ...]:
+        """The first arguments of `advance_monitor`."""
         weights = 1 / (self.input_scale**2 * self.network.inputs)
         # A linear network is in modal form: a mode that swings has its decay on the diagonal.
         system = self.network.state.linear[:, : self.network.states]
         decays = -np.diag(system) * (np.count_nonzero(system, axis=1) == 2)
         limits = np.array(self.limits, float)
-        return *self.network.packed, self.network.max_step, weights, decays, limits
+        return *self.network.packed, np.array([self.network.max_step]), weights, decays, limits
 
 
 @inner
@@ -123,11 +84,8 @@ def _take_input(
     source.offset += offset_gain(now.count, interval / OFFSET_SECONDS) * (value - source.offset)
 
 
-@compiled(
-    *(VECTOR, PLAN, types.float64, VECTOR, VECTOR, VECTOR),
-    *(VECTOR, GIVEN, GIVEN_TABLE, GIVEN, VECTOR, types.uint8[::1], TABLE),
-)
-def _advance(
+@inner
+def advance_monitor(
     weights: FloatArray,
     plan: Plan,
     max_step: float,
@@ -135,19 +93,15 @@ def _advance(
     decays: FloatArray,
     limit_values: FloatArray,
     state: FloatArray,
-    time: FloatArray,
-    inputs: FloatArray,
-    measured: FloatArray,
+    samples: Samples,
     residual: FloatArray,
     status: np.ndarray,
     trace: FloatArray,
 ) -> tuple[float, float, int]:
+    """Fills `residual`, `status` and any `trace`. Returns the level, threshold and resets."""
+    time, values, inputs, measured = samples
     count, size = len(input_weights), -(-plan[0, kernel.STATES] // LANES) * LANES
     first = _HEAD + _PER_INPUT * count
-    if len(state) != first + COPIES * size or inputs.shape != (len(time), count):
-        raise ValueError("the state or the inputs do not have this network's shape")
-    if len(measured) != len(time) or (len(trace) and trace.shape != (len(time), ALLOWANCE + 1)):
-        raise ValueError("there must be one measurement for each time")
     now, sources = state[:_HEAD].view(NOW)[0], state[_HEAD:first].view(_INPUT)
     limits, x = limit_values.view(LIMITS)[0], state[first:].reshape(COPIES, size)
     work, outputs, resets = kernel.aligned_zeros(plan[0, kernel.SIZE]), np.zeros(COPIES), 0
@@ -155,7 +109,7 @@ def _advance(
         residual[i], status[i] = np.nan, Status.WARMING.value
         total = time[i] + measured[i]
         for j in range(count):
-            total += inputs[i, j]
+            total += values[inputs[j], i]
         if not math.isfinite(total):
             continue
         interval = time[i] - now.time
@@ -171,7 +125,7 @@ def _advance(
         for j in range(count):
             source = sources[j]
             work[plan[0, kernel.BEFORE] + j] = source.value - source.offset
-            _take_input(now, limits, source, inputs[i, j], interval, input_weights[j])
+            _take_input(now, limits, source, values[inputs[j], i], interval, input_weights[j])
             work[plan[0, kernel.AFTER] + j] = source.value - source.offset
             excitation += input_weights[j] * (source.value - source.offset) ** 2
 

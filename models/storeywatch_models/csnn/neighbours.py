@@ -16,13 +16,12 @@ from numba import types
 
 from storeywatch_models.compilation.kernels import (
     GIVEN,
-    GIVEN_TABLE,
     TABLE,
     VECTOR,
     compiled,
     inner,
 )
-from storeywatch_models.csnn.kernel import count_steps
+from storeywatch_models.csnn.kernel import Samples, count_steps
 from storeywatch_models.csnn.lanes import LANES, add, load, multiply_add, spread, store
 from storeywatch_models.csnn.modes import ComplexArray
 from storeywatch_models.csnn.network import MAX_STEPS_PER_SAMPLE
@@ -112,36 +111,9 @@ class NeighbourNetwork:
         """The state of a stream that has not begun."""
         return np.zeros(_HEAD + _PER_INPUT * self.inputs + _VECTORS)
 
-    def advance(
-        self,
-        state: FloatArray,
-        time: FloatArray,
-        inputs: FloatArray,
-        measured: FloatArray,
-        residual: FloatArray,
-        status: np.ndarray,
-    ) -> float:
-        """Takes the next samples, and puts its residuals in place of a driven network's.
-
-        `residual` and `status`, each (sample,), come from `Monitor.advance`. They stay where the
-        monitor gave a verdict, or has lately predicted better. Returns this network's normalised
-        running residual if it predicted the last sample, and otherwise NaN.
-        """
-        level: float = _advance()(*self._fixed, state, time, inputs, measured, residual, status)
-        return level
-
-    def predict(self, time: FloatArray, inputs: FloatArray) -> FloatArray:
-        """The output without offset, (sample,), from the inputs alone; NaN where all are dead.
-
-        Offsets are plain means here, which shift no phase, since the result may be integrated.
-        """
-        slow = replace(self, offset_seconds=math.inf)
-        residual, status = np.full(len(time), np.nan), np.zeros(len(time), np.uint8)
-        slow.advance(slow.start(), time, inputs, np.zeros(len(time)), residual, status)
-        return -residual
-
     @cached_property
-    def _fixed(self) -> tuple[Any, ...]:
+    def packed(self) -> tuple[np.ndarray, ...]:
+        """The first arguments of `advance_neighbours`."""
         masks = [sum(1 << column for column in set(subset.columns)) for subset in self.subsets]
         ends = np.cumsum([len(subset.columns) for subset in self.subsets])
         return (
@@ -150,9 +122,7 @@ class NeighbourNetwork:
             np.concatenate([subset.columns for subset in self.subsets]),
             np.concatenate([subset.weights.ravel() for subset in self.subsets]),
             np.divide(1, self.usual_power, out=np.zeros(self.inputs), where=self.usual_power > 0),
-            _max_step(self.poles),
-            self.offset_seconds,
-            self.max_gap,
+            np.array([_max_step(self.poles), self.offset_seconds, self.max_gap]),
         )
 
 
@@ -237,32 +207,29 @@ def _take_input(source: Any, value: float, age: float, least_gain: float, gain: 
     return bool(age - source.changed_at < _STUCK_SECONDS)
 
 
-@compiled(
-    *(VECTOR, types.int64[:, ::1], types.int64[::1], VECTOR, VECTOR, *[types.float64] * 3),
-    *(VECTOR, GIVEN, GIVEN_TABLE, GIVEN, VECTOR, types.uint8[::1]),
-)
-def _advance(
+@inner
+def advance_neighbours(
     poles: FloatArray,
     subsets: IntArray,
     columns: IntArray,
     weights: FloatArray,
     to_channel_power: FloatArray,
-    max_step: float,
-    offset_seconds: float,
-    max_gap: float,
+    seconds: FloatArray,
     state: FloatArray,
-    time: FloatArray,
-    inputs: FloatArray,
-    measured: FloatArray,
+    samples: Samples,
     residual: FloatArray,
     status: np.ndarray,
 ) -> float:
+    """Puts its residuals in place of a driven network's.
+
+    `residual` and `status`, each (sample,), come from `advance_monitor`. They stay where the
+    monitor gave a verdict, or has lately predicted better. Returns this network's normalised
+    running residual if it predicted the last sample, and otherwise NaN.
+    """
+    time, values, inputs, measured = samples
+    max_step, offset_seconds, max_gap = seconds[0], seconds[1], seconds[2]
     count = len(to_channel_power)
     first = _HEAD + _PER_INPUT * count
-    if len(state) != first + _VECTORS or inputs.shape != (len(time), count):
-        raise ValueError("the state or the inputs do not have this network's shape")
-    if not len(measured) == len(residual) == len(status) == len(time):
-        raise ValueError("there must be one measurement for each time")
     now, sources = state[:_HEAD].view(_CHANNEL)[0], state[_HEAD:first].view(_INPUT)
     vectors, predicted = state[first:], False
     for i in range(len(time)):
@@ -281,7 +248,7 @@ def _advance(
 
         alive, strongest = 0, 0.0
         for j in range(count):
-            if _take_input(sources[j], inputs[i, j], now.age, least_gain, gain):
+            if _take_input(sources[j], values[inputs[j], i], now.age, least_gain, gain):
                 alive |= 1 << j
                 strongest = max(strongest, sources[j].power * to_channel_power[j])
         # The smaller of two measures of the motion: the channel or one input may be faulty.

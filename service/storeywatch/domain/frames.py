@@ -1,6 +1,7 @@
 """Frames of samples, and their JSON and binary forms."""
 
 import itertools
+import math
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -87,6 +88,15 @@ class Frame:
         for name, row, present in zip(self.names, self.values, ~missing, strict=True):
             if present.any():
                 yield name, Series(self.time[present], row[present])
+
+    def channel(self, name: str) -> Series:
+        """Of a frame with no missing value."""
+        return Series(self.time, self.values[self.names.index(name)])
+
+    def whole_parts(self) -> list["Frame"]:
+        """The same samples, in frames that have no missing value."""
+        whole = self.values.size and not math.isnan(self.values.sum())
+        return [self] if whole else whole_frames(self.series())
 
     def to_json(self) -> bytes:
         channels = dict(zip(self.names, self.values.tolist(), strict=True))
@@ -242,6 +252,17 @@ def join_frames(frames: Iterable[Frame], channels: Collection[str] | None = None
             if channels is None or name in channels:
                 parts[name].append(series)
     return Record({name: join_series(found) for name, found in parts.items()})
+
+
+def whole_frames(channels: Iterable[tuple[str, Series]]) -> list[Frame]:
+    """One frame for each set of channels that share their times."""
+    groups: dict[bytes, dict[str, Series]] = {}
+    for name, series in channels:
+        groups.setdefault(series.time.tobytes(), {})[name] = series
+    return [
+        Frame(np.frombuffer(time), tuple(group), np.array([s.values for s in group.values()]))
+        for time, group in groups.items()
+    ]
 
 
 def concatenated(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -1,73 +1,99 @@
-"""The newest samples of each channel in SI, so that the live path rarely reads the store."""
+"""The newest samples in SI, so that the live path rarely reads the store.
+
+Channels that share their times are held together, so that a frame is handled as one array.
+"""
 
 import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from storeywatch.domain.frames import join_series
+from storeywatch.domain.frames import Frame, join_series, whole_frames
 from storeywatch.domain.limits import SAME_SAMPLE_SECONDS
-from storeywatch.domain.record import NO_SAMPLES, Series
+from storeywatch.domain.record import Record
 
-Load = Callable[[str, float, float], Series]
-"""A channel's stored samples in [start, end), in SI."""
+Load = Callable[[float, float], Record]
+"""The stored samples in [start, end), in SI."""
 
 _ROOM = 1024
-"""Samples left free after a channel's last, so that most frames are added without a copy."""
+"""Rows left free after a track's last, so that most frames are added without a copy."""
 
 
-class _Track:
-    """One channel. A sample is never overwritten, so a `series` that was handed out stays true."""
+class Track:
+    """Channels with no missing value. None is overwritten, so what was handed out stays true."""
 
-    def __init__(self) -> None:
-        self.series = NO_SAMPLES
-        self._time, self._values = np.empty(0), np.empty(0)
-        self._first = self._end = 0
+    def __init__(self, frame: Frame) -> None:
+        self.names = frame.names
+        self._time, self._values = frame.time, frame.values
+        self._first, self._end = 0, len(frame.time)
 
-    def add(self, new: Series) -> None:
-        end = self._end + len(new.time)
-        if end > len(self._time) or new.time[0] - self._time[self._end - 1] <= SAME_SAMPLE_SECONDS:
-            new = join_series([self.series, new])
-            self._first, self._end, end = 0, 0, len(new.time)
-            self._time, self._values = np.empty(end + _ROOM), np.empty(end + _ROOM)
-        self._time[self._end : end], self._values[self._end : end] = new.time, new.values
-        self._show(self._first, end)
+    def between(self, start: float = -math.inf, end: float = math.inf) -> Frame:
+        """The samples in [start, end)."""
+        held = self._time[self._first : self._end]
+        first, last = (held.searchsorted((start, end)) + self._first).tolist()
+        return Frame(self._time[first:last], self.names, self._values[:, first:last])
+
+    def extend(self, frame: Frame) -> bool:
+        """False unless the frame has these channels, and follows their samples."""
+        newest = self._time[self._end - 1]
+        if frame.names != self.names or frame.time[0] - newest <= SAME_SAMPLE_SECONDS:
+            return False
+        if self._end + len(frame.time) > len(self._time):
+            held = self.between()
+            self._first, self._end = 0, len(held.time)
+            size = self._end + len(frame.time) + max(_ROOM, self._end // 2)
+            self._time, self._values = np.empty(size), np.empty((len(self.names), size))
+            self._time[: self._end], self._values[:, : self._end] = held.time, held.values
+        rows = slice(self._end, self._end + len(frame.time))
+        self._time[rows], self._values[:, rows], self._end = frame.time, frame.values, rows.stop
+        return True
 
     def prune(self, before: float) -> None:
-        if count := int(self.series.time.searchsorted(before)):
-            self._show(self._first + count, self._end)
+        self._first += int(self._time[self._first : self._end].searchsorted(before))
 
-    def _show(self, first: int, end: int) -> None:
-        self._first, self._end = first, end
-        self.series = Series(self._time[first:end], self._values[first:end])
+
+Tracks = Mapping[str, Track]
+"""The track that holds each channel."""
 
 
 class Buffer:
-    def __init__(self, missed: Mapping[str, float], load: Load) -> None:
-        """`missed` is each channel's newest time from before this buffer existed."""
-        self._tracks: dict[str, _Track] = {}
-        self._missed = dict(missed)
+    def __init__(self, missed: float, load: Load) -> None:
+        """`missed` is the newest sample time from before this buffer existed."""
+        self.tracks: dict[str, Track] = {}
         self._pruned = -math.inf
+        self._missed = missed
         self._load = load
 
-    def add(self, name: str, new: Series) -> None:
-        if name not in self._tracks:
-            self._tracks[name] = _Track()
-        self._tracks[name].add(new)
+    def add(self, frame: Frame) -> None:
+        """The frame has no missing value."""
+        track = self.tracks.get(frame.names[0])
+        if track and track.extend(frame):
+            return
+        joined = dict(frame.series())
+        for track in {self.tracks[name] for name in frame.names if name in self.tracks}:
+            others = {}
+            for name, series in track.between().series():
+                if name in joined:
+                    joined[name] = join_series([series, joined[name]])
+                else:
+                    others[name] = series
+            for name in track.names:
+                del self.tracks[name]
+            self.tracks |= _tracks(Record(others))
+        self.tracks |= _tracks(Record(joined))
 
-    def held(self, name: str) -> Series:
-        track = self._tracks.get(name)
-        return track.series if track else NO_SAMPLES
-
-    def covering(self, name: str, start: float, end: float) -> Series:
-        """All of a channel's samples in [start, end), and perhaps more."""
-        if start >= self._pruned and start > self._missed.get(name, -math.inf):
-            return self.held(name)
-        if self._pruned == -math.inf and name not in self._missed:
-            return self.held(name)
-        return self._load(name, start, end)
+    def covering(self, start: float, end: float) -> Tracks:
+        """All samples in [start, end), and perhaps more."""
+        if start >= self._pruned and (start > self._missed or self._missed == -math.inf):
+            return self.tracks
+        return _tracks(self._load(start, end))
 
     def prune(self, before: float) -> None:
         self._pruned = max(self._pruned, before)
-        for track in self._tracks.values():
+        for track in set(self.tracks.values()):
             track.prune(self._pruned)
+
+
+def _tracks(record: Record) -> dict[str, Track]:
+    tracks = [Track(frame) for frame in whole_frames(record.channels.items())]
+    return {name: track for track in tracks for name in track.names}

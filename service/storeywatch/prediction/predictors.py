@@ -4,14 +4,12 @@ The driven network predicts from the motion at the base, and its residual raises
 neighbour network predicts from other sensors whenever it does so better: in wind, above all.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 from pydantic import model_validator
 
 from storeywatch.domain.progress import Progress, unreported
@@ -23,7 +21,8 @@ from storeywatch.prediction.neighbour_choice import learn_neighbours
 from storeywatch.prediction.predictor_fit import Driven, Sources, learn_driven
 from storeywatch.prediction.stored_network import StoredNeighbours, StoredNetwork
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.csnn.monitor import Monitor, Prediction
+from storeywatch_models.csnn.bank import ChannelNetworks, Prediction
+from storeywatch_models.csnn.monitor import Monitor
 from storeywatch_models.csnn.neighbours import NeighbourNetwork
 from storeywatch_models.csnn.verdict import Limits, Status
 from storeywatch_models.csnn.weather import TRACKED
@@ -59,64 +58,26 @@ class Predictor(Stored):
         taken = self.neighbours.network.inputs if self.neighbours else driving
         if not driving <= taken == len(self.inputs) > 0:
             raise ValueError(f"the CSNN of {self.channel!r} has another number of inputs")
-        if self.linear and (self.linear.inputs != self.inputs[:driving] or not self.linear.monitor):
+        linear = self.linear
+        taken = linear.monitor.network.inputs if linear and linear.monitor else -1
+        if linear and (linear.inputs != self.inputs[:driving] or taken != driving):
             raise ValueError(f"the linear CSNN of {self.channel!r} has other inputs")
         return self
 
     @cached_property
-    def _parts(self) -> tuple[Monitor | None, Monitor | None, NeighbourNetwork | None]:
-        """The driven network, its linear fallback, and the neighbour network."""
+    def networks(self) -> ChannelNetworks:
         linear = self.linear.monitor if self.linear else None
-        return self.monitor, linear, self.neighbours.network if self.neighbours else None
-
-    @cached_property
-    def _cuts(self) -> tuple[int, int]:
-        """Where the second and the third part begin in the state."""
-        first, second = (len(part.start()) if part else 0 for part in self._parts[:2])
-        return first, first + second
+        neighbours = self.neighbours.network if self.neighbours else None
+        return ChannelNetworks(self.monitor, linear, neighbours)
 
     def start(self) -> FloatArray:
-        """The whole state of a stream that has not begun, as one vector."""
-        return np.concatenate([part.start() for part in self._parts if part])
-
-    def resumed(self, saved: FloatArray) -> FloatArray:
-        """The state in which to go on from a checkpoint's; a fresh one if that does not fit."""
-        fresh = self.start()
-        return saved if len(saved) == len(fresh) else fresh
+        return self.networks.start()
 
     def advance(
         self, state: FloatArray, time: FloatArray, inputs: FloatArray, measured: FloatArray
     ) -> Prediction:
-        """Takes the next samples, in SI, and updates `state` in place.
-
-        `time` and `measured` are (sample,), and `inputs` (sample, input), NaN where missing.
-        The result does not depend on how the stream is cut into calls.
-        """
-        (monitor, linear, neighbours), (first, split) = self._parts, self._cuts
-        if monitor:
-            samples = time, inputs[:, : monitor.network.inputs], measured
-            found = monitor.advance(state[:first], *samples)
-            if linear:
-                found = _with_linear_verdict(found, linear.advance(state[first:split], *samples))
-        else:
-            status = np.full(len(time), Status.WARMING, np.uint8)
-            found = Prediction(np.full(len(time), np.nan), status, 0.0, math.nan, 0)
-        if neighbours is None:
-            return found
-        residual, status, _, threshold, resets = found
-        level = neighbours.advance(state[split:], time, inputs, measured, residual, status)
-        if math.isnan(level):
-            return found
-        return Prediction(residual, status, level, threshold, resets)
-
-
-def _with_linear_verdict(own: Prediction, linear: Prediction) -> Prediction:
-    """A nonlinear network's prediction, with the linear one's verdict where it extrapolates."""
-    beyond = own.status == Status.EXTRAPOLATING
-    own.status[beyond & (linear.status == Status.EXCEEDED)] = Status.EXCEEDED
-    if beyond[-1:].any():
-        return own._replace(level=linear.level, threshold=linear.threshold)
-    return own
+        """As `ChannelNetworks.advance`, in SI."""
+        return self.networks.advance(state, time, inputs, measured)
 
 
 def fit_predictors(

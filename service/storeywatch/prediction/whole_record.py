@@ -8,6 +8,7 @@ import numpy as np
 from storeywatch.domain.record import NO_SAMPLES, Record, Series
 from storeywatch.ingest.alignment import align
 from storeywatch.prediction.predictors import Prediction, Predictor
+from storeywatch_models.csnn.bank import ChannelNetworks, from_neighbours
 from storeywatch_models.signals.arrays import FloatArray
 
 
@@ -52,11 +53,11 @@ def stand_in(
     driving, monitor = 0, predictor.monitor
     if monitor:
         driving, unjudged = monitor.network.inputs, monitor.limits._replace(band=0.0, idle=0.0)
-        plain = replace(monitor, limits=unjudged)
+        plain = ChannelNetworks(replace(monitor, limits=unjudged))
         values = -plain.advance(plain.start(), time, inputs[:, :driving], 0 * time).residual
     # Other floors show what weather and damage did to the building, and the ground does not.
     if predictor.neighbours:
-        from_floors = predictor.neighbours.network.predict(time, inputs)
+        from_floors = from_neighbours(predictor.neighbours.network, time, inputs)
         better = np.isfinite(inputs[:, driving:]).any(axis=1) | np.isnan(values)
         values = np.where(better, from_floors, values)
     known = np.isfinite(values)

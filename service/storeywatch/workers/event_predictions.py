@@ -4,7 +4,7 @@ import logging
 
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.domain.event import Event
-from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.record import Record, scaled
 from storeywatch.domain.structure import Structure
 from storeywatch.prediction.whole_record import predict_record
 from storeywatch.store.archive import Archive
@@ -22,7 +22,7 @@ def keep_predictions(
     if baseline is None or not baseline.predictors:
         return
     try:
-        near = to_si(structure, record.between(event.start - _MARGIN, event.end + _MARGIN))
+        near = scaled(structure, record.between(event.start - _MARGIN, event.end + _MARGIN))
         archive.write_predictions(structure.id, event.id, predict_record(baseline.predictors, near))
     except Exception:
         log.exception("cannot keep an event's predictions", extra={"structure": structure.id})

@@ -69,8 +69,8 @@ class Follower:
         site.unusable = used.problem if config.baseline else None
         site.activation = last_activation(self._db, self._keys.id) if config.baseline else None
 
-    def _read(self, channel: str, start: float, end: float, through: int) -> Record:
-        return blocks.read_samples(self._db, self._keys, start, end, [channel], through)
+    def _read(self, start: float, end: float, through: int) -> Record:
+        return blocks.read_samples(self._db, self._keys, start, end, through=through)
 
     def follow(
         self, entries: Sequence[partitions.Entry], now: float, *, caught_up: bool, full: bool
@@ -113,11 +113,12 @@ class Follower:
         backfill, or when the predictors start anew.
         """
         state, live = self._watch.state, self._watch.live
-        started = live.baseline, live.clocks.epoch, len(state.snapshots)
+        started = live.baseline, live.clocks.epoch
         occasion = started, self._trimmed, dict(state.held)
         if occasion == self._snapshots_saved:
             return []
         self._snapshots_saved = occasion
+        self._watch.keep_snapshots()
         return [partitions.write_snapshots(self._keys, state.encode_snapshots())]
 
     def hear(self, message: Message, arrived: float) -> None:
@@ -127,7 +128,6 @@ class Follower:
                 config = read_config(self._db, self._keys.id)
                 used = networks_in_use(self._db, config)
                 watch.configure(config.structure, used.named)
-                watch.take([], watch.site.now)
                 self._describe(config, used)
                 self._snapshots_saved = None
             case Assessed(job=job, assessment=text):

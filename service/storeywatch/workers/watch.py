@@ -11,19 +11,23 @@ from storeywatch.alerts.engine import Rules
 from storeywatch.alerts.incidents import Change, Incidents
 from storeywatch.alerts.rule import Site
 from storeywatch.assessment.assess import LOOKBACK
+from storeywatch.assessment.sensors.waveform import implausible
 from storeywatch.domain.alert import Alert, Remark
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import Frame, join_series
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.domain.record import NO_SAMPLES, Record, Series, si_factor, to_si
+from storeywatch.domain.record import NO_SAMPLES, Record, Series, scaled
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.structure import Structure
-from storeywatch.events.trigger import CONTEXT, implausible, strong_seconds
+from storeywatch.events.shaking import strong_seconds
+from storeywatch.events.trigger import CONTEXT
+from storeywatch.ingest.alignment import MAX_GAP
+from storeywatch.ingest.arrivals import Block, Conversion, joined
 from storeywatch.ingest.buffer import Buffer
 from storeywatch.ingest.clocks import Run
 from storeywatch.ingest.live import Live, Misscaled, Reading
-from storeywatch.prediction.predictors import Predictor, Status
-from storeywatch.prediction.tracker import Advance, Tracker, residual_frames
+from storeywatch.prediction.predictors import Predictor
+from storeywatch.prediction.tracker import Advance, Tracker
 from storeywatch.store.blocks import BLOCK_SECONDS
 from storeywatch.workers.checkpoint import Checkpoint
 
@@ -34,13 +38,13 @@ _EVENT_WAIT = 2.0
 _BACKFILL_HOLD = 120.0
 """Wall s for which old samples outlive `retention`, while the rest of their backfill comes."""
 _LONGEST_CATCH_UP = 600.0
-"""s of stored samples that are predicted once a baseline's CSNNs have been trained."""
+"""s of stored samples that are predicted when CSNNs come late, as those of a design do."""
 _MOST_SPANS = 16
 """The most spans that one trim drops. The next trim takes the rest."""
 _SPLICED = "A clock went back during the shaking, so part of the record is missing or misplaced."
 
-ReadSamples = Callable[[str, float, float, int], Record]
-"""A channel's samples in [start, end) as sent, from the blocks up to a number."""
+ReadSamples = Callable[[float, float, int], Record]
+"""The samples in [start, end) as sent, from the blocks up to a number."""
 
 
 @dataclass
@@ -72,21 +76,32 @@ class Watch:
         self.site = Site(structure, self.live, incidents, now, since=now)
         self.rules = Rules(self.site, self.state.rules)
         self._read = read
-        self._predictors: Sequence[Predictor] = ()
         self._output = Output()
-        self.configure(structure, baseline)
+        self._configure(structure, baseline)
 
     def configure(
         self, structure: Structure, baseline: tuple[str, Sequence[Predictor]] | None
     ) -> None:
         """`baseline` is the id and the CSNNs of the one in use."""
+        self.keep_snapshots()
+        self._configure(structure, baseline)
+
+    def keep_snapshots(self) -> None:
+        """Brings `state.snapshots` up to date."""
+        self.state.snapshots = self._tracker.snapshots()
+
+    def _configure(
+        self, structure: Structure, baseline: tuple[str, Sequence[Predictor]] | None
+    ) -> None:
         live = self.live
         self.structure = self.site.structure = structure
         self._channels = {channel.name: channel for channel in structure.channels}
         self._motion = [channel.name for channel in structure.motion_channels or structure.channels]
+        self._conversion = Conversion(structure)
         heard = live.timeline.channels
         live.timeline.channels = {name: heard[name] for name in heard if name in self._channels}
-        id, self._predictors = baseline or (None, ())
+        id = baseline[0] if baseline else None
+        self._predictors = baseline[1] if baseline else ()
         if id != live.baseline:
             live.baseline, self.state.snapshots, live.readings = id, {}, {}
             self.state.adopted = self._final
@@ -96,9 +111,12 @@ class Watch:
 
     def _start_tracking(self) -> None:
         heard = self.live.timeline.channels
-        start = max(min(self.state.adopted, self._final), self._final - _LONGEST_CATCH_UP)
-        self._tracker = Tracker(self._predictors, self.state.snapshots, start)
-        self._buffer = Buffer({name: each.newest for name, each in heard.items()}, self._load)
+        earliest = min((first for first, _ in self.state.windows.coverage), default=-math.inf)
+        since = max(self.state.adopted, earliest - MAX_GAP, self._final - _LONGEST_CATCH_UP)
+        start = min(since, self._final)
+        self._tracker = Tracker(self._predictors, self.state.snapshots, start, self._final)
+        newest = max((each.newest for each in heard.values()), default=-math.inf)
+        self._buffer = Buffer(newest, self._load)
         self._reruns: dict[str, Series] = {}
         """The last second of each channel's second run."""
 
@@ -107,27 +125,25 @@ class Watch:
         """Samples before this time are backfill, unless their channel has none later."""
         return self.live.timeline.clock - self.structure.monitor.lateness
 
-    def _load(self, name: str, start: float, end: float) -> Series:
-        record = to_si(self.structure, self._read(name, start, end, self.state.block))
-        return record.channels.get(name, NO_SAMPLES)
+    def _load(self, start: float, end: float) -> Record:
+        return scaled(self.structure, self._read(start, end, self.state.block))
 
-    def take(self, blocks: Sequence[tuple[int, Frame, float]], now: float) -> None:
-        """New blocks in order of arrival: each its number, samples and wall time of arrival."""
+    def take(self, blocks: Sequence[Block], now: float) -> None:
+        """New blocks, in order of arrival."""
         self.site.now, final = now, self._final
         changed: dict[str, float] = {}
-        spans: dict[str, list[tuple[float, float]]] = {}
-        for number, frame, arrived in blocks:
+        spans: dict[tuple[str, ...], list[tuple[float, float]]] = {}
+        for number, frame, arrived in joined(blocks):
             self.state.block = number
-            for name in self._admit(frame, arrived, final, changed):
-                spans.setdefault(name, []).append((float(frame.time[0]), float(frame.time[-1])))
-        whole_seconds = {
-            name: self._buffer.held(name).between(
-                math.floor(min(first for first, _ in arrived)),
-                math.floor(max(last for _, last in arrived)) + 1,
-            )
-            for name, arrived in spans.items()
-        }
-        self._look_for_shaking(whole_seconds, {s for found in spans.values() for s in found})
+            if names := self._admit(frame, arrived, final, changed):
+                spans.setdefault(names, []).append((float(frame.time[0]), float(frame.time[-1])))
+        lively: list[tuple[str, Series]] = []
+        for names, found in spans.items():
+            seconds = math.floor(min(found)[0]), math.floor(max(last for _, last in found)) + 1
+            for track in {self._buffer.tracks[name] for name in names}:
+                held = self._conversion.near_trigger(track.between(*seconds))
+                lively += [(name, series) for name, series in held if name in names]
+        self._look_for_shaking(lively, {span for found in spans.values() for span in found})
         self._predict(changed)
 
     def take_rerun(self, frame: Frame, arrived: float, now: float) -> None:
@@ -145,34 +161,37 @@ class Watch:
             live.clocks.note_old_frame(moving, first, last, arrived, self.structure.monitor)
             self._cover(frame, self._final)
         whole_seconds = {}
-        for name, series in to_si(self.structure, Record(dict(frame.series()))).channels.items():
+        for name, series in scaled(self.structure, Record(dict(frame.series()))).channels.items():
             earlier = self._reruns.get(name, NO_SAMPLES).between(math.floor(first), first)
             whole_seconds[name] = self._reruns[name] = join_series([earlier, series])
-        self._look_for_shaking(whole_seconds, {(first, last)}, rerun=True)
+        self._look_for_shaking(whole_seconds.items(), {(first, last)}, rerun=True)
         self._predict(changed)
 
     def _admit(
         self, frame: Frame, arrived: float, final: float, changed: dict[str, float]
-    ) -> list[str]:
+    ) -> tuple[str, ...]:
         """Takes a frame into the buffer and the timeline. Returns its known channels."""
         timeline, clocks, monitor = self.live.timeline, self.live.clocks, self.structure.monitor
-        names, moving, current = [], [], []
         first, last, before = float(frame.time[0]), float(frame.time[-1]), timeline.clock
-        for name, series in frame.series():
-            if channel := self._channels.get(name):
-                names.append(name)
-                if channel.is_motion:
-                    moving.append(name)
-                usable = min(final, timeline.newest(name))
-                if series.time is frame.time and first >= usable:  # as nearly always
-                    current.append((channel, last))
-                    changed[name] = min(changed.get(name, math.inf), first)
-                elif (end := float(series.time[-1])) >= usable:
-                    current.append((channel, end))
-                    fresh = float(series.time[series.time.searchsorted(usable)])
-                    changed[name] = min(changed.get(name, math.inf), fresh)
-                values = series.values * si_factor(channel, series.time)
-                self._buffer.add(name, Series(series.time, values))
+        names: tuple[str, ...] = ()
+        moving, current = [], []
+        for part in frame.whole_parts():
+            part, layout = self._conversion.to_si(part)
+            if not part.names:
+                continue
+            names += part.names
+            moving += layout.moving
+            start, end = float(part.time[0]), float(part.time[-1])
+            for channel in layout.channels:
+                name, fresh = channel.name, start
+                if start < final and start < (usable := min(final, timeline.newest(name))):
+                    if end < usable:
+                        continue
+                    fresh = float(part.time[part.time.searchsorted(usable)])
+                current.append((channel, end))
+                if fresh < changed.get(name, math.inf):
+                    changed[name] = fresh
+            self._buffer.add(part)
         if current and moving:
             timeline.arrive(arrived)
         for channel, end in current:
@@ -195,15 +214,18 @@ class Watch:
             self.state.held[math.floor(frame.time[0] / 60)] = self.site.now
 
     def _look_for_shaking(
-        self, arrived: dict[str, Series], spans: set[tuple[float, float]], rerun: bool = False
+        self,
+        arrived: Iterable[tuple[str, Series]],
+        spans: set[tuple[float, float]],
+        rerun: bool = False,
     ) -> None:
         trigger, live = self.state.trigger, self.live
         strong = []
-        for name, series in arrived.items():
+        for name, series in arrived:
             channel = self._channels[name]
-            if channel.quantity != "acceleration":
+            if not channel.is_motion:
                 continue
-            seconds = strong_seconds(channel, series, self.structure.monitor)
+            seconds = strong_seconds(self.structure, channel, series)
             if seconds and (cause := implausible(channel, series)):
                 live.misscaled[name] = Misscaled(float(series.time[-1]), cause)
             if live.fault(name) not in ("noise", "gain", "scale"):
@@ -216,18 +238,19 @@ class Watch:
             trigger.touch(first, last, self.site.now)
 
     def _working(self) -> set[str]:
-        """The accelerometers that are sending, and not a flat line."""
-        held = {
-            name: self._buffer.held(name).between(self._final, math.inf).values
-            for name, channel in self._channels.items()
-            if channel.quantity == "acceleration"
+        """The motion channels that are sending, and not a flat line."""
+        recent = [track.between(self._final) for track in set(self._buffer.tracks.values())]
+        return {
+            name
+            for frame in recent
+            if len(frame.time)
+            for name, swing in zip(frame.names, np.ptp(frame.values, axis=1), strict=True)
+            if swing and self._channels[name].is_motion
         }
-        return {name for name, values in held.items() if len(values) and np.ptp(values)}
 
     def _predict(self, changed: dict[str, float]) -> None:
         live = self.live
         self._note(self._tracker.advance(changed, self._buffer, live.timeline, self._final))
-        self.state.snapshots = self._tracker.settle(self._final)
         self._buffer.prune(self._final - _BUFFER_MARGIN)
         if run := live.clocks.stepped_back(
             live.timeline.clock, len(live.timeline.channels.keys() & self._motion)
@@ -245,19 +268,18 @@ class Watch:
 
     def _note(self, advances: Sequence[Advance]) -> None:
         exceeded = {}
-        for advance in advances:
-            found = advance.prediction
-            self._output.resets += found.resets
-            reading = Reading(float(found.level), float(found.threshold), int(found.status[-1]))
-            self.live.readings[advance.channel] = reading
-            if np.count_nonzero(over := found.status == int(Status.EXCEEDED)):
-                times = advance.time[over]
-                exceeded[advance.channel] = float(times[0]), float(times[-1])
+        for residuals, summaries in advances:
+            for name, summary in zip(residuals.names, summaries, strict=True):
+                level, threshold, resets, first, last, status = summary
+                self._output.resets += int(resets)
+                self.live.readings[name] = Reading(level, threshold, int(status))
+                if first >= 0:
+                    times = residuals.time
+                    exceeded[name] = float(times[int(first)]), float(times[int(last)])
+            self.state.residual_block += 1
+            self._output.residuals.append((self.state.residual_block, residuals))
         for rule in self.rules if exceeded else ():
             rule.on_residual_exceeded(exceeded)
-        for frame in residual_frames(advances):
-            self.state.residual_block += 1
-            self._output.residuals.append((self.state.residual_block, frame))
 
     def assessed(self, assessment: Assessment, job: WindowJob) -> None:
         for rule in self.rules:
@@ -295,9 +317,9 @@ class Watch:
         stopped = caught_up and listened and timeline.has_stopped(monitor, now)
         if stopped:
             timeline.advance(self._motion, now, wait_for_unheard=False)
-            if self._tracker.is_waiting:
-                buffer, final = self._buffer, self._final
-                self._note(self._tracker.advance({}, buffer, timeline, final, stopped=True))
+        if self._tracker.is_catching_up or (stopped and self._tracker.is_waiting):
+            buffer, final = self._buffer, self._final
+            self._note(self._tracker.advance({}, buffer, timeline, final, stopped=stopped))
         self._schedule(stopped, now - settling if caught_up else -math.inf)
         for id in self._output.absorbed_events:
             self.state.follow_ups.forget(id)
