@@ -9,11 +9,12 @@ const WRITE_TIMEOUT_MS = 120_000;
 /** An upload gets the time that a poor mobile link would need. */
 const SLOWEST_BYTES_PER_MS = 50;
 
-/** `status` is 0 if there was no reply. */
+/** `status` is 0 if there was no reply. `mistakes` are the places in a body that were refused. */
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, mistakes) {
     super(message);
     this.status = status;
+    this.mistakes = mistakes;
   }
 }
 
@@ -39,7 +40,17 @@ export function withQuery(path, query) {
 
 export const get = (path, query = {}) => request("GET", withQuery(path, query));
 
-/** `body` is a Blob, sent as it is, or anything else, sent as JSON. */
+/**
+ * `body` is a Blob, sent as it is, or anything else, sent as JSON. `npm run check` holds it
+ * against the type that the service's OpenAPI schema gives for that method and path.
+ * @template {string} Method
+ * @template {string} Path
+ * @param {Method} method
+ * @param {Path} path
+ * @param {RequestBody<Method, Path>} [body]
+ * @param {string} [token]
+ * @returns {Promise<any>}
+ */
 export async function request(method, path, body, token) {
   const json = body !== undefined && !(body instanceof Blob);
   const headers = {
@@ -52,10 +63,8 @@ export async function request(method, path, body, token) {
     return request(method, path, body);
   }
   if (reply.status < 300) return reply.content;
-  throw new ApiError(
-    reply.status,
-    reply.content?.error?.message ?? `the reply was HTTP ${reply.status}`,
-  );
+  const { message = `the reply was HTTP ${reply.status}`, mistakes } = reply.content?.error ?? {};
+  throw new ApiError(reply.status, message, mistakes);
 }
 
 async function exchange(path, options) {
@@ -75,12 +84,18 @@ async function exchange(path, options) {
   }
 }
 
+let epoch = 0;
+
+/** What was loaded with one token must not be shown to the holder of another. */
+export const forgetRemembered = () => epoch++;
+
 /** `recall(key, load)` loads again only when the key differs from the last. */
 export function remembered() {
-  /** @type {{key: unknown, value: any} | undefined} */
+  /** @type {{key: unknown, epoch: number, value: any} | undefined} */
   let last;
   return async (key, load) => {
-    if (!last || last.key !== key) last = { key, value: await load() };
+    if (!last || last.key !== key || last.epoch !== epoch)
+      last = { key, epoch, value: await load() };
     return last.value;
   };
 }

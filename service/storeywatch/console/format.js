@@ -21,8 +21,25 @@ const CLOCK = new Intl.DateTimeFormat("en-GB", {
   fractionalSecondDigits: 3,
   timeZoneName: "short",
 });
+const LIST = new Intl.ListFormat("en-GB");
+/** Storeys in a headline. */
+const MOST_NAMED = 3;
 export const ZONE = CLOCK.resolvedOptions().timeZone;
-const SI_UNITS = { g: "m/s²", gal: "m/s²", degC: "°C" };
+const SI_UNITS = {
+  g: "m/s²",
+  gal: "m/s²",
+  degC: "°C",
+  mrad: "rad",
+  urad: "rad",
+  deg: "rad",
+  microstrain: "strain",
+  "%": "of 1",
+  "km/h": "m/s",
+};
+
+/** Whether a channel measures vibration, and not tilt, a crack, the weather or the like. */
+export const isMotion = ({ unit, quantity = "displacement" }) =>
+  /^(g|gal|[cm]?m(\/s2?)?)$/.test(unit) && !["crack", "wind"].includes(quantity);
 
 export function dateTime(seconds) {
   const date = new Date(seconds * 1000);
@@ -93,6 +110,13 @@ export function runsOf(numbers) {
 /** As in "storey 2" or "storeys 1, 3-5". */
 export const nameStoreys = (numbers) =>
   `${new Set(numbers).size === 1 ? "storey" : "storeys"} ${runsOf(numbers).map(runLabel).join(", ")}`;
+
+/** As in "Start at storeys 5, 2 and 8"; null if there are none. */
+export function startAt(lookFirst) {
+  const named = lookFirst.slice(0, MOST_NAMED).map(String);
+  const noun = named.length === 1 ? "storey" : "storeys";
+  return named.length ? `Start at ${noun} ${LIST.format(named)}` : null;
+}
 
 export const indexLabel = ({ storeys, direction }) =>
   `${capitalised(nameStoreys(storeys))}, ${direction}`;

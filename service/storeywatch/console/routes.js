@@ -10,6 +10,7 @@ import { eventPage } from "./pages/event.js";
 import { eventsPage } from "./pages/events.js";
 import { fleetAlertsPage } from "./pages/fleet-alerts.js";
 import { inspectionPage } from "./pages/inspection.js";
+import { openPage } from "./pages/open.js";
 import { overviewPage } from "./pages/overview.js";
 import { settingsPage } from "./pages/settings.js";
 import { setupPage } from "./pages/setup.js";
@@ -21,6 +22,7 @@ const ROUTES = {
   "/earthquakes": earthquakesPage,
   "/earthquakes/*": earthquakePage,
   "/alerts": fleetAlertsPage,
+  "/open": openPage,
   "/settings": settingsPage,
   "/structures/*": overviewPage,
   "/structures/*/events": eventsPage,

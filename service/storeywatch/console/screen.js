@@ -65,7 +65,7 @@ async function attempt(page) {
 
 function draw(view, content) {
   if (view.drawnAt) {
-    update(main, [content]);
+    keepingFocus(() => update(main, [content]));
   } else {
     main.replaceChildren(content);
     main.inert = false;
@@ -74,6 +74,18 @@ function draw(view, content) {
   }
   view.drawnAt = now();
   view.title = content.dataset.title;
+}
+
+/** If the control in focus goes, the keyboard carries on from the nearest part that stays. */
+function keepingFocus(change) {
+  const line = [];
+  for (let node = document.activeElement; node && main.contains(node); node = node.parentElement)
+    line.push(node);
+  change();
+  if (!line.length || line[0].isConnected) return;
+  const part = /** @type {HTMLElement} */ (line.find((node) => node.isConnected));
+  part.tabIndex = -1;
+  part.focus({ preventScroll: true });
 }
 
 export const notFound = (reason, title = "Not found") =>

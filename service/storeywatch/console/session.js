@@ -1,11 +1,11 @@
 // Who is signed in, and what they may do. The service enforces it; the console hides the rest.
 
-import { get, request, whenUnauthorized } from "./api.js";
+import { forgetRemembered, get, request, whenUnauthorized } from "./api.js";
 import { h } from "./dom.js";
 import { form } from "./ui/dialog.js";
 import { field, forgetName } from "./ui/fields.js";
 
-/** @type {{name: string, role: string, protected: boolean, structures?: string[]}} */
+/** @type {{id: string, name: string, role: string, protected: boolean, structures?: string[]}} */
 export let session;
 /** @type {Promise<null> | null} */
 let signingIn = null;
@@ -17,13 +17,19 @@ export const kindTitle = (kind) => alertKinds.get(kind) ?? kind;
 export const mayAdminister = () => session.role === "admin";
 export const mayOperate = () => mayAdminister() || session.role === "operator";
 
+/** It is read again for each page, since a sign-in in another tab changes it too. */
 export async function openSession() {
-  if (alertKinds.size) return;
+  if (alertKinds.size) return adopt(await get("v1/session"));
   whenUnauthorized(signIn);
   if (await get("static/needs-token")) await signIn();
   const [opened, { kinds }] = await Promise.all([get("v1/session"), get("v1/alert-kinds")]);
-  session = opened;
+  adopt(opened);
   alertKinds = new Map(kinds.map(({ kind, title }) => [kind, title]));
+}
+
+function adopt(opened) {
+  if (opened.id !== session?.id) forgetRemembered();
+  session = opened;
 }
 
 export async function signOut() {
@@ -57,7 +63,7 @@ function signInForm(done) {
   const submit = async () => {
     const token = input.value.trim();
     if (!/^[ -~]+$/.test(token)) throw new Error("that is not a token: check what you pasted");
-    session = await request("POST", "v1/session", undefined, token);
+    adopt(await request("POST", "v1/session", undefined, token));
     forgetName();
     done();
   };

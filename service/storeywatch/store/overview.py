@@ -9,7 +9,7 @@ from storeywatch.ingest.live import Live
 from storeywatch.store.alerts import read_firing
 from storeywatch.store.database import Database
 from storeywatch.store.earthquakes import read_digests, read_newest_ids
-from storeywatch.store.findings import LATEST_FIELDS, Latest, without_curves
+from storeywatch.store.findings import LATEST_FIELDS, OUTLINE_FIELDS, Latest, without_curves
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.structures import CONFIG_FIELDS, Config, parse_config
 
@@ -37,7 +37,12 @@ class Overview:
 def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> list[Overview]:
     """`outlined` ones cost far less: they have no marks, and only verdicts and damaged storeys."""
     keys = [structure_keys(id) for id in ids]
-    fields = ("live", "last_record", *CONFIG_FIELDS, *LATEST_FIELDS)
+    fields = (
+        "live",
+        "last_record",
+        *CONFIG_FIELDS,
+        *(OUTLINE_FIELDS if outlined else LATEST_FIELDS),
+    )
     metas = db.many([("HMGET", each("meta"), *fields) for each in keys])
     marks = [[]] * len(ids) if outlined else db.many([("HVALS", each("marks")) for each in keys])
     firing, newest = read_firing(db, keys), read_newest_ids(db, ids)

@@ -23,6 +23,12 @@ def confirm(page, action):
     expect(page.get_by_role("dialog")).to_have_count(0)
 
 
+def visit(page, service, path="", token=None):
+    page.goto(f"{service.url}/#{path}")
+    page.get_by_label("Token", exact=True).fill(token or service.token)
+    press(page, "Sign in")
+
+
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 

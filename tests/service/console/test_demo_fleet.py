@@ -127,7 +127,7 @@ def test_the_fleet_is_in_the_order_in_which_to_visit_and_says_why(page, demo):
     rows = page.locator(".fleet > li")
     expect(rows).to_contain_text(TO_VISIT)
     expect(rows.locator(".badge")).to_contain_text(
-        ["Inspect storey 1", "Inspect storey 3", "Not judged after strong shaking"]
+        ["Inspect storey 1", "Inspect storey 3", "Not judged"]
     )
     expect(rows.nth(0)).to_contain_text(re.compile("damage level (moderate|extensive)"))
     expect(rows.nth(2)).to_contain_text("Ground at least")
@@ -149,7 +149,7 @@ def test_an_inspection_shows_on_the_earthquakes_page_its_table_and_the_report(pa
     expect(page.get_by_role("heading", level=1)).to_contain_text("GMT+9")
     rows = page.locator(".fleet > li")
     expect(rows).to_contain_text(TO_VISIT)
-    expect(rows.nth(2)).to_contain_text("Not judged after strong shaking")
+    expect(rows.nth(2)).to_contain_text("Not judged")
     expect(region(page, "Map").get_by_role("link")).to_have_count(4)
     earthquake = page.url
     follow(rows, "Demo House")

@@ -1,11 +1,13 @@
 """The console in a real browser, on a real service."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from playwright.sync_api import expect
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import Service, frames_of, wait_for
 from storeywatch.commissioning.commission import design_baseline
+from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_structure, write_csv
 from storeywatch_models.simulation.linear import synthetic_earthquake
@@ -27,29 +30,18 @@ from tests.service.console.browsing import (
     press,
     region,
     take_refusals,
+    visit,
 )
-
-
-def visit(page, service, path="", token=None):
-    page.goto(f"{service.url}/#{path}")
-    page.get_by_label("Token", exact=True).fill(token or service.token)
-    press(page, "Sign in")
 
 
 def issue_token(service, role):
     return service.http.post("/v1/tokens", json={"name": role, "role": role}).json()
 
 
-def stream(service, id, losses, start, seed):
-    """A minute of shaking; returns its end."""
-    ground = synthetic_earthquake(100, 60, 1.0, np.random.default_rng(seed))
-    record = shaken(losses, ground, noise=0.01, seed=seed, start=start)
-    service.send(id, frames_of(record, 5))
-    return record.end
-
-
 @pytest.mark.slow
-def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, service):
+def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(
+    page, service, receiver, tmp_path
+):
     visit(page, service)
     follow(page, "Add a building")
     page.get_by_label("Name", exact=True).fill("Mill Street")
@@ -58,9 +50,25 @@ def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, 
     press(page, "Add one on every level")
     press(page, "Add the building")
     expect(region(page, "Condition")).to_contain_text("Waiting for samples")
+    example = page.locator("pre", has_text="storeywatch replay").inner_text()
+    press(page, "Make a token for the logger")
+    press(page, "Make")
+    token = page.get_by_role("dialog").locator("pre").inner_text()
+    confirm(page, "Done")
+
+    def stream(losses, start, seed):
+        """A minute of shaking, sent with the page's example and the logger's token."""
+        ground = synthetic_earthquake(100, 60, 1.0, np.random.default_rng(seed))
+        with (tmp_path / "record.csv").open("w") as file:
+            write_csv(shaken(losses, ground, noise=0.01, seed=seed, start=start), file)
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        settings = {"PATH": path, "STOREYWATCH_TOKEN": token}
+        command = f"{example} --speed 1000 --start {start}"
+        subprocess.check_call(["sh", "-c", command], cwd=tmp_path, env=os.environ | settings)
 
     start = time.time() // 30 * 30 - 3600
-    service.followed("mill-street", stream(service, "mill-street", [0, 0, 0], start, seed=1) - 0.02)
+    stream([0, 0, 0], start, seed=1)
+    service.followed("mill-street", start + 59.9)
     expect(region(page, "Condition")).to_contain_text("Every channel is arriving")
     follow(page, "Next: commission")
     press(page, "Commission")
@@ -76,13 +84,16 @@ def test_an_engineer_goes_from_a_new_building_to_the_report_of_its_damage(page, 
 
     follow(page, "Overview")
     expect(region(page, "Damage index")).not_to_contain_text("no baseline", ignore_case=True)
-    stream(service, "mill-street", [0, 0.25, 0], start + 900, seed=2)
+    stream([0, 0.25, 0], start + 900, seed=2)
     expect(region(page, "Condition").get_by_role("heading")).to_have_text("Inspect storey 2")
-    damaged = region(page, "Damage index").get_by_role("listitem").filter(has_text="Damaged")
+    damaged = region(page, "Damage index").get_by_role("listitem").filter(has_text="Changed")
     expect(damaged.get_by_role("img")).to_have_accessible_name("Storey 2")
     expect(damaged).to_contain_text(re.compile(r"2[3-6]\.\d%"))
     expect(region(page, "Measured against predicted")).to_contain_text("Predicted")
+    page.get_by_role("button", name="Pause").press("Enter")
+    expect(page.get_by_role("button", name="Resume")).to_be_focused()
 
+    wait_for(lambda: receiver.accepted("mill-street", "damage"))
     [alert] = service.alerts("mill-street", "damage")
     page.goto(service.url + alert["link"])
     expect(region(page, "Condition").get_by_role("heading")).to_contain_text("Stiffness loss")
@@ -159,6 +170,10 @@ def test_the_form_and_a_file_keep_the_structure_and_its_sensor_changes(page, ser
     page.get_by_label("New scale").fill("2")
     press(page, "Record")
     expect(page.get_by_role("dialog", name="Is the date right?")).to_contain_text("2062")
+    confirm(page, "Record it so")
+    press(page.get_by_role("row").filter(has_text="2062"), "Remove")
+    confirm(page, "Remove")
+    assert service.get("kept")["channels"][0]["changes"] == [change]
 
 
 def test_the_form_shows_every_mistake_at_its_field_and_keeps_what_was_typed(page, service):
@@ -254,7 +269,7 @@ def test_an_offered_baseline_is_pointed_out_and_can_be_declined(page, service):
         found = service.get("offering", "/baselines")
         route.fulfill(json=found | {"offered": None if found["activations"][1:] else offer.id})
 
-    page.route(f"**{path}s", with_an_offer)
+    page.route(f"**{path}s?*", with_an_offer)
     visit(page, service, "/structures/offering/baselines")
     expect(page.get_by_text(f"Baseline {offer.id} is offered")).to_be_visible()
     press(region(page, f"Baseline {offer.id}"), "Decline")
@@ -317,6 +332,71 @@ def test_an_uploaded_record_becomes_an_event_whose_report_has_one_ground_peak(
         return headline
 
     wait_for(lambda: ground_peak() == pytest.approx(0.2, rel=0.02), pause=0.5)
+
+
+@pytest.mark.slow
+def test_a_record_in_many_files_is_uploaded_judged_again_and_withdrawn(
+    page, service, tmp_path, errors
+):
+    structure = shear_structure(id="filed", recording="triggered")
+    service.add(structure)
+    ground = synthetic_earthquake(100, 30, 0.5, np.random.default_rng(3))
+    channels = dict(shaken([0, 0, 0], ground, noise=0.01, start=1.6e9).channels)
+    channels["f2"] = Series(channels["f2"].time, np.zeros(len(channels["f2"])))
+    for name, series in channels.items():
+        with (tmp_path / f"{name}.csv").open("w") as file:
+            write_csv(Record({name: series}), file)
+    (tmp_path / "bad.csv").write_text("nothing of use")
+
+    def upload(*names):
+        press(page, "Upload a record")
+        page.get_by_label("Record files").set_input_files([tmp_path / f"{n}.csv" for n in names])
+        press(page, "Upload")
+        return page.get_by_role("dialog")
+
+    visit(page, service, "/structures/filed/events")
+    expect(upload("ground", "bad", "f1", "f2", "f3")).to_contain_text(
+        re.compile(r"4 of 5 files received.*bad\.csv")
+    )
+    confirm(page, "Cancel")
+    take_refusals(errors, 422)
+    expect(region(page, "Records").locator("tbody tr")).to_have_text(
+        [re.compile("4 files.*See its event.*4 channels")]
+    )
+    expect(region(page, "Events")).to_contain_text("Cannot tell")
+    follow(page, "Set-up")
+    expect(region(page, "Condition")).to_contain_text(re.compile("Check 1 channel.*f2: Dead"))
+    expect(region(page, "Channels")).not_to_contain_text("No samples")
+    check_page(page)
+
+    service.add(structure, baseline := design_baseline(structure))
+    follow(page, "Baselines")
+    press(page, "Commission")
+    page.get_by_label(re.compile("2020.*an event.*cannot tell.*in 4 files")).check()
+    press(page, "Start")
+    expect(page.get_by_role("dialog", name="Learn from an earthquake?")).to_be_visible()
+    press(page.get_by_role("dialog").last, "Cancel")
+    confirm(page, "Cancel")
+    follow(page, "Events")
+    expect(region(page, "Events")).to_be_visible()
+    follow(upload("f1").filter(has_text="These samples came before"), "See its event")
+    press(page, "Judge again")
+    page.get_by_label("The baseline shows the building undamaged").check()
+    confirm(page, "Judge again")
+    expect(region(page, "Earlier verdicts")).to_contain_text("Until then: Cannot tell")
+    [event] = wait_for(
+        lambda: [e for e in service.get("filed", "/events")["events"] if e["revision"] > 1]
+    )
+    assert event["baseline"] == baseline.id
+
+    follow(page, "Events")
+    press(page, "Withdraw")
+    page.get_by_label("Why").fill("Wrong year")
+    confirm(page, "Withdraw")
+    expect(region(page, "Events")).to_contain_text("No events yet")
+    check_page(page)
+    follow(page, "See its event")
+    expect(region(page, "Condition")).to_contain_text(re.compile("Withdrawn by.*Wrong year"))
 
 
 def test_focus_stays_on_its_building_and_old_samples_show_their_age(page, service):
@@ -396,6 +476,8 @@ def test_a_new_receiver_gets_the_test_alert_and_the_log_shows_it(page, service, 
     sent = region(page, "Delivery log").get_by_role("row").filter(has_text="pager")
     expect(sent).to_contain_text("Delivered")
     check_page(page)
+    press(region(page, "Receivers"), "Edit")
+    confirm(page, "Save")
     press(region(page, "Receivers"), "Remove")
     confirm(page, "Remove")
 

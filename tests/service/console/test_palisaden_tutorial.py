@@ -87,6 +87,6 @@ def test_the_healthy_building_raises_no_alert_and_shows_its_three_modes(page, da
             shown = rows.nth(number).locator("[data-label=Frequency]").inner_text()
             assert float(shown.split()[0]) == pytest.approx(hertz, rel=0.015)
         expect(region(page, "Modes")).to_contain_text("Level 8 from above")
-        expect(region(page, "Damage index")).to_contain_text("share one index")
+        expect(region(page, "Damage index")).to_contain_text("Stiffness lost in x")
         check_page(page)
         page.close()

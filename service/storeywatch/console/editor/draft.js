@@ -5,6 +5,8 @@ import { counted, dateTime, percent, significant } from "../format.js";
 
 /** m. A storey outside these is more often a slip of the unit than real. */
 const [LOWEST, HIGHEST] = [1.8, 20];
+/** m. Few buildings are longer. */
+const LONGEST = 400;
 /** kg. A floor lighter than this was probably typed in tonnes. */
 const LIGHTEST = 2000;
 /** Drift limits lie between these, unless a ratio and a percentage have been confused. */
@@ -13,12 +15,12 @@ const [STRICTEST, LOOSEST] = [5e-4, 0.1];
 const FURTHEST_AHEAD = 7 * 86_400;
 
 /** The form makes these to write into, and they are left out if nothing was typed. */
-const GROUPS = new Set(["plan", "position", "location", "isolator", "stiffness"]);
+const GROUPS = new Set(["plan", "position", "location", "isolator", "stiffness", "limit"]);
 
 export const asSent = (draft) =>
   JSON.parse(
     JSON.stringify(draft, (key, value) =>
-      GROUPS.has(key) && Object.values(value ?? {}).every((each) => each === undefined)
+      GROUPS.has(key) && Object.values(value ?? {}).every((each) => (each ?? null) === null)
         ? undefined
         : value,
     ),
@@ -44,7 +46,7 @@ export const doubtfulDate = (time) =>
   `The change is dated ${dateTime(time)}, and does nothing until then.`;
 
 /** What is allowed but probably a slip, in sentences. */
-export function doubts({ storeys, channels, drift_limit }) {
+export function doubts({ storeys, channels, drift_limit, plan = [] }) {
   const firstOf = (isOdd, say) => {
     const place = storeys.findIndex(isOdd);
     const others = storeys.filter(isOdd).length - 1;
@@ -75,6 +77,7 @@ export function doubts({ storeys, channels, drift_limit }) {
       (storey) => isOddLimit(storey.drift_limit),
       (storey) => oddLimit(storey.drift_limit),
     ),
+    Math.max(...plan) > LONGEST && `The plan is ${plan.join(" by ")} m. Lengths are in metres.`,
     isOddLimit(drift_limit) && `The building ${oddLimit(drift_limit)}`,
     ...channels.flatMap(({ name, changes = [] }) =>
       changes.map(({ time }) => doubtfulDate(time) && `${name}: ${doubtfulDate(time)}`),

@@ -1,6 +1,7 @@
 // The editor's cards for the building as a whole, and for how it is monitored.
 
 import { h } from "../dom.js";
+import { ZONE } from "../format.js";
 import { card } from "../ui/blocks.js";
 import { field, ID_RULE, numberInput, selectInput, textInput } from "../ui/fields.js";
 
@@ -90,6 +91,11 @@ export function identityCard(draft, isNew) {
         "Optional, for the map. South is negative.",
       ),
       field("Longitude, °", numberInput(draft.location, "longitude"), "West is negative."),
+      field(
+        "Time zone",
+        textInput(draft, "timezone", { placeholder: "UTC" }),
+        `Of files that state none, and of monthly reports. Yours is ${ZONE}.`,
+      ),
       field("Recording", selectInput(draft, "recording", RECORDINGS)),
       field(
         "Plan along x, m",

@@ -28,7 +28,7 @@ export function editorPage(id) {
         ),
       );
     const stored = id && (await get(structurePath(id)));
-    const { active } = id ? await get(`${structurePath(id)}/baselines`) : {};
+    const { active } = id ? await get(`${structurePath(id)}/baselines`, { limit: 1 }) : {};
     const title = id ? `Edit ${nameOf(stored)}` : "Add a building";
     const holder = h("div.editor");
     const fill = (draft) => holder.replaceChildren(editorForm(draft, stored));

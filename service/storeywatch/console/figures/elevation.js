@@ -5,6 +5,7 @@ import {
   capitalised,
   dateTime,
   fixed,
+  isMotion,
   nameStoreys,
   percent,
   runLabel,
@@ -13,6 +14,7 @@ import {
   sideOf,
 } from "../format.js";
 import { columns, hint, list, notice } from "../ui/blocks.js";
+import { CONDITIONS, isQuiet, losses, storeyRows } from "../ui/condition.js";
 import { axisLabels, legend } from "./chart.js";
 import { ESTIMATORS, explanationList } from "./explanations.js";
 import { numberAxis } from "./scale.js";
@@ -26,12 +28,20 @@ const METHODS = {
   mixed: "ground motion and ambient vibration",
 };
 
-const LOOKS = { changed: "damaged", no_change_seen: "unchanged", cannot_tell: "uncertain" };
+const LOOKS = {
+  changed: "damaged",
+  no_change_seen: "unchanged",
+  partly_checked: "partly_checked",
+  cannot_tell: "uncertain",
+};
+/** Beyond this many storeys, each gets one line. */
+const MOST_ROOMY = 12;
 
 const storeyNumbers = (count) => Array.from({ length: count }, (_, place) => place + 1);
 
-const directionsOf = ({ channels }) =>
-  ["x", "y"].filter((direction) => channels.some((channel) => channel.direction === direction));
+const directionsOf = (structure) => ["x", "y"].filter((each) => sensorsIn(structure, each).length);
+const sensorsIn = ({ channels }, direction) =>
+  channels.filter((channel) => isMotion(channel) && channel.direction === direction);
 
 /**
  * An assessment, with one drawing for each horizontal direction that has sensors.
@@ -39,7 +49,7 @@ const directionsOf = ({ channels }) =>
  */
 export function assessmentView(structure, assessment, options = {}) {
   const { old = false, faulty = [] } = options;
-  const reach = assessment.indices.flatMap((index) => [index.low, index.high]);
+  const reach = storeyRows(assessment).flatMap((index) => [index.low, index.high]);
   const limits = [-0.05, 3 * structure.monitor.threshold, ...reach].map((share) =>
     Math.min(Math.max(share, -0.5), 1),
   );
@@ -64,6 +74,7 @@ export function assessmentView(structure, assessment, options = {}) {
       ["sensor", "Sensor"],
       broken.size > 0 && ["sensor faulty", "Faulty or silent"],
     ]),
+    list(assessment.indices.filter((run) => run.damaged && run.storeys.length > 1).map(runText)),
     assessed && provenance(assessment),
     list(assessment.notes.map(sentence)),
     explanationList(assessment),
@@ -78,18 +89,23 @@ export const driftNotice = (storeys) =>
     "It drifted too far, and a storey can yield and regain its stiffness.",
   );
 
+const runText = ({ storeys, direction, index, low, high }) =>
+  `${capitalised(nameStoreys(storeys))}, between two sensors, lost ${percent(index)} as a whole in ${direction} (${percent(low)} to ${percent(high)}).`;
+
 /** What the drawings alone would not say. */
-function verdictNotice({ verdict, reason, indices }) {
-  if (verdict === "cannot_tell" && reason)
-    return notice(h("strong", "Cannot tell. "), sentence(reason));
-  const isUnnamed = verdict === "changed" && !indices.some((index) => index.damaged);
-  return (
-    isUnnamed && notice(h("strong", "Changed, with no storey named. "), reason && sentence(reason))
-  );
+function verdictNotice(assessment) {
+  const { verdict, reason } = assessment;
+  if (verdict === "changed")
+    return (
+      !losses(assessment).length &&
+      notice(h("strong", "Changed, with no storey named. "), reason && sentence(reason))
+    );
+  const words = reason && [h("strong", `${CONDITIONS[verdict]}. `), sentence(reason)];
+  return words && (isQuiet(verdict) ? h("p", words) : notice(words));
 }
 
 function elevation(structure, assessment, direction, axis, broken) {
-  const indices = assessment.indices.filter((index) => index.direction === direction);
+  const indices = storeyRows(assessment).filter((index) => index.direction === direction);
   const covered = new Set(indices.flatMap((index) => index.storeys));
   const unknown = runsOf(
     storeyNumbers(structure.storeys.length).filter((number) => !covered.has(number)),
@@ -99,7 +115,7 @@ function elevation(structure, assessment, direction, axis, broken) {
   );
   const common = assessment.common[direction] ?? 0;
   const threshold = common + structure.monitor.threshold * (1 - common);
-  const sensors = structure.channels.filter((channel) => channel.direction === direction);
+  const sensors = sensorsIn(structure, direction);
   const height = Math.min(STOREY_HEIGHT, BUILDING_HEIGHT / structure.storeys.length);
   const row = (run) =>
     h(
@@ -115,6 +131,7 @@ function elevation(structure, assessment, direction, axis, broken) {
     );
   return h(
     "figure.elevation",
+    { class: runs.length > MOST_ROOMY && "tall" },
     h("figcaption", h("span", "Storey"), h("span", `Stiffness lost in ${direction}`)),
     h("ol", runs.map(row)),
     h("div.foot", h("div.soil"), indices.length > 0 && h("div.x-labels", axisLabels(axis))),
@@ -142,7 +159,7 @@ function block(storeys, sensors, broken) {
 
 function reading(run, axis, threshold) {
   const at = (share) => Math.min(Math.max(axis.at(100 * share), 0), 100);
-  const word = { changed: "Damaged", cannot_tell: "Cannot tell" }[run.finding];
+  const word = run.finding !== "no_change_seen" && (CONDITIONS[run.finding] ?? "Changed");
   return [
     h(
       "div.track",
@@ -162,7 +179,7 @@ function reading(run, axis, threshold) {
       word && h("em", word),
       h("b", percent(run.index)),
       h("small", `${fixed(100 * run.low, 1)} to ${fixed(100 * run.high, 1)}`),
-      run.damaged && run.side && h("small", sideOf(run)?.replace("on the ", "")),
+      run.finding === "changed" && run.side && h("small", sideOf(run)?.replace("on the ", "")),
     ),
   ];
 }
@@ -180,15 +197,15 @@ function provenance({ method, estimator, start, end, common }) {
 
 /** A thumbnail of one of the fleet. Only a current result may draw a storey as unchanged. */
 export function silhouette(status, isCurrent) {
-  const { indices } = status.damage;
-  const accused = [...indices.filter((index) => index.damaged), ...status.alerts];
+  const rows = storeyRows(status.damage);
+  const accused = [...losses(status.damage), ...status.alerts];
   const damaged = new Set(accused.flatMap((each) => each.storeys));
-  const isCleared = (number) => {
-    const own = indices.filter((index) => index.storeys.includes(number));
-    return isCurrent && own.length > 0 && own.every(({ finding }) => finding === "no_change_seen");
+  const look = (number) => {
+    if (damaged.has(number)) return "damaged";
+    const found = rows.filter((row) => row.storeys.includes(number)).map((row) => row.finding);
+    if (!isCurrent || !found.length || !found.every(isQuiet)) return "unknown";
+    return found.includes("partly_checked") ? "partly_checked" : "unchanged";
   };
-  const look = (number) =>
-    damaged.has(number) ? "damaged" : isCleared(number) ? "unchanged" : "unknown";
   const storeys = storeyNumbers(status.storeys).map((number) => h("i", { class: look(number) }));
   return h(
     "div.silhouette",

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { percent, sentence } from "../format.js";
 import { list } from "../ui/blocks.js";
+import { isQuiet } from "../ui/condition.js";
 
 export const ESTIMATORS = {
   modal: "modal updating, with no network",
@@ -14,7 +15,7 @@ export const explanationList = ({ explanations, verdict }) =>
   explanations.length > 0 &&
   h(
     "details",
-    { open: verdict !== "no_change_seen" },
+    { open: !isQuiet(verdict) },
     h("summary", "What could explain the measurements"),
     list(
       explanations.map(({ detail, probability }) => [

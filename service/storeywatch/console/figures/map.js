@@ -9,6 +9,8 @@ const KM_PER_DEGREE = 111.2;
 const LEAST_SIZE = 0.5;
 /** Beyond this many, numbers would hide the marks. */
 const MOST_NUMBERED = 30;
+/** The width and height of a numbered mark, in percent of a phone's map. */
+const MARK = [14, 8];
 
 /** Each of `sites` has `location`, `look`, `label` and `link`; they are numbered in order. */
 export function map(sites) {
@@ -29,8 +31,13 @@ export function map(sites) {
     KM_PER_DEGREE * (site.latitude - centre.north),
   ]);
   const size = Math.max(LEAST_SIZE, 2.5 * extent(offsets.flat().map(Math.abs))[1]);
+  const places = offsets.map((offset) => offset.map((km) => 50 + (100 * km) / size));
+  const spots = spreadOut(places);
+  const leaders = places.map(
+    (place, at) => `M${place[0]} ${-place[1]}L${spots[at][0]} ${-spots[at][1]}`,
+  );
   const mark = (site, place) => {
-    const [left, bottom] = offsets[place].map((km) => `${50 + (100 * km) / size}%`);
+    const [left, bottom] = spots[place].map((share) => `${share}%`);
     const label = `${site.number}. ${nameOf(site)}: ${site.label}`;
     return h(
       "a.badge",
@@ -38,7 +45,7 @@ export function map(sites) {
       h(
         "span",
         { role: "img", "aria-label": label, title: label },
-        site.number <= MOST_NUMBERED ? site.number : "",
+        place < MOST_NUMBERED ? site.number : "",
       ),
     );
   };
@@ -50,6 +57,11 @@ export function map(sites) {
     "figure",
     h(
       "div.map",
+      h(
+        "svg",
+        { viewBox: "0 -100 100 100", "aria-hidden": "true" },
+        h("path", { d: leaders.join("") }),
+      ),
       placed.map(mark).reverse(), // the most urgent lie on top
       h("span.north", "↑ North"),
       h(
@@ -64,4 +76,20 @@ export function map(sites) {
       missing > 0 && ` Not shown, for want of a location: ${missing}.`,
     ),
   );
+}
+
+/** Moves each numbered mark to the nearest spot where it covers no other. Places are in percent. */
+function spreadOut(places) {
+  const steps = Array.from({ length: 11 }, (_, step) => step - 5);
+  const shifts = steps
+    .flatMap((across) => steps.map((up) => [across * MARK[0], up * MARK[1]]))
+    .sort((a, b) => Math.hypot(...a) - Math.hypot(...b));
+  const taken = [];
+  /** @type {(spot: number[]) => boolean} */
+  const isFree = ([x, y]) =>
+    Math.max(Math.abs(x - 48), Math.abs(y - 50)) <= 44 &&
+    taken.every(([a, b]) => Math.abs(x - a) > MARK[0] - 0.1 || Math.abs(y - b) > MARK[1] - 0.1);
+  for (const [x, y] of places.slice(0, MOST_NUMBERED))
+    taken.push(shifts.map(([across, up]) => [x + across, y + up]).find(isFree) ?? [x, y]);
+  return [...taken, ...places.slice(MOST_NUMBERED)];
 }

@@ -1,7 +1,7 @@
 // Measured modes: their figures, their shapes, and where they lie in the spectrum.
 
 import { h } from "../dom.js";
-import { fixed, NONE, percent, signedPercent, significant } from "../format.js";
+import { fixed, isMotion, NONE, percent, signedPercent, significant } from "../format.js";
 import { hint, table } from "../ui/blocks.js";
 import { chart, legend, SERIES } from "./chart.js";
 import { extent, levelAxis, logAxis, numberAxis } from "./scale.js";
@@ -29,7 +29,7 @@ export function modeTable(modes, action) {
   return h("div.narrow-tables", table(action ? [...headings, ""] : headings, rows));
 }
 
-const isSway = ({ direction }) => direction === "x" || direction === "y";
+const isSway = (channel) => isMotion(channel) && channel.direction !== "z";
 
 /** The sensors that stand one above the other, each line from the ground up. */
 function sensorLines({ channels }) {

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import {
   capitalised,
+  isMotion,
   nameStoreys,
   percent,
   runLabel,
@@ -11,6 +12,7 @@ import {
   significant,
 } from "../format.js";
 import { card, hint, list } from "../ui/blocks.js";
+import { losses } from "../ui/condition.js";
 import { legend } from "./chart.js";
 import { extent } from "./scale.js";
 
@@ -24,7 +26,7 @@ const EDGES = { x: { low: "bottom", high: "top" }, y: { low: "left", high: "righ
  */
 export function planCard(structure, assessment, options = {}) {
   const { faulty = [], drifts = [] } = options;
-  const placed = structure.channels.filter(({ position, direction }) => position && direction);
+  const placed = structure.channels.filter((each) => each.position && isMotion(each));
   const [x, y] = [0, 1].map((axis) =>
     structure.plan ? [0, structure.plan[axis]] : extent(placed.map((c) => c.position[axis])),
   );
@@ -50,9 +52,10 @@ export function planCard(structure, assessment, options = {}) {
     );
   };
   const findings = [
-    ...(assessment?.indices ?? [])
-      .filter((index) => index.damaged)
-      .map((index) => ({ ...index, text: `lost ${percent(index.index, 0)} of its stiffness` })),
+    ...(assessment ? losses(assessment) : []).map((index) => ({
+      ...index,
+      text: `lost ${percent(index.index, 0)} of its stiffness`,
+    })),
     ...drifts
       .filter((drift) => drift.exceeded && drift.side)
       .map((drift) => ({ ...drift, text: "drifted past its limit" })),

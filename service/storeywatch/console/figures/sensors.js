@@ -32,9 +32,10 @@ export const PREDICTIONS = {
   exceeded: { label: "Departs", meaning: "The response departs from the healthy prediction." },
 };
 
-/** `state` is `ok`, `waiting` or the kind of a fault. */
+/** `state` is `ok`, `recorded`, `waiting` or the kind of a fault. */
 export function sensorBadge(state) {
   if (state === "ok") return badge("no_change_seen", "Sending");
+  if (state === "recorded") return badge("no_change_seen", "Recorded");
   return state === "waiting"
     ? badge("cannot_tell", "No samples")
     : badge("warning", FAULTS[state] ?? state);

@@ -22,12 +22,6 @@ import { levelAxis, logAxis, numberAxis } from "./scale.js";
 
 const MODES_SHOWN = 6;
 
-/** Events stored by the first release say so only through their faults. */
-const isBound = ({ sensor_faults, dropouts }, { channel, at_least }) =>
-  at_least ||
-  sensor_faults.some((fault) => fault.channel === channel && fault.kind === "clipped") ||
-  dropouts.some((gap) => gap.channel === channel);
-
 export function accelerationsCard(structure, event) {
   const title = "Floor accelerations";
   if (!event.peaks.length) return card(title, null, empty("Not measured", "No channel gave one."));
@@ -36,7 +30,7 @@ export function accelerationsCard(structure, event) {
   const strongest = (peaks, direction) => {
     const own = peaks.filter((peak) => peak.direction === direction);
     const [peak] = own.sort((a, b) => b.acceleration - a.acceleration);
-    return peak && { ...peak, at_least: own.some((each) => isBound(event, each)) };
+    return peak && { ...peak, at_least: own.some((each) => each.at_least) };
   };
   const cell = (peak) =>
     peak
@@ -57,7 +51,7 @@ export function accelerationsCard(structure, event) {
       return peak ? [[peak.acceleration / GRAVITY, level]] : [];
     }),
   }));
-  const anyBound = event.peaks.some((peak) => isBound(event, peak));
+  const anyBound = event.peaks.some((peak) => peak.at_least);
   return card(
     title,
     null,

@@ -3,7 +3,16 @@
 import { setSpan, setView, spanIn, view } from "../address.js";
 import { get, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
-import { clockTime, dateTime, localInput, placeOf, significant, siUnit, ZONE } from "../format.js";
+import {
+  clockTime,
+  dateTime,
+  isMotion,
+  localInput,
+  placeOf,
+  significant,
+  siUnit,
+  ZONE,
+} from "../format.js";
 import { button, card, empty, hint, notice } from "../ui/blocks.js";
 import { staleness } from "../ui/condition.js";
 import { select } from "../ui/fields.js";
@@ -76,9 +85,9 @@ const isPredicted = ({ values }) => values.some((value) => value !== null);
 /** The channel in the address, or else the highest of the `preferred`, and a way to change it. */
 function chooseChannel({ channels }, preferred = []) {
   const usual = channels.filter(({ name }) => preferred.includes(name));
-  const highest = (usual.length ? usual : channels).reduce((a, b) =>
-    (b.level ?? -1) > (a.level ?? -1) ? b : a,
-  );
+  const highest = [usual, channels.filter(isMotion), channels]
+    .find((some) => some.length)
+    .reduce((a, b) => ((b.level ?? -1) > (a.level ?? -1) ? b : a));
   const channel = channels.find(({ name }) => name === view().channel) ?? highest;
   const options = channels.map((each) => [each.name, `${each.name} (${placeOf(each)})`]);
   const choose = (name) => setView({ channel: name });
@@ -116,7 +125,7 @@ export function eventTraceCard(id) {
 /** Returns a function that loads and draws the live card. A span in the address holds it still. */
 export function liveCard(id) {
   const recall = remembered();
-  return async (structure, status, preferred = [], usualSpan = spanIn("time")) => {
+  return async (structure, status, preferred = [], usualSpan = /** @type {any} */ (null)) => {
     const { channel, picker } = chooseChannel(structure, preferred);
     const state = status.channels.find((each) => each.name === channel.name);
     const newest = state?.newest_sample ?? null;
@@ -140,9 +149,8 @@ export function liveCard(id) {
       TITLE,
       [
         picker,
-        held
-          ? h("input", { ...start, "aria-label": `From, in ${ZONE} time` })
-          : button("Pause", () => setSpan("time", span)),
+        !usualSpan && button(held ? "Resume" : "Pause", () => setSpan("time", held ? null : span)),
+        held && h("input", { ...start, "aria-label": `From, in ${ZONE} time` }),
       ],
       (held || !status.receiving || state.state === "silent") &&
         notice(

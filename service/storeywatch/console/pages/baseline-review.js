@@ -15,10 +15,10 @@ const SOURCES = {
 export const warningNotices = ({ warnings }) =>
   warnings.map((warning) => notice(h("strong", "Warning. "), sentence(warning)));
 
-/** `dropButton(number)`, if given, offers to drop a mode. Old summaries lack the newer keys. */
+/** `dropButton(number)`, if given, offers to drop a mode. */
 export function review(version, structure, dropButton) {
   const { directions, sensor_faults, predicted, notes, spectrum } = version.summary;
-  const { modes = [], smallest_losses = [], next_sensor } = version.summary;
+  const { modes, smallest_losses, next_sensor } = version.summary;
   const modelled = Object.entries(directions);
   return [
     warningNotices(version),

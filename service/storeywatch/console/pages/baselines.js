@@ -1,5 +1,6 @@
 // A building's baselines: learn one, review it, activate it, or go back to an earlier one.
 
+import { view } from "../address.js";
 import { get, request, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { remarkText, sentence } from "../format.js";
@@ -8,6 +9,7 @@ import { button, card, empty, facts, hint, linkButton, list, notice } from "../u
 import { askToChange } from "../ui/change.js";
 import { badge } from "../ui/condition.js";
 import { assent, field, noteField, signature } from "../ui/fields.js";
+import { loadPage } from "../ui/pager.js";
 import { review, warningNotices } from "./baseline-review.js";
 import { buildingLink, buildingPage } from "./building.js";
 import {
@@ -18,12 +20,15 @@ import {
 } from "./commission.js";
 import { uploadButton } from "./records.js";
 
+const VERSIONS_SHOWN = 10;
+
 export function baselinesPage(id) {
   const path = structurePath(id);
   return buildingPage(id, "Baselines", 2, async (structure, status) => {
     // In this order, a finished commission is never shown without its baseline.
     const [latest] = (await get(`${path}/commissions`)).commissions;
-    const found = await get(`${path}/baselines`);
+    const found = await loadPage(`${path}/baselines`, { limit: VERSIONS_SHOWN });
+    const isFirstPage = !view().page;
     const commission = () => askToCommission(structure, status);
     const tools = mayAdminister() && [
       !isUnderway(latest) && button("Commission", commission, !found.baselines.length && "primary"),
@@ -44,11 +49,18 @@ export function baselinesPage(id) {
       ),
       h(
         "div.pile",
-        found.baselines.map((version, place) =>
-          versionCard(structure, version, place === 0, found, status),
+        [...(isFirstPage ? found.current : []), ...found.baselines].map((version) =>
+          versionCard(
+            structure,
+            version,
+            isFirstPage && version === found.baselines[0],
+            found,
+            status,
+          ),
         ),
       ),
       log.length > 0 && card("Activations", null, list(log)),
+      found.turner,
     ];
   });
 }
@@ -90,11 +102,13 @@ function standing({ active, misfit, baselines }, { id, heard, baseline, recordin
   );
 }
 
-function versionCard(structure, version, isNewest, { active, activations, offered }, status) {
+function versionCard(structure, version, isNewest, found, status) {
+  const { active, offered } = found;
+  const misfit = found.misfits[version.id];
   const path = structurePath(structure.id);
   const dropButton = (number) => button("Drop", () => askToDrop(path, version, number));
   const isActive = version.id === active;
-  const wasActive = activations.some((each) => each.baseline === version.id);
+  const wasActive = found.activated.includes(version.id);
   const verb = wasActive ? "Roll back" : "Activate";
   const tools = [
     isActive
@@ -106,11 +120,15 @@ function versionCard(structure, version, isNewest, { active, activations, offere
       button("Decline", () => askToDecline(path, active)),
     mayAdminister() &&
       !isActive &&
+      !misfit &&
       button(verb, () => askToActivate(path, version, verb, status), !wasActive && "primary"),
   ];
   return card(
     `Baseline ${version.id}`,
     tools,
+    misfit &&
+      !isActive &&
+      hint(`It cannot be activated, since the building has been edited: ${misfit}.`),
     facts([
       ["Made by", remarkText(version.created)],
       ["From", version.source],
@@ -135,7 +153,7 @@ function askToDrop(path, { id }, number) {
 function askToActivate(path, version, verb, status) {
   const { id, warnings } = version;
   const body = { accept_warnings: warnings.length > 0 };
-  const send = () => request("POST", `${path}/baselines/${id}/activate`, body);
+  const send = () => request("POST", `${path}/baselines/${id}/activate?limit=1`, body);
   askToChange(
     {
       title: `Make ${id} the active baseline`,
@@ -154,7 +172,7 @@ function askToActivate(path, version, verb, status) {
 /** Activating the active baseline again withdraws the offer. */
 function askToDecline(path, active) {
   const body = {};
-  const send = () => request("POST", `${path}/baselines/${active}/activate`, body);
+  const send = () => request("POST", `${path}/baselines/${active}/activate?limit=1`, body);
   askToChange(
     {
       title: "Decline the offer",

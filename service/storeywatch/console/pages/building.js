@@ -4,7 +4,7 @@ import { get, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { nameOf } from "../format.js";
 import { page } from "../ui/blocks.js";
-import { badge, conditionOf, headline } from "../ui/condition.js";
+import { badge, headline, placard } from "../ui/condition.js";
 
 const TABS = {
   Overview: "",
@@ -40,7 +40,11 @@ export function buildingPage(id, tab, every, content) {
           h("h1", nameOf(structure)),
           structure.location?.address && h("small", structure.location.address),
         ),
-        tab !== "Overview" && h("span.now", "Now ", badge(conditionOf(status), headline(status))),
+        h(
+          "span.now",
+          placard(status.decision),
+          tab !== "Overview" && ["Now ", badge(status.priority, headline(status))],
+        ),
       ),
       h("nav.tabs", { "aria-label": "Building" }, Object.entries(TABS).map(link)),
       await content(structure, status),

@@ -4,14 +4,18 @@ import { get, request, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, duration, percent, remarkText, sentence } from "../format.js";
 import { mayAdminister } from "../session.js";
-import { button, hint, notice, toast } from "../ui/blocks.js";
+import { button, hint, list, notice, toast } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
-import { CONDITIONS } from "../ui/condition.js";
+import { CONDITIONS, groundText, isQuiet } from "../ui/condition.js";
+import { askToConfirm } from "../ui/dialog.js";
 import { checkboxes, field, numberInput, select, signature } from "../ui/fields.js";
+import { channelsText, filesText } from "./records.js";
 
 /** The service takes at most this many events, and samples of this many minutes. */
 const MOST_EVENTS = 20;
 const MOST_MINUTES = 120;
+/** The longest page that the service gives. */
+const MOST_LISTED = 1000;
 /** Of ambient vibration, which is enough to learn the modes from. */
 const USUAL_MINUTES = 10;
 
@@ -27,11 +31,17 @@ export const absorptionWarning = ({ condition }) =>
 
 export async function askToCommission(structure, status) {
   const path = structurePath(structure.id);
-  const [{ digests: events }, { records }] = await Promise.all([
-    get(`${path}/events`, { limit: MOST_EVENTS, details: false }),
-    get(`${path}/records`, { limit: MOST_EVENTS }),
-  ]).catch(() => [{ digests: [] }, { records: [] }]);
-  const stored = records.filter(({ state }) => state === "stored");
+  const found = await Promise.all([
+    get(`${path}/events`, { limit: MOST_LISTED, details: false }),
+    ...["commission", "event"].map((purpose) =>
+      get(`${path}/whole-records`, { limit: MOST_LISTED, purpose }),
+    ),
+  ]).catch((error) => toast(sentence(error.message)));
+  if (!found) return;
+  const [{ digests: events }, ...lists] = found;
+  const stored = lists
+    .flatMap(({ records }) => records)
+    .filter(({ files }) => files[0].state === "stored");
   const sources = [
     status.heard && ["recent", "The most recent samples"],
     status.heard && ["record", "Samples from now on"],
@@ -55,16 +65,17 @@ export async function askToCommission(structure, status) {
     numberInput(choice, "minutes"),
     `Longer gives narrower intervals. The last ${duration(retention)} of samples are kept.`,
   );
-  const options = events.map((event) => [
-    event.id,
-    `${dateTime(event.start)} (${CONDITIONS[event.verdict].toLowerCase()})`,
-  ]);
-  const picks = checkboxes("Events", choice, "events", options);
+  const picks = checkboxes(
+    "Events",
+    choice,
+    "events",
+    events.map((event) => [event, eventLabel(event)]),
+  );
   const files = checkboxes(
     "Records",
     choice,
     "records",
-    stored.map(({ id, name }) => [id, name]),
+    stored.map((record) => [record, recordLabel(record)]),
   );
   const choose = (source) => {
     choice.source = source;
@@ -72,10 +83,19 @@ export async function askToCommission(structure, status) {
     minutes.hidden = !picks.hidden || !files.hidden;
   };
   choose(choice.source);
-  const send = async () =>
-    request("POST", `${path}/commissions`, { ...signed, [choice.source]: amountOf(choice) });
+  async function send() {
+    const doubtful = chosenEvents(choice).filter(({ verdict }) => !isQuiet(verdict));
+    const advice = h("p", "Nothing has cleared these. Any damage in them is learnt as healthy.");
+    const listed = list(doubtful.map(eventLabel));
+    if (
+      doubtful.length &&
+      !(await askToConfirm("Learn from an earthquake?", "Learn from it", advice, listed))
+    )
+      throw new Error("choose samples of the undamaged building");
+    await request("POST", `${path}/commissions`, { ...signed, [choice.source]: amountOf(choice) });
+  }
   askToChange(
-    { title: "Commission a baseline", action: "Start", send },
+    { title: "Commission a baseline", action: "Start", send, check: () => problemsOf(choice) },
     hint(
       "What it learns counts as healthy. Nothing changes until you review and activate the result.",
     ),
@@ -88,13 +108,36 @@ export async function askToCommission(structure, status) {
   );
 }
 
-function amountOf({ source, minutes, events, records }) {
+const eventLabel = (event) =>
+  `${dateTime(event.start)}: an event, ground ${groundText(event)}, ${CONDITIONS[event.verdict].toLowerCase()}`;
+
+const recordLabel = (record) =>
+  h(
+    "span",
+    record.event ? eventLabel(record.event) : `${dateTime(record.start)}: the healthy building`,
+    h(
+      "small",
+      `${duration(record.end - record.start)}, ${channelsText(record)}, in ${filesText(record)}`,
+    ),
+  );
+
+const chosenEvents = ({ source, events, records }) =>
+  ({ events, records: records.flatMap(({ event }) => event ?? []) })[source] ?? [];
+
+function problemsOf({ source, minutes, events, records }) {
   const ticked = { events, records }[source];
-  if (ticked?.length === 0) throw new Error(`tick at least one of the ${source}`);
-  if (ticked) return ticked;
-  if (!(minutes >= 0.5 && minutes <= MOST_MINUTES))
-    throw new Error(`give from 0.5 to ${MOST_MINUTES} minutes`);
-  return 60 * minutes;
+  const isTimed = minutes >= 0.5 && minutes <= MOST_MINUTES;
+  return {
+    minutes: !ticked && !isTimed && `give from 0.5 to ${MOST_MINUTES} minutes`,
+    ticked: ticked?.length === 0 && `tick at least one of the ${source}`,
+    events:
+      ticked === events && events.length > MOST_EVENTS && `tick at most ${MOST_EVENTS} events`,
+  };
+}
+
+function amountOf({ source, minutes, events, records }) {
+  const ticked = { events, records: records.flatMap(({ files }) => files) }[source];
+  return ticked ? ticked.map(({ id }) => id) : 60 * minutes;
 }
 
 export function commissionProgress(path, commission) {

@@ -4,7 +4,7 @@ import { linkWith, view } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { map } from "../figures/map.js";
-import { capitalised, dateTime, nameOf, sentence } from "../format.js";
+import { capitalised, dateTime, nameOf, sentence, startAt } from "../format.js";
 import { card, facts, hint, linkButton, page } from "../ui/blocks.js";
 import {
   badge,
@@ -12,6 +12,7 @@ import {
   driftText,
   groundText,
   inspectionText,
+  placard,
   verdictTitle,
 } from "../ui/condition.js";
 import { buildingLink } from "./building.js";
@@ -29,7 +30,7 @@ export function earthquakePage(moment) {
     return page(
       title,
       h("header.title", h("h1", title), linkButton("Download CSV", `${path}/structures.csv`)),
-      verdictTally(earthquake),
+      verdictTally({ verdicts: countsOf(sites) }),
       h(
         "div.beside",
         h(
@@ -49,22 +50,21 @@ export function earthquakePage(moment) {
   return { render, every: 5 };
 }
 
+const countsOf = (sites) =>
+  Object.fromEntries(
+    [...Map.groupBy(sites, ({ priority }) => priority)].map(([key, own]) => [key, own.length]),
+  );
+
 function described(site) {
-  const { id, event, unheard } = site;
-  if (event) {
-    const look = site.not_judged ? "not_judged" : event.verdict;
-    const label = verdictTitle(look, event.storeys);
-    return { ...site, look, label, link: buildingLink(id, `/events/${event.id}`) };
-  }
-  const [look, label] = unheard ? ["cannot_tell", "Not heard from"] : ["plain", "No event"];
-  return { ...site, look, label, link: buildingLink(id) };
+  const { id, event, priority } = site;
+  const link = buildingLink(id, event ? `/events/${event.id}` : "");
+  return priority === "no_event"
+    ? { ...site, link, look: "plain", label: "No event" }
+    : { ...site, link, look: priority, label: verdictTitle(priority, event?.storeys ?? []) };
 }
 
 function row(site, place) {
-  const { id, event, unheard, look, label, link, location } = site;
-  const without = unheard
-    ? "Nothing has come from it since the shaking began."
-    : "It sent samples, and the shaking stayed below its trigger.";
+  const { id, event, reason, look, label, link, location } = site;
   return h(
     "li",
     { "data-key": id },
@@ -80,7 +80,9 @@ function row(site, place) {
         ),
         badge(look, label),
       ),
-      h("p", event ? sentence(event.reason) : without, event?.ongoing && " Provisional."),
+      event?.look_first.length > 0 && h("p", h("strong", `${startAt(event.look_first)}.`)),
+      h("p", sentence(reason), event?.ongoing && " Provisional."),
+      placard(site.decision),
       event &&
         facts([
           ["Peak ground", capitalised(groundText(event))],
@@ -93,7 +95,7 @@ function row(site, place) {
 }
 
 function visitor({ inspection, acknowledged }) {
-  if (inspection) return inspectionText(inspection);
+  if (inspection) return inspection.decision ? inspection.engineer : inspectionText(inspection);
   const names = acknowledged.map(({ by }) => by).join(", ");
   return names ? `Acknowledged by ${names}` : "Nobody yet";
 }

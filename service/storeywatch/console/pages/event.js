@@ -2,20 +2,38 @@
 
 import { get, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
-import { driftCard, loopsCard } from "../figures/drifts.js";
+import { curvesCard, hasCurves } from "../figures/curves.js";
+import { driftCard, driftRows, loopsCard } from "../figures/drifts.js";
 import { earlierEventsCard } from "../figures/earlier-events.js";
 import { assessmentView, driftNotice } from "../figures/elevation.js";
 import { planCard } from "../figures/plan.js";
 import { faultList } from "../figures/sensors.js";
 import { accelerationsCard, frequenciesCard, spectraCard } from "../figures/shaking.js";
 import { eventTraceCard } from "../figures/trace.js";
-import { atLeast, capitalised, dateTime, duration, sentence, significant } from "../format.js";
+import {
+  atLeast,
+  capitalised,
+  dateTime,
+  duration,
+  remarkText,
+  sentence,
+  significant,
+  startAt,
+} from "../format.js";
 import { card, columns, empty, facts, linkButton, list, notice, unloaded } from "../ui/blocks.js";
-import { banner, driftLevel, driftText, groundText, verdictTitle } from "../ui/condition.js";
+import {
+  banner,
+  driftLevel,
+  driftText,
+  eventLook,
+  groundText,
+  verdictTitle,
+} from "../ui/condition.js";
 import { alertList } from "./alert-row.js";
 import { buildingPage, eventPath } from "./building.js";
 import { earthquakeLink } from "./earthquakes.js";
 import { inspectionCard } from "./inspection.js";
+import { actionsCard, judgeButton, rejudgingNotice } from "./rejudging.js";
 
 export const reportLink = (id, event, label, look) =>
   linkButton(label, `${eventPath(id, event.id)}/report?controls=true`, {
@@ -26,7 +44,7 @@ export const reportLink = (id, event, label, look) =>
 export function eventPage(id, eventId) {
   const [path, loadTrace, recall] = [eventPath(id, eventId), eventTraceCard(id), remembered()];
   return buildingPage(id, "Events", 4, async (structure, status) => {
-    const [event, digest, { inspections }, { digests }] = await Promise.all([
+    const [event, digest, inspections, { digests }] = await Promise.all([
       get(path),
       get(`${path}/digest`),
       get(`${path}/inspections`),
@@ -41,17 +59,23 @@ export function eventPage(id, eventId) {
     );
     const limits = [...dropouts, ...event.notes.map(sentence)];
     return [
-      summary(id, event, digest),
+      event.id !== eventId &&
+        notice(
+          h("strong", "Joined. "),
+          "Samples that came late showed that event to be part of this one.",
+        ),
+      summary(status, event, digest),
       columns(
         alerts.length > 0 && card("Alerts from this event", null, alertList(alerts)),
         inspectionCard(id, event, inspections),
       ),
       columns(driftCard(event), stiffnessCard(structure, event)),
       loopsCard(structure, event),
+      hasCurves(event.after) && curvesCard(structure, event.after),
       columns(
         planCard(structure, event.after, {
           faulty: event.sensor_faults.map((fault) => fault.channel),
-          drifts: event.drifts,
+          drifts: driftRows(event),
         }),
         frequenciesCard(event),
       ),
@@ -59,15 +83,16 @@ export function eventPage(id, eventId) {
       columns(accelerationsCard(structure, event), spectraCard(event)),
       earlierEventsCard(digests, digest),
       card("What the figures leave out", null, faultList(event.sensor_faults), list(limits)),
+      actionsCard(digest.actions),
     ];
   });
 }
 
 /** Those that measured the storeys to inspect. */
-function channelsOfNote({ channels }, { drifts, after }) {
+function channelsOfNote({ channels }, event) {
   const found = [
-    ...drifts.filter((drift) => drift.exceeded),
-    ...(after?.indices ?? []).filter((index) => index.damaged),
+    ...event.drifts.filter((drift) => drift.exceeded),
+    ...(event.after?.indices ?? []).filter((index) => index.damaged),
   ];
   return channels
     .filter((channel) =>
@@ -79,15 +104,21 @@ function channelsOfNote({ channels }, { drifts, after }) {
     .map(({ name }) => name);
 }
 
-function summary(id, event, digest) {
+function summary(status, event, digest) {
+  const { id } = status;
+  const withdrawn = digest.actions.find(({ what }) => what === "withdrawn");
+  const look = eventLook(event, status.alerts);
   const path = eventPath(id, event.id);
   const rescaled = Object.entries(digest.rescaled).map(
     ([channel, factor]) => `${channel} by a factor of ${significant(factor)}`,
   );
   const velocity = event.peak_ground_velocity;
   return banner(
-    event.verdict,
-    verdictTitle(event.verdict, event.storeys),
+    look,
+    verdictTitle(look, event.storeys),
+    event.look_first.length > 0 && h("p.lead", h("strong", `${startAt(event.look_first)}.`)),
+    withdrawn && notice(h("strong", "Withdrawn by "), remarkText(withdrawn)),
+    !withdrawn && rejudgingNotice(status, event, digest.actions),
     event.ongoing &&
       notice(h("strong", "Provisional. "), "The full analysis follows the end of the shaking."),
     rescaled.length > 0 &&
@@ -117,13 +148,17 @@ function summary(id, event, digest) {
       linkButton("Download the report", `${path}/report?download=true`),
       linkButton("Download all data", `${path}/event.zip`),
       linkButton("Demands for pelicun", `${path}/demands.csv`),
-      linkButton("Other buildings", earthquakeLink(event.start)),
+      !withdrawn && linkButton("Other buildings", earthquakeLink(event.start)),
+      !withdrawn && judgeButton(status, event),
     ),
   );
 }
 
-function stiffnessCard(structure, { before, during, after, drifts }) {
-  const strained = drifts.filter((drift) => !drift.isolator && (drift.exceeded || drift.yielded));
+function stiffnessCard(structure, event) {
+  const { before, during, after } = event;
+  const strained = driftRows(event).filter(
+    (drift) => !drift.isolator && (drift.exceeded || drift.yielded),
+  );
   const earlier = (label, assessment) =>
     assessment && h("details", h("summary", label), assessmentView(structure, assessment));
   const waiting = empty(

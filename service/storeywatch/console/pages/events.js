@@ -5,7 +5,14 @@ import { h } from "../dom.js";
 import { earlierEventsCard } from "../figures/earlier-events.js";
 import { capitalised, dateTime, inG, NONE, significant } from "../format.js";
 import { card, empty, linkButton, table } from "../ui/blocks.js";
-import { badge, driftLevel, driftText, groundText, verdictTitle } from "../ui/condition.js";
+import {
+  badge,
+  driftLevel,
+  driftText,
+  eventLook,
+  groundText,
+  verdictTitle,
+} from "../ui/condition.js";
 import { loadPage } from "../ui/pager.js";
 import { buildingLink, buildingPage } from "./building.js";
 import { reportLink } from "./event.js";
@@ -14,7 +21,7 @@ import { recordsCard, uploadButton } from "./records.js";
 const HEADINGS = ["Start", "Verdict", "Peak ground", "Greatest drift", "Level", "First mode", ""];
 
 export function eventsPage(id) {
-  return buildingPage(id, "Events", 4, async (structure) => {
+  return buildingPage(id, "Events", 4, async (structure, status) => {
     const [{ digests, turner }, records] = await Promise.all([
       loadPage(`${structurePath(id)}/events`, { details: false }),
       recordsCard(id),
@@ -24,7 +31,7 @@ export function eventsPage(id) {
         ? "Each record that arrives becomes"
         : `Shaking over ${inG(structure.monitor.trigger)} opens`;
     const advice = `${cause} an event, with a verdict and a report. It needs no baseline.`;
-    const rows = digests.map((event) => row(id, event));
+    const rows = digests.map((event) => row(id, event, eventLook(event, status.alerts)));
     return [
       card(
         "Events",
@@ -38,17 +45,14 @@ export function eventsPage(id) {
   });
 }
 
-function row(id, event) {
+function row(id, event, look) {
   const link = buildingLink(id, `/events/${event.id}`);
   const modes = Object.entries(event.frequencies).map(
     ([direction, frequency]) => `${significant(frequency)} Hz in ${direction}`,
   );
   return [
     h("a", { href: link }, dateTime(event.start)),
-    [
-      badge(event.verdict, verdictTitle(event.verdict, event.storeys)),
-      event.ongoing && h("small", "Provisional"),
-    ],
+    [badge(look, verdictTitle(look, event.storeys)), event.ongoing && h("small", "Provisional")],
     ...[groundText, driftText, driftLevel].map((text) => capitalised(text(event))),
     modes.join(", ") || NONE,
     h("div.tools", linkButton("Details", link), reportLink(id, event, "Report")),

@@ -4,7 +4,7 @@ import { linkWith, setView, view } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { silhouette } from "../figures/elevation.js";
-import { ago, counted, dateTime, nameOf, sentence } from "../format.js";
+import { ago, counted, dateTime, nameOf, sentence, startAt } from "../format.js";
 import { mayAdminister } from "../session.js";
 import { empty, linkButton, notice, page } from "../ui/blocks.js";
 import {
@@ -12,9 +12,12 @@ import {
   CONDITIONS,
   dataAge,
   eventFigures,
+  eventLook,
   finding,
   headline,
   inspectionText,
+  missedText,
+  placard,
   staleness,
   worstFirst,
 } from "../ui/condition.js";
@@ -48,6 +51,13 @@ export function fleetPage() {
     return page(
       `${CONDITIONS[worst]} · Fleet`,
       h("header.title", h("h1", "Fleet"), h("div.tools", searchField(search), add)),
+      fleet.warnings.map((warning) =>
+        notice(
+          sentence(warning),
+          " ",
+          mayAdminister() && h("a", { href: "#/settings" }, "See the receivers"),
+        ),
+      ),
       earthquakeNotice(fleet.structures),
       tally(fleet.counts, priority),
       fleet.structures.length
@@ -110,7 +120,7 @@ function tally(counts, chosen) {
 }
 
 function row(entry, silences = []) {
-  const { priority, event, inspection, decision } = entry.visit;
+  const { priority, event, inspection, decision, missed } = entry.visit;
   const [worst, ...others] = worstFirst(entry.alerts);
   const unseen = entry.alerts.filter((alert) => !alert.acknowledged).length;
   return h(
@@ -119,10 +129,14 @@ function row(entry, silences = []) {
     h(
       "a.site",
       { href: buildingLink(entry.id), class: priority },
-      silhouette(entry, !staleness(entry)),
+      silhouette(entry, !missed && !staleness(entry)),
       h(
         "div.what",
         h("h2", nameOf(entry)),
+        entry.alerts.some((alert) => alert.event === event?.id) &&
+          event?.look_first.length > 0 &&
+          h("p", h("strong", `${startAt(event.look_first)}.`)),
+        missed && h("p", missedText(missed)),
         h(
           "p",
           worst ? sentence(worst.summary) : finding(entry),
@@ -131,14 +145,14 @@ function row(entry, silences = []) {
         event &&
           h(
             "small",
-            `Event ${ago(event.start)}, ${CONDITIONS[event.verdict].toLowerCase()}. ${eventFigures(event)}`,
+            `Event ${ago(event.start)}, ${CONDITIONS[eventLook(event, entry.alerts)].toLowerCase()}. ${eventFigures(event)}`,
           ),
         inspection && !inspection.decision && h("small.decided", inspectionText(inspection)),
-        decision && h("small.decided", inspectionText(decision)),
+        placard(decision),
       ),
       h(
         "div.state",
-        badge(priority, headline(entry)),
+        badge(priority, headline({ ...entry, priority })),
         worst && h("small", unseen ? `${counted(unseen, "alert")} to acknowledge` : "Acknowledged"),
         h("small", dataAge(entry)),
         silences.length > 0 && h("small.late", silenceText(silences)),

@@ -3,31 +3,34 @@
 import { get, now, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { curvesCard, hasCurves } from "../figures/curves.js";
+import { driftRows } from "../figures/drifts.js";
 import { assessmentView, driftNotice } from "../figures/elevation.js";
 import { historyCards } from "../figures/history.js";
 import { modeShapes, modeTable, spectrumFigure } from "../figures/modes.js";
 import { planCard } from "../figures/plan.js";
 import { sensorTable } from "../figures/sensors.js";
 import { liveCard } from "../figures/trace.js";
-import { ago, dateTime, percent } from "../format.js";
+import { ago, dateTime, startAt } from "../format.js";
 import { card, columns, empty, facts, hint, linkButton, notice, unloaded } from "../ui/blocks.js";
 import {
   banner,
   CONDITIONS,
-  conditionOf,
   dataAge,
+  eventLook,
   finding,
   headline,
   inspectionText,
+  missedText,
   staleness,
 } from "../ui/condition.js";
 import { alertList } from "./alert-row.js";
-import { buildingLink, buildingPage, eventPath } from "./building.js";
+import { buildingLink, buildingPage } from "./building.js";
 import { uploadButton } from "./records.js";
+import { mayNowBeJudged } from "./rejudging.js";
 import { silenceText } from "./silences.js";
 
-/** The list of baselines is large, and is read again this seldom. */
-const BASELINES_SECONDS = 60;
+/** The baselines and the rest of the fleet are costly to ask about, and are read this seldom. */
+const SELDOM_SECONDS = 30;
 
 export function overviewPage(id) {
   const [path, loadHistory, loadLive, recall] = [
@@ -37,7 +40,7 @@ export function overviewPage(id) {
     remembered(),
   ];
   return buildingPage(id, "Overview", 2, async (structure, status) => {
-    const [history, live, { events }, { silences }, { baselines, offered }] = await Promise.all([
+    const [history, live, { events }, { silences }, [versions, fleet]] = await Promise.all([
       loadHistory(structure, status).catch((error) => ({
         indices: unloaded("History", error),
         frequencies: null,
@@ -45,19 +48,17 @@ export function overviewPage(id) {
       loadLive(structure, status).catch((error) => unloaded("Samples", error)),
       get(`${path}/events`, { limit: 1 }),
       get(`${path}/silences`),
-      recall(`${status.baseline} ${Math.floor(now() / BASELINES_SECONDS)}`, () =>
-        get(`${path}/baselines`),
+      recall(`${status.baseline} ${Math.floor(now() / SELDOM_SECONDS)}`, () =>
+        Promise.all([get(`${path}/baselines`, { limit: 1 }), get("v1/fleet", { structure: id })]),
       ),
     ]);
     const [event] = events;
-    const { inspections } = event
-      ? await get(`${eventPath(id, event.id)}/inspections`)
-      : { inspections: [] };
-    const { spectrum, smallest_losses = [] } =
-      baselines.find((each) => each.id === status.baseline)?.summary ?? {};
+    const { spectrum } =
+      [...versions.baselines, ...versions.current].find((each) => each.id === status.baseline)
+        ?.summary ?? {};
     const top = [
-      summary(status, event, inspections[0], silences),
-      nextStep(status, event, offered),
+      summary(status, fleet.structures[0]?.visit ?? {}, silences),
+      nextStep(status, event, versions.offered),
     ];
     if (structure.recording === "triggered") return [top, lastRecord(structure, event, spectrum)];
     const { damage } = status;
@@ -68,7 +69,7 @@ export function overviewPage(id) {
     const result = damage.last_assessed ?? damage;
     return [
       top,
-      storeysCard(structure, status, faulty, smallest_losses),
+      storeysCard(structure, status, faulty),
       columns(planCard(structure, result, { faulty }), Boolean(status.heard) && live),
       Boolean(status.heard) && columns(history.indices, history.frequencies),
       modesCard(structure, result, spectrum),
@@ -78,14 +79,20 @@ export function overviewPage(id) {
   });
 }
 
-function summary(status, event, inspection, silences) {
-  const { id, alerts, damage, baseline } = status;
+function summary(status, { missed, inspection }, silences) {
+  const { id, alerts, damage, baseline, last_event: event } = status;
+  const priority = missed && status.priority !== "inspect" ? "not_judged" : status.priority;
+  const isAlarming = alerts.some((alert) => alert.event === event?.id);
   const holding = silences.filter(({ state }) => state === "active");
   const link = (rest, text) => h("a", { href: buildingLink(id, rest) }, text);
   const assessed = (damage.last_assessed ?? (damage.status === "assessed" && damage))?.end;
   return banner(
-    conditionOf(status),
-    headline(status),
+    priority,
+    headline({ priority, alerts }),
+    isAlarming &&
+      event.look_first.length > 0 &&
+      h("p.lead", h("strong", `${startAt(event.look_first)}.`)),
+    missed && h("p.lead", missedText(missed)),
     alerts.length ? alertList(alerts) : h("p", finding(status)),
     facts([
       ["Data", dataAge(status)],
@@ -96,16 +103,17 @@ function summary(status, event, inspection, silences) {
         event &&
           link(
             `/events/${event.id}`,
-            `${ago(event.start)}: ${CONDITIONS[event.verdict].toLowerCase()}`,
+            `${ago(event.start)}: ${CONDITIONS[eventLook(event, alerts)].toLowerCase()}`,
           ),
       ],
-      ["Engineer", inspection && inspectionText(inspection)],
+      ["Engineer", inspection && !inspection.decision && inspectionText(inspection)],
       ["Notifications", holding.length > 0 && link("/alerts", silenceText(holding))],
     ]),
   );
 }
 
-function nextStep({ id, heard, baseline, recording }, event, offered) {
+function nextStep(status, event, offered) {
+  const { id, heard, baseline, recording } = status;
   const go = (label, rest) => linkButton(label, buildingLink(id, rest), { class: "primary" });
   if (recording === "triggered" && !event)
     return empty(
@@ -118,6 +126,12 @@ function nextStep({ id, heard, baseline, recording }, event, offered) {
       "Next: send samples",
       "Start the sensors, and check that each one arrives.",
       go("Open the set-up check", "/setup"),
+    );
+  if (event && recording === "triggered" && mayNowBeJudged(status, event))
+    return empty(
+      "Next: judge the last event again",
+      "The active baseline came after it was judged.",
+      go("Open the event", `/events/${event.id}`),
     );
   if (offered)
     return empty(
@@ -143,8 +157,9 @@ function lastRecord(structure, event, spectrum) {
         hint(`In the event of ${dateTime(event.start)}.`),
         assessmentView(structure, result),
       ),
-    columns(planCard(structure, result, { drifts: event?.drifts })),
+    columns(planCard(structure, result, { drifts: event && driftRows(event) })),
     result && modesCard(structure, result, spectrum),
+    hasCurves(result) && curvesCard(structure, result),
   ];
 }
 
@@ -161,25 +176,7 @@ function modesCard(structure, { modes, end }, spectrum) {
   );
 }
 
-/** A run's index can look clear while one of its storeys has lost much. */
-function dilutionHint({ indices }, smallestLosses) {
-  const shared = smallestLosses.filter(({ storey, direction }) =>
-    indices.some(
-      (index) =>
-        index.direction === direction && index.storeys.length > 1 && index.storeys.includes(storey),
-    ),
-  );
-  if (!shared.length) return null;
-  const worst = Math.max(...shared.map(({ loss }) => loss ?? 1));
-  return hint(
-    "Storeys with no sensor between them share one index. ",
-    worst < 1
-      ? `One of them alone may have to lose ${percent(worst, 0)} before it shows.`
-      : "A loss in one of them alone may not show at all.",
-  );
-}
-
-function storeysCard(structure, status, faulty, smallestLosses) {
+function storeysCard(structure, status, faulty) {
   const { damage } = status;
   const stale = damage.status === "assessed" && staleness(status);
   const drifted = status.alerts
@@ -192,7 +189,6 @@ function storeysCard(structure, status, faulty, smallestLosses) {
     stale && notice(h("strong", "Out of date. "), stale),
     driftNotice(drifted),
     assessmentView(structure, damage, { old: Boolean(stale), faulty }),
-    dilutionHint(damage, smallestLosses),
     last &&
       h(
         "details",

@@ -49,18 +49,18 @@ function askToRecord({ id, channels }) {
   ]);
   const send = async () => {
     const time = new Date(change.from).getTime() / 1000;
-    if (!change.scale) throw new Error("body.scale: a scale cannot be zero");
     const doubt = doubtfulDate(time);
     if (doubt && !(await askToConfirm("Is the date right?", "Record it so", h("p", doubt))))
-      throw new Error("body.from: check the date");
+      throw new Error("check the date");
     const others = (changes) => changes.filter((each) => each.time !== time);
     return rewrite(id, change.name, (changes) => [
       ...others(changes),
       { time, scale: change.scale, note: change.note },
     ]);
   };
+  const check = () => ({ scale: change.scale === 0 && "a scale cannot be zero" });
   askToChange(
-    { title: "Record a sensor change", action: "Record", send, done: "Recorded" },
+    { title: "Record a sensor change", action: "Record", send, check, done: "Recorded" },
     field("Channel", selectInput(change, "name", options)),
     field(
       "From",

@@ -8,7 +8,7 @@ import { mayAdminister, session } from "../session.js";
 import { button, card, copyable, hint, linkButton, notice, table } from "../ui/blocks.js";
 import { banner, isBehind } from "../ui/condition.js";
 import { buildingLink, buildingPage } from "./building.js";
-import { uploadButton } from "./records.js";
+import { channelsText, filesText, uploadButton } from "./records.js";
 import { sensorChangesCard } from "./sensor-changes.js";
 import { askForToken } from "./tokens.js";
 
@@ -24,7 +24,7 @@ export function setupPage(id) {
           h("a", { href: buildingLink(id, "/baselines") }, "commission again"),
           ".",
         ),
-      verdict(status, setup),
+      (structure.recording === "triggered" ? recordVerdict : verdict)(status, setup),
       card(
         "Channels",
         [
@@ -38,29 +38,35 @@ export function setupPage(id) {
         arrivals(structure, status, setup),
         setup.end !== null &&
           hint(
-            `Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`,
+            setup.record
+              ? `Over the record from ${dateTime(setup.start)}, after scale and unit.`
+              : `Over the minute to ${dateTime(setup.end)}, after scale and unit. The check uses no baseline.`,
           ),
       ),
-      structure.recording !== "triggered" && sendingCard(structure, status),
+      sendingCard(structure, status),
       sensorChangesCard(structure),
     ];
   });
+}
+
+function recordVerdict({ id }, { record, sensor_faults }) {
+  const doubtful = new Set([...(record?.missing ?? []), ...sensor_faults.map((f) => f.channel)]);
+  const how =
+    "Upload one here, post it to the API, or have the recorder write to the watched folder.";
+  return banner(
+    doubtful.size ? "warning" : "plain",
+    doubtful.size ? `Check ${counted(doubtful.size, "channel")}` : "This site hands in records",
+    h("p", record ? `The last has ${channelsText(record)}, in ${filesText(record)}.` : how),
+    record?.missing.length > 0 && h("p", `It lacks ${record.missing.join(", ")}.`),
+    faultList(sensor_faults.filter((fault) => !record.missing.includes(fault.channel))),
+    h("div.tools", uploadButton(id)),
+  );
 }
 
 /** s. A refusal this recent may be of a logger that is still sending bad frames. */
 const RECENT_REFUSAL = 120;
 
 function verdict(status, { channels, sensor_faults, end, refusal, misfit }) {
-  if (status.recording === "triggered")
-    return banner(
-      "plain",
-      "This site hands in records",
-      h(
-        "p",
-        "Upload one here, post it to the API, or have the recorder write to the watched folder.",
-      ),
-      h("div.tools", uploadButton(status.id)),
-    );
   if (refusal && (refusal.time > status.heard || now() - refusal.time < RECENT_REFUSAL))
     return banner(
       "warning",
@@ -115,9 +121,9 @@ function arrivals(structure, status, setup) {
   const rows = structure.channels.map((channel) => {
     const { samples, rate, offset, rms, peak } = arrived.get(channel.name) ?? {};
     const size = (value) => (samples ? `${significant(value)} ${siUnit(channel.unit)}` : NONE);
-    const state = samples
-      ? (faults.get(channel.name) ?? (status.receiving ? "ok" : "silent"))
-      : "waiting";
+    const isRecorded = setup.record?.files.some((file) => file.channels.includes(channel.name));
+    const sound = isRecorded ? "recorded" : status.receiving ? "ok" : "silent";
+    const state = samples || isRecorded ? (faults.get(channel.name) ?? sound) : "waiting";
     return [
       h("strong", channel.name),
       sensorBadge(state),
@@ -131,7 +137,7 @@ function arrivals(structure, status, setup) {
   return table(["Channel", "State", "Place", "Rate", "Offset", "RMS", "Peak"], rows);
 }
 
-function sendingCard({ id, channels, rate = 100 }, { heard }) {
+function sendingCard({ id, channels, recording, rate = 100 }, { heard, last_record }) {
   const values = `{${channels
     .slice(0, 2)
     .map(({ name }) => `${JSON.stringify(name)}: [0.01, 0.02]`)
@@ -145,11 +151,15 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
     `with Client("${id}", url="${SERVICE_URL}", spool="spool") as client:`,
     `    client.send(${values}, start=time.time(), rate=${rate})`,
   ];
-  const curl = [
-    `curl ${quoted(`${SERVICE_URL}/${structurePath(id)}/samples`)}`,
-    session.protected && '-H "Authorization: Bearer $STOREYWATCH_TOKEN"',
-    `-d '{"start": '"$(date +%s)"${quoted(`, "rate": ${rate}, "channels": ${values}}`)}`,
-  ];
+  const frame = `-d '{"start": '"$(date +%s)"${quoted(`, "rate": ${rate}, "channels": ${values}}`)}`;
+  const curl = (route, body) =>
+    [
+      `curl ${quoted(`${SERVICE_URL}/${structurePath(id)}/${route}`)}`,
+      session.protected && '-H "Authorization: Bearer $STOREYWATCH_TOKEN"',
+      body,
+    ]
+      .filter(Boolean)
+      .join(" \\\n  ");
   const way = (title, code) => [h("h3", title), copyable(code)];
   return card(
     "Sending samples",
@@ -164,14 +174,18 @@ function sendingCard({ id, channels, rate = 100 }, { heard }) {
     ),
     h(
       "details",
-      { open: !heard },
+      { open: !heard && !last_record },
       h("summary", "Examples for this building"),
-      way(
-        "From a recorded file",
-        `storeywatch replay record.csv --structure ${id} --url ${quoted(SERVICE_URL)}`,
-      ),
-      way("From Python, buffered through outages", python.join("\n")),
-      way("Over HTTP", curl.filter(Boolean).join(" \\\n  ")),
+      recording === "triggered"
+        ? way("Over HTTP", curl("records?name=record.csv", "--data-binary @record.csv"))
+        : [
+            way(
+              "From a recorded file",
+              `storeywatch replay record.csv --structure ${id} --url ${quoted(SERVICE_URL)}`,
+            ),
+            way("From Python, buffered through outages", python.join("\n")),
+            way("Over HTTP", curl("samples", frame)),
+          ],
     ),
   );
 }

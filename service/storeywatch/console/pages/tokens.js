@@ -45,6 +45,7 @@ export function tokensCard(tokens, structures) {
   );
 }
 
+/** @param {{role: "operator" | "read" | "ingest", name: string}} preset */
 export function askForToken(structures, preset = { role: "operator", name: "" }) {
   const typed = { structure: structures[0]?.id, structures: [], ...preset };
   const options = structures.map((each) => [each.id, nameOf(each)]);
@@ -63,16 +64,22 @@ export function askForToken(structures, preset = { role: "operator", name: "" })
   };
   choose(typed.role);
   const send = async () => {
+    const { name, role, structure } = typed;
+    const [first, ...others] = typed.structures;
     const { token } = await request("POST", "v1/tokens", {
-      ...typed,
-      structure: building.hidden ? null : typed.structure,
-      structures: buildings.hidden || !typed.structures.length ? null : typed.structures,
+      name,
+      role,
+      structure: role === "ingest" ? structure : null,
+      structures: role !== "ingest" && first ? [first, ...others] : null,
     });
     revealSecret(`The token for ${typed.name}`, "Copy it now. It is not shown again.", token);
   };
+  const check = () => ({
+    structure: typed.role === "ingest" && !typed.structure && "add a building first",
+  });
   const roles = Object.entries(RIGHTS).map(([role, rights]) => [role, `${ROLES[role]}: ${rights}`]);
   askToChange(
-    { title: "Make a token", action: "Make", send },
+    { title: "Make a token", action: "Make", send, check },
     field(
       "Name",
       textInput(typed, "name", { required: true, maxlength: 100 }),

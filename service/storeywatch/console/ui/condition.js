@@ -6,6 +6,7 @@ import {
   ago,
   atLeast,
   capitalised,
+  dateTime,
   driftPercent,
   inG,
   nameStoreys,
@@ -15,7 +16,7 @@ import {
 
 export const CONDITIONS = {
   inspect: "Inspect",
-  not_judged: "Not judged after strong shaking",
+  not_judged: "Not judged",
   warning: "Warning",
   cannot_tell: "Cannot tell",
   partly_checked: "Partly checked",
@@ -45,20 +46,32 @@ export const banner = (look, title, ...children) =>
     children,
   );
 
-const criticalOf = ({ alerts }) => alerts.filter((alert) => alert.severity === "critical");
-
-/** As the fleet's order has it: shaking that could not be judged is no finding of damage. */
-export function conditionOf(status) {
-  const critical = criticalOf(status);
-  const isUnjudged = critical.length > 0 && critical.every(({ kind }) => kind === "event");
-  return isUnjudged ? "not_judged" : status.condition;
-}
-
-export const headline = (status) =>
+export const headline = ({ priority, alerts }) =>
   verdictTitle(
-    conditionOf(status),
-    criticalOf(status).flatMap((alert) => alert.storeys),
+    priority,
+    alerts.flatMap(({ severity, storeys }) => (severity === "critical" ? storeys : [])),
   );
+
+/** Strong shaking that could not be judged has a name of its own, while its alert fires. */
+export const eventLook = ({ id, verdict }, alerts) =>
+  verdict === "cannot_tell" && alerts.some(({ kind, event }) => kind === "event" && event === id)
+    ? "not_judged"
+    : verdict;
+
+export const isQuiet = (verdict) => verdict === "no_change_seen" || verdict === "partly_checked";
+
+/** A row for each storey; or for each run between sensors, where a result has only those. */
+export const storeyRows = ({ by_storey, indices }) =>
+  by_storey.length ? by_storey.map((row) => ({ ...row, storeys: [row.storey] })) : indices;
+
+/** The rows that show a loss: single storeys, and runs in which no one storey can be named. */
+export function losses(assessment) {
+  const isChanged = ({ finding }) => finding === "changed";
+  const named = storeyRows(assessment).filter(isChanged);
+  const isNamed = ({ storeys, direction }) =>
+    named.some((row) => row.direction === direction && storeys.includes(row.storeys[0]));
+  return [...named, ...assessment.indices.filter((run) => isChanged(run) && !isNamed(run))];
+}
 
 export const worstFirst = (alerts) =>
   alerts.toSorted(
@@ -69,6 +82,7 @@ export const worstFirst = (alerts) =>
 
 /** s. Samples that arrive this long after their stamp are a replay, a backlog or a wrong clock. */
 const BEHIND = 300;
+const DAY = 86_400;
 
 export const isBehind = ({ receiving, clock }) =>
   receiving && clock !== null && now() - clock > BEHIND;
@@ -86,7 +100,14 @@ export function staleness({ heard, receiving, damage }) {
 export function dataAge(status) {
   const { recording, last_record, clock, newest_sample, heard, receiving } = status;
   if (recording === "triggered")
-    return h("span", last_record ? `Last record received ${ago(last_record)}` : "No record yet");
+    return h(
+      "span",
+      {
+        class:
+          last_record && status.condition === "cannot_tell" && now() - last_record > DAY && "late",
+      },
+      last_record ? `Last record received ${ago(last_record)}` : "No record yet",
+    );
   const newest = clock ?? newest_sample;
   if (newest === null) return h("span", "No samples yet");
   const lead = heard && !receiving ? "Silent: last samples from" : "Samples from";
@@ -95,9 +116,12 @@ export function dataAge(status) {
 
 /** What the newest assessment says, in a sentence. */
 export function finding(status) {
-  if (status.recording === "triggered") return "It is judged by each record that it sends.";
-  const { damage } = status;
-  const damaged = damage.indices.filter((index) => index.damaged);
+  const { damage, last_event } = status;
+  if (status.recording === "triggered") {
+    const isLapsed = last_event && isQuiet(last_event.verdict) && !isQuiet(status.condition);
+    return sentence(isLapsed || !last_event ? damage.reason : last_event.reason);
+  }
+  const damaged = losses(damage);
   if (damaged.length) {
     const worst = Math.max(...damaged.map((index) => index.index));
     const where = nameStoreys(damaged.flatMap((index) => index.storeys));
@@ -105,8 +129,10 @@ export function finding(status) {
   }
   if (damage.verdict === "changed") return sentence(damage.reason ?? "the building has changed");
   if (staleness(status)) return staleness(status);
-  if (damage.verdict === "no_change_seen")
-    return "The building vibrates as it did in its baseline, within what weather explains.";
+  if (isQuiet(damage.verdict) && !isQuiet(status.condition))
+    return `The newest result is of samples from ${ago(damage.end)}.`;
+  if (isQuiet(damage.verdict))
+    return `The building vibrates as it did in its baseline. ${sentence(damage.reason ?? "no storey shows a loss")}`;
   return sentence(damage.reason ?? "the last window neither shows a loss nor rules one out");
 }
 
@@ -135,3 +161,10 @@ export const inspectionText = ({ engineer, decision, date }) =>
   decision
     ? `${DECISIONS[decision]}, decided by ${engineer} on ${date}`
     : `${engineer} is inspecting`;
+
+/** The building's standing decision, set apart from what the sensors say. */
+export const placard = (standing) =>
+  standing && h("span.placard", { class: standing.decision }, inspectionText(standing));
+
+export const missedText = (start) =>
+  `Its samples are missing for the shaking of ${dateTime(start)}, which raised alerts elsewhere.`;

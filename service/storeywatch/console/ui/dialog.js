@@ -3,14 +3,15 @@
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { button, copyable } from "./blocks.js";
-import { explain, findOwnMistakes, Mistakes, showMistakes } from "./mistakes.js";
+import { explain, findOwnMistakes, Mistakes, mistakesByKey, showMistakes } from "./mistakes.js";
 import { markUnsaved, mayDiscard } from "./unsaved.js";
 
 /**
  * If `submit` throws, its mistakes are shown at their fields and everything typed stays. With
  * `checksItself`, it runs even if the browser has found mistakes, so that all show at once.
+ * `check()` gives what else is wrong, as a text for each key, to be shown in the same round.
  * @param {{action: string, submit: Function, cancel?: Function, grave?: boolean,
- *   guarded?: boolean, checksItself?: boolean}} options
+ *   guarded?: boolean, checksItself?: boolean, check?: () => object}} options
  */
 export function form(options, ...children) {
   const { action, submit, cancel, grave = false, guarded = true, checksItself = false } = options;
@@ -28,13 +29,12 @@ export function form(options, ...children) {
     send.disabled = true;
     showMistakes(element, []);
     problem.replaceChildren();
-    const own = findOwnMistakes(element);
+    const own = merged(findOwnMistakes(element), mistakesByKey(element, options.check?.() ?? {}));
     try {
       if (own.length && !checksItself) throw new Mistakes([]);
       await submit();
     } catch (error) {
-      const found = error instanceof Mistakes ? error.found : explain(element, error.message);
-      const mistakes = [...own, ...found.filter((a) => !own.some((b) => a.input === b.input))];
+      const mistakes = merged(own, explain(element, error));
       const lines = mistakes.map(({ label, text }) => [label && `${label}: `, sentence(text)]);
       problem.replaceChildren(...lines.map((line) => h("p", line)));
       if (!showMistakes(element, mistakes)) problem.scrollIntoView({ block: "nearest" });
@@ -43,6 +43,12 @@ export function form(options, ...children) {
   }
   return element;
 }
+
+/** A field shows only its first mistake. */
+const merged = (first, more) => [
+  ...first,
+  ...more.filter(({ input }) => !input || !first.some((each) => each.input === input)),
+];
 
 function open(title, build) {
   const dialog = h("dialog.ask", {
@@ -75,6 +81,10 @@ export const askToConfirm = (title, action, ...children) =>
     dialog.addEventListener("close", () => resolve(false));
   });
 
-export function revealSecret(title, advice, secret) {
-  open(title, (close) => form({ action: "Done", submit: close }, h("p", advice), copyable(secret)));
+/** Something that must be read, where a toast would pass unseen. */
+export function tell(title, ...children) {
+  open(title, (close) => form({ action: "Done", submit: close }, children));
 }
+
+export const revealSecret = (title, advice, secret) =>
+  tell(title, h("p", advice), copyable(secret));

@@ -124,7 +124,7 @@ export const noteField = (object, label = "Note", most = 2000) =>
 
 /** The name is kept until the session ends, since several people may share a token. */
 export function nameField(object, key, attributes = {}) {
-  object[key] = localStorage.getItem("name") || undefined;
+  object[key] ??= localStorage.getItem("name") || undefined;
   const onchange = () => localStorage.setItem("name", object[key] ?? "");
   return field("Your name", textInput(object, key, { maxlength: 100, onchange, ...attributes }));
 }

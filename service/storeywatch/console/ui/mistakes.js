@@ -1,7 +1,7 @@
 // Shows what is wrong with a form: all of it, each at its field, and in that field's unit.
 
 import { h } from "../dom.js";
-import { sentence, significant } from "../format.js";
+import { capitalised, sentence, significant } from "../format.js";
 
 /** @typedef {{input?: any, label?: string, text: string}} Mistake */
 
@@ -64,26 +64,37 @@ const WORDINGS = {
 };
 
 /** One of the service's findings about `draft`, whose `path` leads to the value. */
-export function mistakeIn(form, draft, { path, kind, message, bound }) {
+export function mistakeIn(form, draft, mistake) {
+  const { path } = mistake;
   const follow = (keys) => keys.reduce((object, key) => object?.[key], draft);
   const input =
     controlFor(form, follow(path.slice(0, -1)), path.at(-1)) ?? controlFor(form, follow(path));
+  return worded(input, mistake);
+}
+
+function worded(input, { path, kind, message, bound }) {
   const factor = input ? bindings.get(input).factor : 1;
   const limit = `${significant(bound * factor, 6)}${factor === 100 ? "%" : ""}`;
   const text = kind in BOUNDS ? `It must be ${BOUNDS[kind]} ${limit}` : (WORDINGS[kind] ?? message);
   if (input) return at(input, text);
   const words = path.map((key) => (typeof key === "number" ? key + 1 : key.replaceAll("_", " ")));
-  return { label: sentence(words.join(" ")).slice(0, -1), text };
+  return { label: capitalised(words.join(" ")), text };
 }
 
-/** Puts a refusal such as "body.url: …; body.name: …" at the fields that it names. */
-export const explain = (form, message) =>
-  message.split(/; (?=body\b)/).map((part) => {
-    const [, key, rest] = /^(?:body(?:\.(\w+)[^:]*)?: )?(.*)$/s.exec(part) ?? [];
-    const text = rest.replace(/^Value error, /, "").replace(/^(Input|String) should/, "It should");
-    const input = key && controls(form).find((each) => bindings.get(each)?.key === key);
-    return input ? at(input, text) : { text };
-  });
+const controlNamed = (form, key) => controls(form).find((each) => bindings.get(each)?.key === key);
+
+/** `texts` says what is wrong with each key of a small form. Those that are false are left out. */
+export const mistakesByKey = (form, texts) =>
+  Object.entries(texts)
+    .filter(([, text]) => text)
+    .map(([key, text]) => (controlNamed(form, key) ? at(controlNamed(form, key), text) : { text }));
+
+/** What an error thrown by a form's `submit` has to say, at the fields that it names. */
+export function explain(form, error) {
+  if (error instanceof Mistakes) return error.found;
+  const named = error.mistakes?.map((each) => worded(controlNamed(form, each.path[0]), each));
+  return named ?? [{ text: error.message }];
+}
 
 let count = 0;
 
