@@ -69,7 +69,7 @@ function askToSilence(id) {
   // Work on sensors is the usual reason, and it must not hide an earthquake.
   const kinds = ["residual", "sensor", "silence", "clock", "unassessed"];
   const body = {
-    seconds: DURATIONS[0][0],
+    seconds: Number(DURATIONS[0][0]),
     kinds: kinds.filter((kind) => alertKinds.has(kind)),
     start: "",
   };
