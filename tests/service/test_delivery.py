@@ -92,7 +92,7 @@ def test_an_unanswered_alert_brings_a_reminder_then_a_second_receiver(service, r
     sent, reminder, *_ = heard(own, "unanswered", 2)
     assert (sent["type"], reminder["type"]) == ("alert.firing", "alert.reminder")
     [escalated] = heard(own, "unanswered", 1, path="/second")
-    assert escalated["timestamp"] >= reminder["timestamp"]
+    assert (escalated["escalation"], sent["escalation"]) == (True, False)
 
     path = f"/v1/structures/unanswered/alerts/{sent['data']['id']}"
     service.http.post(f"{path}/acknowledge")

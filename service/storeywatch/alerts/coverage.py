@@ -6,9 +6,6 @@ from storeywatch.alerts.engine import KINDS
 from storeywatch.alerts.rule import duration, listed
 from storeywatch.domain.receiver import Route, weakness
 
-_FAILURES = 3
-"""Consecutive failed attempts after which a receiver counts as failing."""
-
 
 def uncovered(routes: Sequence[Route], structures: Collection[str]) -> list[str]:
     """Critical alerts that would reach nobody at once. It names no receiver."""
@@ -23,7 +20,7 @@ def uncovered(routes: Sequence[Route], structures: Collection[str]) -> list[str]
         for kind, found in takers.items():
             if not (own := [route for route in found if route.receiver.covers(id)]):
                 troubles.setdefault("have no receiver", []).append(kind)
-            elif all(route.health.failures >= _FAILURES for route in own):
+            elif all(route.health.reaches_nobody for route in own):
                 trouble = "cannot be delivered: every receiver of them keeps failing"
                 troubles.setdefault(trouble, []).append(kind)
         for trouble, kinds in troubles.items():
@@ -38,9 +35,9 @@ def problems(route: Route, structures: Collection[str], now: float) -> Iterator[
     receiver, health = route.receiver, route.health
     if health.gone:
         yield "It answered 410 Gone, so it is disabled. Enable it once it is mended."
-    elif health.failures >= _FAILURES and health.failing_since:
-        lasted = duration(now - health.failing_since)
-        yield f"It keeps failing: {health.failures} attempts in {lasted}, lately {health.detail}."
+    for label, failing in () if health.gone else health.lasting.items():
+        attempts = f"{failing.attempts} attempts in {duration(now - failing.since)}"
+        yield f"Sending to {label} keeps failing ({attempts}): {failing.detail.rstrip('.')}."
     if receiver.format == "heartbeat":
         return
     if not any(receiver.passes(kind, rule.severity) for kind, rule in KINDS.items()):

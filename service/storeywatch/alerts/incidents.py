@@ -16,7 +16,7 @@ from storeywatch.domain.alert import (
 
 _TIMELINE_ENTRIES = 100
 """An alert keeps its first entry and this many of the latest, since every message carries them."""
-_NEWS: tuple[TimelineAction, ...] = ("fired", "confirmed", "spread", "worse")
+NEWS: tuple[TimelineAction, ...] = ("fired", "confirmed", "spread", "worse")
 """The steps that are sent to receivers. Each needs a new acknowledgement."""
 
 
@@ -57,9 +57,9 @@ class Incidents:
             return
         else:
             news = news or _news(before, alert)
-            alert = alert.model_copy(update={"revision": alert.revision + (news in _NEWS)})
+            alert = alert.model_copy(update={"revision": alert.revision + (news in NEWS)})
         self.firing[key] = alert = _noted(alert, news, now, alert.summary) if news else alert
-        self._changes.append(Change(alert, news in _NEWS))
+        self._changes.append(Change(alert, news in NEWS))
 
     def announce(self, kind: str, time: float, **fields: Any) -> None:
         """Sends a message that opens no alert."""
@@ -92,6 +92,21 @@ class Incidents:
             link=f"/#/structures/{self._structure}/{page}",
             **fields,
         )
+
+
+def trial(structure: str, by: str, now: float, baseline: str | None = None) -> Alert:
+    """A test alert, which is sent but not stored."""
+    return Alert(
+        id=new_id(),
+        structure=structure,
+        kind="sensor",
+        severity="warning",
+        summary=f"Test alert sent by {by}. It says nothing about the building",
+        started=now,
+        baseline=baseline,
+        link=f"/#/structures/{structure}" if structure else "/#/settings",
+        test=True,
+    )
 
 
 def resolved(

@@ -1,84 +1,160 @@
-"""Deliveries in the form that each kind of receiver takes."""
+"""Messages in the form that each kind of receiver takes."""
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 
 from standardwebhooks.webhooks import Webhook
 
-from storeywatch.domain.alert import Alert
-from storeywatch.domain.jobs import Delivery
+from storeywatch.alerts.policy import Message
+from storeywatch.alerts.rule import duration
 
 _JSON = {"content-type": "application/json"}
+_SLACK_SECTION = 3000
+"""Characters in a block of text."""
+_LONGEST_NAME = 50
+"""Bytes of a building's name in a headline. Opsgenie takes 130 characters in all."""
 
 
-def alert_of(delivery: Delivery, public_url: str) -> Alert:
-    alert = Alert.model_validate_json(delivery.alert)
-    return alert.model_copy(update={"link": public_url.rstrip("/") + alert.link})
+@dataclass(frozen=True)
+class Text:
+    title: str
+    body: str
+    count: int
+    """How many of the messages, from the first, it tells of."""
 
 
-def webhook(delivery: Delivery, secret: str, public_url: str) -> tuple[dict[str, str], bytes]:
-    """Headers and body. Between attempts only the signature and its timestamp change."""
+def webhook(message: Message, secret: str, public_url: str) -> tuple[dict[str, str], bytes]:
+    """Headers and body."""
+    data = message.alert.model_dump(mode="json") | {"link": link(message, public_url)}
+    first = datetime.fromtimestamp(message.time, UTC).isoformat()
     body = json.dumps(
-        {
-            "type": delivery.type,
-            "timestamp": datetime.fromtimestamp(delivery.created, UTC).isoformat(),
-            "data": alert_of(delivery, public_url).model_dump(mode="json"),
-        }
+        {"type": message.type, "timestamp": first, "escalation": message.is_escalation}
+        | {"data": data}
     )
     now = datetime.now(UTC)
     headers = {
-        "webhook-id": delivery.id,
+        "webhook-id": message.id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(secret).sign(delivery.id, now, body),
+        "webhook-signature": Webhook(secret).sign(message.id, now, body),
     }
     return _JSON | headers, body.encode()
 
 
-def slack(deliveries: Sequence[Delivery], public_url: str) -> tuple[dict[str, str], bytes]:
+def slack(messages: Sequence[Message], public_url: str) -> tuple[dict[str, str], bytes]:
     """Users' names go in plain text, where Slack gives no meaning to stars, links or mentions."""
     lines, blocks = [], []
-    for delivery in deliveries:
-        alert = alert_of(delivery, public_url)
-        text = escape(f"{_headline(delivery, alert)}. {_news(alert)}", quote=False)[:3000]
-        baseline = f"Baseline {alert.baseline}. " if alert.baseline else ""
-        link = f"{baseline}<{escape(alert.link, quote=False)}|See the evidence>"
+    for message in messages:
+        words = f"{_headline(message)}. {_news(message)}\n{_whereabouts(message)}"
+        text = escape(words, quote=False)[:_SLACK_SECTION]
+        baseline = f"Baseline {message.alert.baseline}. " if message.alert.baseline else ""
+        foot = f"{baseline}<{escape(link(message, public_url), quote=False)}|See the evidence>"
         lines.append(text)
         blocks += [
             {"type": "section", "text": {"type": "plain_text", "text": text}},
-            {"type": "context", "elements": [{"type": "mrkdwn", "text": link}]},
+            {"type": "context", "elements": [{"type": "mrkdwn", "text": foot}]},
         ]
     return _JSON, json.dumps({"text": "\n".join(lines), "mrkdwn": False, "blocks": blocks}).encode()
 
 
-def plain(deliveries: Sequence[Delivery], public_url: str) -> tuple[str, str]:
-    """A title and a body, for e-mail, SMS and pagers."""
-    alerts = [alert_of(delivery, public_url) for delivery in deliveries]
-    if len(alerts) == 1:
-        return _headline(deliveries[0], alerts[0]), f"{_news(alerts[0])}\n{alerts[0].link}"
-    critical = sum(alert.severity == "critical" and alert.state == "firing" for alert in alerts)
-    parts = [
-        f"{_headline(delivery, alert)}. {_news(alert)}\n{alert.link}"
-        for delivery, alert in zip(deliveries, alerts, strict=True)
+def plain(messages: Sequence[Message], public_url: str, room: int) -> Text:
+    """For e-mail, SMS and pagers, within `room` bytes of UTF-8 for the title and body together.
+
+    Several messages lose their detail until they fit. If even their headlines do not, it takes
+    as many as do.
+    """
+    if len(messages) == 1:
+        return _single(messages[0], public_url, room)
+    forms: list[Callable[[Message], str]] = [
+        lambda m: f"{_headline(m)}. {_news(m)}\n{_whereabouts(m)}\n{link(m, public_url)}\n",
+        lambda m: f"{_headline(m, with_id=True)}. {_news(m)}",
+        lambda m: _headline(m, with_id=True),
     ]
-    return f"storeywatch: {len(alerts)} messages, {critical} critical", "\n\n".join(parts)
+    foot = f"{public_url.rstrip('/')}/#/alerts"
+    spare = room - _size(_digest_title(messages), foot)
+    for form in forms:
+        lines, used = [], 0
+        for line in map(form, messages):
+            if (used := used + _size(line)) > spare:
+                break
+            lines.append(line)
+        if len(lines) == len(messages):
+            break
+    if len(lines) < 2:
+        return _single(messages[0], public_url, room)
+    return Text(_digest_title(messages[: len(lines)]), "\n".join([*lines, foot]), len(lines))
 
 
-def _headline(delivery: Delivery, alert: Alert) -> str:
-    if delivery.type == "event.felt":
-        return f"Earthquake at {alert.structure}"
-    state: str = "test" if alert.test else alert.severity if alert.state == "firing" else "resolved"
-    if delivery.type == "alert.reminder":
+def link(message: Message, public_url: str) -> str:
+    return public_url.rstrip("/") + message.alert.link
+
+
+def _single(message: Message, public_url: str, room: int) -> Text:
+    """The news comes first, but is cut to leave room for the link if half of the room remains."""
+    title, news = _cut(_headline(message), room // 2), _news(message)
+    rest = [_whereabouts(message), link(message, public_url)]
+    while rest and room - _size(title, *rest) < min(_size(news), room // 2):
+        del rest[0]
+    return Text(title, "\n".join([_cut(news, room - _size(title, *rest)), *rest]), 1)
+
+
+def _size(*lines: str) -> int:
+    return sum(len(line.encode()) + len("\r\n") for line in lines)
+
+
+def _cut(text: str, most: int) -> str:
+    """To `most` bytes."""
+    data = text.encode()
+    return text if len(data) <= most else data[: max(most - 3, 0)].decode(errors="ignore") + "..."
+
+
+def _digest_title(messages: Sequence[Message]) -> str:
+    if len({message.alert.structure for message in messages}) == 1:
+        return f"{_headline(messages[0])}, and {len(messages) - 1} more"
+    return f"storeywatch: {len(messages)} messages, {sum(m.is_urgent for m in messages)} critical"
+
+
+def _headline(message: Message, with_id: bool = False) -> str:
+    alert, building = message.alert, message.review.building
+    name = _cut(" ".join((building.name or building.id).split()), _LONGEST_NAME)
+    name += f" ({building.id})" if with_id and name != building.id else ""
+    if alert.test:
+        return f"Test alert for {name}" if name else "Test alert"
+    if message.type == "event.felt":
+        return f"Earthquake at {name}"
+    state: str = alert.severity
+    if alert.state == "resolved":
+        state = f"{state}, already resolved" if message.is_first else "resolved"
+    elif message.unanswered is not None:
         state += ", not acknowledged"
-    elif alert.state == "firing" and alert.revision > 1:
+    elif alert.revision > 1 and not message.is_first:
         news = [entry.what for entry in alert.timeline if entry.revision == alert.revision]
         state += f", {news[0] if news else 'worse'}"
-    return f"{state.capitalize()}: {alert.kind} alert for {alert.structure}"
+    return f"{state.capitalize()}: {alert.kind} alert for {name}"
 
 
-def _news(alert: Alert) -> str:
-    if alert.state == "firing" or not alert.timeline:
-        return alert.summary
-    end = alert.timeline[-1]
-    return f"{end.text.rstrip('.')}{f' ({end.by})' if end.by else ''}. It was: {alert.summary}"
+def _news(message: Message) -> str:
+    alert, review = message.alert, message.review
+    if alert.state == "firing":
+        if message.unanswered is not None:
+            return (
+                f"Nobody has acknowledged this for {duration(message.unanswered)}. {alert.summary}"
+            )
+        answer = alert.acknowledged
+        return f"{alert.summary}. Acknowledged by {answer.by}" if answer else alert.summary
+    end = next(entry for entry in reversed(alert.timeline) if entry.what == "resolved")
+    text = f"{end.text.rstrip('.')}{f' ({end.by})' if end.by else ''}. It was: {alert.summary}"
+    others = [each for each in review.building.firing if review.receiver.wants(each)]
+    kinds = sorted({each.kind for each in others if each.severity == "critical"})
+    return f"Still critical: {', '.join(kinds)}. {text}" if kinds else text
+
+
+def _whereabouts(message: Message) -> str:
+    """Where and when. The time is in the server's zone, which it names."""
+    building = message.review.building
+    name = f"{building.name} ({building.id})" if building.name else building.id
+    since = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(message.alert.started))
+    return ", ".join(filter(None, (name, building.address, f"since {since}")))

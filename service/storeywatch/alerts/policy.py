@@ -1,153 +1,267 @@
-"""The notification policy: who is told what, given what is true now and what they were told.
+"""The notification policy: what a recipient is owed, given what is true now and what they know.
 
-Receivers are brought up to the present state of each alert. So the end of a silence, a new
-receiver, a reminder and a deleted building are all one case.
+It is asked just before each attempt. So a retry, a reminder, the end of a silence, an edited
+filter and a deleted building are all one case, and nothing that was decided earlier goes stale.
 """
 
+import dataclasses
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from storeywatch.alerts.incidents import resolved
-from storeywatch.domain.alert import Alert, Silence
-from storeywatch.domain.jobs import Delivery
-from storeywatch.domain.receiver import Route
+from storeywatch.alerts.incidents import NEWS, resolved
+from storeywatch.domain.alert import Alert, Severity, Silence, unsilenced_from
+from storeywatch.domain.jobs import Notification
+from storeywatch.domain.receiver import Receiver
 
+GIVE_UP_SECONDS = 3 * 86_400.0
+"""Long enough for a receiver that fails on a Friday night."""
 _REMINDING = 86_400.0
 """s for which reminders go on."""
-_ORDERED = 4 * 86_400.0
-"""s after its resolution for which an alert's last message may still be waiting in a queue."""
+_LATEST = 86_400.0
+"""s after its end within which a change of an alert may still come, from a notifier that died."""
+_LONGEST_WAIT = 600.0
+"""s between attempts."""
+
+MessageType = Literal[
+    "alert.firing", "alert.reminder", "alert.acknowledged", "alert.resolved", "event.felt"
+]
 
 
-class Sent(Struct, array_like=True):
+class Told(Struct):
+    """What a recipient knows of a firing alert. Times here are by the wall clock."""
+
+    alert: str
+    """JSON, for when its building has been deleted."""
     revision: int
+    """0 if every attempt failed. One may have arrived all the same, so the end must follow."""
     time: float
+    """Of the last message."""
     reminders: int = 0
+    acknowledged: bool = False
 
 
-class LogEntry(Struct):
-    """What has been sent about one alert key of a structure. Times are by the wall clock."""
-
-    id: str = ""
-    """The id of the latest alert with this key."""
-    alert: str | None = None
-    """That alert as JSON, until receivers are told that it is resolved."""
-    since: float = 0.0
-    """When it began to wait for an acknowledgement, or was resolved."""
-    sent: dict[str, Sent] = {}
-    """What each receiver was last sent about that alert, by the receiver's address."""
-    last: dict[str, str] = {}
-    """The id of the last delivery to each receiver, which the next one must follow."""
+class Retry(Struct):
+    since: float
+    due: float
+    attempts: int
+    row: str = ""
+    """Its row in the delivery log, as JSON."""
 
 
-NotificationLog = dict[str, LogEntry]
+class PagerIncident(Struct):
+    """A building's incident at a pager."""
+
+    number: int = 0
+    severity: Severity | None = None
+    """None while there is none."""
+    opened: float | None = None
+    """None until the pager has taken it."""
+    acknowledged: bool = False
+    closing: list[int] = []
+    """The numbers of earlier incidents that are still to be resolved."""
+
+
+class Account(Struct):
+    """One recipient's knowledge of one building."""
+
+    unsent: list[Notification] = []
+    """Alerts as they fired, so that one which soon resolves is not missed."""
+    told: dict[str, Told] = {}
+    ended: dict[str, float] = {}
+    """When they heard the last of an alert, since its changes may still be on their way."""
+    retries: dict[str, Retry] = {}
+    """By the message's id."""
+    incident: PagerIncident = field(default_factory=PagerIncident)
+
+
+Ledger = dict[str, Account]
+"""What a receiver's recipients know of one building, by the recipient's key."""
+
+
+@dataclass(frozen=True)
+class Building:
+    """A building as it is now."""
+
+    id: str
+    name: str | None = None
+    address: str | None = None
+    alerts: Mapping[str, Alert] = dataclasses.field(default_factory=dict)
+    """By id: those that are firing, and those that the ledger names."""
+    silences: Sequence[Silence] = ()
+
+    @property
+    def firing(self) -> list[Alert]:
+        return [alert for alert in self.alerts.values() if alert.state == "firing"]
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    """It follows from the content, so every attempt has the same."""
+    type: MessageType
+    alert: Alert
+    review: "Review"
+    time: float
+    """Of the first attempt."""
+    is_first: bool
+    """The recipient has heard nothing of this alert."""
+    unanswered: float | None = None
+    """In a reminder or an escalation: the s for which nobody has acknowledged."""
+
+    @property
+    def is_escalation(self) -> bool:
+        return self.type == "alert.firing" and self.unanswered is not None
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.alert.severity == "critical" and self.type != "alert.resolved"
 
 
 @dataclass
-class Policy:
-    """One review of one structure. It changes `history`, and fills `deliveries` and `again`."""
+class Review:
+    """One look at one account, which it keeps up to date."""
 
-    history: NotificationLog
-    routes: Sequence[Route]
-    silences: Sequence[Silence]
+    account: Account
+    receiver: Receiver
+    building: Building
     now: float
-    deliveries: list[tuple[str, Delivery]] = field(default_factory=list)
-    """Each with the name of its receiver."""
+    pager: bool = False
+    """Only a pager is told of acknowledgements."""
     again: float = math.inf
-    """When the next review is due."""
+    """After `owed`: when more will be."""
 
-    def forward(self, alert: Alert, created: float, stored: Mapping[str, Alert]) -> None:
-        """Sends a change as it was made, so that an alert that soon resolves is not missed.
+    def owed(self) -> list[Message]:
+        """Each alert's messages in order, and the alerts of one key in the order that they came."""
+        account, present = self.account, self.building.alerts
+        self.again = math.inf
+        account.ended = {k: at for k, at in account.ended.items() if self.now - at < _LATEST}
+        kept = [(each, Alert.model_validate_json(each.alert)) for each in account.unsent]
+        kept = [(each, alert) for each, alert in kept if self._is_news(alert, each.created)]
+        account.unsent = [each for each, _ in kept]
+        known = {id: Alert.model_validate_json(told.alert) for id, told in account.told.items()}
+        changes: dict[str, dict[int, Alert]] = {}
+        for _, alert in sorted(kept, key=lambda pair: pair[0].created):
+            known[alert.id] = changes.setdefault(alert.id, {})[alert.revision] = alert
+        known |= {alert.id: alert for alert in self.building.firing}
+        alerts = [
+            present.get(id) or (last if is_notice(last) else self._deleted(last))
+            for id, last in known.items()
+        ]
+        return [
+            message
+            for alert in sorted(alerts, key=lambda alert: alert.state == "firing")
+            if self.receiver.wants(alert) and not self._is_silenced(alert)
+            for message in self._about(alert, changes.get(alert.id, {}))
+        ]
 
-        Changes can pass one another, as when a notifier dies with one in hand. One is dropped only
-        if receivers know better: that its alert is over, or that a later one of its key is firing.
-        """
-        if not alert.test and any(s.holds(alert.kind, created) for s in self.silences):
-            return
-        if alert.test or alert.severity == "info":
-            for route in self.routes:
-                if route.receiver.wants(alert):
-                    kind = "alert.firing" if alert.test else "event.felt"
-                    delivery = Delivery(f"msg_{alert.id}", kind, alert.model_dump_json(), self.now)
-                    self.deliveries.append((route.name, delivery))
-            return
-        logged = self.history.get(alert.key, LogEntry())
-        other = stored.get(logged.id) if logged.alert and logged.id != alert.id else None
-        if other and other.state == "resolved" and not self._is_silenced(other.kind):
-            self._notify_resolved(other, logged)
-        outdated = (logged.id == alert.id) == (logged.alert is None)
-        if alert.state == "firing" and not outdated and not self._is_silenced(alert.kind):
-            self._notify_firing(alert, timers=False)
+    def is_ready(self, message: Message) -> bool:
+        """False while a message that failed waits for its next attempt."""
+        retry = self.account.retries.get(message.id)
+        return retry is None or self._is_due(retry.due)
 
-    def review(self, firing: Iterable[Alert], stored: Mapping[str, Alert]) -> None:
-        """`stored` has the present state of the alerts that receivers believe to be firing."""
-        for key, logged in list(self.history.items()):
-            if logged.alert is None:
-                if self.now - logged.since > _ORDERED:
-                    del self.history[key]
-                continue
-            alert = stored.get(logged.id) or resolved(
-                Alert.model_validate_json(logged.alert), self.now, self.now, "deleted"
-            )
-            if alert.state == "resolved" and not self._is_silenced(alert.kind):
-                self._notify_resolved(alert, logged)
-        for alert in firing:
-            logged = self.history.get(alert.key, LogEntry())
-            free = logged.alert is None or logged.id == alert.id
-            if not self._is_silenced(alert.kind) and free:
-                self._notify_firing(alert, timers=True)
+    def settle(self, message: Message) -> None:
+        """The message has arrived, or is given up."""
+        account, alert = self.account, message.alert
+        account.retries.pop(message.id, None)
+        if message.type == "alert.resolved" or is_notice(alert):
+            account.told.pop(alert.id, None)
+            account.ended[alert.id] = self.now
+        elif message.type == "alert.firing":
+            account.told[alert.id] = Told(alert.model_dump_json(), alert.revision, self.now)
+        elif message.type == "alert.reminder":
+            told = account.told[alert.id]
+            told.time, told.reminders = self.now, told.reminders + 1
+        else:
+            account.told[alert.id].acknowledged = True
 
-    def _is_silenced(self, kind: str) -> bool:
-        ends = [s.until for s in self.silences if s.holds(kind, self.now)]
+    def fail(self, message: Message, retry_after: float) -> Retry | None:
+        """None if it is given up, which an alert that is still firing never is."""
+        account, alert = self.account, message.alert
+        retry = account.retries.get(message.id)
+        if retry is None:
+            retry = account.retries[message.id] = Retry(self.now, self.now, 0)
+            if message.type == "alert.firing" and not is_notice(alert):
+                account.told.setdefault(alert.id, Told(alert.model_dump_json(), 0, self.now))
+        age = self.now - retry.since
+        if age > GIVE_UP_SECONDS and all(alert.id != each.id for each in self.building.firing):
+            self.settle(message)
+            return None
+        retry.attempts += 1
+        retry.due = self.now + max(min(max(1.0, age / 4), _LONGEST_WAIT), retry_after)
+        return retry
+
+    def _deleted(self, alert: Alert) -> Alert:
+        return resolved(alert, self.now, self.now, "deleted")
+
+    def _is_news(self, alert: Alert, created: float) -> bool:
+        told, silences = self.account.told.get(alert.id), self.building.silences
+        return (
+            self.receiver.wants(alert)
+            and alert.id not in self.account.ended
+            and (told is None or told.revision < alert.revision)
+            and (alert.test or not any(each.holds(alert.kind, created) for each in silences))
+        )
+
+    def _is_silenced(self, alert: Alert) -> bool:
+        ends = [each.end for each in self.building.silences if each.holds(alert.kind, self.now)]
         self.again = min([self.again, *ends])
-        return bool(ends)
+        return bool(ends) and not alert.test
 
-    def _notify_firing(self, alert: Alert, timers: bool) -> None:
-        logged = self.history.setdefault(alert.key, LogEntry())
-        answers = [entry.time for entry in alert.timeline if entry.what == "acknowledged"]
-        if logged.id != alert.id:
-            logged.id, logged.since, logged.sent = alert.id, self.now, {}
-        elif alert.acknowledged is None and max(answers, default=0.0) > logged.since:
-            logged.since = self.now  # worse news since the last acknowledgement
-        logged.alert = alert.model_dump_json()
-        waiting = timers and alert.severity == "critical" and alert.acknowledged is None
-        for route in self.routes:
-            receiver, sent = route.receiver, logged.sent.get(route.address)
-            if sent is None and not receiver.wants(alert):
-                continue
-            delay = receiver.escalate_after
-            if sent is None and delay and not (waiting and self._due(logged.since + delay)):
-                continue
-            if sent is None or sent.revision < alert.revision:
-                sent = logged.sent[route.address] = Sent(alert.revision, self.now)
-                self._send(route, logged, alert, "firing", f"r{alert.revision}")
-            every = receiver.remind_after
-            while waiting and every and self.now < logged.since + _REMINDING:
-                if not self._due(sent.time + every):
-                    break
-                sent.time, sent.reminders = self.now, sent.reminders + 1
-                self._send(route, logged, alert, "reminder", f"r{alert.revision}n{sent.reminders}")
-
-    def _due(self, time: float) -> bool:
+    def _is_due(self, time: float) -> bool:
         if time > self.now:
             self.again = min(self.again, time)
         return time <= self.now
 
-    def _notify_resolved(self, alert: Alert, logged: LogEntry) -> None:
-        for route in self.routes:
-            if route.address in logged.sent:
-                self._send(route, logged, alert, "resolved", "end")
-        logged.alert, logged.sent, logged.since = None, {}, self.now
+    def _about(self, alert: Alert, changes: Mapping[int, Alert]) -> Iterator[Message]:
+        told, receiver = self.account.told.get(alert.id), self.receiver
+        is_first = told is None or not told.revision
 
-    def _send(self, route: Route, logged: LogEntry, alert: Alert, what: str, suffix: str) -> None:
-        """The id follows from the content, so a review that is repeated sends nothing new."""
-        id, follows = f"msg_{alert.id}_{suffix}", logged.last.get(route.name)
-        logged.last[route.name] = id
-        text = alert.model_dump_json()
-        urgent = alert.severity == "critical"
-        delivery = Delivery(
-            id, f"alert.{what}", text, self.now, urgent, follows if follows != id else None
-        )
-        self.deliveries.append((route.name, delivery))
+        def message(
+            type: MessageType, about: Alert, suffix: str, unanswered: float | None = None
+        ) -> Message:
+            id = f"msg_{alert.id}{suffix}"
+            time = retry.since if (retry := self.account.retries.get(id)) else self.now
+            return Message(id, type, about, self, time, is_first, unanswered)
+
+        if is_notice(alert):
+            yield message("alert.firing" if alert.test else "event.felt", alert, "")
+            return
+        escalating = receiver.escalate_after if is_first else None
+        for revision in () if escalating else sorted(changes):
+            if revision < alert.revision or alert.state == "resolved":
+                yield message("alert.firing", changes[revision], f"_r{revision}")
+        if alert.state == "resolved":
+            if told or not escalating:
+                yield message("alert.resolved", alert, "_end")
+            else:
+                self.account.ended[alert.id] = self.now
+            return
+        since, suffix = self._unanswered_since(alert), f"_r{alert.revision}"
+        if escalating:
+            if since is not None and self._is_due(since + escalating):
+                yield message("alert.firing", alert, suffix, self.now - since)
+        elif told is None or told.revision < alert.revision:
+            yield message("alert.firing", alert, suffix)
+        elif since is not None and receiver.remind_after and self.now < since + _REMINDING:
+            if self._is_due(told.time + receiver.remind_after):
+                suffix += f"n{told.reminders + 1}"
+                yield message("alert.reminder", alert, suffix, self.now - since)
+        elif self.pager and alert.acknowledged and not told.acknowledged:
+            yield message("alert.acknowledged", alert, f"{suffix}a")
+
+    def _unanswered_since(self, alert: Alert) -> float | None:
+        """When a critical alert's unacknowledged news could first be sent."""
+        if alert.severity != "critical" or alert.acknowledged:
+            return None
+        answered = max((e.revision for e in alert.timeline if e.what == "acknowledged"), default=0)
+        news = (e.time for e in alert.timeline if e.what in NEWS and e.revision > answered)
+        return unsilenced_from(self.building.silences, alert.kind, next(news, alert.started))
+
+
+def is_notice(alert: Alert) -> bool:
+    """A test, or word of a harmless earthquake: one message, with no alert behind it."""
+    return alert.test or alert.severity == "info"

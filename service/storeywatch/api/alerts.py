@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from pydantic import AfterValidator, Field
 
 from storeywatch.alerts.engine import KINDS
-from storeywatch.alerts.incidents import new_id
+from storeywatch.alerts.incidents import trial
 from storeywatch.api.context import (
     STRUCTURE,
     Building,
@@ -122,17 +122,7 @@ def list_alerts(building: Building, page: Page, state: Literal["firing"] | None 
 def send_test_alert(building: Building, caller: Caller) -> Alert:
     """Goes to every receiver of this structure, and shows in the delivery log only."""
     id, now = building.keys.id, time.time()
-    alert = Alert(
-        id=new_id(),
-        structure=id,
-        kind="sensor",
-        severity="warning",
-        summary=f"Test alert sent by {caller.name}. It says nothing about the building",
-        started=now,
-        baseline=building.config.baseline,
-        link=f"/#/structures/{id}",
-        test=True,
-    )
+    alert = trial(id, caller.name, now, building.config.baseline)
     notification = Notification(alert.id, id, alert.model_dump_json(), now)
     outbox.post_now(building.db, notification)
     return alert

@@ -3,17 +3,21 @@
 import base64
 import secrets
 import time
+from contextlib import closing
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Query
 from pydantic import ValidationError
 
-from storeywatch.alerts import coverage
-from storeywatch.alerts.delivery import is_service
+from storeywatch.alerts import coverage, delivery, services
+from storeywatch.alerts.incidents import trial
+from storeywatch.alerts.policy import Account, Review
 from storeywatch.api.alerts import Kind
-from storeywatch.api.context import Id, Parts, Service
+from storeywatch.api.context import Caller, Id, Parts, Service
 from storeywatch.domain.alert import AlertKind, Severity
 from storeywatch.domain.errors import BadInputError, ConflictError, NotFoundError, describe
+from storeywatch.domain.jobs import Notification
 from storeywatch.domain.receiver import (
     Delay,
     DeliveryAttempt,
@@ -27,6 +31,8 @@ from storeywatch.domain.results import Result
 from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
 from storeywatch.domain.structure import Schema
 from storeywatch.store import outbox, receivers, structures
+from storeywatch.store.buildings import read_buildings
+from storeywatch.store.deliveries import DeliveryQueue
 
 router = APIRouter(prefix="/v1", tags=["administration"])
 
@@ -57,6 +63,8 @@ class ReceiverView(Result):
     name: str
     host: str | None
     """The host of its URL, since the rest may be a secret. For `apprise`, only the scheme."""
+    reaches: list[str]
+    """Its e-mail addresses and phone numbers; otherwise its service or host."""
     format: str
     kinds: tuple[AlertKind, ...]
     severities: tuple[Severity, ...]
@@ -75,6 +83,7 @@ class ReceiverView(Result):
             **route.receiver.model_dump(exclude={"url", "secret", "enabled"}),
             name=route.name,
             host=route.receiver.host,
+            reaches=[recipient.label for recipient in delivery.recipients(route.receiver)],
             enabled=route.enabled,
             warnings=list(coverage.problems(route, ids, time.time())),
             secret=secret,
@@ -94,6 +103,12 @@ class Deliveries(Result):
 
 def _routes(service: Parts) -> dict[str, Route]:
     return receivers.read_routes(service.db, service.settings.webhook)
+
+
+def _route(service: Parts, name: str) -> Route:
+    if (route := _routes(service).get(name)) is None:
+        raise NotFoundError(f"there is no receiver {name!r}")
+    return route
 
 
 def undeliverable(service: Parts, ids: list[str]) -> list[str]:
@@ -119,9 +134,7 @@ def put_receiver(name: Id, body: ReceiverRequest, service: Service) -> ReceiverV
 
 @router.patch("/receivers/{name}")
 def edit_receiver(name: Id, body: ReceiverChange, service: Service) -> ReceiverView:
-    change, route = body.model_dump(exclude_unset=True), _routes(service).get(name)
-    if route is None:
-        raise NotFoundError(f"there is no receiver {name!r}")
+    change, route = body.model_dump(exclude_unset=True), _route(service, name)
     if name == ENVIRONMENT_RECEIVER and change == {"enabled": True}:
         receivers.put_receiver(service.db, name, None, anew=not route.enabled)
         return _saved(service, name, None)
@@ -143,7 +156,7 @@ def _save(service: Parts, name: str, fields: dict[str, Any], show_secret: bool) 
     kept = before is not None and before.receiver.secret == receiver.secret
     if receiver.secret and not kept and (weak := weakness(receiver.secret)):
         raise BadInputError(f"secret: {weak}")
-    if receiver.format == "apprise" and not is_service(str(receiver.url)):
+    if receiver.format == "apprise" and services.plugin_for(str(receiver.url)) is None:
         raise BadInputError(
             "url: Apprise knows no such service, or a part that it needs is missing. For e-mail, "
             "write mailtos://user:password@host?to=name@example.org"
@@ -155,7 +168,7 @@ def _save(service: Parts, name: str, fields: dict[str, Any], show_secret: bool) 
 
 def _saved(service: Parts, name: str, secret: str | None) -> ReceiverView:
     ids = structures.list_structures(service.db)
-    outbox.review_firing(service.db, ids)
+    service.db.one(*DeliveryQueue(name).post([outbox.nudge()]))
     if (route := _routes(service).get(name)) is None:
         raise ConflictError(f"the receiver {name!r} was removed meanwhile")
     return ReceiverView.of(route, set(ids), secret)
@@ -171,6 +184,35 @@ def delete_receiver(name: Id, service: Service) -> None:
     _check_editable(name)
     if not receivers.delete_receiver(service.db, name):
         raise NotFoundError(f"there is no receiver {name!r}")
+    DeliveryQueue(name).forget(service.db)
+
+
+@router.post("/receivers/{name}/test")
+def try_receiver(name: Id, service: Service, caller: Caller) -> Deliveries:
+    """Sends one test to each of its recipients, now and only once, and says how each went."""
+    db, route = service.db, _route(service, name)
+    id = next(iter(route.receiver.structures), "")
+    alert = trial(id, caller.name, time.time())
+    change = Notification(alert.id, id, alert.model_dump_json(), alert.started)
+    building = replace(read_buildings(db, {id: {}})[id], alerts={})
+    receiver = route.receiver.model_copy(update={"format": "webhook"})  # a heartbeat wants none
+    sender, parcels = delivery.Sender(service.settings.public_url), list[delivery.Parcel]()
+    for recipient in delivery.recipients(route.receiver):
+        owed = Review(Account([change]), receiver, building, alert.started).owed()
+        parcels += sender.parcels(route, recipient, owed)
+    with closing(sender):
+        sent = delivery.send_all(parcels)
+    rows = [
+        delivery.log_row(
+            route, x, x.messages[0], 1, "delivered" if got.delivered else "abandoned", got.detail
+        )
+        for x, got in sent
+    ]
+    db.many([receivers.log_attempt(row) for row in rows])
+    health = delivery.health_after(route, [(x.recipient, got) for x, got in sent], time.time())
+    receivers.write_health(db, name, health)
+    db.one(*DeliveryQueue(name).post([outbox.nudge()]))  # what waits may now get through
+    return Deliveries(deliveries=rows, next=None)
 
 
 @router.get("/deliveries")

@@ -1,6 +1,7 @@
 """Alerts, what people do about them, and silences."""
 
 import time
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field, computed_field
@@ -12,7 +13,17 @@ AlertKind = str
 Severity = Literal["info", "warning", "critical"]
 Resolution = Literal["recovered", "revised", "person", "baseline", "deleted"]
 TimelineAction = Literal[
-    "fired", "confirmed", "spread", "worse", "updated", "acknowledged", "silenced", "resolved"
+    "fired",
+    "confirmed",
+    "spread",
+    "worse",
+    "updated",
+    "acknowledged",
+    "silenced",
+    "unsilenced",
+    "reminded",
+    "escalated",
+    "resolved",
 ]
 Note = Annotated[str, Field(max_length=2000)]
 
@@ -31,7 +42,7 @@ class TimelineEntry(Result):
     what: TimelineAction
     revision: int
     text: str = ""
-    """The alert's summary at that moment, or a person's note."""
+    """The alert's summary at that moment, a person's note, or the receiver that was chased."""
     by: str | None = None
 
 
@@ -66,7 +77,9 @@ class Alert(Result):
     closed: Remark | None = None
     """Set if a person resolved it, by hand or by activating another baseline."""
     silenced_until: float | None = None
-    """Set while a silence holds its messages back."""
+    """Set while silences hold back any further message."""
+    held: bool = False
+    """This revision came during those silences, so it has not been sent."""
     timeline: list[TimelineEntry] = []
     """Oldest first."""
 
@@ -100,6 +113,16 @@ class Silence(Result):
             return "ended"
         return "planned" if now < self.start else "active"
 
+    @property
+    def end(self) -> float:
+        return min(self.until, self.ended.time) if self.ended else self.until
+
     def holds(self, kind: AlertKind, at: float) -> bool:
-        end = min(self.until, self.ended.time) if self.ended else self.until
-        return kind in self.kinds and self.start <= at < end
+        return kind in self.kinds and self.start <= at < self.end
+
+
+def unsilenced_from(silences: Iterable[Silence], kind: AlertKind, at: float) -> float:
+    """The first moment from `at` on that no silence holds this kind back."""
+    for silence in sorted(silences, key=lambda each: each.start):
+        at = silence.end if silence.holds(kind, at) else at
+    return at

@@ -14,10 +14,14 @@ from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Schema
 
 Format = Literal["webhook", "slack", "apprise", "heartbeat"]
+Outcome = Literal["delivered", "retrying", "abandoned", "dropped"]
+"""`dropped` is a message that failed, and was no longer called for at its next attempt."""
 Delay = Annotated[float, Field(ge=1, le=86_400)]
 ServiceUrl = Annotated[str, Field(max_length=2083)]
 _SHORTEST_SECRET = 24
 """Bytes, as Standard Webhooks asks."""
+_FAILURES = 3
+"""Attempts in a row after which a recipient counts as failing."""
 _MAKE_ONE = "whsec_$(openssl rand -base64 32)"
 
 
@@ -91,19 +95,53 @@ def weakness(secret: str) -> str | None:
     return f"a webhook secret is base64 of at least {_SHORTEST_SECRET} bytes, such as {_MAKE_ONE}"
 
 
+@dataclass(frozen=True)
+class Recipient:
+    """One of the addresses that a receiver reaches. Each has its own record of what it knows."""
+
+    key: str
+    """It stays the same through edits that still reach them."""
+    label: str
+    """What may be shown."""
+    pager: bool = False
+    target: int | None = None
+    """Its place among the targets of an Apprise URL."""
+
+    @classmethod
+    def at(cls, identity: str, label: str, pager: bool = False, target: int | None = None) -> Self:
+        return cls(_digest(identity.encode()), label, pager, target)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+class Failing(Result):
+    since: float
+    attempts: int
+    detail: str
+    """Of the last one."""
+
+
 class Health(Result):
     """How deliveries to one address have gone lately. Times are by the wall clock."""
 
     address: str = ""
-    failing_since: float | None = None
-    failures: int = 0
-    """Attempts running."""
-    detail: str = ""
-    """Of the last one."""
+    failing: dict[str, Failing] = {}
+    """The recipients whose last attempts failed, by their labels."""
+    recipients: int = 1
     paused_until: float = 0.0
     """As its `Retry-After` asked."""
     gone: bool = False
     """It answered 410, which disables it."""
+
+    @property
+    def lasting(self) -> dict[str, Failing]:
+        return {label: each for label, each in self.failing.items() if each.attempts >= _FAILURES}
+
+    @property
+    def reaches_nobody(self) -> bool:
+        return len(self.lasting) >= self.recipients
 
 
 @dataclass(frozen=True)
@@ -113,13 +151,12 @@ class Route:
     name: str
     receiver: Receiver
     address: str
-    """Changes when the receiver knows nothing yet: it is new, moved or enabled again."""
+    """Changes when its health counts no more: it is new, moved or enabled again."""
     health: Health
 
     @classmethod
     def of(cls, name: str, receiver: Receiver, generation: bytes, health: Health) -> "Route":
-        digest = hashlib.sha256(str(receiver.url).encode() + generation).hexdigest()[:12]
-        address = f"{name}/{digest}"
+        address = f"{name}/{_digest(str(receiver.url).encode() + generation)}"
         return cls(name, receiver, address, health if health.address == address else Health())
 
     @property
@@ -128,17 +165,19 @@ class Route:
 
 
 class DeliveryAttempt(Result):
-    """A row of the delivery log: one message to one receiver, as of its latest attempt."""
+    """A row of the delivery log: one message to one recipient, as of its latest attempt."""
 
     time: float
     message: str
     """The `webhook-id`."""
     receiver: str
+    recipient: str = ""
+    """For an `apprise` receiver, which of those that it reaches."""
     structure: str
     alert: str
     type: str
     attempt: int
-    outcome: Literal["delivered", "retrying", "abandoned"]
+    outcome: Outcome
     detail: str
     kind: AlertKind | None = None
     revision: int | None = None

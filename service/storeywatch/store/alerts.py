@@ -7,20 +7,32 @@ overwrite the other, and is joined to it when it is read.
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from storeywatch.domain.alert import Acknowledgement, Alert, Silence, TimelineEntry
+from storeywatch.domain.alert import (
+    Acknowledgement,
+    Alert,
+    Remark,
+    Silence,
+    TimelineAction,
+    TimelineEntry,
+    unsilenced_from,
+)
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.store import outbox
 from storeywatch.store.database import Command, Database, atomic, guarded
-from storeywatch.store.keys import StructureKeys
+from storeywatch.store.keys import StructureKeys, structure_keys
 
 _CHUNK = 200
 """Alerts read at once while a list is filtered."""
-_MOST_ACKNOWLEDGEMENTS = 100
+_KEPT = 50
+"""An alert keeps this many of its first and last acknowledgements, and of its reminders."""
 
+_Item = TypeVar("_Item")
 _acknowledgements = TypeAdapter(list[Acknowledgement])
+_entries = TypeAdapter(list[TimelineEntry])
 
 
 def write_alert(keys: StructureKeys, alert: Alert) -> list[Command]:
@@ -38,7 +50,8 @@ def read_alerts(
     commands: list[Command] = []
     for keys, ids in wanted:
         if ids:
-            commands += [("HMGET", keys(name), *ids) for name in ("alerts", "alerts:acknowledged")]
+            names = "alerts", "alerts:acknowledged", "alerts:chased"
+            commands += [("HMGET", keys(name), *ids) for name in names]
             commands.append(("HVALS", keys("silences")))
     replies, now = iter(db.many(commands)), time.time()
     found: list[list[Alert]] = []
@@ -46,42 +59,50 @@ def read_alerts(
         if not ids:
             found.append([])
             continue
-        texts, answers, silences = islice(replies, 3)
-        pairs = [
-            (Alert.model_validate_json(t), a) for t, a in zip(texts, answers, strict=True) if t
-        ]
+        *columns, silences = islice(replies, 4)
+        rows = [(Alert.model_validate_json(t), a, c) for t, a, c in zip(*columns, strict=True) if t]
         held = _parse_silences(keys, silences)
-        found.append([x if as_written else _joined(x, _parse(a), held, now) for x, a in pairs])
+        found.append([row[0] if as_written else _joined(*row, held, now) for row in rows])
     return found
 
 
-def _parse(stored: bytes | None) -> list[Acknowledgement]:
-    return _acknowledgements.validate_json(stored) if stored else []
-
-
 def _joined(
-    alert: Alert, answers: list[Acknowledgement], silences: list[Silence], now: float
+    alert: Alert, answered: bytes | None, chased: bytes | None, silences: list[Silence], now: float
 ) -> Alert:
-    timeline = [*alert.timeline]
+    answers = _acknowledgements.validate_json(answered or "[]")
+    timeline = [*alert.timeline, *_entries.validate_json(chased or "[]")]
     for each in answers:
         fields = {"revision": each.revision, "text": each.note, "by": each.by}
         timeline.append(TimelineEntry(time=each.time, what="acknowledged", **fields))
-    began = alert.timeline[0].time if alert.timeline else now
-    ended = now if alert.state == "firing" or not alert.timeline else alert.timeline[-1].time
-    for silence in silences:
-        if silence.holds(alert.kind, at := max(began, silence.start)) and at <= ended:
-            revision = max((e.revision for e in alert.timeline if e.time <= at), default=1)
-            fields = {"revision": revision, "text": silence.created.note, "by": silence.created.by}
-            timeline.append(TimelineEntry(time=at, what="silenced", **fields))
+    timeline += _silence_entries(alert, silences, now)
     current = [each.remark for each in answers if each.revision == alert.revision]
-    holding = [s.until for s in silences if s.holds(alert.kind, now) and alert.state == "firing"]
+    until = unsilenced_from(silences, alert.kind, now) if alert.state == "firing" else now
+    news = next((each.time for each in alert.timeline if each.revision == alert.revision), 0.0)
     return alert.model_copy(
         update={
             "acknowledged": current[-1] if current else None,
-            "silenced_until": max(holding, default=None),
+            "silenced_until": until if until > now else None,
+            "held": until > now and unsilenced_from(silences, alert.kind, news) > now,
             "timeline": sorted(timeline, key=lambda entry: entry.time),
         }
     )
+
+
+def _silence_entries(alert: Alert, silences: list[Silence], now: float) -> Iterator[TimelineEntry]:
+    """The beginning and the end of each silence, as far as they lie within the alert's life."""
+    began = alert.timeline[0].time if alert.timeline else now
+    ended = now if alert.state == "firing" or not alert.timeline else alert.timeline[-1].time
+
+    def entry(at: float, what: TimelineAction, remark: Remark | None) -> TimelineEntry:
+        revision = max((each.revision for each in alert.timeline if each.time <= at), default=1)
+        text, by = (remark.note, remark.by) if remark else ("", None)
+        return TimelineEntry(time=at, what=what, revision=revision, text=text, by=by)
+
+    for silence in silences:
+        if silence.holds(alert.kind, at := max(began, silence.start)) and at <= ended:
+            yield entry(at, "silenced", silence.created)
+            if silence.end <= ended:
+                yield entry(silence.end, "unsilenced", silence.ended)
 
 
 def read_alert(db: Database, keys: StructureKeys, id: str) -> Alert:
@@ -97,6 +118,12 @@ def read_firing(
     members = db.many([("SMEMBERS", keys("alerts:firing")) for keys in structures])
     wanted = [(keys, sorted(ids)) for keys, ids in zip(structures, members, strict=True)]
     return read_alerts(db, wanted, as_written)
+
+
+def with_firing(db: Database, ids: Sequence[str]) -> list[str]:
+    """Those of the structures that have a firing alert."""
+    counts = db.many([("SCARD", structure_keys(id)("alerts:firing")) for id in ids])
+    return [id for id, count in zip(ids, counts, strict=True) if count]
 
 
 def list_alerts(db: Database, keys: StructureKeys, skip: int, most: int) -> list[Alert]:
@@ -130,14 +157,29 @@ def newest_first(
 
 
 def acknowledge(db: Database, keys: StructureKeys, id: str, answer: Acknowledgement) -> None:
-    key = keys("alerts:acknowledged")
+    _append(db, keys("alerts:acknowledged"), id, _acknowledgements, answer, outbox.review(keys))
+
+
+def note_chase(db: Database, keys: StructureKeys, id: str, entry: TimelineEntry) -> None:
+    """Puts a reminder or an escalation on the alert's timeline."""
+    _append(db, keys("alerts:chased"), id, _entries, entry, [])
+
+
+def _append(
+    db: Database,
+    key: str,
+    id: str,
+    items: TypeAdapter[list[_Item]],
+    item: _Item,
+    also: Sequence[Command],
+) -> None:
     for _ in range(20):
         stored = db.one("HGET", key, id)
-        first, *rest = [*_parse(stored), answer]
-        text = _acknowledgements.dump_json([first, *rest[-_MOST_ACKNOWLEDGEMENTS:]])
-        if db.one(*guarded(key, id, stored or "", [("HSET", key, id, text)])):
+        found = [*items.validate_json(stored or "[]"), item]
+        text = items.dump_json([*found[:_KEPT], *found[_KEPT:][-_KEPT:]])
+        if db.one(*guarded(key, id, stored or "", [("HSET", key, id, text), *also])):
             return
-    raise UnavailableError("others keep acknowledging this alert")
+    raise UnavailableError("others keep adding to this alert")
 
 
 def put_silence(db: Database, keys: StructureKeys, silence: Silence) -> None:

@@ -33,7 +33,7 @@ def read_routes(db: Database, environment: Receiver | None) -> dict[str, Route]:
 
 
 def put_receiver(db: Database, name: str, receiver: Receiver | None, *, anew: bool) -> None:
-    """With `anew` its health is forgotten, and it hears again what is firing."""
+    """With `anew` its health is forgotten."""
     commands: list[Command] = []
     if receiver:
         commands.append(("HSET", RECEIVERS, name, receiver.model_dump_json()))
@@ -52,7 +52,8 @@ def write_health(db: Database, name: str, health: Health) -> None:
 
 def log_attempt(attempt: DeliveryAttempt) -> Command:
     """Replaces the row of the message's last attempt."""
-    message, more = f"{attempt.receiver}/{attempt.message}", int(attempt.outcome == "retrying")
+    message = f"{attempt.receiver}/{attempt.message}{attempt.recipient}"
+    more = int(attempt.outcome == "retrying")
     keys = [DELIVERIES, f"{DELIVERIES}:retrying"]
     return script("delivery", keys, message, attempt.model_dump_json(), more, _LOG_ROWS)
 

@@ -4,13 +4,12 @@ import threading
 import time
 from contextlib import suppress
 
-from storeywatch.alerts.delivery import Sender
+from storeywatch.alerts.delivery import Sender, health_after, recipients
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.receiver import Receiver, Route
 from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store import partitions, processes, receivers
 from storeywatch.store.database import Database
-from storeywatch.workers.dispatch import health_after
 
 BEAT_SECONDS = 60.0
 _LOOK_SECONDS = 2.0
@@ -49,6 +48,7 @@ class Watchdog:
         return roles >= set(WORKER_ROLES) and keeping_up and not self._db.is_full()
 
     def _beat(self, route: Route) -> None:
-        health = health_after(route, [self._sender.send(route.receiver, [])])
+        [recipient] = recipients(route.receiver)
+        health = health_after(route, [(recipient, self._sender.beat(route.receiver))], time.time())
         with suppress(UnavailableError):
             receivers.write_health(self._db, route.name, health)
