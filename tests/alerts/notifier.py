@@ -49,7 +49,7 @@ class Notifier:
             )
         severity = "critical" if kind in CRITICAL else "warning"
         self.incidents[id].fire(kind, kind, severity, now, now, summary=summary, **fields)
-        self._commit(id, also)
+        self.commit(id, also)
         return self.incidents[id].firing[kind].id
 
     def worsen(self, id, kind="damage"):
@@ -57,10 +57,10 @@ class Notifier:
 
     def resolve(self, id, kind="damage"):
         self.incidents[id].resolve(kind, time.time(), time.time(), "recovered")
-        self._commit(id, [])
+        self.commit(id)
 
-    def _commit(self, id, commands):
-        keys = structure_keys(id)
+    def commit(self, id, also=()):
+        keys, commands = structure_keys(id), list(also)
         for change in self.incidents[id].drain():
             commands += announced(keys, change, time.time())
         self.db.one(*atomic(keys("meta"), commands))

@@ -32,6 +32,19 @@ export function alertTitle({ kind, state, severity, confirmed }) {
   return `${kindTitle(kind)}, ${standing}`;
 }
 
+/** s by which an alert may follow its cause before both times are shown. */
+const PROMPT = 600;
+
+/** Lists are in the order of raising, which for a late upload is long after the shaking. */
+function raisedText({ started, timeline }) {
+  const raised = timeline[0]?.time ?? started;
+  const cause = Math.abs(raised - started) > PROMPT ? `, for samples of ${dateTime(started)}` : "";
+  return `Raised ${dateTime(raised)}${cause}`;
+}
+
+export const silencedText = ({ held, silenced_until }) =>
+  `${held ? "Not sent:" : "Further messages are"} silenced until ${dateTime(silenced_until)}`;
+
 export const alertList = (alerts) =>
   h(
     "ul.rows",
@@ -48,9 +61,9 @@ export function alertRow(alert, names) {
       "div",
       names && h("a", { href: buildingLink(structure) }, names.get(structure) ?? structure),
       h("p", sentence(alert.summary)),
-      h("small", badge(alertLook(alert), alertTitle(alert)), ` Since ${dateTime(alert.started)}`),
+      h("small", badge(alertLook(alert), alertTitle(alert)), ` ${raisedText(alert)}`),
       acknowledged && h("small", `Acknowledged by ${remarkText(acknowledged)}`),
-      silenced_until && h("small.late", `Not sent: silenced until ${dateTime(silenced_until)}`),
+      silenced_until && h("small.late", silencedText(alert)),
       resolved && h("small", resolutionText(alert)),
     ),
     h(
@@ -61,39 +74,45 @@ export function alertRow(alert, names) {
   );
 }
 
-function askAbout(alert, verb, options, advice, noteLabel) {
-  // An acknowledgement is of the news that the person saw.
-  const body = verb === "acknowledge" ? { revision: alert.revision } : {};
-  const send = () =>
-    request("POST", `${structurePath(alert.structure)}/alerts/${alert.id}/${verb}`, body);
-  askToChange(
-    { ...options, send },
-    h("p", sentence(alert.summary)),
-    hint(advice),
-    signature(body, noteLabel),
-  );
-}
+const alertPath = ({ structure, id }) => `${structurePath(structure)}/alerts/${id}`;
 
-export function acknowledgeButton(alert) {
-  const options = { title: "Acknowledge the alert", action: "Acknowledge", done: "Acknowledged" };
-  const open = () =>
-    askAbout(
-      alert,
-      "acknowledge",
-      options,
-      "This tells others that you have taken it on. The alert stays open.",
+/** An acknowledgement is of the news that the person saw. Worse news is shown, and asked about. */
+function askToAcknowledge(alert) {
+  const body = { revision: alert.revision };
+  const news = h("p", sentence(alert.summary));
+  const send = async () => {
+    const present = await request("POST", `${alertPath(alert)}/acknowledge`, body);
+    if (present.acknowledged || present.state === "resolved") return;
+    body.revision = present.revision;
+    news.textContent = sentence(present.summary);
+    throw new Error(
+      "not acknowledged, as worse news has just come. Read it, and acknowledge again",
     );
-  return (
-    mayOperate() &&
-    alert.state === "firing" &&
-    !alert.acknowledged &&
-    button("Acknowledge", open, "primary")
+  };
+  askToChange(
+    { title: "Acknowledge the alert", action: "Acknowledge", done: "Acknowledged", send },
+    news,
+    hint("This tells others that you have taken it on. The alert stays open."),
+    signature(body),
   );
 }
 
-export function resolveButton(alert) {
-  const options = { title: "Resolve the alert", action: "Resolve", done: "Resolving", grave: true };
-  const advice = "Do this after an inspection. If the cause is still seen, a new alert fires.";
-  const open = () => askAbout(alert, "resolve", options, advice, "What was found");
-  return mayOperate() && alert.state === "firing" && button("Resolve", open);
+function askToResolve(alert) {
+  const body = {};
+  const send = () => request("POST", `${alertPath(alert)}/resolve`, body);
+  askToChange(
+    { title: "Resolve the alert", action: "Resolve", done: "Resolving", grave: true, send },
+    h("p", sentence(alert.summary)),
+    hint("Do this after an inspection. If the cause is still seen, a new alert fires."),
+    signature(body, "What was found"),
+  );
 }
+
+export const acknowledgeButton = (alert) =>
+  mayOperate() &&
+  alert.state === "firing" &&
+  !alert.acknowledged &&
+  button("Acknowledge", () => askToAcknowledge(alert), "primary");
+
+export const resolveButton = (alert) =>
+  mayOperate() && alert.state === "firing" && button("Resolve", () => askToResolve(alert));

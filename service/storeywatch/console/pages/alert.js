@@ -18,12 +18,18 @@ import {
   alertTitle,
   resolutionText,
   resolveButton,
+  silencedText,
 } from "./alert-row.js";
 import { buildingLink, buildingPage, eventPath } from "./building.js";
 
 /** s of samples shown before and after a residual alert began. */
 const [LEAD, FOLLOW] = [5, 15];
-const STEPS = { worse: "Got worse" };
+const STEPS = {
+  worse: "Got worse",
+  unsilenced: "Silence ended",
+  reminded: "Reminder sent",
+  escalated: "Escalated",
+};
 
 const EVIDENCE = {
   damage: lossEvidence,
@@ -53,19 +59,22 @@ const timelineCard = ({ timeline }) =>
     null,
     h(
       "ol.timeline",
-      timeline.map(({ time, what, text, by }) =>
-        h(
-          "li",
-          h("small", dateTime(time)),
-          h(
-            "p",
-            h("strong", STEPS[what] ?? capitalised(what), by ? ` by ${by}. ` : ". "),
-            text && sentence(text),
-          ),
-        ),
-      ),
+      timeline.map((entry) => h("li", h("small", dateTime(entry.time)), step(entry, timeline))),
     ),
   );
+
+function step({ time, what, text, by, revision }, timeline) {
+  const chase = what === "reminded" || what === "escalated";
+  const overtaken =
+    what === "acknowledged" &&
+    timeline.some((other) => other.time < time && other.revision > revision);
+  const name = overtaken ? "Earlier news acknowledged" : (STEPS[what] ?? capitalised(what));
+  return h(
+    "p",
+    h("strong", name, chase && ` to ${text}`, by ? ` by ${by}. ` : ". "),
+    !chase && text && sentence(text),
+  );
+}
 
 function summary(alert) {
   const link = (rest) => buildingLink(alert.structure, rest);
@@ -81,7 +90,7 @@ function summary(alert) {
         "Acknowledged",
         alert.acknowledged ? remarkText(alert.acknowledged) : alert.state === "firing" && "Not yet",
       ],
-      ["Silenced until", alert.silenced_until && dateTime(alert.silenced_until)],
+      ["Notifications", alert.silenced_until && silencedText(alert)],
       ["Ended", alert.resolved && resolutionText(alert)],
     ]),
     h(

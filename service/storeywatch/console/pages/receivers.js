@@ -37,23 +37,26 @@ const FROM_ENVIRONMENT = "environment";
 
 export function receiversCard({ receivers, warnings }, structures) {
   const row = (receiver) => {
-    const { name, host, format, enabled } = receiver;
+    const { name, reaches, format, enabled } = receiver;
     return [
       [h("strong", name), " ", !enabled && badge("warning", "Off")],
       [
         FORMATS[format]?.[0] ?? format,
-        h("small", host),
+        h("small", reaches.join(", ")),
         receiver.warnings.map((warning) => h("small.late", sentence(warning))),
       ],
       format === "heartbeat" ? "None" : alertsOf(receiver),
       receiver.structures.join(", ") || "All",
-      name === FROM_ENVIRONMENT
-        ? h("small", "Set by STOREYWATCH_WEBHOOK_URL")
-        : h(
-            "div.tools",
-            button("Edit", () => askToSave(receivers, structures, receiver)),
-            button("Remove", () => askToRemove(name)),
-          ),
+      h(
+        "div.tools",
+        button("Test", () => askToTest(receiver)),
+        name === FROM_ENVIRONMENT
+          ? h("small", "Set by STOREYWATCH_WEBHOOK_URL")
+          : [
+              button("Edit", () => askToSave(receivers, structures, receiver)),
+              button("Remove", () => askToRemove(name)),
+            ],
+      ),
     ];
   };
   return card(
@@ -168,6 +171,20 @@ function askToSave(receivers, structures, stored) {
     url,
     filters,
     stored && h("div.choices", tick("enabled", "Send to this receiver")),
+  );
+}
+
+function askToTest({ name, reaches }) {
+  const send = async () => {
+    const { deliveries } = await request("POST", `v1/receivers/${name}/test`);
+    const failures = deliveries
+      .filter(({ outcome }) => outcome !== "delivered")
+      .map(({ recipient, detail }) => sentence(`not delivered to ${recipient || name}: ${detail}`));
+    if (failures.length) throw new Error(failures.join(" "));
+  };
+  askToChange(
+    { title: `Test ${name}`, action: "Send", send, done: "Delivered" },
+    h("p", `One test goes to ${reaches.join(", ")}, and may page whoever is on call.`),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { dateTime } from "../format.js";
+import { dateTime, NONE } from "../format.js";
 import { mayAdminister, session, signOut } from "../session.js";
 import { button, card, empty, page, table } from "../ui/blocks.js";
 import { badge } from "../ui/condition.js";
@@ -16,6 +16,7 @@ const OUTCOMES = {
   delivered: ["no_change_seen", "Delivered"],
   retrying: ["warning", "Retrying"],
   abandoned: ["inspect", "Given up"],
+  dropped: ["plain", "No longer needed"],
 };
 
 export function settingsPage() {
@@ -60,13 +61,15 @@ function logCard({ deliveries, turner }) {
       ),
       h("small", `Attempt ${attempt.attempt}: ${attempt.detail}`),
     ],
-    attempt.receiver,
-    h("a", { href: buildingLink(attempt.structure, "/alerts") }, attempt.structure),
+    [attempt.receiver, attempt.recipient && h("small", attempt.recipient)],
+    attempt.structure
+      ? h("a", { href: buildingLink(attempt.structure, "/alerts") }, attempt.structure)
+      : NONE,
     [attempt.summary, h("small", attempt.type)],
   ]);
   const nothing = empty(
     "Nothing has been sent yet",
-    "Send a test alert from a building's Alerts tab, and it shows here.",
+    "Test a receiver, or send a test alert from a building's Alerts tab.",
   );
   return card(
     "Delivery log",

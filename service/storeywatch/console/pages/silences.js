@@ -32,12 +32,11 @@ const kindsText = (kinds) =>
     ? "every kind"
     : kinds.map((kind) => kindTitle(kind).toLowerCase()).join(", ");
 
-/** What some active silences hold back, in a few words. */
-export function silenceText(silences) {
-  const kinds = [...new Set(silences.flatMap((silence) => silence.kinds))];
-  const until = Math.max(...silences.map((silence) => silence.until));
-  return `Silenced until ${dateTime(until)}: ${kindsText(kinds)}`;
-}
+/** What some active silences hold back, each with its own end. */
+export const silenceText = (silences) =>
+  silences
+    .map(({ until, kinds }) => `Silenced until ${dateTime(until)}: ${kindsText(kinds)}`)
+    .join(". ");
 
 /**
  * Of the building `id`, or else of the buildings in `names`.
