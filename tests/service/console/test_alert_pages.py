@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.service.harness import Receiver
 from tests.alerts.notifier import Notifier
-from tests.service.console.browsing import check_page, confirm, press, region
+from tests.service.console.browsing import check_page, confirm, press, region, visit
 
 
 @pytest.fixture
@@ -18,15 +18,9 @@ def predictor(api):
     return Notifier(api.db, SimpleNamespace(public_url=api.url), api.http)
 
 
-def show(page, api, path):
-    page.goto(f"{api.url}/#{path}")
-    page.get_by_label("Token", exact=True).fill(api.token)
-    press(page, "Sign in")
-
-
 def test_an_acknowledgement_that_worse_news_overtook_asks_again(page, api, predictor):
     id = predictor.fire("overtaken", "event")
-    show(page, api, f"/structures/overtaken/alerts/{id}")
+    visit(page, api, f"/structures/overtaken/alerts/{id}")
     press(page, "Acknowledge")
     predictor.fire("overtaken", "event", "Storey 2 has lost 60%", news="worse")
     dialog = page.get_by_role("dialog")
@@ -50,7 +44,7 @@ def test_each_silence_is_shown_and_only_held_alerts_are_called_unsent(page, api,
     now = time.time()
     predictor.incidents["hushed"].fire("drift", "drift", "critical", 1.6e9, now, summary="Late")
     predictor.commit("hushed")
-    show(page, api, "/alerts")
+    visit(page, api, "/alerts")
     rows = ["Late.*Raised .*for samples of .* 2020", "Held back.*Not sent", "Sent before.*Further"]
     expect(region(page, "Newest first").get_by_role("listitem")).to_have_text(
         [re.compile(row) for row in rows]
@@ -66,7 +60,7 @@ def test_a_receivers_own_test_shows_why_it_failed(page, api, predictor):
     with Receiver() as receiver:
         predictor.receiver("tried", f"{receiver.url}/hook")
         receiver.status = 403
-        show(page, api, "/settings")
+        visit(page, api, "/settings")
         press(region(page, "Receivers").get_by_role("row").filter(has_text="tried"), "Test")
         press(page.get_by_role("dialog"), "Send")
         expect(page.get_by_role("dialog")).to_contain_text("Not delivered to tried: HTTP 403")
