@@ -90,6 +90,8 @@ class MeasuredMode(Result):
     direction: ModeDirection
     change: float | None = None
     """The frequency's relative change from the baseline; null for a mode that it lacks."""
+    baseline_frequency: float | None = None
+    """Hz, exactly as the baseline holds it, whatever the weather. It tells which mode this is."""
     shape: dict[str, float] = {}
     """Each channel's signed motion in this mode, with 1 for the greatest."""
 
