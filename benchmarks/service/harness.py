@@ -145,7 +145,8 @@ class Service:
         reply = self.http.put(path, json=structure.model_dump(mode="json"))
         assert reply.status_code == 200, reply.text
         if baseline is not None:
-            reply = self.http.put(f"{path}/baseline", content=baseline.to_bytes())
+            file = baseline.to_bytes()
+            reply = self.http.put(f"{path}/baseline?accept_warnings=true", content=file)
             assert reply.status_code == 200, reply.text
 
     def post(self, id, frame):

@@ -81,7 +81,7 @@ class Story:
             if run["state"] != "done":
                 raise UnavailableError(f"commissioning {run['state']}: {run['error']}")
             path = _path(site, f"/baselines/{run['baseline']}/activate")
-            self._call("POST", path, json={"note": "The demo"})
+            self._call("POST", path, json={"note": "The demo", "accept_warnings": True})
             self._out.print(f"   {site.structure.name}: baseline {run['baseline']} is active.")
 
     def _earthquake(self) -> None:
