@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from storeywatch.api.access import ADMINISTRATOR, Access
-from storeywatch.api.errors import BusyError, UnauthorizedError, error_json, error_response
+from storeywatch.api.errors import BusyError, UnauthorizedError, error_json, refusal
 from storeywatch.domain import limits
 from storeywatch.domain.errors import StoreywatchError, TooLargeError
 from storeywatch.store.tokens import Grant
@@ -48,7 +48,7 @@ class Gate:
                 raise BusyError(f"the service takes {self._most} connections at once")
             _check_size(int(connection.headers.get("content-length", 0)), most_bytes)
         except StoreywatchError as error:
-            await error_response(error)(scope, receive, send)
+            await refusal(error, connection)(scope, receive, send)
             return
         if scope["type"] == "http":
             # Curl's default is a form.
@@ -69,9 +69,9 @@ class Gate:
     async def _close_if_revoked(self, grant: Grant, send: Send) -> None:
         """A WebSocket that sends nothing is never checked again by its route."""
         await self._access.until_revoked(grant)
-        refusal = error_json(UnauthorizedError.code, "the token is unknown or revoked")
+        revoked = error_json(UnauthorizedError.code, "the token is unknown or revoked")
         with suppress(OSError, RuntimeError):  # it has closed meanwhile
-            await send({"type": "websocket.send", "text": refusal})
+            await send({"type": "websocket.send", "text": revoked})
             await send({"type": "websocket.close", "code": 1008})
 
 
