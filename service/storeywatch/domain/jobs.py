@@ -186,21 +186,6 @@ class Notification(Struct, frozen=True):
     id: str
     structure: str
     alert: str
-    """JSON."""
+    """JSON; empty if it only asks what the structure's receivers are owed."""
     created: float
     """By the wall clock."""
-
-
-class Delivery(Struct, frozen=True):
-    """A message to one receiver."""
-
-    id: str
-    type: str
-    alert: str
-    """JSON."""
-    created: float
-    """By the wall clock."""
-    urgent: bool = False
-    follows: str | None = None
-    """The id of the delivery that must arrive first."""
-    attempts: int = 0

@@ -18,7 +18,7 @@ from storeywatch.domain.units import GRAVITY
 from storeywatch.store.database import Command, Database, guarded, script, wake
 from storeywatch.store.keys import ALL_PARTITIONS, PartitionKeys, StructureKeys, structure_keys
 
-Queue = Lane | Literal["outbox", "reviews", "deliveries"]
+Queue = Lane | Literal["outbox", "deliveries"]
 CLAIM_SECONDS = 10.0
 """After this long without renewal, another worker takes the ticket."""
 _HEAD_START = 60.0
