@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from storeywatch_models.csnn.network import Network, checked_samples
+from storeywatch_models.csnn.score import nonlinear_ratio
 from storeywatch_models.csnn.search import Options, search
 from storeywatch_models.csnn.training import Samples
 from storeywatch_models.signals.arrays import FloatArray
@@ -32,8 +33,7 @@ class CSNN:
 
     def nonlinear_ratio(self, time: ArrayLike, inputs: ArrayLike) -> FloatArray:
         """(output,), 0 to 1: the nonlinear part's RMS over the sum of both parts' (Eqs. 6, 7)."""
-        linear, nonlinear = (np.linalg.norm(part, axis=0) for part in self.split(time, inputs))
-        return np.asarray(nonlinear / np.maximum(linear + nonlinear, np.finfo(float).tiny))
+        return nonlinear_ratio(*self.split(time, inputs))
 
 
 @dataclass(frozen=True)
