@@ -1,0 +1,220 @@
+"""Finds the steps and drifts in a history that neither the seasons nor the weather explain."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import stats
+
+from storeywatch_models.history.cells import DAY, LEVEL, SLOPE, YEAR, Cells
+from storeywatch_models.history.kalman import Filter
+from storeywatch_models.history.wander import SPELL, learn_wander
+from storeywatch_models.signals.arrays import BoolArray, FloatArray
+
+FALSE_ALARMS = 1 / 40
+"""A year, for steps and again for drifts: one false alarm in twenty years of a healthy building."""
+LEAST_CELLS, LEAST_SPAN = 12, 6 * DAY
+"""Fewer cells, or a shorter span in s, give no variogram."""
+
+_RECENT = 16
+"""Cells at which a step, or a passing dip, may have begun: four days of an unbroken history."""
+_DRIFT_GRIDS = ((15 * DAY, 12), (90 * DAY, 12))
+"""The spacing and number of the times at which a drift may have begun."""
+_KINDS = np.repeat(["step", "dip", "drift"], [_RECENT, _RECENT, sum(n for _, n in _DRIFT_GRIDS)])
+_LASTED = np.where(_KINDS == "drift", 30 * DAY, 0.7 * DAY)
+"""s for which a candidate must have been watched. A step must outlast the day's own cycle."""
+_LEAST_SEEN = 3
+"""Cells, likewise: fewer cannot tell a step from a stray value."""
+_WINTER = 120 * DAY
+"""s for which a gain, as from frost, may be undone without that being a loss."""
+_GROWTH = 1.5
+"""The wander is learnt again whenever the history has grown by this factor, until it has a year."""
+_CONFIDENCE = 0.9
+"""With which the learnt wander is no smaller than the true one."""
+_NAMED = 3.0
+"""Standard errors at which a mode is named as part of a change that another has shown."""
+_LARGEST = 0.5
+"""Of log frequency, and of that a year: the prior spread of a change's size."""
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Literal["step", "drift"]
+    start: float
+    found: float
+    sizes: FloatArray
+    """(mode,), of log frequency: the step, or the drift in a year. NaN for a mode with no part."""
+    covariance: FloatArray
+    """(mode, mode), of the sizes."""
+    unseen: float
+    """s without data before `start`, in which a step may have taken its time."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    changes: list[Change]
+    """Losses, oldest first. The last drift has its size as the newest cell gives it."""
+    expected: FloatArray
+    """(cell, mode): the values that the calendar and the weather give the healthy building."""
+    learnt_until: float
+    """s. Learning until then gives these findings again, at less cost."""
+
+
+def can_learn(cells: Cells) -> bool:
+    return len(cells) >= LEAST_CELLS and float(np.ptp(cells.time)) >= LEAST_SPAN
+
+
+def find_changes(cells: Cells, learn_until: float) -> Findings:
+    """Judges each cell from `learn_until` on by the cells before it, of which `can_learn` holds.
+
+    A short history says little of other seasons, so learning goes on until a year is known. It
+    stops for good at the first loss.
+    """
+    learnt = int(cells.last.searchsorted(learn_until))
+    while True:
+        span = cells.time[learnt - 1] - cells.time[0]
+        grown = int(cells.time.searchsorted(cells.time[0] + min(_GROWTH * span, YEAR))) + 1
+        again = len(cells) if span > YEAR - LEAST_SPAN else min(grown, int(_GROWTH * learnt))
+        search = _Search(cells, learnt)
+        search.run(again)
+        if search.changes or again >= len(cells):
+            search.run(len(cells))
+            return search.findings()
+        learnt = again
+
+
+class _Search:
+    def __init__(self, cells: Cells, learnt: int) -> None:
+        self._cells, self._learnt, self._at = cells, learnt, 0
+        self._filter = Filter(cells, learn_wander(cells.select(slice(learnt))), len(_KINDS))
+        modes = cells.values.shape[1]
+        self._patterns = np.unique(np.vstack([np.eye(modes), np.ones(modes)]), axis=0)
+        """(pattern, mode): each mode alone, and all together."""
+        self._onsets = np.full(len(_KINDS), -1)
+        """The first cell of each candidate; −1 while there is none."""
+        self._healthy_steps: list[FloatArray] = []
+        self._limits = np.empty(0)
+        self._gains: list[Change] = []
+        self._coefficients: FloatArray | None = None
+        self.changes: list[Change] = []
+
+    def run(self, until: int) -> None:
+        time = self._cells.time
+        for cell in range(self._at, min(until, len(time))):
+            self._filter.advance(time[cell] - time[max(cell - 1, 0)])
+            self._propose(cell)
+            self._filter.observe(cell)
+            if cell < self._learnt:
+                self._note_healthy(cell)
+            else:
+                self._judge(cell)
+            self._at = cell + 1
+
+    def _propose(self, cell: int) -> None:
+        time, years = self._cells.time, self._cells.terms[cell, SLOPE]
+        jumps = {cell % _RECENT: {LEVEL: 1.0}, _RECENT + cell % _RECENT: {self._filter.terms: 1.0}}
+        first = 2 * _RECENT
+        for spacing, count in _DRIFT_GRIDS:
+            if not cell or time[cell] // spacing > time[cell - 1] // spacing:
+                jumps[first + int(time[cell] // spacing) % count] = {LEVEL: -years, SLOPE: 1.0}
+            first += count
+        for candidate, jump in jumps.items():
+            self._filter.propose(candidate, jump)
+            self._onsets[candidate] = cell
+
+    def _scores(self, cell: int) -> tuple[FloatArray, BoolArray]:
+        """(candidate, pattern): sizes in standard errors; (candidate,): whether it has lasted."""
+        patterns, time, onsets = self._patterns, self._cells.time, self._onsets
+        information = np.sum(self._filter.information @ patterns.T * patterns.T, axis=1)
+        scores = self._filter.scores @ patterns.T / np.sqrt(information + _LARGEST**-2)
+        lasted = (time[cell] - time[onsets] >= _LASTED) & (cell - onsets + 1 >= _LEAST_SEEN)
+        return scores, lasted & (onsets >= 0)
+
+    def _note_healthy(self, cell: int) -> None:
+        if cell >= _RECENT // 2 and (cell % 2 or cell == self._learnt - 1):
+            self._healthy_steps.append(self._scores(cell)[0][(cell - _RECENT // 4) % _RECENT])
+        if cell == self._learnt - 1:
+            self._limits = self._learn_limits()
+
+    def _learn_limits(self) -> FloatArray:
+        """(candidate, pattern): the scores that a healthy building passes at `FALSE_ALARMS`.
+
+        From day to day, weather has exponential tails. Over months it is close to normal.
+        """
+        time, patterns = self._cells.time[: self._learnt], len(self._patterns)
+        days = len(np.unique(time // DAY))
+        seen = np.sqrt(np.mean(np.square(self._healthy_steps), axis=0)).clip(1.0)
+        step = stats.laplace.isf(FALSE_ALARMS * DAY / YEAR / patterns, scale=np.sqrt(0.5))
+        drift = stats.norm.isf(FALSE_ALARMS * SPELL / YEAR / patterns)
+        spells = np.clip(np.ptp(time) / SPELL, 3, days)
+        limits = drift * _at_most(spells), step * _at_most(days) * seen
+        return np.asarray(np.where((_KINDS == "drift")[:, None], *limits))
+
+    def _judge(self, cell: int) -> None:
+        scores, lasted = self._scores(cell)
+        passed = (np.abs(scores) > self._limits) & lasted[:, None]
+        if not passed.any():
+            return
+        # Something has happened. Take the account that fits best, once that one has lasted.
+        sizes = np.linalg.solve(self._information, self._filter.scores[..., None])[..., 0]
+        best = int(np.argmax(np.sum(sizes * self._filter.scores, axis=1)))
+        if not lasted[best]:
+            return
+        if _KINDS[best] != "dip":
+            self._record(best, cell, int(np.argmax(np.abs(scores[best]) / self._limits[best])))
+        self._filter.accept(best, sizes[best], np.linalg.inv(self._information[best]))
+        self._onsets[:] = -1
+
+    @property
+    def _information(self) -> FloatArray:
+        return self._filter.information + np.eye(self._patterns.shape[1]) / _LARGEST**2
+
+    def _record(self, candidate: int, cell: int, pattern: int) -> None:
+        cells, onset = self._cells, self._onsets[candidate]
+        information, scores = self._information[candidate], self._filter.scores[candidate]
+        free = np.linalg.inv(information)
+        moved = (self._patterns[pattern] > 0) | ((free @ scores) ** 2 > _NAMED**2 * np.diag(free))
+        covariance = np.zeros_like(free)
+        covariance[np.ix_(moved, moved)] = np.linalg.inv(information[np.ix_(moved, moved)])
+        sizes, errors = covariance @ scores, np.sqrt(np.diag(covariance))
+        change = Change(
+            kind="step" if _KINDS[candidate] == "step" else "drift",
+            start=float(cells.first[onset]),
+            found=float(cells.last[cell]),
+            sizes=np.where(moved, sizes, np.nan),
+            covariance=covariance,
+            unseen=float(cells.first[onset] - cells.last[max(onset - 1, 0)]),
+        )
+        self._gains = [one for one in self._gains if change.start - one.found < _WINTER]
+        gained = sum((_so_far(one, change.found) for one in self._gains), np.zeros(len(sizes)))
+        lost = moved & (sizes < 0)
+        margin = _so_far(replace(change, sizes=_NAMED * errors), change.found)
+        net = _so_far(change, change.found) + gained.clip(0)
+        if np.any(lost & (net + margin < 0)) or (lost[moved].all() and not self._gains):
+            if self._coefficients is None:
+                self._coefficients = self._filter.state_without(candidate, sizes)
+            self.changes.append(replace(change, sizes=np.where(lost, sizes, np.nan)))
+        else:
+            self._gains.append(change)
+
+    def findings(self) -> Findings:
+        cells, changes, state = self._cells, list(self.changes), self._filter.state
+        if drifts := [at for at, change in enumerate(changes) if change.kind == "drift"]:
+            last = changes[drifts[-1]]
+            rates = np.where(np.isnan(last.sizes), np.nan, state[SLOPE])
+            if np.nanmax(rates) < 0:
+                covariance = self._filter.covariance_of(SLOPE)
+                changes[drifts[-1]] = replace(last, sizes=rates, covariance=covariance)
+        coefficients = state if self._coefficients is None else self._coefficients
+        expected = cells.terms @ coefficients[: self._filter.terms]
+        return Findings(changes, expected, float(np.nextafter(cells.last[self._learnt - 1], np.inf)))
+
+
+def _so_far(change: Change, time: float) -> FloatArray:
+    """(mode,): what the change has come to by then."""
+    return np.nan_to_num(change.sizes) * (1 if change.kind == "step" else (time - change.start) / YEAR)
+
+
+def _at_most(samples: float) -> float:
+    """How far the true standard deviation may lie above that of so many samples."""
+    return float(np.sqrt(samples / stats.chi2.ppf(1 - _CONFIDENCE, samples)))
