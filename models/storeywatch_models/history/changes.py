@@ -27,6 +27,8 @@ _LEAST_SEEN = 3
 """Cells, likewise: fewer cannot tell a step from a stray value."""
 _WINTER = 120 * DAY
 """s for which a gain, as from frost, may be undone without that being a loss."""
+_UNDONE = 2 / 3
+"""The share of a step that a gain must make up for: the sizes of both are known to a sixth."""
 _GROWTH = 1.5
 """The wander is learnt again whenever the history has grown by this factor, until it has a year."""
 _CONFIDENCE = 0.9
@@ -46,8 +48,13 @@ class Change:
     """(mode,), of log frequency: the step, or the drift in a year. NaN for a mode with no part."""
     covariance: FloatArray
     """(mode, mode), of the sizes."""
-    unseen: float
-    """s without data before `start`, in which a step may have taken its time."""
+    undone: float | None = None
+    """When a later gain was found to have made up for a step."""
+
+    def by(self, time: float) -> FloatArray:
+        """(mode,): what it has come to by then."""
+        years = (time - self.start) / YEAR
+        return np.nan_to_num(self.sizes) * (1.0 if self.kind == "step" else years)
 
 
 @dataclass(frozen=True)
@@ -183,19 +190,26 @@ class _Search:
             found=float(cells.last[cell]),
             sizes=np.where(moved, sizes, np.nan),
             covariance=covariance,
-            unseen=float(cells.first[onset] - cells.last[max(onset - 1, 0)]),
         )
         self._gains = [one for one in self._gains if change.start - one.found < _WINTER]
-        gained = sum((_so_far(one, change.found) for one in self._gains), np.zeros(len(sizes)))
-        lost = moved & (sizes < 0)
-        margin = _so_far(replace(change, sizes=_NAMED * errors), change.found)
-        net = _so_far(change, change.found) + gained.clip(0)
-        if np.any(lost & (net + margin < 0)) or (lost[moved].all() and not self._gains):
+        gained = sum((one.by(change.found).clip(0) for one in self._gains), np.zeros(len(sizes)))
+        doubt = replace(change, sizes=_NAMED * errors).by(change.found) * (gained > 0)
+        lost = moved & (change.by(change.found) + gained + doubt < 0)
+        if lost.any():
             if self._coefficients is None:
                 self._coefficients = self._filter.state_without(candidate, sizes)
             self.changes.append(replace(change, sizes=np.where(lost, sizes, np.nan)))
-        else:
+        elif not self._undoes(change):
             self._gains.append(change)
+
+    def _undoes(self, gain: Change) -> bool:
+        for at, step in enumerate(self.changes):
+            lost = -step.by(gain.found)
+            back = np.minimum(gain.by(gain.found), lost)
+            if step.kind == "step" and step.undone is None and back.sum() > _UNDONE * lost.sum():
+                self.changes[at] = replace(step, undone=gain.found)
+                return True
+        return False
 
     def findings(self) -> Findings:
         cells, changes, state = self._cells, list(self.changes), self._filter.state
@@ -207,12 +221,9 @@ class _Search:
                 changes[drifts[-1]] = replace(last, sizes=rates, covariance=covariance)
         coefficients = state if self._coefficients is None else self._coefficients
         expected = cells.terms @ coefficients[: self._filter.terms]
-        return Findings(changes, expected, float(np.nextafter(cells.last[self._learnt - 1], np.inf)))
-
-
-def _so_far(change: Change, time: float) -> FloatArray:
-    """(mode,): what the change has come to by then."""
-    return np.nan_to_num(change.sizes) * (1 if change.kind == "step" else (time - change.start) / YEAR)
+        return Findings(
+            changes, expected, float(np.nextafter(cells.last[self._learnt - 1], np.inf))
+        )
 
 
 def _at_most(samples: float) -> float:

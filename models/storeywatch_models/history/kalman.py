@@ -20,7 +20,8 @@ class Filter:
         self._modes = modes = cells.values.shape[1]
         self.terms = len(cells.spreads)
         self._steady = linalg.block_diag(*wander.covariances)
-        self._covariance = linalg.block_diag(np.diag(cells.spreads.repeat(modes) ** 2), self._steady)
+        prior = np.diag(cells.spreads.repeat(modes) ** 2)
+        self._covariance = linalg.block_diag(prior, self._steady)
         self.state = np.zeros((self.terms + len(TIMES), modes))
         self._unlearnt = np.zeros((self.state.size, candidates, modes))
         """What a unit jump of each candidate and mode has left of error in the state."""

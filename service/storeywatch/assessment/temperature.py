@@ -20,7 +20,7 @@ _LARGEST = 0.4
 """Share of stiffness. Frost can do this much; a larger correction would hide damage."""
 _STALE = 1800.0
 """s after which a reading no longer tells the building's temperature."""
-_PLAUSIBLE = (-70.0, 80.0)
+PLAUSIBLE = (-70.0, 80.0)
 """°C. Loggers report a broken thermometer with values such as −127, 85 or −999."""
 
 
@@ -42,7 +42,7 @@ def temperature_of(record: Record, channel: str, start: float, end: float) -> fl
     if series := record.channels.get(channel):
         for margin in (0.0, _STALE):
             values = series.between(start - margin, end + margin).values
-            values = values[(values > _PLAUSIBLE[0]) & (values < _PLAUSIBLE[1])]
+            values = values[(values > PLAUSIBLE[0]) & (values < PLAUSIBLE[1])]
             if len(values):
                 return float(np.median(values))
     return None
