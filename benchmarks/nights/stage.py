@@ -124,7 +124,7 @@ class Stage:
             self._predict(commit="predict" not in dying)
         for role, worker, waiting in (
             ("refit", self.refit, ("urgent", "routine")),
-            ("notify", self.notify, ("outbox", "reviews", "deliveries")),
+            ("notify", self.notify, ("outbox", "deliveries")),
         ):
             if role in dying:  # it takes its tickets with it
                 for queue in waiting:
