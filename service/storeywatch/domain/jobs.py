@@ -101,9 +101,11 @@ class DesignJob(Struct, frozen=True, tag="design"):
 
 
 class TrendJob(Struct, frozen=True, tag="trend"):
-    """The history has grown. Two of these are one, so that they never pile up."""
+    """The history has grown. One analysis answers all of these that wait."""
 
-    since: float = 0.0
+    since: float
+    afresh: bool = False
+    """Its past has changed too, so what was learnt from that is void."""
 
 
 Job = (
