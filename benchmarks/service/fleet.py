@@ -22,7 +22,7 @@ from storeywatch.domain.alert import Remark
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
-from storeywatch.store import partitions, structures
+from storeywatch.store import partitions, structures, tokens
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_samples
 from storeywatch_models.building.prior import Prior
@@ -89,9 +89,9 @@ class Frames:
 
 
 @asynccontextmanager
-async def websocket(port, path, headers):
+async def websocket(port, path, token):
     """Gives a function that sends a frame and returns the reply."""
-    url = f"ws://127.0.0.1:{port}{path}"
+    url, headers = f"ws://127.0.0.1:{port}{path}", {"Authorization": f"Bearer {token}"}
     async with connect(url, additional_headers=headers, compression=None, open_timeout=60) as ws:
 
         async def send(frame):
@@ -102,9 +102,9 @@ async def websocket(port, path, headers):
 
 
 @asynccontextmanager
-async def rest(port, path, headers):
+async def rest(port, path, token):
     """As `websocket`. An HTTP library would cost more than the service that it measures."""
-    fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    fields = f"Authorization: Bearer {token}\r\n"
     head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{fields}Content-Length: ".encode()
     streams = []
 
@@ -167,16 +167,18 @@ class Fleet:
         self.store = service.redis()
         self.socket = self.store.get_connection_kwargs()["path"]
         self.db = service.database()
+        grants = [tokens.Grant(id=id, name=id, role="ingest", structure=id) for id in self.ids]
+        self._tokens = {grant.id: tokens.issue(self.db, grant) for grant in grants}
 
     def send(self, frames, seconds, origin, paced=False, sent=None, port=None, over=websocket):
         """`frames` is one `Frames` for all buildings, or a list with one for each."""
         phases = np.random.default_rng(0).random(len(self.ids))
-        port, headers = port or self.service.port, self.service.headers
+        port = port or self.service.port
         each = frames if isinstance(frames, list) else [frames] * len(self.ids)
         return asyncio.gather(
             *(
                 stream(
-                    over(port, f"/v1/structures/{id}/samples", headers),
+                    over(port, f"/v1/structures/{id}/samples", self._tokens[id]),
                     own,
                     seconds,
                     origin,

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Annotated
@@ -26,6 +27,12 @@ router = APIRouter(prefix=STRUCTURE, tags=["samples"])
 _BATCH_BYTES = 2**20
 _FRAME_OVERHEAD = 2**10
 """Bytes counted for each frame read ahead, which bounds the number of tiny ones."""
+_PAUSE_A_SENDER = 1e-4
+"""s between writes for each structure that is sending. It is less than one frame's work, so it
+holds back no sender that waits for its replies."""
+_LONGEST_PAUSE = 0.02
+"""s. A fleet of 500 then shares each fsync, and each wake of the store, among ten frames."""
+_SENDING_SECONDS = 2.0
 _FRAME = {
     "type": "object",
     "required": ["channels"],
@@ -44,7 +51,7 @@ BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "b
 
 
 class Batcher:
-    """Stores together the frames that arrive during one write, so that they share an fsync."""
+    """Stores together the frames that arrive between two writes, so that they share an fsync."""
 
     def __init__(self, db: Database) -> None:
         self._intake = Intake(db)
@@ -59,13 +66,21 @@ class Batcher:
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
+        senders, counted, pause, due = set[str](), time.monotonic(), 0.0, 0.0
         while True:
             batch = [await self._waiting.get()]
+            if (wait := due - time.monotonic()) > 1e-3:  # the loop's timers are no finer
+                await asyncio.sleep(wait)
             size = len(batch[0][1])
             while size < _BATCH_BYTES and not self._waiting.empty():
                 batch.append(self._waiting.get_nowait())
                 size += len(batch[-1][1])
             sent = [(id, data) for id, data, _ in batch]
+            senders.update(id for id, _ in sent)
+            if (now := time.monotonic()) > counted + _SENDING_SECONDS:
+                pause = min(_PAUSE_A_SENDER * len(senders), _LONGEST_PAUSE)
+                senders, counted = set(), now
+            due = now + pause if self._waiting.empty() else now
             outcomes = await loop.run_in_executor(self._thread, self._intake.store, sent)
             for (_, _, done), outcome in zip(batch, outcomes, strict=True):
                 if not done.cancelled():

@@ -6,6 +6,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import msgspec
@@ -73,7 +74,7 @@ class Frame:
     values: FloatArray
     """(channel, row); NaN where a value is missing."""
 
-    @property
+    @cached_property
     def count(self) -> int:
         """Channel-samples that have a value."""
         return self.values.size - int(np.count_nonzero(np.isnan(self.values)))
@@ -95,8 +96,7 @@ class Frame:
 
     def whole_parts(self) -> list["Frame"]:
         """The same samples, in frames that have no missing value."""
-        whole = self.values.size and not math.isnan(self.values.sum())
-        return [self] if whole else whole_frames(self.series())
+        return [self] if 0 < self.count == self.values.size else whole_frames(self.series())
 
     def to_json(self) -> bytes:
         channels = dict(zip(self.names, self.values.tolist(), strict=True))
@@ -208,14 +208,14 @@ def read_frame(data: bytes | str, channels: Collection[str], now: float) -> Fram
     if len(frame.time):
         _check_times(float(frame.time.min()), float(frame.time.max()), now)
     excessive = np.abs(frame.values) > limits.MAX_VALUE
-    if excessive.any():
+    if np.count_nonzero(excessive):
         name = frame.names[int(excessive.any(axis=1).argmax())]
         raise BadInputError(f"channel {name!r} has a value that is not finite or exceeds 1e30")
     return frame
 
 
 def _check_times(first: float, last: float, now: float) -> None:
-    if not first >= _EARLIEST or not np.isfinite(last):
+    if not first >= _EARLIEST or not math.isfinite(last):
         raise BadInputError("a timestamp is not finite, or is too early to be Unix seconds")
     if last > _LIKE_MILLISECONDS:
         raise BadInputError(

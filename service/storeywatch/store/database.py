@@ -118,6 +118,11 @@ class Database:
         with self._translated():
             return self._nodes.primaries()
 
+    def is_cluster(self) -> bool:
+        """Whether one script is limited to the keys of one partition."""
+        with self._translated():
+            return self._nodes.topology() is not None
+
     def attempt(self, commands: Sequence[Command]) -> list[Any]:
         """Replies from one round trip a node, which shares one fsync. A refusal is a reply."""
         if not commands:
@@ -183,7 +188,7 @@ class WakeSignal:
                 self._subscription.subscribe(self._channel)
             while message := self._subscription.get_message(timeout=seconds):
                 if message["type"] == "message":
-                    woken.add(int(message["data"]))
+                    woken.update(map(int, message["data"].split()))
                 seconds = 0
         except (*FAILURES, UnavailableError):
             if self._subscription is not None:

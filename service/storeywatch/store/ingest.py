@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.ingest import reruns
 from storeywatch.store import blocks, structures
-from storeywatch.store.database import Command, Database, script
+from storeywatch.store.database import Command, Database, script, unavailable
 from storeywatch.store.keys import WAKE, StructureKeys, structure_keys
 from storeywatch.store.packing import pack_samples
 from storeywatch.store.refusals import RefusalLog
@@ -33,6 +33,9 @@ log = logging.getLogger(__name__)
 
 _ROUNDS = 50
 """How often a frame is compared with the store while other writers keep changing its span."""
+_BRIEF_SECONDS = 0.4
+"""A shorter frame wakes the predictor with its partition's complement, which lets it wait for more.
+Two or more such frames then cost little more than one."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,13 @@ class _Write:
         return {at: Receipt(new, sent - new) for at, new, sent in rows}
 
 
+class _Request(NamedTuple):
+    """A write as the append script takes it."""
+
+    fields: dict[str, Any]
+    blocks: list[bytes]
+
+
 Outcome = Receipt | StoreywatchError
 
 
@@ -137,18 +147,32 @@ class Intake:
         return [outcomes[at] for at in range(len(sent))]
 
     def _append_all(self, writes: Sequence[_Write]) -> Iterator[tuple[_Write, Any]]:
-        """Each write with the store's reply, or with the exception that kept it from one."""
-        ready = []
+        """Each write with the store's reply, or with the exception that kept it from one.
+
+        One script takes them all, or in a Cluster those of each partition.
+        """
+        batches: dict[int, list[tuple[_Write, _Request]]] = {}
+        try:
+            apart = bool(writes) and self._db.is_cluster()
+        except UnavailableError as error:
+            yield from ((write, error) for write in writes)
+            return
         for write in writes:
             try:
-                ready.append((write, _append(write)))
+                request = _request(write)
             except Exception as error:
                 yield write, error
+                continue
+            group = write.keys.partition.number if apart else 0
+            batches.setdefault(group, []).append((write, request))
         try:
-            replies = self._db.attempt([command for _, command in ready])
+            replies = self._db.attempt([_append(batch) for batch in batches.values()])
         except UnavailableError as error:
-            replies = [error] * len(ready)
-        yield from zip((write for write, _ in ready), replies, strict=True)
+            replies = [error] * len(batches)
+        for batch, own in zip(batches.values(), replies, strict=True):
+            for at, (write, _) in enumerate(batch):
+                reply = own if isinstance(own, Exception) else own[at]
+                yield write, unavailable(reply) if isinstance(reply, Exception) else reply
 
     def _prepare(self, at: int, id: str, data: bytes | str) -> _Write:
         if known := self._known.pop(id, None):
@@ -184,7 +208,7 @@ class Intake:
                     write.late = late.decode()
                     stored = self._stored(write)
                     write.frame = _tidy(_without(self._pass_on_rerun(write, stored), stored))
-            reply = self._db.one(*_append(write))
+            [(_, reply)] = self._append_all([write])
         raise UnavailableError("too many senders are writing the same span at once")
 
     def _pass_on_rerun(self, write: _Write, stored: Record) -> Frame:
@@ -219,16 +243,17 @@ def _refusal(error: Exception, id: str) -> StoreywatchError:
 def _tidy(frame: Frame) -> Frame:
     """In order of time, with one row for each sample, and no empty row or channel."""
     time, values = frame.time, frame.values
-    if (time[1:] - time[:-1] <= SAME_SAMPLE_SECONDS).any():
+    if np.count_nonzero(time[1:] - time[:-1] <= SAME_SAMPLE_SECONDS):
         order = np.argsort(time, kind="stable")
         starts = np.flatnonzero(np.diff(time[order], prepend=-np.inf) > SAME_SAMPLE_SECONDS)
         rows = np.where(np.isnan(values[:, order]), len(time), order)
         first = np.minimum.reduceat(rows, starts, axis=1)
         padded = np.column_stack([values, np.full(len(values), np.nan)])
         time, values = time[order][starts], np.take_along_axis(padded, first, axis=1)
+        frame = Frame(time, frame.names, values)
+    if 0 < frame.count == values.size:
+        return frame
     missing = np.isnan(values)
-    if values.size and not missing.any():
-        return Frame(time, frame.names, values)
     used, filled = ~missing.all(axis=1), ~missing.all(axis=0)
     names = tuple(frame.names[row] for row in np.flatnonzero(used))
     return Frame(time[filled], names, values[used][:, filled])
@@ -244,29 +269,37 @@ def _without(frame: Frame, stored: Record) -> Frame:
     return Frame(frame.time, frame.names, values)
 
 
-def _append(write: _Write) -> Command:
+def _request(write: _Write) -> _Request:
     frame, keys = write.frame, write.keys
     pieces = blocks.cut_blocks(frame) if frame.names else []
+    spans = [(float(p.time[0]), float(p.time[-1]), p.values.size) for p in pieces]
     # Marks need only bound a channel's samples, so the frame's span serves for all its channels.
-    ends = [repr(float(frame.time[at])) for at in (0, -1)] if frame.names else ["", ""]
-    request = {
+    first, last = (spans[0][0], spans[-1][1]) if spans else (0.0, 0.0)
+    number = keys.partition.number
+    fields = {
         "structure": keys.id,
         "revision": write.revision,
-        "tolerance": SAME_SAMPLE_SECONDS,
         "names": frame.names,
-        "first": ends[0],
-        "last": ends[1],
-        "blocks": [
-            (repr(float(piece.time[0])), repr(float(piece.time[-1])), piece.values.size)
-            for piece in pieces
-        ],
+        "first": repr(first),
+        "last": repr(last),
+        "blocks": [(repr(start), repr(end), str(size)) for start, end, size in spans],
         "count": frame.count,
         "frames": len(write.parts) if write.late is None else 0,
         "seen": write.late is not None and {"late": write.late, "marks": write.marks},
-        "channel": WAKE + "predict",
-        "partition": keys.partition.number,
+        "wake": str(~number if last - first < _BRIEF_SECONDS else number),
     }
-    touched = [keys(name) for name in ("meta", "marks", "samples", "samples:data")]
-    touched += [keys.partition("stream"), keys.partition("counters")]
-    data = [pack_samples(piece) for piece in pieces]
-    return script("append", touched, msgspec.json.encode(request), *data)
+    return _Request(fields, [pack_samples(piece) for piece in pieces])
+
+
+def _append(batch: Sequence[tuple[_Write, _Request]]) -> Command:
+    touched = [batch[0][0].keys.partition("counters")]
+    for write, _ in batch:
+        touched += map(write.keys, ("meta", "marks", "samples", "samples:data"))
+        touched.append(write.keys.partition("stream"))
+    document = {
+        "tolerance": SAME_SAMPLE_SECONDS,
+        "channel": WAKE + "predict",
+        "requests": [request.fields for _, request in batch],
+    }
+    data = [block for _, request in batch for block in request.blocks]
+    return script("append", touched, msgspec.json.encode(document), *data)

@@ -61,7 +61,7 @@ class Nodes:
         self._replicas: dict[redis.Redis, tuple[float, int]] = {}
         """For each primary, when its replicas were counted, and their number."""
 
-    def _topology(self) -> redis.RedisCluster | None:
+    def topology(self) -> redis.RedisCluster | None:
         """None for a single server. The URL's node introduces a Cluster, which may outlive it."""
         if not self._connected:
             server = info(self._first, "default")
@@ -83,13 +83,13 @@ class Nodes:
         self._stale = True
 
     def primaries(self) -> list[redis.Redis]:
-        if cluster := self._topology():
+        if cluster := self.topology():
             return [cluster.get_redis_connection(node) for node in cluster.get_primaries()]
         return [self._first]
 
     def send(self, commands: Sequence[Command], *, follow: bool = True) -> list[Any]:
         """Each command's reply, or the exception that stands for it."""
-        cluster = self._topology()
+        cluster = self.topology()
         if cluster is None:
             return self._send_together(commands)
         places = defaultdict(list)
@@ -127,12 +127,8 @@ class Nodes:
         """A write succeeds only once the node's replicas have it, so a failover cannot undo it."""
         try:
             replicas = 0 if all(map(_is_read, commands)) else self._count_replicas(node)
-            pipeline = node.pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            if replicas:
-                pipeline.wait(replicas, _REPLICA_WAIT_MS)
-            replies = pipeline.execute(raise_on_error=False)
+            waiting = [("WAIT", replicas, _REPLICA_WAIT_MS)] if replicas else []
+            replies = _exchange(node, [*commands, *waiting])
         except FAILURES as error:
             self.note_failure()
             return [error] * len(commands)
@@ -156,6 +152,25 @@ class Nodes:
             )
             self._replicas[node] = time.monotonic(), count
         return count
+
+
+def _exchange(node: redis.Redis, commands: Sequence[Command]) -> list[Any]:
+    """As a pipeline, but in one write: redis-py's would wake the server for every 6 kB."""
+    connection: Any = node.connection_pool.get_connection()
+    replies = []
+    try:
+        connection.send_packed_command([b"".join(connection.pack_commands(commands))])
+        for command in commands:
+            try:
+                replies.append(node.parse_response(connection, command[0]))
+            except redis.ResponseError as error:
+                replies.append(error)
+    except BaseException:
+        connection.disconnect()  # or the next caller would read our replies
+        raise
+    finally:
+        node.connection_pool.release(connection)
+    return replies
 
 
 def _is_read(command: Command) -> bool:

@@ -21,9 +21,12 @@ from storeywatch_models.compilation.kernels import compile_all
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.5
-_TURN_SECONDS = 0.04
+_TURN_SECONDS = 0.05
 """The least time between turns. Frames that arrive within it share their reads and an fsync."""
+_TICK_SECONDS, _FLEET_TICK_SECONDS = 0.5, 1.0
+"""A tick reads every partition, and lets the wall clock act on every structure."""
+_FLEET = 50
+"""Structures, from which ticks take a noticeable share of a core."""
 _COMMIT_SECONDS = 0.06
 """s of work that share a commit. More would delay the first of it. Less would leave most of a turn
 to waiting while the disk is slow, as when the store rewrites its log."""
@@ -54,6 +57,9 @@ class PredictWorker:
         self._wake_signal = db.wake_signal("predict")
         self._held: dict[int, _Held] = {}
         self._behind: set[int] = set()
+        self._brief: dict[int, None] = {}
+        """Partitions in which only brief frames wait, the longest waiting first."""
+        self._tick_seconds = _TICK_SECONDS
         self._peers: list[str] = []
         self._mine: list[int] = []
         self._unserved = 0
@@ -69,14 +75,12 @@ class PredictWorker:
     def turn(self) -> None:
         if not self._behind:
             time.sleep(max(0.0, self._turned + _TURN_SECONDS - time.monotonic()))
-        self._turned = time.monotonic()
-        wait = 0.0 if self._behind else max(0.0, self._ticked + _TICK_SECONDS - self._turned)
-        due = self._wake_signal.wait(wait) | self._behind
-        self._behind = set()
-        tick = time.monotonic() >= self._ticked + _TICK_SECONDS
+        self._turned, next_tick = time.monotonic(), self._ticked + self._tick_seconds
+        due = self._due(max(0.0, next_tick - self._turned))
+        tick = time.monotonic() >= next_tick
         try:
             if tick:
-                self._ticked = time.monotonic()
+                self._ticked, self._brief = time.monotonic(), {}
                 self._rebalance()
             self._advance([number for number in self._held if tick or number in due], tick)
         except UnavailableError:
@@ -85,6 +89,19 @@ class PredictWorker:
             raise
         if tick:
             self._failing_since = math.inf
+
+    def _due(self, seconds: float) -> set[int]:
+        """The partitions to read, within `seconds`.
+
+        Of those with brief frames it takes one a turn. So a few structures are predicted at once,
+        and the frames of a fleet are joined, at most until the next tick.
+        """
+        woken = self._wake_signal.wait(0.0 if self._behind or self._brief else seconds)
+        due, self._behind = {number for number in woken if number >= 0} | self._behind, set()
+        brief = self._brief | {~number: None for number in woken if number < 0}
+        waiting = [number for number in brief if number in self._held and number not in due]
+        self._brief = dict.fromkeys(waiting[1:])
+        return due.union(waiting[:1])
 
     def _rebalance(self) -> None:
         peers = sorted(w for w in processes.live_workers(self._db) if w.startswith("predict/"))
@@ -99,6 +116,8 @@ class PredictWorker:
         if (unserved := len(self._mine) - len(self._held)) != self._unserved:
             log.warning("partitions waiting for the store", extra={"count": unserved})
             self._unserved = unserved
+        followed = sum(len(held.structures) for held in self._held.values())
+        self._tick_seconds = _FLEET_TICK_SECONDS if followed >= _FLEET else _TICK_SECONDS
         with suppress(UnavailableError):  # the node that is away may hold none of ours
             self._full = self._db.is_full()
 
