@@ -7,6 +7,7 @@ import math
 import re
 import time
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -33,33 +34,45 @@ _FILTERED = re.compile(
 """Routes that a token limited to some structures may use, since they filter out the others."""
 
 
+class _Tokens(NamedTuple):
+    read: float
+    """When their read began, by the monotonic clock."""
+    grants: dict[bytes, Grant]
+    """By digest."""
+    ids: set[str]
+
+
 class Access:
     def __init__(self, db: Database, token: str | None) -> None:
         self._db = db
         self._administrator = tokens.digest(token) if token else None
-        self._cache: dict[str, tuple[float, Grant]] = {}
-        self._valid: set[str] = set()
-        """The ids of all tokens."""
-        self._tried = self._read = -math.inf
-        """When a read of them last began, and when the last one that succeeded did."""
-        self._reading = asyncio.Lock()
+        self._reading: tuple[float, asyncio.Task[_Tokens]] | None = None
+        """The last read of all tokens, and when it began."""
+        self._known = _Tokens(-math.inf, {}, set())
+
+    async def _current(self) -> _Tokens:
+        """All callers share one read a second, however many tokens a fleet's senders hold."""
+        now, reading = time.monotonic(), self._reading
+        if reading is None or (reading[1].done() and now > reading[0] + _CACHE_SECONDS):
+            reading = self._reading = now, asyncio.create_task(run_in_threadpool(self._read))
+        self._known = await asyncio.shield(reading[1])
+        return self._known
+
+    def _read(self) -> _Tokens:
+        began, grants = time.monotonic(), tokens.read_grants(self._db)
+        return _Tokens(began, grants, {grant.id for grant in grants.values()})
 
     async def until_revoked(self, grant: Grant) -> None:
-        """Returns once the token is gone. All who wait share one read of the store a second."""
+        """Returns once the token is gone."""
         began = time.monotonic()
         while True:
             await asyncio.sleep(_CACHE_SECONDS)
-            async with self._reading:
-                if (now := time.monotonic()) > self._tried + _CACHE_SECONDS:
-                    self._tried = now
-                    with suppress(UnavailableError):
-                        self._valid = await run_in_threadpool(tokens.read_ids, self._db)
-                        self._read = now
-            if self._read > began and grant.id not in self._valid:
-                return
+            with suppress(UnavailableError):
+                if (known := await self._current()).read > began and grant.id not in known.ids:
+                    return
 
     def forget(self) -> None:
-        self._cache = {}
+        self._reading = None
 
     async def check(self, connection: HTTPConnection) -> Grant | None:
         """The caller's grant, or None on a public path; raises if it does not reach this far."""
@@ -85,20 +98,19 @@ class Access:
             raise UnauthorizedError("send a token as `Authorization: Bearer <token>`")
         if hmac.compare_digest(digest, self._administrator):
             return ADMINISTRATOR
-        until, cached = self._cache.get(digest, (0.0, None))
-        if cached and time.monotonic() < until:
-            return cached
-        cache = self._cache
         try:
-            grant = await run_in_threadpool(tokens.find, self._db, digest)
+            grants = (await self._current()).grants
+            # One that is not among them may have been issued since.
+            grant = grants.get(key := digest.encode()) or await run_in_threadpool(
+                tokens.find, self._db, digest
+            )
         except UnavailableError:
+            cached = self._known.grants.get(digest.encode())
             if cached and connection.scope["path"] == "/metrics":
                 return cached  # the reply can only say that the store is down
             raise
         if grant:
-            cache[digest] = time.monotonic() + _CACHE_SECONDS, grant
-            return grant
-        cache.pop(digest, None)
+            return grants.setdefault(key, grant)
         raise UnauthorizedError("the token is unknown or revoked")
 
 
