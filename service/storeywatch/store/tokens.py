@@ -63,10 +63,6 @@ def withdraw(db: Database, structure: str) -> None:
             db.one("HDEL", TOKENS, key)
 
 
-def read_ids(db: Database) -> set[str]:
-    return {grant.id for grant in read_grants(db).values()}
-
-
 def open_session(db: Database, token_digest: str) -> str:
     """A cookie that stands for the token, and is worth nothing once the token is revoked."""
     cookie = secrets.token_urlsafe(32)
