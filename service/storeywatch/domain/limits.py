@@ -14,6 +14,8 @@ MAX_UPLOAD_BYTES = 256 * 2**20
 MAX_UPLOAD_SAMPLES = 50_000_000
 """Of all its channels: two hours of 32 channels at 200 Hz, which take 800 MB in memory."""
 MAX_STATIONXML_BYTES = 32 * 2**20
+MAX_HISTORY_BYTES = 64 * 2**20
+"""Of a table of modes over years: ten years of half hours in 40 columns."""
 
 MAX_VALUE = 1e30
 """Of a sample as sent: its square must still be finite after any scale."""
