@@ -41,7 +41,8 @@ def obspy():
 @pytest.mark.parametrize(
     ("file", "rate", "samples", "unit", "peak", "start"),
     [
-        ("20180212_211557_WPWS_20.V2A", 50, 5800, "mm/s2", 41.6, "2018-02-12 21:15:17"),
+        # 250 samples were put before the one that the header dates.
+        ("20180212_211557_WPWS_20.V2A", 50, 5800, "mm/s2", 41.6, "2018-02-12 21:15:12"),
         ("AKBMR.BNZ.acc.V2c", 200, 42000, "cm/s2", 6.852, "2018-11-30 17:29:39.137"),
         ("CE89146.V1", 200, 13200, "g", 0.079, "2012-02-13 21:06:45"),
         # K-NET states Japanese time, 15 s after the first sample.
@@ -197,7 +198,7 @@ def test_tdms_keeps_the_unit_of_its_times_and_the_pause_between_bursts(tmp_path)
     np.testing.assert_allclose(time - unix("2024-03-01 10:00"), [*TIME, *TIME + 3600], atol=1e-6)
 
 
-@pytest.mark.parametrize("content", [b"\x89HDF\r\n\x1a\n" + bytes(600), b"\x80\x04obspy.core\0."])
+@pytest.mark.parametrize("content", [b"CDF\x01" + bytes(600), b"\x80\x04obspy.core\0."])
 def test_an_intact_file_of_an_unknown_format_is_not_called_truncated(tmp_path, content):
     (tmp_path / "a.bin").write_bytes(content)
     with pytest.raises(BadInputError, match=r"unknown format.*COSMOS") as refusal:

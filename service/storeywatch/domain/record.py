@@ -9,6 +9,7 @@ import numpy as np
 from storeywatch.domain.response import FLAT, Transfer, transfers_of
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch.domain.units import UNITS
+from storeywatch_models.instruments.marks import marks
 from storeywatch_models.signals.arrays import FloatArray
 
 
@@ -115,10 +116,19 @@ def scaled(structure: Structure, record: Record) -> Record:
     channels = {}
     for channel in structure.channels:
         if series := record.channels.get(channel.name):
+            series = unmarked(series, series.values)
             values = series.values * si_factor(channel, series.time)
             transfers = transfers_of(structure, channel) + series.transfers
-            channels[channel.name] = Series(series.time, values, transfers)
+            if len(values):
+                channels[channel.name] = Series(series.time, values, transfers)
     return replace(record, channels=channels)
+
+
+def unmarked(series: Series, sent: FloatArray) -> Series:
+    """Without the samples whose values as `sent`, (sample,), mark them as missing."""
+    if not (missing := marks(sent)).any():
+        return series
+    return Series(series.time[~missing], series.values[~missing], series.transfers)
 
 
 def lowest_restored(series: Series) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storeywatch.domain.limits import FLOOR_FACTOR
-from storeywatch.domain.record import Record, Series
+from storeywatch.domain.record import Record, Series, si_factor, unmarked
 from storeywatch.domain.response import transfers_of
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch.ingest.motions import ORDERS
@@ -51,6 +51,9 @@ def strong_seconds(
     least = factor * (structure.monitor.trigger if level is None else level)
     derivative = ORDERS["acceleration"] - ORDERS[channel.quantity]
     series = series.as_recorded()
+    if not len(series) or (not derivative and np.ptp(series.values) < 2 * least):
+        return {}  # as nearly always in a stream
+    series = unmarked(series, series.values / si_factor(channel, series.time))
     if not series.transfers and (transfers := transfers_of(structure, channel)):
         series = replace(series, transfers=transfers)
     return {

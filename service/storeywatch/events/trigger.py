@@ -1,20 +1,13 @@
-"""Finds earthquakes in the stream, and says when each should be analysed.
-
-The trigger looks at the range of each accelerometer within each whole second. That needs no
-filter state and ignores offsets, so the order in which samples arrive does not matter.
-"""
+"""The one rule that cuts events from strong seconds, and says when each should be analysed."""
 
 import math
 from datetime import UTC, datetime
 
-import numpy as np
 from msgspec import Struct
 
 from storeywatch.domain.jobs import EventJob
-from storeywatch.domain.limits import FLOOR_FACTOR, MAX_EVENT_SECONDS, MAX_PLAUSIBLE_ACCELERATION
-from storeywatch.domain.record import Series, si_factor
-from storeywatch.domain.structure import Channel, Monitor
-from storeywatch.domain.units import GRAVITY
+from storeywatch.domain.limits import MAX_EVENT_SECONDS
+from storeywatch.domain.structure import Channel
 from storeywatch.ingest.timeline import LAG
 
 LEAD_IN = 15.0
@@ -31,41 +24,6 @@ _INTERIM = 20.0
 """s between analyses while the shaking lasts."""
 _REMEMBERED = 16
 """Finished events that backfill can still revise."""
-_FEWEST_SAMPLES = 5
-"""The median of fewer can be a glitch."""
-_COARSEST_STEP = 1.0
-"""m/s². No accelerometer resolves as little as 0.1 g, so such whole numbers are raw counts."""
-
-
-def strong_seconds(channel: Channel, series: Series, monitor: Monitor) -> dict[int, float]:
-    """The whole seconds in which an accelerometer, in SI, swings past its trigger level.
-
-    Each has its peak in m/s²: half the swing, and for a floor the ground motion that it stands for.
-    """
-    scale = 2 * (1.0 if channel.level == 0 else FLOOR_FACTOR)
-    if not len(series) or series.values.max() - series.values.min() < scale * monitor.trigger:
-        return {}
-    seconds = np.floor(series.time)
-    starts = np.flatnonzero(np.diff(seconds, prepend=-np.inf))
-    high, low = (extreme.reduceat(series.values, starts) for extreme in (np.maximum, np.minimum))
-    peaks = zip(seconds[starts].tolist(), ((high - low) / scale).tolist(), strict=True)
-    return {int(second): peak for second, peak in peaks if peak >= monitor.trigger}
-
-
-def implausible(channel: Channel, series: Series) -> str | None:
-    """Why an accelerometer's samples, in SI, cannot be a building's motion; None if they can."""
-    if len(series) < _FEWEST_SAMPLES:
-        return None
-    most = MAX_PLAUSIBLE_ACCELERATION / 2  # a sine's median size is 0.7 of its peak
-    values, swing = series.values, float(series.values.max() - series.values.min())
-    if swing > most and np.median(np.abs(values - np.median(values))) > most:
-        return f"reads {swing / 2 / GRAVITY:.0f} g, which no earthquake gives"
-    step = abs(float(np.max(si_factor(channel, series.time[-1:]))))
-    counts = values / step
-    whole = step >= _COARSEST_STEP and np.abs(counts - counts.round()).max() <= 1e-6
-    if whole and len(np.unique(counts)) > 2:
-        return f"sends only whole numbers, each a step of {step / GRAVITY:.2g} g"
-    return None
 
 
 class Detection(Struct, array_like=True):
@@ -127,7 +85,7 @@ class Trigger(Struct):
     ) -> list[str]:
         """Notes a strong second. Returns the id of an event that it joined to another, if any.
 
-        `alone` says that no other accelerometer works, so that none could bear it out.
+        `alone` says that no other sensor works, so that none could bear it out.
         """
         near = [each for each in self.shakings if each.first <= second <= each.last] or [
             each for each in self.shakings if each.can_join(second, second)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.limits import MAX_PLAUSIBLE
 from storeywatch.domain.record import Series
 from storeywatch.domain.structure import Channel
 from storeywatch.domain.units import UNITS, is_raw, measure_of, standard_spelling
@@ -26,12 +27,18 @@ _SHARED_SPAN = 0.5
 _SUSPECT_SHIFT = 0.5
 """s by which undated files may start and end apart before their clocks are in doubt."""
 _MOST_CLOCKS_LISTED = 12
+_COUNT_NOISE = 12**-0.5
+"""The rounding of a digitiser, in counts. Values that vary less for a while are not counts."""
+_SHAKING = 1e-3
+"""Of the most that is plausible: 0.1 m/s² or 1 cm/s, which no building keeps up."""
+_PIECE = 64
+"""Samples over which the level of motion is taken."""
 
 
 def count_size(channel: Channel, calibration: Calibration, label: str) -> float:
     """What one count is in the channel's unit."""
     quantity, size = measure_of(calibration.unit) or (None, 1.0)
-    if quantity != channel.quantity:
+    if quantity != UNITS[channel.unit][0]:
         raise BadInputError(
             f"{label} measures {calibration.unit}, but channel {channel.name!r} has unit "
             f"{channel.unit}; correct one of them"
@@ -44,12 +51,50 @@ def converts_counts(channel: Channel, size: float) -> bool:
     return abs(math.log(abs(channel.scale / size))) < abs(math.log(abs(channel.scale)))
 
 
+def as_counts_or_converted(trace: Trace, channel: Channel | None, *, whole: bool = True) -> Trace:
+    """A stream's samples with fractions: counts that were filtered, or motion already converted?
+
+    Only one reading fits as a rule, since a count is a tiny part of a unit. If both do, a `whole`
+    record has a problem. A single packet may lie within an earthquake, and is taken as converted.
+    """
+    calibration = trace.calibration
+    if calibration is None or not calibration.presumed:
+        return trace
+    quantity, size = measure_of(calibration.unit) or ("", 1.0)
+    if channel:
+        if converts_counts(channel, count_size(channel, calibration, trace.label)):
+            return trace
+        size = abs(channel.scale) * UNITS[channel.unit][1]
+    values = trace.values[~np.isnan(trace.values)]
+    pieces = values[: max(len(values) // _PIECE, 1) * _PIECE]
+    levels = pieces.reshape(max(len(values) // _PIECE, 1), -1).std(axis=1)
+    most = MAX_PLAUSIBLE.get(quantity, math.inf) / size
+    if np.quantile(levels, 0.9) > most:
+        return trace
+    problem = trace.problem
+    if whole and np.quantile(levels, 0.1) > max(_COUNT_NOISE, _SHAKING * most):
+        problem = (
+            "its values have fractions, and may be filtered counts or motion that was converted; "
+            "give the raw counts, or leave out the StationXML and give the channel its `scale`"
+        )
+    elif whole and trace.transfers and channel:
+        problem = (
+            "its values are no longer counts, so its sensor's response may or may not have been "
+            "removed; give the raw counts, or leave out the StationXML and, if the response is "
+            "still in, give the channel its `response`"
+        )
+    return replace(trace, calibration=None, transfers=(), problem=problem)
+
+
 def for_channel(channel: Channel, trace: Trace) -> Trace:
     """Calibrated counts in the channel's unit, unless its own `scale` converts them."""
     if trace.calibration is None:
         return trace
     size = count_size(channel, trace.calibration, trace.label)
-    return trace if converts_counts(channel, size) else replace(trace, values=trace.values * size)
+    if converts_counts(channel, size):
+        return trace
+    in_force = trace.calibration.at(trace.time) / trace.calibration.scale
+    return replace(trace, values=trace.values * (size * in_force))
 
 
 def check_counts(channel: Channel, trace: Trace) -> None:
@@ -63,14 +108,15 @@ def check_counts(channel: Channel, trace: Trace) -> None:
 
 def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
     """`unit` is what the file states for the trace."""
-    if trace.calibration:
-        size = count_size(channel, trace.calibration, trace.label)
-        agrees = 1 / _CALIBRATION < abs(channel.scale / size) < _CALIBRATION
-        if converts_counts(channel, size) and not agrees:
-            _log.warning(
-                "%s has %.4g %s a count, but the scale of channel %r, %.4g, is used",
-                *(trace.label, size, channel.unit, channel.name, channel.scale),
-            )
+    if calibration := trace.calibration:
+        first = count_size(channel, calibration, trace.label)
+        later = (first * scale / calibration.scale for _, scale in calibration.changes)
+        for size in (first, *later) if converts_counts(channel, first) else ():
+            if not 1 / _CALIBRATION < abs(channel.scale / size) < _CALIBRATION:
+                _log.warning(
+                    "%s has %.4g %s a count, but the scale of channel %r, %.4g, is used",
+                    *(trace.label, size, channel.unit, channel.name, channel.scale),
+                )
         return
     if not unit:
         return
@@ -80,7 +126,7 @@ def check_unit(channel: Channel, trace: Trace, unit: str | None) -> None:
         needed = size / UNITS[channel.unit][1]
         converted = 1 / _CALIBRATION < abs(channel.scale) / needed < _CALIBRATION
         # Fahrenheit has an offset, which no scale removes.
-        convertible = quantity == channel.quantity and channel.is_motion
+        convertible = quantity == UNITS[channel.unit][0] != "temperature"
         if measure != UNITS[channel.unit] and not (convertible and converted):
             ours = standard_spelling(unit) in UNITS or not convertible
             remedy = "correct one of them" if ours else f"give the channel scale {needed:.6g}"

@@ -11,7 +11,7 @@ import yaml
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
-from storeywatch.domain.units import UNITS, Unit, is_raw, measure_of, standard_spelling
+from storeywatch.domain.units import MOTIONS, UNITS, Unit, is_raw, measure_of, standard_spelling
 from storeywatch.records.matching import Catalogue
 from storeywatch.records.names import is_unit, splits
 from storeywatch.records.trace import Trace
@@ -70,7 +70,7 @@ def _unit(trace: Trace) -> tuple[Unit, float, bool] | None:
     if is_raw(stated):
         return "m/s2", 1.0, False
     measure = measure_of(stated)
-    if measure is None:
+    if measure is None or measure[0] not in (*MOTIONS, "temperature"):
         return None
     for unit in UNITS:
         if unit == standard_spelling(stated):

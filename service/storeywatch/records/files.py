@@ -14,11 +14,18 @@ from typing import IO, cast
 from storeywatch.domain.epoch import Epoch
 from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records import stations
+from storeywatch.records.clocks import Clocks
 from storeywatch.records.formats import HEAD_BYTES, Format, formats, known_formats, npy
 from storeywatch.records.tables import delimited, workbook
-from storeywatch.records.tables.table import TableHints
-from storeywatch.records.tables.times import in_seconds
-from storeywatch.records.trace import NotARecordError, Trace, UnknownFormatError, joined_blocks
+from storeywatch.records.trace import (
+    Hints,
+    NotARecordError,
+    Trace,
+    UnknownFormatError,
+    check_count,
+    joined_blocks,
+)
+from storeywatch_models.instruments.marks import without_marks
 
 MAX_RECORD_BYTES = 2**30
 """The most unpacked bytes held in memory: about ten hours of 12 channels at 200 Hz as CSV."""
@@ -53,7 +60,7 @@ class RecordFiles:
     def __init__(
         self,
         path: Path,
-        hints: TableHints,
+        hints: Hints,
         *,
         name: str | None = None,
         limits: Limits | None = None,
@@ -95,12 +102,15 @@ class RecordFiles:
             blocks = self._file((self._file_name, partial(_opened, self._path)), depth=0)
         for block in blocks:
             self._samples += sum(len(trace.values) for trace in block)
-            if self._samples > self._limits.samples:
-                raise TooLargeError(
-                    f"{self.label} holds more than {self._limits.samples:,.0f} samples; "
-                    "split it into several records"
-                )
+            self._check_samples(self._samples)
             yield block
+
+    def _check_samples(self, count: int) -> None:
+        if count > self._limits.samples:
+            raise TooLargeError(
+                f"{self.label} holds more than {self._limits.samples:,.0f} samples; "
+                "split it into several records"
+            )
 
     def _count(self, size: int, files: int = 1) -> None:
         self._size += size
@@ -174,10 +184,9 @@ class RecordFiles:
             for info in archive.infolist():
                 self._count(info.file_size)
             if path.suffix.lower() in workbook.SUFFIXES or workbook.is_workbook(archive):
-                reader = partial(workbook.read, hints=self._hints)
-                yield from self._named(path, self._at_once(reader, stream), stream)
+                yield from self._named(path, self._workbook(archive, stream), stream)
             elif npy.is_npz(archive):
-                yield from self._named(path, self._at_once(npy.read, stream), stream)
+                yield from self._named(path, self._format(npy, stream), stream)
             else:
                 members: list[Member] = [
                     (f"{path}/" * bool(depth) + info.filename, partial(archive.open, info))
@@ -207,24 +216,26 @@ class RecordFiles:
         stream.seek(0)
         return stream.read()
 
-    def _at_once(self, read: Callable[[bytes], Block], stream: IO[bytes]) -> Iterator[Block]:
-        yield read(self._whole(stream))
+    def _workbook(self, archive: zipfile.ZipFile, stream: IO[bytes]) -> Iterator[Block]:
+        workbook.check_extent(archive)
+        yield workbook.read(self._whole(stream), self._hints)
 
     def _named(
         self, path: PurePosixPath, blocks: Iterator[Block], stream: IO[bytes]
     ) -> Iterator[Block]:
         """A file's blocks with its name on each trace, and on any error."""
-        before = self.bytes_read
+        before, clocks = self.bytes_read, Clocks(self._hints)
         try:
             for block in blocks:
                 self.bytes_read = before + stream.tell()
                 yield [
                     replace(
-                        in_seconds(trace, self._hints.time_unit),
+                        trace,
+                        values=without_marks(trace.values),
                         name=trace.name or path.stem,
                         file=str(path / trace.file.replace("/", "_")),
                     )
-                    for trace in block
+                    for trace in clocks.mended(block)
                 ]
         except UnknownFormatError as error:
             detail = f" ({error})" if error.args else ""
@@ -262,6 +273,9 @@ class RecordFiles:
         data = self._whole(stream)
         if unpacked_size := getattr(reader, "unpacked_size", None):
             self._count(unpacked_size(data), files=0)
+        if sample_count := getattr(reader, "sample_count", None):
+            check_count(count := sample_count(data))
+            self._check_samples(self._samples + count)
         try:
             traces = reader.read(data)
         except (ValueError, IndexError, OverflowError) as error:

@@ -5,7 +5,8 @@ import unicodedata
 
 from storeywatch.domain.units import is_raw, measure_of
 
-_BRACKETED = re.compile(r"(.*?\S)[\s_]*[(\[]([^()\[\]]*)[)\]]")
+_BRACKETED = re.compile(r"(.*?\S)[\s_]*[(\[（［【]([^()\[\]（）]*)[)\]）］】]")
+BRACKETS = "()[]（）［］【】"
 _SUFFIX_MARK = re.compile(r"\s+in\s+|\s*[,/]\s*|[\s_]+")
 _LONGEST_HEADING = 300
 

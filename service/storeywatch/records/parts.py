@@ -33,6 +33,8 @@ MAX_LONG_RECORD_BYTES = 64 * 2**30
 """Unpacked: three weeks of 12 channels at 200 Hz as CSV."""
 _RUN_SAMPLES = 100_000
 _MOST_PARTS = 100_000
+_EXCERPT = 8192
+"""Values that stand for a trace's: enough to show whether they are counts."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class LongRecord:
         self._scratch, self._rate, self._name = scratch, rate, name
         self._runs: dict[TraceKey, list[_Run]] = defaultdict(list)
         self._rows: dict[TraceKey, int] = defaultdict(int)
-        self._keys: dict[Trace, TraceKey] = {}
+        self._keys: dict[int, TraceKey] = {}
+        """By the identity of an outline's values, which stay with it as it is described."""
+        self._notes: tuple[str, ...] = ()
         self._matches: list[Match] = []
 
     def load(self, files: RecordFiles, structure: Structure, progress: Progress) -> None:
@@ -62,16 +66,15 @@ class LongRecord:
             for key, trace in keyed(block):
                 outlines[key] = self._keep(key, trace, outlines.get(key))
             progress("Reading", min(files.bytes_read / max(files.size, 1), 1.0))
-        keys = {id(outline.values): key for key, outline in outlines.items()}
+        self._keys = {id(outline.values): key for key, outline in outlines.items()}
         traces = files.finished(list(outlines.values()))
-        self._keys = {trace: keys[id(trace.values)] for trace in traces}
         self._matches = match_channels(files.label, traces, structure)
         ends = {match.channel.name: self._ends(match) for match in self._matches}
         check_channels(files.label, structure, self._matches, ends)
-        record_of(files.label, ends, self._name)
+        self._notes = record_of(files.label, ends, self._name, traces).notes
 
     def _keep(self, key: TraceKey, trace: Trace, before: Trace | None) -> Trace:
-        """Writes the samples away. Returns the trace's outline: its extreme times, and values."""
+        """Writes the samples away. Returns an outline: the first values, over the whole span."""
         rows, self._rows[key] = self._rows[key], self._rows[key] + len(trace.values)
         time = trace.time
         if time is None:
@@ -85,19 +88,21 @@ class LongRecord:
             pair = np.array([each[start : start + _RUN_SAMPLES] for each in (time, values)], float)
             runs.append(_Run(self._scratch.tell(), pair.shape[1], pair[0].min(), pair[0].max()))
             self._scratch.write(pair.data)
-        # The value farthest from a whole number shows whether the trace is in counts.
-        seen = np.concatenate([values, before.values if before else []])
-        with np.errstate(invalid="ignore"):
-            typical = np.full(2, seen[np.argmax(seen % 1)] if len(seen) else np.nan)
+        seen = np.concatenate([before.values if before else [], values[:_EXCERPT]])
+        excerpt = seen[~np.isnan(seen)][:_EXCERPT] if runs else np.full(1, np.nan)
         span = [min(run.first for run in runs), max(run.last for run in runs)] if runs else [0, 0]
         undated = trace.time is None and not self._rate
-        return replace(trace, time=None if undated else np.array(span, float), values=typical)
+        return replace(
+            trace,
+            time=None if undated else np.linspace(span[0], span[1], len(excerpt)),
+            values=excerpt,
+        )
 
     def _ends(self, match: Match) -> Series:
         """The channel's first and last time. This raises any fault that its outlines show."""
         outlines = [replace(each, seconds_assumed=False) for each in match.traces]
         times = [match.series([outline], self._rate).time for outline in outlines]
-        time = np.sort(np.concatenate(times))
+        time = np.sort(np.concatenate([each[[0, -1]] if len(each) else each for each in times]))
         return Series(time, np.zeros(len(time)))
 
     def spans(self, longest: float) -> list[tuple[float, float]]:
@@ -106,7 +111,7 @@ class LongRecord:
             (run.first + match.offset, run.last + match.offset)
             for match in self._matches
             for trace in match.traces
-            for run in self._runs[self._keys[trace]]
+            for run in self._runs[self._keys[id(trace.values)]]
             if match.channel.is_motion
         ] or [(0.0, 0.0)]
         start, end = min(first for first, _ in runs), max(last for _, last in runs)
@@ -136,11 +141,11 @@ class LongRecord:
             series = match.series([self._stretch(t, *span) for t in match.traces], self._rate)
             if len(series):
                 channels[match.channel.name] = series
-        return Record(channels, self._name)
+        return Record(channels, self._name, self._notes)
 
     def _stretch(self, outline: Trace, start: float, end: float) -> Trace:
         pairs: list[FloatArray] = [np.empty((2, 0))]
-        for run in self._runs[self._keys[outline]]:
+        for run in self._runs[self._keys[id(outline.values)]]:
             if run.last >= start and run.first < end:
                 self._scratch.seek(run.position)
                 pair = np.frombuffer(self._scratch.read(16 * run.count)).reshape(2, run.count)
@@ -160,8 +165,11 @@ def long_record(
 ) -> Iterator[LongRecord]:
     """The scratch file, in TMPDIR, takes 16 bytes a sample."""
     check_rate(rate)
-    files = RecordFiles(path, hints_for(structure, time_unit), limits=Limits(MAX_LONG_RECORD_BYTES))
+    rate = rate or structure.rate
+    files = RecordFiles(
+        path, hints_for(structure, time_unit, rate=rate), limits=Limits(MAX_LONG_RECORD_BYTES)
+    )
     with tempfile.TemporaryFile() as scratch:
-        record = LongRecord(scratch, rate or structure.rate, record_name(path))
+        record = LongRecord(scratch, rate, record_name(path))
         record.load(files, structure, progress)
         yield record

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from storeywatch.domain.errors import BadInputError
@@ -11,6 +11,7 @@ from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Channel, Source, Structure
 from storeywatch.domain.units import TimeUnit
 from storeywatch.records.checks import (
+    as_counts_or_converted,
     check_clocks,
     check_time_unit,
     check_unit,
@@ -20,8 +21,7 @@ from storeywatch.records.checks import (
 from storeywatch.records.files import RecordFiles
 from storeywatch.records.matching import Catalogue, as_one, check_continuous, listed
 from storeywatch.records.names import name_key
-from storeywatch.records.tables.table import TableHints
-from storeywatch.records.trace import NoChannelError, Trace
+from storeywatch.records.trace import UTC_ASSUMED, Hints, NoChannelError, Trace
 
 _log = logging.getLogger(__name__)
 
@@ -46,33 +46,40 @@ def read_record(
     path = Path(path)
     check_rate(rate)
     rate = rate or (structure.rate if structure else None)
-    traces = RecordFiles(path, hints_for(structure, time_unit, columns or ())).traces()
+    traces = RecordFiles(path, hints_for(structure, time_unit, columns or (), rate)).traces()
     if columns is not None:
         found = _columns(str(path), traces, columns, rate)
     elif structure is not None:
         found = channels_of(str(path), traces, structure, rate)
     else:
         found = {name: shown(t).series(rate) for name, t in uniquely_named(traces).items()}
-    return record_of(str(path), found, record_name(path))
+    return record_of(str(path), found, record_name(path), traces)
 
 
 def record_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() else path.name
 
 
-def record_of(label: str, found: Mapping[str, Series], name: str) -> Record:
+def record_of(
+    label: str, found: Mapping[str, Series], name: str, traces: Sequence[Trace]
+) -> Record:
+    """`traces` are those that `found` was taken from."""
     present = {channel: series for channel, series in found.items() if len(series)}
     if not present:
         raise BadInputError(f"{label} has no samples")
-    return Record(present, name)
+    return Record(present, name, (UTC_ASSUMED,) if any(trace.local for trace in traces) else ())
 
 
 def hints_for(
-    structure: Structure | None, time_unit: TimeUnit | None, columns: Sequence[str] = ()
-) -> TableHints:
+    structure: Structure | None,
+    time_unit: TimeUnit | None,
+    columns: Sequence[str] = (),
+    rate: float | None = None,
+) -> Hints:
     channels = structure.channels if structure else ()
     names = [*columns, *(name for channel in channels for name in _names_of(channel))]
-    return TableHints(frozenset(map(name_key, names)), time_unit)
+    zone = structure.timezone if structure else None
+    return Hints(frozenset(map(name_key, names)), time_unit, rate, zone)
 
 
 def check_rate(rate: float | None) -> None:
@@ -82,7 +89,7 @@ def check_rate(rate: float | None) -> None:
 
 def shown(trace: Trace) -> Trace:
     """With no channel to ask for a unit: in the one that the file states, or else calibrated."""
-    return trace if trace.unit else trace.calibrated()
+    return trace if trace.unit else as_counts_or_converted(trace, None, whole=False).calibrated()
 
 
 def uniquely_named(traces: Sequence[Trace]) -> dict[str, Trace]:
@@ -131,7 +138,7 @@ class Match:
         trace = as_one([for_channel(self.channel, trace) for trace in traces])
         series = trace.series(rate)
         check_time_unit(self.channel, trace, series)
-        return Series(series.time + self.offset, series.values) if self.offset else series
+        return replace(series, time=series.time + self.offset) if self.offset else series
 
 
 def match_channels(label: str, traces: Sequence[Trace], structure: Structure) -> list[Match]:
@@ -147,6 +154,7 @@ def match_channels(label: str, traces: Sequence[Trace], structure: Structure) ->
     for channel in structure.channels:
         if not (own := found[channel.name]):
             continue
+        own = [as_counts_or_converted(trace, channel) for trace in own]
         check_continuous(channel.name, own)
         source = channel.source if sourced[channel.name] else None
         key = name_key(_names_of(channel)[0] if source else channel.name)

@@ -1,35 +1,27 @@
 """Channels that are a seismic network's streams, named NET.STA.LOC.CHA."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 
-from storeywatch.domain.epoch import Epoch
+from storeywatch.domain.epoch import Epoch, stream_of
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Series
 from storeywatch.domain.structure import Channel, Source, Structure
 from storeywatch.records import stations
-from storeywatch.records.checks import check_counts, count_size, for_channel
+from storeywatch.records.checks import as_counts_or_converted, check_counts, count_size, for_channel
 from storeywatch.records.formats.miniseed import Packet, trace_of
 from storeywatch.records.trace import Calibration
 
-_CODE = re.compile(r"([A-Z0-9]{1,8}\.[A-Z0-9-]{1,8}\.)(?:--|([A-Z0-9-]{0,8}))(\.[A-Z0-9]{3})")
 _ASTRAY = 10.0
 """Degrees: twice the error of a sensor that was aligned with a hand compass."""
-
-
-def stream_of(channel: Channel) -> str | None:
-    """The whole code in the channel's `source`, or else in its name."""
-    source = channel.source
-    for name in (source.trace if isinstance(source, Source) else source, channel.name):
-        if found := _CODE.fullmatch((name or "").upper()):
-            return "".join(found.groups(""))
-    return None
 
 
 def series_of(channel: Channel, packet: Packet, epochs: Sequence[Epoch]) -> Series:
     """The channel's samples in a packet, as they would be read from a file."""
     trace = stations.described(trace_of([packet]), epochs)
+    trace = as_counts_or_converted(trace, channel, whole=False)
+    if trace.problem:
+        raise BadInputError(f"{trace.name}: {trace.problem}")
     check_counts(channel, trace)
     offset = channel.source.offset if isinstance(channel.source, Source) else 0.0
     return Series(packet.time + offset, for_channel(channel, trace).values)

@@ -17,6 +17,8 @@ from storeywatch.domain.structure import Structure
 from storeywatch.records.text import decoded
 
 _MERGE = "tag:yaml.org,2002:merge"
+_MOST_NODES = 500_000
+"""With aliases written out: as many as the largest file could have without them."""
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -24,6 +26,22 @@ class _TextLoader(yaml.SafeLoader):
 
     YAML's own guesses would turn the channel 010 into 8, and the channel NO into false.
     """
+
+    def get_single_node(self) -> yaml.Node | None:
+        root = super().get_single_node()
+        waiting, count = [root], 0
+        while waiting:
+            node, count = waiting.pop(), count + 1
+            if count + len(waiting) > _MOST_NODES:
+                raise ValueError("its aliases repeat one another, and expand past any structure")
+            if isinstance(node, yaml.SequenceNode):
+                waiting += node.value
+            elif isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if not isinstance(key, yaml.ScalarNode):
+                        raise ValueError(f"line {key.start_mark.line + 1}: a key must be a word")
+                    waiting.append(value)
+        return root
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         for key, value in node.value:

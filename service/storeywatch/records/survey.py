@@ -15,8 +15,7 @@ from storeywatch.records.files import RecordFiles
 from storeywatch.records.formats import HEAD_BYTES
 from storeywatch.records.matching import listed
 from storeywatch.records.reading import check_rate, shown, uniquely_named
-from storeywatch.records.tables.table import TableHints
-from storeywatch.records.trace import Trace
+from storeywatch.records.trace import UTC_ASSUMED, Hints, Trace
 
 _GAP_INTERVALS = 1.75
 """Usual intervals that make a gap: more than jitter of ±50%, less than a lost sample."""
@@ -63,7 +62,9 @@ class Contents:
 
 def survey_record(path: Path, rate: float | None, time_unit: TimeUnit | None) -> Contents:
     check_rate(rate)
-    found = [shown(trace) for trace in RecordFiles(path, TableHints(time_unit=time_unit)).traces()]
+    found = [
+        shown(trace) for trace in RecordFiles(path, Hints(time_unit=time_unit, rate=rate)).traces()
+    ]
     traces = uniquely_named(found)
     if not traces:
         problem = next(
@@ -77,6 +78,8 @@ def survey_record(path: Path, rate: float | None, time_unit: TimeUnit | None) ->
         notes.append(f"no numbers in {listed(empty)}")
     if len(timed) < len(traces):
         notes.append("no time column: give --rate, or `rate` in the structure")
+    if any(trace.local for trace in found):
+        notes.append(UTC_ASSUMED)
     if fault := clock_fault(file_spans((timed[name].file, series[name]) for name in timed)):
         notes.append(fault)
     channels = [

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.domain.limits import MAX_VALUE, SAME_SAMPLE_SECONDS
 from storeywatch.domain.record import Series
+from storeywatch.domain.response import Transfer
 from storeywatch_models.signals.arrays import FloatArray
 
 FIRST_CALENDAR_TIME = 1e8
@@ -19,6 +21,8 @@ UTC_ASSUMED = (
 )
 BLOCK_SAMPLES = 500_000
 """About how many samples a reader of long files gives at a time."""
+MAX_WHOLE_SAMPLES = 2**27
+"""Of a file that is read at once: 1 GiB in memory, however few bytes it packs them in."""
 _SEAMS_PER_JUMP = 4
 """Sorting misplaced rows breaks their order in a few places for each jump in time.
 
@@ -39,10 +43,33 @@ class UnknownFormatError(NotARecordError):
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What the caller knows. Each serves only where the file does not say."""
+
+    wanted: frozenset[str] = frozenset()
+    """Keys of the names that the caller looks for."""
+    time_unit: str | None = None
+    rate: float | None = None
+    """Hz."""
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
 class Calibration:
     scale: float
     """`unit` per count."""
     unit: str
+    changes: tuple[tuple[float, float], ...] = ()
+    """Later times, ascending, and the scale from each on."""
+    presumed: bool = False
+    """It is of the stream's counts, and the values may have been converted since."""
+
+    def at(self, time: FloatArray | None) -> float | FloatArray:
+        """The scale: a number, or (sample,) if it changed."""
+        if not self.changes or time is None:
+            return self.scale
+        times, scales = zip(*self.changes, strict=True)
+        return np.asarray(np.array([self.scale, *scales])[np.searchsorted(times, time, "right")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +91,16 @@ class Trace:
     is_column: bool = False
     seconds_assumed: bool = False
     """The times were bare numbers, and nothing stated their unit."""
+    origin: float = 0.0
+    """Unix s from which `time` counts, until the file's clock has been mended."""
+    local: Literal["start", "each"] | None = None
+    """The times are of a clock on the wall, read as UTC: each of them, or only the first."""
     problem: str | None = None
     """Why it cannot be read. That matters only if somebody asks for it."""
     calibration: Calibration | None = None
     """If the values are counts, and the file or its StationXML says what a count is."""
+    transfers: tuple[Transfer, ...] = ()
+    """The sensor's responses, if its StationXML has any that are not flat."""
     preference: int = 0
     """Ranks a channel's raw, uncorrected and corrected volumes. The highest, at most 0, is used."""
 
@@ -83,7 +116,7 @@ class Trace:
         """In the unit of its calibration, if it has one."""
         if self.calibration is None:
             return self
-        values = self.values * self.calibration.scale
+        values = self.values * self.calibration.at(self.time)
         return replace(self, values=values, unit=self.calibration.unit, calibration=None)
 
     def series(self, rate: float | None) -> Series:
@@ -113,14 +146,15 @@ class Trace:
     def _ordered(self, time: FloatArray, values: FloatArray) -> Series:
         steps = np.diff(time)
         if (steps > SAME_SAMPLE_SECONDS).all():
-            return Series(time, values)
+            return Series(time, values, self.transfers)
         order = np.argsort(time, kind="stable")
         time, values = time[order], values[order]
         repeated = np.diff(time) <= SAME_SAMPLE_SECONDS
         if len(clashes := np.flatnonzero(repeated & (np.diff(values) != 0))):
             raise BadInputError(
                 f"{self.label} has two different values at time {time[clashes[0]]:.6f} s: "
-                "the times have too few digits, the clock was set back, or two runs are mixed"
+                "the clock was set back or restarted, or two runs are mixed. If the times have too "
+                "few digits, give the true --rate; if summer time ended, a `timezone`"
             )
         first = np.concatenate([[True], ~repeated])
         jumps = min(np.count_nonzero(steps <= 0), np.count_nonzero(steps >= 0))
@@ -129,7 +163,15 @@ class Trace:
                 f"{self.label} covers some times twice: the clock was set back, "
                 "or two runs are mixed"
             )
-        return Series(time[first], values[first])
+        return Series(time[first], values[first], self.transfers)
+
+
+def check_count(samples: float) -> None:
+    if samples > MAX_WHOLE_SAMPLES:
+        raise TooLargeError(
+            f"it holds {samples:,.0f} values, and a file of this format at most "
+            f"{MAX_WHOLE_SAMPLES:,}; split it into several records"
+        )
 
 
 TraceKey = tuple[str, str, int]
@@ -149,7 +191,9 @@ def concatenated(pieces: Sequence[Trace]) -> Trace:
         return pieces[0]
     times = [piece.time for piece in pieces if piece.time is not None]
     values = np.concatenate([piece.values for piece in pieces])
-    return replace(pieces[-1], time=np.concatenate(times) if times else None, values=values)
+    time = np.concatenate(times) if times else None
+    transfers = tuple(dict.fromkeys(each for piece in pieces for each in piece.transfers))
+    return replace(pieces[-1], time=time, values=values, transfers=transfers)
 
 
 def joined_blocks(blocks: Iterable[Iterable[Trace]]) -> list[Trace]:

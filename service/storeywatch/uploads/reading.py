@@ -15,6 +15,7 @@ from storeywatch.domain.alert import Remark
 from storeywatch.domain.epoch import Epoch
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Record
+from storeywatch.domain.response import Transfer
 from storeywatch.domain.structure import Structure
 from storeywatch.domain.units import TimeUnit
 from storeywatch.domain.upload import Dating, Purpose, Upload
@@ -54,18 +55,21 @@ class IncomingFile:
 
 def read_incoming(
     incoming: IncomingFile, structure: Structure, epochs: Sequence[Epoch], archive: Archive
-) -> Upload:
-    """The archive gets the samples, with the file's own times, only if nothing is wrong."""
+) -> tuple[Upload, dict[str, tuple[Transfer, ...]]]:
+    """The upload, and the responses that its channels were recorded through, where not flat.
+
+    The archive gets the samples, with the file's own times, only if nothing is wrong.
+    """
     with _warnings() as notes:
         record = _read(incoming, structure, epochs)
-    dating, shift, note = _date(incoming, record)
+    dating, shift, note = _date(incoming, record, structure.timezone or "UTC")
     start, end = record.start + shift, record.end + shift
     if incoming.purpose != "test":
         _check_times(incoming.name, start, end)
     id = _digest(record, f"{incoming.purpose} {shift if dating == 'given' else None}")
     if incoming.purpose != "test":
         archive.write_upload(structure.id, id, record)
-    return Upload(
+    upload = Upload(
         id=id,
         name=incoming.name,
         purpose=incoming.purpose,
@@ -77,14 +81,15 @@ def read_incoming(
         shift=shift,
         channels=list(record.channels),
         samples=sum(map(len, record.channels.values())),
-        notes=[*notes, *([note] if note else [])],
+        notes=[*notes, *record.notes, *([note] if note else [])],
     )
+    return upload, {name: s.transfers for name, s in record.channels.items() if s.transfers}
 
 
 def _read(incoming: IncomingFile, structure: Structure, epochs: Sequence[Epoch]) -> Record:
     name, rate = incoming.name, incoming.rate or structure.rate
     most = Limits(limits.MAX_UPLOAD_BYTES, limits.MAX_UPLOAD_SAMPLES)
-    hints = hints_for(structure, incoming.time_unit)
+    hints = hints_for(structure, incoming.time_unit, rate=rate)
     traces = RecordFiles(incoming.path, hints, name=name, limits=most, epochs=epochs).traces()
     matches = match_channels(name, traces, structure)
     for match in matches:
@@ -96,7 +101,7 @@ def _read(incoming: IncomingFile, structure: Structure, epochs: Sequence[Epoch])
             _readers_log.warning("%s", error)
     found = {match.channel.name: match.series(match.traces, rate) for match in matches}
     check_channels(name, structure, matches, found)
-    return record_of(name, found, name)
+    return record_of(name, found, name, traces)
 
 
 @contextmanager
@@ -113,7 +118,7 @@ def _warnings() -> Iterator[list[str]]:
     notes += [logged.get().getMessage() for _ in range(logged.qsize())]
 
 
-def _date(incoming: IncomingFile, record: Record) -> tuple[Dating, float, str | None]:
+def _date(incoming: IncomingFile, record: Record, zone: str) -> tuple[Dating, float, str | None]:
     """Where the calendar times come from, the seconds to add to the file's, and a note on that."""
     if not -_LONGEST_LEAD_IN < record.start < FIRST_CALENDAR_TIME:
         unused = "the file has calendar times of its own, so `start` was not used"
@@ -123,7 +128,7 @@ def _date(incoming: IncomingFile, record: Record) -> tuple[Dating, float, str | 
     lacking = f"{incoming.name} has no calendar times"
     latest = incoming.received.time - record.end
     if incoming.named is not None and incoming.named - record.start <= latest:
-        note = f"{lacking}, so it is dated by its name, read as UTC"
+        note = f"{lacking}, so it is dated by its name, read as {zone}"
         return "guessed", incoming.named - record.start, note
     if incoming.written is not None:
         note = f"{lacking}, so it is dated by when it was written"
@@ -137,7 +142,7 @@ def _check_times(name: str, start: float, end: float) -> None:
     if end > time.time() + limits.MAX_SECONDS_AHEAD:
         raise BadInputError(
             f"{name} ends at {clock_time(end)}, in the future. Times are Unix seconds, and UTC "
-            "unless the file says otherwise; a channel's `source` can have an `offset`"
+            "unless the file or the structure's `timezone` says otherwise"
         )
     if start < _EARLIEST:
         raise BadInputError(f"{name} starts at {start:g} s, too early to be a Unix time")

@@ -43,7 +43,7 @@ class Reception:
         keys = structure_keys(structure.id)
         epochs = await to_thread.run_sync(stations.read_epochs, self._db, keys)
         arguments = incoming, structure, epochs, self._archive
-        upload = await self._apart(incoming.name, read_incoming, *arguments)
+        upload, _ = await self._apart(incoming.name, read_incoming, *arguments)
         return await to_thread.run_sync(uploads.add, self._db, keys, upload)
 
     async def take_stationxml(self, structure: Structure, path: Path, name: str) -> None:

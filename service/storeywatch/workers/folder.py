@@ -11,10 +11,12 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -45,6 +47,8 @@ ABANDONED = 60.0
 _POLL_SECONDS = 1.0
 _FILES_A_TURN = 100
 """The most files of one structure in a turn, so that its backlog does not hold up the others."""
+_STRUCTURES_AT_ONCE = 8
+"""Each has a thread, which mostly waits for a reader. So one slow file holds up no other."""
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload")
 """What transfer programs call a file until they rename it."""
 _PURPOSES: dict[str, Purpose] = {"commission": "commission", "test": "test"}
@@ -99,14 +103,17 @@ class FolderWorker:
         self._taken: dict[str, float] = {}
         """When each structure last delivered a record."""
         self._strays: set[str] = set()
+        self._threads = ThreadPoolExecutor(_STRUCTURES_AT_ONCE)
+        self._serving: dict[str, Future[None]] = {}
         self.is_readable = True
 
     def turn(self) -> None:
-        began = time.thread_time()
-        self.look()
-        time.sleep(max(_POLL_SECONDS, 10 * (time.thread_time() - began)))
+        began = time.process_time()
+        self.look(_POLL_SECONDS)
+        time.sleep(max(_POLL_SECONDS, 10 * (time.process_time() - began)))
 
-    def look(self) -> None:
+    def look(self, patience: float | None = None) -> None:
+        """Structures that are not done within `patience`, s, go on, and sit out the next looks."""
         revisions = stations.read_revisions(self._db)
         try:
             names = {path.name for path in self._root.iterdir() if not is_hidden(path.name)}
@@ -119,10 +126,15 @@ class FolderWorker:
         for name in sorted(names - revisions.keys() - self._strays):
             log.warning("not the folder of any structure, so not read", extra={"entry": name})
         self._strays = names - revisions.keys()
-        self._pending = {id: files for id, files in self._pending.items() if id in revisions}
-        for id in sorted(names & revisions.keys()):
+        for id in self._pending.copy().keys() - revisions.keys():
+            del self._pending[id]
+        for id in sorted((names & revisions.keys()) - self._serving.keys()):
+            self._serving[id] = self._threads.submit(self._serve, id, revisions[id])
+        done, _ = wait(self._serving.values(), patience)
+        self._serving = {id: work for id, work in self._serving.items() if work not in done}
+        for work in done:
             with suppress(NotFoundError):  # deleted meanwhile
-                self._serve(id, revisions[id])
+                work.result()
 
     def _serve(self, id: str, revision: str) -> None:
         files, now = self._survey(id, revision), self._clock()
@@ -180,7 +192,7 @@ class FolderWorker:
 
     def _take(self, structure: Structure, file: _File, copy: Path, written: float) -> None:
         received = Remark(by=_SENDER, time=time.time())
-        named = _stamp(file.name)
+        named = _stamp(file.name, structure.timezone or "UTC")
         incoming = IncomingFile(
             copy, file.label, file.purpose, received, named=named, written=written, can_wait=True
         )
@@ -251,12 +263,12 @@ def _copy(file: _File, copy: Path) -> float | None:
     return status.st_mtime if _state(status) == file.state else None
 
 
-def _stamp(name: str) -> float | None:
+def _stamp(name: str, zone: str) -> float | None:
     """The last date and time in a file's path, as in `20240301_120000.csv`."""
     for parts in reversed(_STAMP.findall(name)):
         with suppress(ValueError):
             moment = datetime.strptime("".join(parts), "%Y%m%d%H%M%S")
-            return moment.replace(tzinfo=UTC).timestamp()
+            return moment.replace(tzinfo=ZoneInfo(zone)).timestamp()
     return None
 
 

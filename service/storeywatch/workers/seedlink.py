@@ -17,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 from seedlink_client import AsyncSeedLink, Protocol, SeedLinkError, SeedLinkPacket
 
-from storeywatch.domain.epoch import Epoch
+from storeywatch.domain.epoch import Epoch, stream_of
 from storeywatch.domain.errors import (
     BadInputError,
     NotFoundError,
@@ -28,7 +28,7 @@ from storeywatch.domain.frames import EarlyFrameError, Frame
 from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Channel
 from storeywatch.records.formats.miniseed import Packet, decode, packet_of
-from storeywatch.records.streams import series_of, stream_of
+from storeywatch.records.streams import series_of
 from storeywatch.store import broker, processes, seedlink, stations, structures
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake

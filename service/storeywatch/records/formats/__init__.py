@@ -22,6 +22,8 @@ _MODULES = (
     "esm",
     "lvm",
     "mat",
+    "hdf5",
+    "parquet",
     "npy",
     "obspy_formats",
 )
@@ -33,7 +35,8 @@ class Format(Protocol):
 
     - `blocks(stream)`, which yields the traces a stretch at a time, so that a long file is never
       held whole;
-    - `unpacked_size(data)`, in bytes, if the format is compressed within.
+    - `unpacked_size(data)`, in bytes, if the format is compressed within;
+    - `sample_count(data)`, from its headers, if a small file can hold very many.
     """
 
     NAME: str

@@ -45,7 +45,7 @@ def read(data: bytes) -> list[Trace]:
     for line in lines:
         if title := _TITLE.search(line):
             traces.append(_channel([line, *islice(lines, max(int(title[1]) - 1, 0))], lines))
-        elif line.strip() and not line.lower().startswith("end-of-data"):
+        elif line.strip() and not line.lower().startswith(("end-of-data", "/&")):
             raise BadInputError(f"damaged: {line!r:.60} follows channel {len(traces)}")
     return traces
 

@@ -24,7 +24,7 @@ _NEXT_BLOCK = re.compile(r"^ *\d+ +points of", re.I | re.M)
 _END = re.compile(r"^/&.*\n?", re.M)
 _CHANNEL = re.compile(r"^chan +(\d+): *(.*)", re.I | re.M)
 _START = re.compile(
-    r"(?:start|trigger) time: *(\d+)/ ?(\d+)/ ?(\d+), *(\d+): ?(\d+): *(\d*\.?\d+)"
+    r"(?:start|trigger) time: *(\d+)/ ?(\d+)/ ?(\d+)[, ] *(\d+): ?(\d+): *(\d*\.?\d+)"
     r"(?: +\(?([a-z]{1,3}t|utc)\b)?",
     re.I,
 )
@@ -71,7 +71,9 @@ def _channel(text: str) -> Trace:
 def _samples(text: str, block: re.Match[str], usual_width: int) -> FloatArray:
     layout = re.search(r"\(\d+f([1-9]\d?)\.\d+\)", block[3], re.I)
     body = _NEXT_BLOCK.split(text[block.end() :], maxsplit=1)[0]
-    width = int(layout[1]) if layout else usual_width
+    # Where no format is stated, the points of two full cells show their width.
+    cell = re.search(r"\.[^.\n]*(?=\.)", body)
+    width = int(layout[1]) if layout else len(cell[0]) if cell else usual_width
     return numbers(fields(body.split("\n"), width), int(block[1]))
 
 
@@ -92,12 +94,16 @@ def _uncorrected(text: str) -> tuple[FloatArray, FloatArray, str]:
     if block := _UNCORRECTED_BLOCK.search(text):
         values = _samples(text, block, 9)
         time = even_times(0.0, 1 / float(block[2]), len(values))
+    elif block := _BLOCK.search(text):
+        values = _samples(text, block, 9)
+        time = even_times(0.0, float(block[2]), len(values))
     elif count := re.search(r"no\. of points *= *(\d+)", text, re.I):
         cells = fields(text.split("\n")[_UNCORRECTED_HEADER_LINES:], 7)
         time, values = numbers(cells, 2 * int(count[1])).reshape(-1, 2).T
     else:
         raise BadInputError("damaged: a channel does not state its number of points")
-    found = re.search(r"(?:in units of|are sec and) +([\w/]+)", block[3] if block else text, re.I)
+    stated = (block[3] if block else "") + text
+    found = re.search(r"(?:in units of|are sec and|accel is|\(units:) +([\w/]+)", stated, re.I)
     unit = found[1].lower() if found else "g"
     return (time, values / 10, "g") if unit == "g/10" else (time, values, unit)
 

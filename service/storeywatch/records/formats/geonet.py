@@ -52,9 +52,11 @@ def _component(text: list[str], header: FloatArray, values: FloatArray) -> Trace
     sensor = f"{site[1]}.{location[1]}" if location else site[1]
     step = re.search(r"units of +(\d*\.?\d+) +mm/s/s", text[10])
     vertical = component[1].lower() in ("up", "down")
+    # The header dates the recorder's first sample, before which processing put more.
+    start, prepended = _start(header), header[31]
     return Trace(
         f"{sensor}.{component[1]}",
-        even_times(_start(header), header[65], len(values)),
+        even_times(start and start - prepended * header[65], header[65], len(values)),
         values * (float(step[1]) if step else 1.0),
         "mm/s2",
         aliases=(f"{site[1]}.{component[1]}", component[1]),

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
+from storeywatch.records.tables.stamps import stamp_of
 from storeywatch.records.text import decoded
 from storeywatch.records.trace import FIRST_CALENDAR_TIME, Trace, even_times, joined_blocks
 
@@ -73,11 +74,12 @@ def _segment(
             stated = {key: _at(value, column - has_x) for key, value in segment.items()}
             first = float(np.nan_to_num(stated.get("X0") or 0.0))
             time = _times(x, first, stated.get("Delta_X"), len(rows))
-            if (stamp := _stamp(stated)) and first < FIRST_CALENDAR_TIME:
+            if stamp := _stamp(stated) if first < FIRST_CALENDAR_TIME else None:
                 time = time + origins.setdefault((name, stamp), stamp - first)
             kept = np.isfinite(time)
             unit = stated.get("Y_Unit_Label") or None
-            yield Trace(name, time[kept], rows[kept, column], unit, is_column=True)
+            trace = Trace(name, time[kept], rows[kept, column], unit, is_column=True)
+            yield replace(trace, local="start") if stamp else trace
 
 
 def _times(x: Any, first: float, interval: Any, count: int) -> Any:
@@ -94,9 +96,5 @@ def _at(values: Any, index: int) -> Any:
 
 def _stamp(stated: dict[str, Any]) -> float | None:
     """Unix s, taking the computer's clock as UTC. A relative waveform is dated 1904."""
-    text = f"{stated.get('Date')} {stated.get('Time')}".replace("/", "-").replace(",", ".")
-    try:
-        stamp = datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return None
+    stamp, _ = stamp_of(f"{stated.get('Date')} {stated.get('Time')}") or (0.0, True)
     return stamp if stamp >= FIRST_CALENDAR_TIME else None

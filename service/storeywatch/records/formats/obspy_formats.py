@@ -4,6 +4,7 @@ import re
 import tempfile
 import warnings
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,8 @@ def _is_of_kind(kind: str, path: Path) -> bool:
 
 def _trace(kind: str, run: Any, number: int) -> Trace:
     stats = run.stats
-    time = even_times(stats.starttime.timestamp, stats.delta, len(run))
+    interval = _meant(float(stats.sac.delta)) if "sac" in stats else stats.delta
+    time = even_times(stats.starttime.timestamp, interval, len(run))
     counts = "counts" if run.data.dtype.kind == "i" else ""
     trace = coded_trace(run.id, time, np.array(run.data, np.float64), None, counts)
     if not stats.channel:  # as in formats for surveys and sound
@@ -86,6 +88,12 @@ def _trace(kind: str, run: Any, number: int) -> Trace:
     if kind == "KINEMETRICS_EVT":
         return _evt(trace, stats, number)
     return _sac(trace, stats.sac) if "sac" in stats else trace
+
+
+def _meant(interval: float) -> float:
+    """The simple fraction that SAC's seven digits stand for. ObsPy rounds to microseconds."""
+    simple = float(Fraction(interval).limit_denominator(100_000))
+    return simple if abs(simple - interval) <= 5e-7 * interval else interval
 
 
 def _knet(trace: Trace, stats: Any) -> Trace:

@@ -10,6 +10,7 @@ import numpy as np
 
 from storeywatch.domain.errors import BadInputError
 from storeywatch.records.formats.library import library_errors
+from storeywatch.records.pairing import beside, named_after, rises, same_pace, subject_of
 from storeywatch.records.tables.times import (
     PER_SECOND,
     stated_time_unit,
@@ -109,14 +110,20 @@ def _waveform_times(stated: list[_Burst], count: int) -> FloatArray:
 
 def _group(group: Any, bursts: dict[str, list[_Burst]]) -> list[Trace]:
     channels = [channel for channel in group.channels() if len(channel)]
-    clocks = [c for c in channels if c.dtype.kind == "M" or _is_time(c)]
+    clocks = {at: c for at, c in enumerate(channels) if c.dtype.kind == "M" or _is_time(c)}
+    signals = {at: c for at, c in enumerate(channels) if c.dtype.kind in "iuf" and at not in clocks}
     traces = []
-    for channel in channels:
-        if channel.dtype.kind not in "iuf" or any(channel is clock for clock in clocks):
-            continue
+    for at, channel in signals.items():
         time, assumed = None, False
-        if fitting := [clock for clock in clocks if len(clock) == len(channel)]:
-            time, assumed = _clock_times(fitting[0])
+        if fitting := [place for place, clock in clocks.items() if len(clock) == len(channel)]:
+            own = named_after(channel.name, ((place, clocks[place].name) for place in fitting))
+            if own is None:
+                own = beside(at, fitting, list(signals))
+                # Of two clocks side by side, the second only repeats the first, or nothing tells.
+                while own - 1 in fitting:
+                    own -= 1
+                    _check_alike(clocks[own], clocks[own + 1])
+            time, assumed = _clock_times(clocks[own])
         elif bursts[channel.path]:
             time = _waveform_times(bursts[channel.path], len(channel))
         trace = Trace(
@@ -138,8 +145,20 @@ def _unit(channel: Any) -> str:
 
 def _is_time(channel: Any) -> bool:
     """A channel named T is time only if its unit says so."""
-    named = channel.dtype.kind in "iuf" and time_heading(channel.name)
-    return bool(named and (channel.name != "T" or time_unit_of(_unit(channel))))
+    if channel.dtype.kind not in "iuf":
+        return False
+    if time_heading(channel.name) and (channel.name != "T" or time_unit_of(_unit(channel))):
+        return True
+    named = channel.name != "T" and subject_of(channel.name) is not None
+    return bool(named or time_unit_of(_unit(channel))) and rises(np.asarray(channel[:], float))
+
+
+def _check_alike(one: Any, other: Any) -> None:
+    if not same_pace(*(float(np.ptp(_clock_times(clock)[0])) for clock in (one, other))):
+        raise BadInputError(
+            f"the time channels {one.name!r} and {other.name!r} differ; put each before "
+            "its own channels, or name it after them, as in 'time_roof'"
+        )
 
 
 def _clock_times(clock: Any) -> tuple[FloatArray, bool]:

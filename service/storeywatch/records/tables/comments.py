@@ -4,11 +4,12 @@ import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
-from storeywatch.records.names import is_unit
+from storeywatch.records.names import BRACKETS, is_unit
 from storeywatch.records.tables.header import Facts, Header, heading_of, is_known, is_units
 from storeywatch.records.tables.numbers import is_number
+from storeywatch.records.tables.stamps import stamp_of
+from storeywatch.records.tables.times import PER_SECOND
 
 _MARK = re.compile(r"\s*(?:#+(?![A-Z/0]+[!?]|N/A|#)|%+|//|!|;(?= *[^\W\d]))")
 """A cell may also begin with #, as #N/A does, and an empty first cell leaves a semicolon."""
@@ -20,11 +21,11 @@ _RATE = re.compile(
     re.I,
 )
 _START = re.compile(
-    r"start[ _]?(?:time)?\s*(?:\((?:gmt|utc)([-+]\d\d?)?\))?[\s:=,]+"
-    r"(\d{4}[-/]\d\d[-/]\d\d)[-T\s,]+(\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?)"
-    r"(?: UTC)?[\s,]*",
+    r"(?:start[ _]?(?:time)?|t0)\s*(?:\((gmt|utc)([-+]\d\d?)?\))?[\s:=,]+"
+    r"(\d+[-/.]\d\d?[-/.]\d+)[-T\s,]+(\d\d?:\d\d.*?)[\s,]*",
     re.I,
 )
+_INTERVAL = re.compile(r"dt\s*[:=]\s*(\d+(?:[.,]\d+)?)\s*(m?s)", re.I)
 _UNIT = re.compile(r"(?:amplitude)?[ _]?units?[\s:=,]+([^\s,.]+)(?:\.\s.*|[\s,]*)", re.I)
 
 
@@ -36,25 +37,21 @@ def _texts(preamble: Sequence[str]) -> list[str]:
     return [_MARK.sub("", line, count=1).strip() for line in preamble if line.strip()]
 
 
-def facts_in(preamble: Sequence[str]) -> Facts:
-    facts = Facts()
+def facts_in(preamble: Sequence[str], facts: Facts) -> Facts:
+    """`facts`, and over them those in some lines, or in the cells under one heading."""
     for text in _texts(preamble):
         if (rate := _RATE.fullmatch(text)) and float(rate[1]):
             facts = replace(facts, rate=float(rate[1]))
+        elif (step := _INTERVAL.fullmatch(text)) and (size := float(step[1].replace(",", "."))):
+            facts = replace(facts, rate=PER_SECOND[step[2].lower()] / size)
         elif (unit := _UNIT.fullmatch(text)) and is_unit(unit[1]):
             facts = replace(facts, unit=unit[1])
         elif start := _START.fullmatch(text):
-            facts = replace(facts, start=_unix(*start.groups()))
+            zone, ahead, date, time = start.groups()
+            offset = f"{int(ahead or 0):+03}:00" if zone and time[-1].isdigit() else ""
+            if stamp := stamp_of(f"{date} {time}{offset}") or stamp_of(f"{date} {time}"):
+                facts = replace(facts, start=stamp[0], local=stamp[1])
     return facts
-
-
-def _unix(hours_ahead: str | None, date: str, time: str) -> float | None:
-    try:
-        stamp = datetime.fromisoformat(f"{date.replace('/', '-')} {time.upper()}")
-    except ValueError:
-        return None
-    ahead = timedelta(hours=int(hours_ahead or 0))
-    return (stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC) - ahead).timestamp()
 
 
 def named(
@@ -71,7 +68,7 @@ def named(
                 continue
             known = sum(is_known(cell, wanted) for cell in cells)
             if is_units(cells) and not known and not label:
-                units = [cell.strip("()[]") for cell in cells]
+                units = [cell.strip(BRACKETS) for cell in cells]
             elif label or known or (number >= len(texts) - 1 and not re.search("[:=]", text)):
                 candidates.append((known, bool(label), number, cells))
             break

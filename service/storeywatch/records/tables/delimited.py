@@ -11,10 +11,17 @@ from typing import IO
 
 from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records.tables import comments
-from storeywatch.records.tables.header import HEAD_ROWS, Header, Row, find_header, numbered_header
-from storeywatch.records.tables.table import TableHints, UnevenRowError, filled_rows, read_table
+from storeywatch.records.tables.header import (
+    HEAD_ROWS,
+    Facts,
+    Header,
+    Row,
+    find_header,
+    numbered_header,
+)
+from storeywatch.records.tables.table import UnevenRowError, filled_rows, read_table
 from storeywatch.records.text import encoding_of
-from storeywatch.records.trace import NotARecordError, Trace, UnknownFormatError
+from storeywatch.records.trace import Hints, NotARecordError, Trace, UnknownFormatError
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 SUFFIXES = (*_TABLE_SUFFIXES, ".txt", ".dat", ".asc", ".lvm")
@@ -43,7 +50,7 @@ class _Lines:
             yield line
 
 
-def blocks(stream: IO[bytes], hints: TableHints, suffix: str) -> Iterator[list[Trace]]:
+def blocks(stream: IO[bytes], hints: Hints, suffix: str) -> Iterator[list[Trace]]:
     sample = stream.read(_SAMPLE_BYTES)
     # The sample must not end within a character.
     encoding = encoding_of(sample.rstrip(bytes(range(128, 256))) if stream.read(1) else sample)
@@ -67,7 +74,7 @@ def blocks(stream: IO[bytes], hints: TableHints, suffix: str) -> Iterator[list[T
             text.detach()
 
 
-def _read(lines: Iterator[str], hints: TableHints) -> Iterator[list[Trace]]:
+def _read(lines: Iterator[str], hints: Hints) -> Iterator[list[Trace]]:
     head = list(islice(lines, _HEAD_LINES))
     # Excel reads, and some programs write, a first line that names the separator.
     stated = re.fullmatch(r'"?sep=([\t;,|])"?\s*', head[0]) if head else None
@@ -78,13 +85,13 @@ def _read(lines: Iterator[str], hints: TableHints) -> Iterator[list[Trace]]:
     separator, header = max(layouts, key=lambda pair: pair[1].numbers_per_row if pair[1] else 0)
     if header and not header.named:
         _check_not_decimal_commas(head[len(preamble) :])
-    facts = comments.facts_in(preamble)
+    facts = comments.facts_in(preamble, Facts())
     rows = _rows(chain(head, lines), separator)
     yield from read_table(rows, hints, header and replace(header, facts=facts))
 
 
 def _layout(
-    head: list[str], preamble: list[str], separator: str, hints: TableHints
+    head: list[str], preamble: list[str], separator: str, hints: Hints
 ) -> tuple[str, Header | None]:
     """The header, if this is the separator. Titles and decimal commas mislead `csv.Sniffer`."""
     rows: list[Row] = []

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from statistics import mode
 
 from storeywatch.records.export import FORMULA_STARTS
-from storeywatch.records.names import is_unit, name_key, splits
+from storeywatch.records.names import BRACKETS, is_unit, name_key, splits
 from storeywatch.records.tables.numbers import MISSING, is_number
-from storeywatch.records.tables.times import is_stamp, time_heading, time_unit_of
+from storeywatch.records.tables.stamps import is_stamp
+from storeywatch.records.tables.times import time_heading, time_unit_of
 
 HEAD_ROWS = 300
 """The header must lie within this many rows that are not blank."""
 MAX_COLUMNS = 2048
 _ROWS_UNDER_HEADER = 3
 """The most rows of units and the like under a header. Campbell loggers write two."""
+_FULL_ROWS_UNDER_HEADER = 40
+"""The same, if each has a cell for every column, as catman's and Dewesoft's do."""
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -27,6 +30,8 @@ class Facts:
     """Hz."""
     start: float | None = None
     """Unix s."""
+    local: bool = False
+    """The start states no zone."""
     unit: str | None = None
 
 
@@ -41,6 +46,8 @@ class Header:
     named: bool = True
     """False if the headings are only the columns' numbers."""
     facts: Facts = Facts()
+    remarks: tuple[list[str], ...] = ()
+    """The rows between the headings and the samples."""
 
 
 def numbered_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
@@ -82,9 +89,12 @@ def find_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
     width = mode(_filled(rows[index]) for index in sorted(data, reverse=True))
     candidates = []
     for index in sorted(set(range(len(rows))) - data):
-        below = range(index + 1, min(index + 2 + _ROWS_UNDER_HEADER, len(rows)))
+        below = range(index + 1, min(index + 2 + _FULL_ROWS_UNDER_HEADER, len(rows)))
         first = next((row for row in below if row in data), None)
         if first is None:
+            continue
+        full = all(len(row) >= width > 1 for row in rows[index:first])
+        if first > index + 1 + _ROWS_UNDER_HEADER and not full:
             continue
         known = sum(is_known(cell, wanted) for cell in rows[index])
         # An index column may have no heading.
@@ -99,9 +109,11 @@ def find_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
     first_data = next((row for row in between if counts[row]), -minus_first)
     headings = [heading_of(cell) for cell in rows[index]]
     units = next((row for row in rows[index + 1 : first_data] if is_units(row)), [])
-    units = ["" if cell.casefold() in MISSING else cell.strip("()[]") for cell in units]
+    units = ["" if cell.casefold() in MISSING else cell.strip(BRACKETS) for cell in units]
     usual = mode(counts[row] for row in sorted(data, reverse=True))
-    return Header(headings, units + [""] * len(headings), first_data, min(usual, len(headings)))
+    units += [""] * len(headings)
+    remarks = tuple(rows[index + 1 : first_data])
+    return Header(headings, units, first_data, min(usual, len(headings)), remarks=remarks)
 
 
 def _uncommented(row: list[str]) -> list[str]:
@@ -129,7 +141,7 @@ def is_known(cell: str, wanted: Collection[str]) -> bool:
 
 
 def is_units(row: Sequence[str]) -> bool:
-    cells = [cell.strip("()[]") for cell in row if cell.casefold() not in MISSING]
+    cells = [cell.strip(BRACKETS) for cell in row if cell.casefold() not in MISSING]
     return 2 * sum(is_unit(cell) or bool(time_unit_of(cell)) for cell in cells) >= len(cells)
 
 

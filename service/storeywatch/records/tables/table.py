@@ -1,7 +1,7 @@
 """Rows of cells to traces, whatever file the rows came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -9,38 +9,30 @@ import numpy as np
 from storeywatch.domain.errors import BadInputError, TooLargeError
 from storeywatch.records.names import is_unit, split_brackets
 from storeywatch.records.tables import xsens
-from storeywatch.records.tables.comments import is_comment
+from storeywatch.records.tables.comments import facts_in, is_comment
 from storeywatch.records.tables.header import (
     HEAD_ROWS,
     MAX_COLUMNS,
+    Facts,
     Header,
     Row,
     find_header,
     numbered_header,
 )
 from storeywatch.records.tables.numbers import NumberColumn
-from storeywatch.records.tables.times import (
-    PER_SECOND,
-    StampColumn,
-    find_date_column,
-    find_time_column,
-    is_stamp,
-    runs_like_time,
-    stated_time_unit,
-    states_unknown_unit,
-    time_heading,
-    time_unit_of,
-)
+from storeywatch.records.tables.times import time_heading
+from storeywatch.records.tables.timing import TimeColumn, time_columns
 from storeywatch.records.trace import (
     BLOCK_SAMPLES,
-    FIRST_CALENDAR_TIME,
+    Hints,
     NotARecordError,
     Trace,
     joined_blocks,
 )
-from storeywatch_models.signals.arrays import FloatArray
 
 _CELLS_AT_ONCE = 50_000
+_MOST_PADDING, _PADDING_A_ROW = 2**20, 4
+"""Blank lines and comments: a spreadsheet's whole height, and a few with each row of samples."""
 _NUMBER_STARTS = frozenset("-0123456789")
 
 
@@ -53,23 +45,25 @@ class UnevenRowError(BadInputError):
     """The header has a time column, so the file is surely meant as a table."""
 
 
-@dataclass(frozen=True)
-class TableHints:
-    wanted: frozenset[str] = frozenset()
-    """Keys of the names that the caller looks for."""
-    time_unit: str | None = None
-
-
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    filled = 0
     for row in rows:
         if len(row[1]) > MAX_COLUMNS:
             raise TooLargeError(f"line {row[0]} has more than {MAX_COLUMNS} columns")
         if any(map(str.strip, row[1])):
+            filled += 1
             yield row
+        else:
+            _check_padding(row[0], filled)
+
+
+def _check_padding(line: int, rows: int) -> None:
+    if line > _MOST_PADDING + _PADDING_A_ROW * rows:
+        raise TooLargeError(f"by line {line}, over a million lines hold no samples; delete them")
 
 
 def read_table(
-    rows: Iterable[Row], hints: TableHints, header: Header | None = None
+    rows: Iterable[Row], hints: Hints, header: Header | None = None
 ) -> Iterator[list[Trace]]:
     """The columns, a block of rows at a time. `header` is for a caller that has found it."""
     rows = filled_rows(rows)
@@ -90,8 +84,11 @@ def read_table(
 def _even_rows(rows: Iterable[Row], headings: Sequence[str]) -> Iterator[Row]:
     """Each row with one cell a named column. A row that does not fit would shift its values."""
     width = max((column for column, heading in enumerate(headings, 1) if heading), default=1)
-    for line, cells in rows:
+    comments = 0
+    for count, (line, cells) in enumerate(rows):
         if cells[0][:1] not in _NUMBER_STARTS and (is_comment(cells[0]) or cells[0][:3] == "```"):
+            comments += 1
+            _check_padding(line, count - comments)
             continue
         if len(cells) < width:
             error = UnevenRowError(
@@ -109,37 +106,19 @@ def _even_rows(rows: Iterable[Row], headings: Sequence[str]) -> Iterator[Row]:
         yield line, cells[:width]
 
 
-def _time_columns(header: Header, first: Sequence[Row], hints: TableHints) -> list[int]:
-    """The column that gives the times, and then any others that only repeat them."""
-    cells = [cell.strip() for cell in first[0][1]]
-    clock = find_time_column(header.headings, cells, hints.wanted)
-    if clock is None:
-        if header.named or len(cells) < 2 or "1" in hints.wanted:
-            return []
-        column = NumberColumn()
-        column.extend([cells[0] for _, cells in first], [line for line, _ in first])
-        return [0] if runs_like_time(column.take()) else []
-    others = (
-        index
-        for index, heading in enumerate(header.headings)
-        if len(name := (time_heading(heading) or ("", None))[0]) > 2 and name not in hints.wanted
-    )
-    return [clock, *others]
-
-
-def _blocks(body: Iterator[Row], header: Header, hints: TableHints) -> Iterator[list[Trace]]:
+def _blocks(body: Iterator[Row], header: Header, hints: Hints) -> Iterator[list[Trace]]:
     first = list(islice(body, HEAD_ROWS))
     if not first:
         raise NotARecordError("found no samples below the header")
-    first_cells = [cell.strip() for cell in first[0][1]]
-    clocks = _time_columns(header, first, hints)
-    clock = clocks[0] if clocks else None
-    date = None if clock is None else find_date_column(first_cells, clock)
-    named = (index for index, heading in enumerate(header.headings) if heading)
-    columns = {index: NumberColumn() for index in named if index not in (*clocks, date)}
-    times = StampColumn() if clock is not None and is_stamp(first_cells[clock]) else NumberColumn()
-    numeric = [column for column in (times, *columns.values()) if isinstance(column, NumberColumn)]
-    runs = _runs(chain(first, body), len(first_cells))
+    clock_of = time_columns(header, first, hints)
+    clocks = list(dict.fromkeys(filter(None, clock_of.values())))
+    columns = {index: NumberColumn() for index in clock_of}
+    facts = {
+        index: facts_in([row[index] for row in header.remarks if index < len(row)], header.facts)
+        for index in columns
+    }
+    numeric = [c.cells for c in clocks if isinstance(c.cells, NumberColumn)] + [*columns.values()]
+    runs = _runs(chain(first, body), len(first[0][1]))
     done = 0
     while True:
         count = 0
@@ -147,27 +126,30 @@ def _blocks(body: Iterator[Row], header: Header, hints: TableHints) -> Iterator[
             count += len(lines)
             for index, column in columns.items():
                 column.extend(cells[index], lines)
-            if clock is not None:
-                _extend_times(times, cells[clock], None if date is None else cells[date], lines)
+            for clock in clocks:
+                own = [columns[index].runs[-1] for index in columns if clock_of[index] is clock]
+                clock.extend(cells, lines, own)
         if not count:
             return
         marks = {mark for column in numeric for mark in column.decimal_marks}
-        time, assumed = None, False
-        if clock is not None:
-            time, assumed = _seconds(times, marks, header, clock, hints.time_unit)
-        elif header.facts.rate:
-            time = np.arange(done, done + count) / header.facts.rate
-        if header.facts.start and time is not None and _counts_from_start(times, time):
-            time = time + header.facts.start
-        done += count
+        for clock in clocks:
+            clock.take(marks)
         yield [
-            replace(_trace(header, index, column, marks), time=time, seconds_assumed=assumed)
+            _timed(_trace(header, index, column, marks), clock_of[index], facts[index], done)
             for index, column in columns.items()
         ]
+        done += count
 
 
-def _counts_from_start(column: StampColumn | NumberColumn, time: FloatArray) -> bool:
-    return isinstance(column, NumberColumn) and time[0] < FIRST_CALENDAR_TIME
+def _timed(trace: Trace, clock: TimeColumn | None, facts: Facts, done: int) -> Trace:
+    """`done` is the number of rows in earlier blocks."""
+    if clock:
+        trace = clock.timed(trace)
+    elif facts.rate:
+        trace = replace(trace, time=np.arange(done, done + len(trace.values)) / facts.rate)
+    if facts.start and trace.time is not None and (clock is None or clock.is_counter):
+        return replace(trace, origin=facts.start, local="start" if facts.local else None)
+    return trace
 
 
 def _runs(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[Sequence[str]]]]:
@@ -192,41 +174,3 @@ def _trace(header: Header, index: int, column: NumberColumn, marks: set[str]) ->
         is_column=True,
         problem=problem,
     )
-
-
-def _extend_times(
-    times: StampColumn | NumberColumn,
-    cells: Sequence[str],
-    dates: Sequence[str] | None,
-    lines: Sequence[int],
-) -> None:
-    if dates is not None:
-        cells = [f"{day.strip()} {cell.strip()}" for day, cell in zip(dates, cells, strict=True)]
-    times.extend(cells, lines)
-    if len(wrong := np.flatnonzero(~np.isfinite(times.runs[-1]))):
-        raise BadInputError(
-            f"line {lines[wrong[0]]} has the time {cells[wrong[0]]!r:.50}; "
-            "every row needs seconds or an ISO 8601 time"
-        )
-
-
-def _seconds(
-    times: StampColumn | NumberColumn,
-    marks: set[str],
-    header: Header,
-    clock: int,
-    option: str | None,
-) -> tuple[FloatArray, bool]:
-    """(row,), s; and whether seconds were only assumed. `option` is the user's word on the unit."""
-    if isinstance(times, StampColumn):
-        return times.take(), False
-    heading = header.headings[clock]
-    unit = stated_time_unit(heading) or time_unit_of(header.units[clock]) or option
-    if unit is None and states_unknown_unit(heading):
-        raise BadInputError(
-            f"the unit in {heading!r} is not one of {', '.join(PER_SECOND)}; "
-            "correct the heading, or give --time-unit"
-        )
-    if problem := times.problem(marks):
-        raise BadInputError(f"time column: {problem}")
-    return times.take() / PER_SECOND[unit or "s"], unit is None

@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from storeywatch.records.tables.header import Row
 from storeywatch.records.trace import Trace
 
 TIME_UNIT = "us"
 """The unit of `SampleTimeFine` on a DOT. The MTi series counts 0.1 ms under the same heading."""
-_CLOCK_PERIOD = 2**32 * 1e-6
-"""s after which that counter starts again."""
 _UNITS = {"Acc": "m/s2", "FreeAcc": "m/s2", "Gyr": "deg/s", "Euler": "deg"}
 
 
@@ -20,15 +16,13 @@ def is_dot_export(preamble: Sequence[Row]) -> bool:
 
 
 def corrected(traces: Sequence[Trace]) -> list[Trace]:
-    """With units, a clock that runs on, and no first row of zeros, which is not a sample."""
+    """With units, and no first row of zeros, which is not a sample."""
     motion = [trace for trace in traces if trace.name.startswith("Acc_")]
     first = int(bool(motion) and all(trace.values[0] == 0 for trace in motion))
     return [
         replace(
             trace,
-            time=None
-            if trace.time is None
-            else np.unwrap(trace.time, period=_CLOCK_PERIOD)[first:],
+            time=None if trace.time is None else trace.time[first:],
             values=trace.values[first:],
             unit=_UNITS.get(trace.name.partition("_")[0], "other"),
         )
