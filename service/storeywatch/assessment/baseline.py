@@ -58,6 +58,11 @@ class Baseline(Stored):
             return model_from_directions(self.structure, self.healthy.directions)
         return self.healthy.model
 
+    def with_model(self, model: HealthyModel, notes: tuple[str, ...]) -> "Baseline":
+        """Another version of it, such as one whose model has learnt the seasons."""
+        healthy = self.healthy.model_copy(update={"model": model})
+        return Baseline(**self.fields() | {"version": 2, "healthy": healthy, "notes": notes})
+
     @cached_property
     def reference(self) -> SensorReference:
         """What the sensors are checked against."""

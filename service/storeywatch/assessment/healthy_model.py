@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from storeywatch.assessment.layout import SWAY, horizontal_channels, sketch_of
 from storeywatch.assessment.temperature import TemperatureEffect
+from storeywatch.domain.seasons import Seasons
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Channel, Direction, Positive, Structure
 from storeywatch_models.building.dynamics import Dynamics
@@ -85,6 +86,7 @@ class HealthyModel(Stored):
     wander: NonNegative = 0.0
     """Standard deviation of the softening that all modes shared between the healthy records."""
     temperature: dict[Direction, TemperatureEffect] = {}
+    seasons: Seasons | None = Field(default=None, exclude_if=lambda seasons: seasons is None)
 
     @classmethod
     def of(
