@@ -168,6 +168,15 @@ class SetAside(Struct, frozen=True, tag="set_aside"):
     what: str
 
 
+class HostTrouble(Struct, frozen=True, tag="host_trouble"):
+    """From `serve`, which repeats one about a disk for as long as it lasts."""
+
+    subject: Literal["disk", "repair"]
+    summary: str
+    stage: int = 0
+    """A greater one is worse news."""
+
+
 Message = (
     Assessed
     | EventAnalysed
@@ -178,6 +187,7 @@ Message = (
     | RecordRefused
     | Rerun
     | SetAside
+    | HostTrouble
 )
 """For a structure's predictor, in its place among the samples."""
 

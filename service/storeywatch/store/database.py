@@ -159,8 +159,13 @@ class Database:
         with self._translated():
             try:
                 nodes: list[Any] = [node.config_get(*needed) for node in self._primaries()]
-            except redis.ResponseError:  # managed servers forbid CONFIG
-                return []
+            except redis.ResponseError:  # managed servers forbid CONFIG, but INFO tells two
+                nodes = [
+                    needed
+                    | {"appendonly": "yes" if info(node, "persistence")["aof_enabled"] else "no"}
+                    | {"maxmemory-policy": info(node, "memory")["maxmemory_policy"]}
+                    for node in self._primaries()
+                ]
         return [
             f"{name} {value}"
             for name, value in needed.items()
