@@ -7,6 +7,7 @@ upgrade of any other file, it would go on running the old code.
 import ast
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -30,19 +31,31 @@ def compiled(*argument_types: Any, **options: Any) -> Callable[[Callable[..., An
     With fixed types, a strided or read-only array does not set off another compilation.
     `options` go to `numba.njit`.
     """
-    options = {"cache": True, "error_model": "numpy", "nogil": True, **options}
+    options = {"error_model": "numpy", "nogil": True, **options}
 
     def declare(function: Callable[..., Any]) -> Getter:
         @cache
         def getter() -> Any:
             # numba names its cache files after the function.
             function.__qualname__ = f"{function.__name__}_{_digest(function)}"
-            return njit(argument_types, **options)(function)
+            try:
+                return njit(argument_types, cache=True, **options)(function)
+            except (RuntimeError, OSError):  # numba finds no folder to write to, or it is full
+                _warn_of_no_cache()
+                return njit(argument_types, **options)(function)
 
         _declared.append(getter)
         return getter
 
     return declare
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "compiled kernels cannot be cached, so each start is slow: set NUMBA_CACHE_DIR to a "
+        "folder that can be written"
+    )
 
 
 def inner(function: _Function) -> _Function:

@@ -32,7 +32,8 @@ class Client:
 
     `spool` is a folder that keeps what the service has not acknowledged; the next client with the
     same folder and structure sends it. `url` and `token` default to STOREYWATCH_URL and
-    STOREYWATCH_TOKEN. A batch leaves every `interval` seconds.
+    STOREYWATCH_TOKEN. A batch leaves every `interval` seconds. Unless `durable` is false, each
+    `send` waits for the disk, so that a power cut loses nothing.
     """
 
     def __init__(
@@ -44,12 +45,13 @@ class Client:
         token: str | None = None,
         interval: float = 0.5,
         max_spool_bytes: int = 2**30,
+        durable: bool = True,
     ) -> None:
         if not 0 < interval <= 3600:
             raise BadInputError("`interval` must be above 0 and at most 3600 s")
         url = url or os.environ.get("STOREYWATCH_URL") or DEFAULT_URL
         self._connection = Connection(url, structure, token or os.environ.get("STOREYWATCH_TOKEN"))
-        self._spool = Spool(Path(spool, f"{structure}.spool"), max_spool_bytes)
+        self._spool = Spool(Path(spool, f"{structure}.spool"), max_spool_bytes, durable)
         self._interval = interval
         self._failure: StoreywatchError | None = None
         self._wake = threading.Event()

@@ -12,10 +12,9 @@ from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.frames import Frame
 
 _VERSION = 1
-# In WAL mode, NORMAL survives the program's death without a disk flush for each frame.
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS frames (
     id INTEGER PRIMARY KEY AUTOINCREMENT, frame BLOB NOT NULL, refusal TEXT
 );
@@ -38,7 +37,7 @@ class Refusal:
 class Spool:
     """Safe to use from several threads."""
 
-    def __init__(self, path: Path, max_bytes: int) -> None:
+    def __init__(self, path: Path, max_bytes: int, durable: bool) -> None:
         self._path = path
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
@@ -51,6 +50,8 @@ class Spool:
             if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
                 raise UnavailableError(f"{path} was written by a newer storeywatch; upgrade")
             database.executescript(_SCHEMA)
+            # In WAL mode, NORMAL survives the program's death, and FULL a power cut as well.
+            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
