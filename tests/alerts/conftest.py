@@ -3,7 +3,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -12,12 +12,11 @@ import uvicorn
 
 from benchmarks.service.harness import wait_for
 from storeywatch.api.server import create_app
-from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.settings import Settings
 from storeywatch.store.database import Database
 from storeywatch.store.embedded import EmbeddedServer
 from storeywatch.workers import dispatch
-from tests.alerts.notifier import Notifier
+from tests.alerts.notifier import Notifier, answers
 from tests.alerts.stand_ins import Mail, Services
 
 
@@ -30,12 +29,7 @@ def bare_api(tmp_path_factory):
         process = stack.enter_context(subprocess.Popen([*server.command, "--appendonly", "no"]))
         stack.callback(process.terminate)
         db = Database(server.url)
-
-        def answers():
-            with suppress(UnavailableError):
-                return db.memory()
-
-        wait_for(answers)
+        wait_for(lambda: answers(db))
         settings = Settings(
             instance="test",
             roles=("api",),

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from contextlib import suppress
 from unittest import mock
 
 from benchmarks.service.harness import SECRET
 from storeywatch.alerts.delivery import Sender
 from storeywatch.alerts.incidents import Incidents
+from storeywatch.domain.errors import UnavailableError
 from storeywatch.store import findings
 from storeywatch.store.database import atomic
 from storeywatch.store.keys import ALL_PARTITIONS, structure_keys
@@ -15,6 +17,11 @@ from storeywatch.workers.notify import NotifyWorker
 from tests.alerts.findings import event
 
 CRITICAL = ("damage", "drift", "event")
+
+
+def answers(db):
+    with suppress(UnavailableError):
+        return db.memory()
 
 
 class Notifier:

@@ -1,8 +1,11 @@
 """Whether the service is alive, and whether it is whole."""
 
+import asyncio
+from contextlib import suppress
+
 from fastapi import APIRouter, Response
 
-from storeywatch.api.context import Service
+from storeywatch.api.context import Parts, Service
 from storeywatch.api.errors import Problem
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.results import Result
@@ -10,6 +13,16 @@ from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store import processes
 
 router = APIRouter(tags=["health"])
+
+_BEAT_SECONDS = 1.5
+
+
+async def keep_beating(parts: Parts) -> None:
+    """The API's heartbeat. It comes from the event loop, so it stops if that hangs."""
+    while True:
+        with suppress(UnavailableError):
+            await asyncio.to_thread(processes.beat, parts.db, parts.settings.worker_name("api"))
+        await asyncio.sleep(_BEAT_SECONDS)
 
 
 class Liveness(Result):

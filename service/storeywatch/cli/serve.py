@@ -99,6 +99,18 @@ def serve(
     predict_processes: Annotated[
         int, _option("PREDICT_PROCESSES", "One for each 150 buildings.", min=1, max=64)
     ] = 1,
+    keep_harmless_days: Annotated[
+        float | None,
+        _option("KEEP_HARMLESS_DAYS", "Then a harmless event's samples go. Default: never.", min=1),
+    ] = None,
+    allow_volatile_redis: Annotated[
+        bool,
+        typer.Option(
+            "--allow-volatile-redis",
+            envvar="STOREYWATCH_ALLOW_VOLATILE_REDIS",
+            help="Use a Redis that can lose acknowledged samples.",
+        ),
+    ] = False,
 ) -> None:
     """Run the monitor: ingestion, prediction, assessment, alerts and the console."""
     from storeywatch.cli.logs import start_logging
@@ -141,6 +153,8 @@ def serve(
             mqtt_tls=_mqtt_tls(mqtt_url, mqtt_ca, mqtt_cert, mqtt_key),
             seedlink_urls=tuple(dict.fromkeys(seedlink_url or ())),
             watch_dir=watch_dir and watch_dir.resolve(),
+            keep_harmless_days=keep_harmless_days,
+            allow_volatile_redis=allow_volatile_redis,
             log_format=style,
         )
         supervisor.run(lambda: log.info("started", extra={"address": address} if address else {}))

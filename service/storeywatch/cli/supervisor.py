@@ -1,6 +1,7 @@
 """Runs the service's processes, restarts any that dies, and stops them in order."""
 
 import logging
+import math
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from storeywatch.cli.caretaker import Caretaker
 from storeywatch.domain.errors import BadInputError, UnavailableError
 from storeywatch.domain.settings import Role, Settings
 from storeywatch.store import processes
@@ -23,11 +25,12 @@ log = logging.getLogger(__name__)
 _STEADY_SECONDS = 2.0
 """A process that dies sooner than this after its start is restarted ever more slowly."""
 _LONGEST_PAUSE = 5.0
-_FROZEN_SECONDS = {"predict": 15.0, "notify": 15.0, "refit": 45.0}
+_FROZEN_SECONDS = {"predict": 15.0, "notify": 15.0, "refit": 45.0, "api": 45.0}
 """Past the heartbeat's own expiry. A busy host keeps `refit` waiting, as it has a low priority."""
 _START_SECONDS = 600.0
 """For a first heartbeat, which may follow the compiling of kernels."""
 _STOP_SECONDS = 20.0
+_ANNOUNCE_SECONDS = 600.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 """The matrices are small, and spinning BLAS threads would take the cores from ingestion."""
 
@@ -35,7 +38,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 @dataclass
 class _Child:
     name: str
-    command: list[str]
+    command: Callable[[], list[str]]
     descriptors: Sequence[int] = ()
     greeting: bytes = b""
     worker: str = ""
@@ -52,7 +55,7 @@ class _Child:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             self.process = subprocess.Popen(
-                self.command,
+                self.command(),
                 stdin=subprocess.PIPE,
                 bufsize=0,
                 pass_fds=self.descriptors,
@@ -81,7 +84,7 @@ def _role_child(role: Role, settings: Settings, listener: socket.socket | None) 
     sockets = [listener.fileno()] if listener and role == "api" else []
     command = [sys.executable, "-P", "-m", "storeywatch.cli.role", role, *map(str, sockets)]
     greeting = settings.model_dump_json().encode() + b"\n"
-    return _Child(role, command, sockets, greeting, settings.worker_name(role))
+    return _Child(role, lambda: command, sockets, greeting, settings.worker_name(role))
 
 
 class Supervisor:
@@ -89,7 +92,13 @@ class Supervisor:
         self, settings: Settings, listener: socket.socket | None, server: EmbeddedServer | None
     ) -> None:
         self._db = Database(settings.redis_url)
-        self._server = [_Child("store", server.command, [server.lock.fileno()])] if server else []
+        self._settings, self._embedded = settings, server
+        self._server = (
+            [_Child("store", lambda: server.command, [server.lock.fileno()])] if server else []
+        )
+        archives = {"api", "refit", "folder"}.intersection(settings.roles)
+        self._caretaker = Caretaker(self._db, settings.archive_dir if archives else None, server)
+        self._announced = -math.inf
         self._roles = [_role_child(role, own, listener) for role, own in settings.processes()]
         self._unreported: list[str] = []
         self._checked = False
@@ -117,18 +126,38 @@ class Supervisor:
             _stop(self._server)
 
     def _tend(self) -> None:
+        if self._unreported or not self._checked:
+            self._report()
         for child in [*self._server, *self._roles]:
             # A signal to the whole process group ends the children too, and is no failure.
             if (status := child.reap()) is not None and not self._stopping:
-                log.error("a process died", extra={"child": child.name, "status": status})
-                self._unreported.append(child.name)
-                self._report(departed=child.worker)
+                self._mourn(child, status)
             if child.process is None and time.monotonic() >= child.due and not self._stopping:
                 child.start()
-        if self._unreported or not self._checked:
-            self._report()
         if time.monotonic() > self._looked + 1:
             self._kill_frozen()
+            with suppress(UnavailableError):
+                self._caretaker.turn()
+                self._announce()
+
+    def _mourn(self, child: _Child, status: int) -> None:
+        fields: dict[str, object] = {"child": child.name, "status": status}
+        if child.name == "store" and self._embedded and status > 0:
+            fields["cause"] = self._embedded.last_words()
+            try:
+                self._embedded.repair()
+            except OSError as error:
+                fields["repair"] = str(error)
+        log.error("a process died", extra=fields)
+        self._unreported.append(child.name)
+        self._report(departed=child.worker)
+
+    def _announce(self) -> None:
+        """Its roles are expected even if one never gets as far as a heartbeat."""
+        if time.monotonic() > self._announced + _ANNOUNCE_SECONDS:
+            first_alone = self._embedded is not None and self._announced == -math.inf
+            processes.expect(self._db, *self._settings.roles, only=first_alone)
+            self._announced = time.monotonic()
 
     def _kill_frozen(self) -> None:
         """A worker that lives but has lost its heartbeat is replaced like one that died."""
@@ -158,6 +187,11 @@ class Supervisor:
             if not self._checked:
                 if unsafe := self._db.unsafe_settings():
                     needs = ", ".join(unsafe)
+                    if not self._settings.allow_volatile_redis:
+                        raise BadInputError(
+                            f"this Redis can lose acknowledged samples: set {needs} there, or "
+                            "accept that with --allow-volatile-redis"
+                        )
                     log.warning("Redis can lose acknowledged samples", extra={"needs": needs})
                 self._checked = True
 

@@ -54,6 +54,9 @@ class Settings(BaseModel):
     mqtt_tls: Tls = Tls()
     seedlink_urls: tuple[str, ...] = Field((), repr=False)
     watch_dir: Path | None = None
+    keep_harmless_days: float | None = None
+    """For which the archive keeps the samples of a harmless event. None is for ever."""
+    allow_volatile_redis: bool = False
     log_format: LogFormat = "text"
     quiet: bool = False
     """Log only warnings and errors."""

@@ -126,6 +126,15 @@ def with_firing(db: Database, ids: Sequence[str]) -> list[str]:
     return [id for id, count in zip(ids, counts, strict=True) if count]
 
 
+def events_with_alerts(db: Database, keys: StructureKeys) -> set[str]:
+    """Resolved alerts count too."""
+    ids, found = db.one("HKEYS", keys("alerts")), set[str]()
+    for first in range(0, len(ids), _CHUNK):
+        [chunk] = read_alerts(db, [(keys, ids[first : first + _CHUNK])], as_written=True)
+        found.update(alert.event for alert in chunk if alert.event)
+    return found
+
+
 def list_alerts(db: Database, keys: StructureKeys, skip: int, most: int) -> list[Alert]:
     """The most recently raised first."""
     ids = db.one("ZRANGE", keys("alerts:order"), skip, skip + most - 1, "REV")

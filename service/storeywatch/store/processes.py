@@ -24,8 +24,11 @@ def live_workers(db: Database) -> list[str]:
     return [name.decode() for name in db.one(*script("workers", [WORKERS], HEARTBEAT_SECONDS))]
 
 
-def expect(db: Database, role: str) -> None:
-    db.one(*atomic(COUNTERS, [("ZADD", ROLES, time.time() + _EXPECTED_SECONDS, role)]))
+def expect(db: Database, *roles: str, only: bool = False) -> None:
+    """`only` forgets all other roles, for a service that has the store to itself."""
+    until = time.time() + _EXPECTED_SECONDS
+    forget: list[Command] = [("DEL", ROLES)] if only else []
+    db.one(*atomic(COUNTERS, [*forget, *(("ZADD", ROLES, until, role) for role in roles)]))
 
 
 def count_by_role(db: Database) -> dict[str, int]:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from storeywatch.alerts.delivery import Sender, health_after, recipients
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.receiver import Receiver, Route
-from storeywatch.domain.settings import WORKER_ROLES
 from storeywatch.store import partitions, processes, receivers
 from storeywatch.store.database import Database
 
@@ -36,16 +35,16 @@ class Watchdog:
             and route.enabled
             and route.address not in self._beaten
         ]
-        for route in due if due and self._all_is_well() else ():
+        for route in due if due and self.all_is_well() else ():
             self._beaten[route.address] = now
             threading.Thread(target=self._beat, args=[route], daemon=True).start()
         time.sleep(_LOOK_SECONDS)
 
-    def _all_is_well(self) -> bool:
-        roles = {name.partition("/")[0] for name in processes.live_workers(self._db)}
+    def all_is_well(self) -> bool:
+        running = all(processes.count_by_role(self._db).values())
         oldest = partitions.oldest_unread(self._db)
         keeping_up = oldest is None or time.time() - oldest < _MOST_LAG
-        return roles >= set(WORKER_ROLES) and keeping_up and not self._db.is_full()
+        return running and keeping_up and not self._db.is_full()
 
     def _beat(self, route: Route) -> None:
         [recipient] = recipients(route.receiver)
