@@ -50,9 +50,11 @@ _YOUNG_OBJECTS = 100_000
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.batcher = samples.Batcher(app.state.parts.db)
     app.state.reception = Reception(app.state.parts.db, app.state.parts.archive)
-    task = asyncio.create_task(app.state.batcher.run())
+    work = app.state.batcher.run(), health.keep_beating(app.state.parts)
+    tasks = [asyncio.create_task(each) for each in work]
     yield
-    task.cancel()
+    for task in tasks:
+        task.cancel()
 
 
 def create_app(settings: Settings) -> FastAPI:
