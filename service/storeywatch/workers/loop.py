@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.25
 _BEAT_SECONDS = 1.5
-_ANNOUNCE_SECONDS = 600.0
 
 
 class Activity(ctypes.Structure):
@@ -52,14 +51,11 @@ def keep_running(turn: Callable[[], object], until: Callable[[], bool] = lambda:
 
 def heartbeat(db: Database, worker: str) -> Callable[[], None]:
     """A function to call often, which tells the store that the worker lives when that is due."""
-    announced = beaten = -math.inf
+    beaten = -math.inf
 
     def beat() -> None:
-        nonlocal announced, beaten
+        nonlocal beaten
         now = time.monotonic()
-        if now > announced + _ANNOUNCE_SECONDS:
-            processes.expect(db, worker.partition("/")[0])
-            announced = now
         if now > beaten + _BEAT_SECONDS:
             processes.beat(db, worker)
             beaten = now

@@ -33,7 +33,7 @@ from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.migrations import open_store
-from storeywatch.workers import offers
+from storeywatch.workers import housekeeping, offers
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
 from storeywatch.workers.crews import Crew
@@ -295,7 +295,8 @@ def run(settings: Settings) -> None:
     compile_all()
     gc.freeze()  # or each process would copy the pages that its collector visits
     db = open_store(settings)
-    tended = crews(db, Archive(settings.archive_dir))
+    archive = Archive(settings.archive_dir)
+    tended = [*crews(db, archive), housekeeping.crew(db, archive, settings)]
     beat = heartbeat(db, settings.worker_name("refit"))
 
     def tend() -> None:
