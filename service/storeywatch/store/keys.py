@@ -50,6 +50,7 @@ STRUCTURE_KEYS = (
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records", "jobs:networks"),
     "jobs:offers",
     "jobs:designs",
+    "jobs:first",
     *("assessments", "hours", "days"),
     *("history", "history:imported", "history:modes", "history:state"),
     *("alerts", "alerts:order", "alerts:firing", "alerts:acknowledged"),
