@@ -7,8 +7,10 @@ building's verdict, and torch's memory is returned when it ends.
 import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -57,7 +59,7 @@ class NetworkWorker:
             baseline = baseline_in_use(self._db, config).baseline
             task = as_analysed(config.structure, event), baseline, self._record(keys, job), event
             trained = subprocess.run(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", __name__, str(os.getpid())],
                 input=pickle.dumps(task),
                 stdout=subprocess.PIPE,
                 timeout=_LONGEST,
@@ -80,14 +82,25 @@ class NetworkWorker:
         return blocks.read_samples(self._db, keys, job.since, job.analysis.until)
 
 
-def _train() -> None:
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_POLL_SECONDS / 10)
+    os._exit(0)
+
+
+def _train(parent: int) -> None:
     """The training process: its parent's task comes on stdin, and the event goes to stdout."""
     os.nice(5)
-    task = pickle.load(sys.stdin.buffer)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # with no reader left, end without a word
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    try:
+        task = pickle.load(sys.stdin.buffer)
+    except (EOFError, pickle.UnpicklingError):  # the service stopped while it sent the task
+        sys.exit(1)
     from storeywatch.events.networks import with_networks  # loads torch
 
     sys.stdout.buffer.write(with_networks(*task).model_dump_json().encode())
 
 
 if __name__ == "__main__":
-    _train()
+    _train(int(sys.argv[1]))
