@@ -123,7 +123,7 @@ class Stage:
         if "predict" not in down:
             self._predict(commit="predict" not in dying)
         for role, worker, waiting in (
-            ("refit", self.refit, ("urgent", "routine")),
+            ("refit", self.refit, ("first", "urgent", "routine")),
             ("notify", self.notify, ("outbox", "deliveries")),
         ):
             if role in dying:  # it takes its tickets with it
