@@ -37,7 +37,7 @@ class Cells:
     counts: FloatArray
     """(cell, mode): the rows behind each value."""
     scatter: FloatArray
-    """(cell, mode): the variance of one row within the cell; NaN with fewer than three."""
+    """(cell, mode): the variance of one row within the cell; NaN with only one."""
     terms: FloatArray
     """(cell, term): the level, the time, the calendar and the weather; NaN without weather."""
     spreads: FloatArray
@@ -106,7 +106,7 @@ def cells_of(
         last=time[starts + rows - 1],
         values=values,
         counts=counts,
-        scatter=squares / np.where(counts > 2, counts - 1, np.nan),
+        scatter=squares / np.where(counts > 1, counts - 1, np.nan),
         terms=np.add.reduceat(terms, starts) / rows[:, None],
         spreads=spreads,
         origin=origin,

@@ -11,18 +11,26 @@ from storeywatch_models.history.kalman import Filter
 from storeywatch_models.history.wander import SPELL, learn_wander
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
-FALSE_ALARMS = 1 / 40
-"""A year, for steps and again for drifts: one false alarm in twenty years of a healthy building."""
+FALSE_STEPS, FALSE_DRIFTS = 1 / 10, 1 / 40
+"""A year, in a healthy building, before `SMALLEST` takes most of them away."""
 LEAST_CELLS, LEAST_SPAN = 12, 6 * DAY
 """Fewer cells, or a shorter span in s, give no variogram."""
+
+SMALLEST = 0.01
+"""Of log frequency: what a change must have come to in some mode. Less needs no loss of stiffness,
+since tenants, stores and moisture move a building's mass by 2%."""
 
 _RECENT = 16
 """Cells at which a step, or a passing dip, may have begun: four days of an unbroken history."""
 _DRIFT_GRIDS = ((15 * DAY, 12), (90 * DAY, 12))
 """The spacing and number of the times at which a drift may have begun."""
 _KINDS = np.repeat(["step", "dip", "drift"], [_RECENT, _RECENT, sum(n for _, n in _DRIFT_GRIDS)])
-_LASTED = np.where(_KINDS == "drift", 30 * DAY, 0.7 * DAY)
-"""s for which a candidate must have been watched. A step must outlast the day's own cycle."""
+_LASTED = DAY * np.select([_KINDS == "step", _KINDS == "dip"], [0.7, 2.0], 30.0)
+"""s for which a candidate must have been watched. A step must outlast the day's own cycle, and a
+dip must have been seen to end."""
+_STRAY = 1e-3
+"""One cell as unlikely as this is passed over, though not two running. It is mistracked, or a step
+fell within it and left each mode's median on another side."""
 _LEAST_SEEN = 3
 """Cells, likewise: fewer cannot tell a step from a stray value."""
 _WINTER = 120 * DAY
@@ -84,6 +92,8 @@ def find_changes(cells: Cells, learn_until: float) -> Findings:
         again = len(cells) if span > YEAR - LEAST_SPAN else min(grown, int(_GROWTH * learnt))
         search = _Search(cells, learnt)
         search.run(again)
+        while again < len(cells) and search.awaits_thaw(cells.time[again]):
+            search.run(again := again + 1)
         if search.changes or again >= len(cells):
             search.run(len(cells))
             return search.findings()
@@ -100,7 +110,7 @@ class _Search:
         self._onsets = np.full(len(_KINDS), -1)
         """The first cell of each candidate; −1 while there is none."""
         self._healthy_steps: list[FloatArray] = []
-        self._limits = np.empty(0)
+        self._limits, self._strayed = np.empty(0), False
         self._gains: list[Change] = []
         self._coefficients: FloatArray | None = None
         self.changes: list[Change] = []
@@ -110,16 +120,22 @@ class _Search:
         for cell in range(self._at, min(until, len(time))):
             self._filter.advance(time[cell] - time[max(cell - 1, 0)])
             self._propose(cell)
-            self._filter.observe(cell)
+            self._strayed = not self._filter.observe(cell, 0.0 if self._strayed else _STRAY)
             if cell < self._learnt:
                 self._note_healthy(cell)
             else:
                 self._judge(cell)
             self._at = cell + 1
 
+    def awaits_thaw(self, time: float) -> bool:
+        """Whether a gain may yet be undone. Learning it now would make that a loss."""
+        return any(time - gain.found < _WINTER for gain in self._gains)
+
     def _propose(self, cell: int) -> None:
         time, years = self._cells.time, self._cells.terms[cell, SLOPE]
         jumps = {cell % _RECENT: {LEVEL: 1.0}, _RECENT + cell % _RECENT: {self._filter.terms: 1.0}}
+        if self._strayed:  # the step proposed at that cell is the same as one from here
+            jumps[cell % _RECENT] = {}
         first = 2 * _RECENT
         for spacing, count in _DRIFT_GRIDS:
             if not cell or time[cell] // spacing > time[cell - 1] // spacing:
@@ -144,15 +160,15 @@ class _Search:
             self._limits = self._learn_limits()
 
     def _learn_limits(self) -> FloatArray:
-        """(candidate, pattern): the scores that a healthy building passes at `FALSE_ALARMS`.
+        """(candidate, pattern): the scores that a healthy building passes at the stated rates.
 
         From day to day, weather has exponential tails. Over months it is close to normal.
         """
         time, patterns = self._cells.time[: self._learnt], len(self._patterns)
         days = len(np.unique(time // DAY))
         seen = np.sqrt(np.mean(np.square(self._healthy_steps), axis=0)).clip(1.0)
-        step = stats.laplace.isf(FALSE_ALARMS * DAY / YEAR / patterns, scale=np.sqrt(0.5))
-        drift = stats.norm.isf(FALSE_ALARMS * SPELL / YEAR / patterns)
+        step = stats.laplace.isf(FALSE_STEPS * DAY / YEAR / patterns, scale=np.sqrt(0.5))
+        drift = stats.norm.isf(FALSE_DRIFTS * SPELL / YEAR / patterns)
         spells = np.clip(np.ptp(time) / SPELL, 3, days)
         limits = drift * _at_most(spells), step * _at_most(days) * seen
         return np.asarray(np.where((_KINDS == "drift")[:, None], *limits))
@@ -165,7 +181,9 @@ class _Search:
         # Something has happened. Take the account that fits best, once that one has lasted.
         sizes = np.linalg.solve(self._information, self._filter.scores[..., None])[..., 0]
         best = int(np.argmax(np.sum(sizes * self._filter.scores, axis=1)))
-        if not lasted[best]:
+        years = (self._cells.time[cell] - self._cells.time[self._onsets[best]]) / YEAR
+        reached = np.abs(sizes[best]).max() * (years if _KINDS[best] == "drift" else 1.0)
+        if not lasted[best] or reached < SMALLEST:
             return
         if _KINDS[best] != "dip":
             self._record(best, cell, int(np.argmax(np.abs(scores[best]) / self._limits[best])))
@@ -192,10 +210,10 @@ class _Search:
             covariance=covariance,
         )
         self._gains = [one for one in self._gains if change.start - one.found < _WINTER]
-        gained = sum((one.by(change.found).clip(0) for one in self._gains), np.zeros(len(sizes)))
+        gained = sum((one.by(change.found) for one in self._gains), np.zeros(len(sizes))).clip(0)
         doubt = replace(change, sizes=_NAMED * errors).by(change.found) * (gained > 0)
         lost = moved & (change.by(change.found) + gained + doubt < 0)
-        if lost.any():
+        if np.any(lost & (change.by(change.found) < -SMALLEST / 2)):  # and not as a gain's error
             if self._coefficients is None:
                 self._coefficients = self._filter.state_without(candidate, sizes)
             self.changes.append(replace(change, sizes=np.where(lost, sizes, np.nan)))
@@ -216,8 +234,8 @@ class _Search:
         if drifts := [at for at, change in enumerate(changes) if change.kind == "drift"]:
             last = changes[drifts[-1]]
             rates = np.where(np.isnan(last.sizes), np.nan, state[SLOPE])
-            if np.nanmax(rates) < 0:
-                covariance = self._filter.covariance_of(SLOPE)
+            covariance = self._filter.covariance_of(SLOPE)
+            if np.nanmax(rates + _NAMED * np.sqrt(np.diag(covariance))) < 0:  # it still goes on
                 changes[drifts[-1]] = replace(last, sizes=rates, covariance=covariance)
         coefficients = state if self._coefficients is None else self._coefficients
         expected = cells.terms @ coefficients[: self._filter.terms]

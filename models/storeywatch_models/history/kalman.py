@@ -7,7 +7,7 @@ have answered each one gives its likelihood exactly, even once the filter has pa
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from storeywatch_models.history.cells import Cells
 from storeywatch_models.history.wander import TIMES, Wander
@@ -47,7 +47,8 @@ class Filter:
         self._covariance[:, at] *= kept
         self._covariance[at, at] += self._steady * (1 - kept**2)
 
-    def observe(self, cell: int) -> None:
+    def observe(self, cell: int, stray: float) -> bool:
+        """False, with no effect, if a cell so far from its prediction is rarer than `stray`."""
         cells, modes = self._cells, self._modes
         seen = np.flatnonzero(cells.counts[cell])
         row = np.append(cells.terms[cell], np.ones(len(TIMES)))
@@ -56,6 +57,8 @@ class Filter:
         noise = np.diag(self._wander.row_variance[seen] / cells.counts[cell, seen])
         whiten = np.linalg.inv(np.linalg.cholesky(shared @ reading.T + noise))
         surprise = whiten @ (cells.values[cell, seen] - (row @ self.state)[seen])
+        if special.chdtrc(len(seen), surprise @ surprise) < stray:
+            return False
         gain = (whiten @ shared).T
         unlearnt = self._unlearnt.reshape(self.state.size, -1)
         shown = whiten @ reading @ unlearnt
@@ -65,6 +68,7 @@ class Filter:
         by_candidate = shown.reshape(len(seen), -1, modes).transpose(1, 0, 2)
         self.scores += surprise @ by_candidate
         self.information += by_candidate.transpose(0, 2, 1) @ by_candidate
+        return True
 
     def accept(self, candidate: int, sizes: FloatArray, covariance: FloatArray) -> None:
         """Takes a jump of `sizes`, (mode,), into the state, and drops every candidate."""

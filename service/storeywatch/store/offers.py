@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from storeywatch.domain.errors import NotFoundError
+from storeywatch.domain.results import QUIET
 from storeywatch.store import findings
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
@@ -28,6 +29,6 @@ def standing_offer(
         if version.extends == config.baseline and version.created.time > activations[0].time:
             with suppress(NotFoundError):
                 events = [findings.read_event(db, keys, id) for id in version.events]
-                if all(event.verdict == "no_change_seen" for event in events):
+                if all(event.verdict in QUIET for event in events):
                     return version
     return None

@@ -1,4 +1,4 @@
-"""After a harmless earthquake, learns a new version of the baseline. A person activates it."""
+"""Learns from a harmless earthquake, or from the history, and offers a person a new baseline."""
 
 import logging
 import time
@@ -10,14 +10,16 @@ from storeywatch.commissioning.summary import summarise
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
-from storeywatch.domain.jobs import OfferJob
+from storeywatch.domain.jobs import Job, OfferJob, TrendJob
 from storeywatch.domain.record import to_si
+from storeywatch.domain.results import QUIET
 from storeywatch.store import queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.offers import standing_offer
 from storeywatch.workers.loop import holding
+from storeywatch.workers.trends import judge_history
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ _MARGIN = 30.0
 
 def after(config: structures.Config, event: Event) -> list[Command]:
     """Queues the learning, if the event was harmless by the active baseline."""
-    harmless = event.verdict == "no_change_seen" and not event.ongoing
+    harmless = event.verdict in QUIET and not event.ongoing
     if not (harmless and config.baseline and config.baseline == event.baseline):
         return []
     faulty = tuple(fault.channel for fault in event.sensor_faults)
@@ -42,17 +44,21 @@ def serve_one(db: Database, archive: Archive) -> bool:
         return False
     with holding(db, claim), suppress(NotFoundError):  # deleted meanwhile
         backlog = queues.Backlog.read(db, claim)
-        jobs = [job for job in backlog.jobs if isinstance(job, OfferJob)]
-        chosen, results = [] if queues.lengths(db)["urgent"] else jobs[:1], list[Command]()
+        trends = [job for job in backlog.jobs if isinstance(job, TrendJob)]
+        events = [job for job in backlog.jobs if isinstance(job, OfferJob)][:1]
+        chosen: list[Job] = [] if queues.lengths(db)["urgent"] else [*(events or trends)]
+        results: list[Command] = []
         try:
-            for job in chosen:
-                results += _offer(db, archive, claim.ticket, job)
+            if chosen and events:
+                results = _offer(db, archive, claim.ticket, events[0])
+            elif chosen:
+                results = judge_history(db, claim.ticket, any(job.afresh for job in trends))
         except UnavailableError:
             raise
         except NotFoundError:  # the archive has lost the record
             pass
         except Exception:
-            log.exception("cannot learn from an event", extra={"structure": claim.ticket})
+            log.exception("cannot learn from the past", extra={"structure": claim.ticket})
         backlog.finish(db, chosen, results)
         return bool(chosen)
     return False

@@ -1,6 +1,7 @@
 """A building that has changed from its baseline, whether or not a storey can be named."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from storeywatch.alerts.rule import PERSISTENCE, Rule, listed
 from storeywatch.alerts.rules.scale import misscaled
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
+from storeywatch.domain.results import QUIET, Assessment, StoreyIndex, StoreyState, storey_label
 
 _RECOVERED = 0.75
 """Share of the threshold under which an index must fall again, so that the alert cannot flap."""
@@ -212,38 +213,46 @@ class DamageRule(Rule):
         self.resolve(end, resolution="baseline", remark=remark)
 
     def _rules_out(self, assessment: Assessment, place: str) -> bool:
-        threshold = self.site.structure.monitor.threshold
-        indices = [i for i in assessment.indices if place in (_BUILDING, *_places(i))]
-        if place == _BUILDING and assessment.verdict == "no_change_seen":
-            return True
-        if place == _BUILDING and assessment.estimator:
-            return False
+        if place == _BUILDING:
+            return assessment.verdict in QUIET
+        rows = [row for row in _rows(assessment) if place in _places(row)]
+        lost = self.memory.losses[place].share
+        back = _RECOVERED * self.site.structure.monitor.threshold
 
-        def is_back(index: StoreyIndex) -> bool:
-            weather = assessment.common.get(index.direction, 0.0)
-            # The first release's results name no estimator, and have only intervals.
-            narrow = not assessment.estimator and index.high - weather < 2 * threshold
-            cleared = index.finding == "no_change_seen" or (narrow and not index.damaged)
-            return cleared and index.index - weather < _RECOVERED * threshold
+        def is_back(row: StoreyIndex | StoreyState) -> bool:
+            weather = assessment.common.get(row.direction, 0.0)
+            seen = row.finding == "no_change_seen" or row.high - weather < lost
+            return row.finding in QUIET and seen and row.index - weather < back
 
-        return all(map(is_back, indices)) if indices else assessment.verdict == "no_change_seen"
+        return all(map(is_back, rows)) if rows else assessment.verdict in QUIET
 
 
-def _places(index: StoreyIndex) -> list[str]:
-    return [f"{index.direction} {storey}" for storey in index.storeys]
+def _rows(assessment: Assessment) -> Sequence[StoreyIndex | StoreyState]:
+    """Single storeys, unless only a run of them is known to have changed."""
+    named = any(row.finding == "changed" for row in assessment.by_storey)
+    only_a_run = not named and any(row.finding == "changed" for row in assessment.indices)
+    return assessment.indices if only_a_run or not assessment.by_storey else assessment.by_storey
+
+
+def _storeys(row: StoreyIndex | StoreyState) -> list[int]:
+    return row.storeys if isinstance(row, StoreyIndex) else [row.storey]
+
+
+def _places(row: StoreyIndex | StoreyState) -> list[str]:
+    return [f"{row.direction} {storey}" for storey in _storeys(row)]
 
 
 def _losses(assessment: Assessment) -> dict[str, Loss]:
     losses: dict[str, Loss] = {}
-    for index in assessment.indices:
-        if index.finding == "changed":
+    for row in _rows(assessment):
+        if row.finding == "changed":
             text = (
-                f"storey {storey_label(index.storeys)} has lost {index.index:.0%} of its stiffness "
-                f"in {index.direction} ({index.low:.0%} to {index.high:.0%})"
+                f"storey {storey_label(_storeys(row))} has lost {row.index:.0%} of its stiffness "
+                f"in {row.direction} ({row.low:.0%} to {row.high:.0%})"
             )
-            if index.side:
-                text += f", on the side of {index.side} {'y' if index.direction == 'x' else 'x'}"
-            losses |= {place: Loss(index.index, index.low, text) for place in _places(index)}
+            if row.side:
+                text += f", on the side of {row.side} {'y' if row.direction == 'x' else 'x'}"
+            losses |= {place: Loss(row.index, row.low, text) for place in _places(row)}
     if assessment.verdict == "changed" and not losses:
         # Stiffness goes with the square of frequency.
         shares = [1 - (1 + mode.change) ** 2 for mode in assessment.modes if mode.change]

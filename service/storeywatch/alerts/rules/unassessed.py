@@ -39,8 +39,9 @@ class UnassessedRule(Rule):
         memory.answered = self.site.live.timeline.streamed
         if job.backfill:
             return
-        decided = assessment.verdict != "cannot_tell"
-        measured = decided or assessment.status == "assessed"
+        measured = assessment.status == "assessed"
+        explained = measured and "trend" in self.site.incidents.firing  # that alert says why
+        decided = explained or assessment.verdict != "cannot_tell"
         memory.expected |= measured
         memory.unassessed = 0.0 if measured else memory.unassessed + step
         memory.undecided = 0.0 if decided else memory.undecided + step
