@@ -43,7 +43,8 @@ def test_every_route_is_listed(tmp_path):
 
 
 def test_every_key_of_a_structure_file_is_listed():
-    keys = {key for part in (Structure, Storey, Channel, Monitor) for key in part.model_fields}
+    parts = (Structure, Storey, Channel, Monitor)
+    keys = {field.alias or key for part in parts for key, field in part.model_fields.items()}
     assert keys - set(first_cells("files.md")) == set()
 
 

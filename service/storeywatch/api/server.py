@@ -22,9 +22,11 @@ from storeywatch.api import (
     events,
     fleet,
     health,
+    history,
     metrics,
     receivers,
     records,
+    reports,
     samples,
     setup,
     silences,
@@ -74,7 +76,17 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     for module in (samples, structures, baselines, alerts, events, admin, health, metrics, console):
         app.include_router(module.router)
-    for module in (fleet, earthquakes, records, whole_records, setup, receivers, silences):
+    for module in (
+        fleet,
+        earthquakes,
+        history,
+        reports,
+        records,
+        whole_records,
+        setup,
+        receivers,
+        silences,
+    ):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=_CONSOLE))
 

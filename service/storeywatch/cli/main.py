@@ -10,7 +10,17 @@ import typer
 
 from storeywatch.domain.errors import StoreywatchError, UnavailableError
 
-_COMMANDS = ("serve", "demo", "commission", "assess", "report", "inspect", "replay", "csnn")
+_COMMANDS = (
+    "serve",
+    "demo",
+    "commission",
+    "assess",
+    "trend",
+    "report",
+    "inspect",
+    "replay",
+    "csnn",
+)
 
 
 def _print_version(asked: bool) -> None:

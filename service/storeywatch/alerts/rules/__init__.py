@@ -15,6 +15,8 @@ RULES = (
     _rule("sensor.SensorRule"),
     _rule("scale.ScaleRule"),
     _rule("damage.DamageRule"),
+    _rule("trend.TrendRule"),
+    _rule("limit.LimitRule"),
     _rule("drift.DriftRule"),
     _rule("event.EventRule"),
     _rule("felt.FeltRule"),
