@@ -24,6 +24,7 @@ _HEADERS = {
 _BODY_LIMITS = {
     "samples": limits.MAX_FRAME_BYTES,
     "baseline": limits.MAX_BASELINE_BYTES,
+    "history.csv": limits.MAX_HISTORY_BYTES,
     "records": limits.MAX_UPLOAD_BYTES,
     "stationxml": limits.MAX_STATIONXML_BYTES,
 }
