@@ -33,7 +33,7 @@ def event(peak, revision=1):
 
 def served(db):
     order = []
-    while claim := queues.claim(db, "urgent"):
+    while claim := queues.claim(db, "first") or queues.claim(db, "urgent"):
         backlog = queues.Backlog.read(db, claim)
         backlog.finish(db, list(backlog.jobs), [])
         order.append(claim.ticket)
@@ -41,7 +41,6 @@ def served(db):
 
 
 def test_first_verdicts_come_first_and_the_hardest_shaken_lead(db):
-    add(db, "hard", event(0.1, revision=2))
     add(db, "revised-mild", event(3.0, revision=2))
     add(db, "revised-hard", event(9.0, revision=2))
     for id, peak in (("mild", 0.3), ("hard", 3.0), ("middling", 1.0)):
@@ -50,14 +49,14 @@ def test_first_verdicts_come_first_and_the_hardest_shaken_lead(db):
 
 
 def test_a_building_that_is_being_served_keeps_its_place_and_is_given_to_no_other(db):
-    add(db, "hard", event(0.1, revision=2))
-    backlog = queues.Backlog.read(db, queues.claim(db, "urgent"))
+    add(db, "hard", event(0.1))
+    backlog = queues.Backlog.read(db, queues.claim(db, "first"))
     add(db, "hard", event(3.0))
-    assert queues.claim(db, "urgent") is None
+    assert queues.claim(db, "first") is None
     add(db, "mild", event(0.3))
     backlog.finish(db, list(backlog.jobs), [])
     assert served(db) == ["hard", "mild"]
-    assert not db.one("HGETALL", structure_keys("hard").partition("urgent:claims"))
+    assert not db.one("HGETALL", structure_keys("hard").partition("first:claims"))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ def critical(receiver, id):
 def idle(service, id):
     """Waits until the workers have nothing left to do for a structure."""
     keys = structure_keys(id)
-    lists = [keys("jobs:urgent"), keys("jobs:routine"), keys.partition("outbox")]
+    lists = [keys(f"jobs:{lane}") for lane in ("first", "urgent", "routine")]
+    lists.append(keys.partition("outbox"))
 
     def waiting(store):
         with store.pipeline() as at_once:

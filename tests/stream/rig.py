@@ -4,7 +4,9 @@ import numpy as np
 
 from storeywatch.domain.frames import Frame, join_frames
 from storeywatch.domain.jobs import EventJob, WindowJob
+from storeywatch.store import partitions, processes
 from storeywatch.workers.checkpoint import restore
+from storeywatch.workers.predict import PredictWorker
 from storeywatch.workers.watch import Watch
 
 START = 1_700_000_010.0
@@ -18,6 +20,16 @@ def calm(start, end, names=("ground", "f1", "f2", "f3"), amplitude=1e-3):
         time = START + second + np.arange(20) / 20
         frames.append(Frame(time, names, np.tile(amplitude * np.sin(12 * time), (len(names), 1))))
     return frames
+
+
+def predict(db):
+    """A new predictor, on a real store, reads all that waits."""
+    worker = PredictWorker(db, "predict/test")
+    while True:
+        processes.beat(db, "predict/test")
+        worker.turn()
+        if partitions.oldest_unread(db) is None:
+            return
 
 
 class Rig:

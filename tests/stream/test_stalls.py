@@ -10,27 +10,16 @@ from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.store import blocks, partitions, processes, queues, structures
+from storeywatch.store import blocks, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import atomic
 from storeywatch.store.ingest import Intake
 from storeywatch.store.keys import structure_keys
 from storeywatch.workers import baselines, designs, refit
-from storeywatch.workers.predict import PredictWorker
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.stream.rig import START
+from tests.stream.rig import START, predict
 
 KEYS = structure_keys("tower")
-
-
-def predict(db):
-    """A new predictor reads all that waits."""
-    processes.beat(db, "predict/test")
-    worker = PredictWorker(db, "predict/test")
-    worker.turn()
-    while partitions.oldest_unread(db):
-        processes.beat(db, "predict/test")
-        worker.turn()
 
 
 def test_the_predictor_trains_nothing_and_a_design_is_trained_once(db, monkeypatch):
@@ -40,7 +29,7 @@ def test_the_predictor_trains_nothing_and_a_design_is_trained_once(db, monkeypat
     record = shaken([0], ground, noise=0.01, start=START)
     Intake(db).store([(KEYS.id, frame.to_binary()) for frame in frames_of(record)])
     predict(db)
-    assert queues.waiting(db, "urgent", queues.FIRST_VERDICTS) == [KEYS.partition]
+    assert queues.waiting(db, "first") == [KEYS.partition]
     assert queues.lengths(db)["designs"] == 1
 
     designs.DesignWorker(db).turn()
@@ -59,7 +48,7 @@ def test_the_predictor_trains_nothing_and_a_design_is_trained_once(db, monkeypat
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")
 def test_a_first_verdict_passes_jobs_that_never_end(db, tmp_path, monkeypatch):
     def analysis(structure, *_, id="", **__):
-        if structure.id != "small":
+        if id != "main shock":
             db.one("SADD", "running", structure.id)
             threading.Event().wait()
         return Event(id=id, start=0, end=1, verdict="inspect")
@@ -77,11 +66,11 @@ def test_a_first_verdict_passes_jobs_that_never_end(db, tmp_path, monkeypatch):
     crews = refit.crews(db, Archive(tmp_path))
     try:
         add("tall", "routine", WindowJob(0, 0, 1, 0))
-        add("shaken", "routine", WindowJob(0, 0, 1, 0, shaking=True))
         add("uploaded", "urgent", EventJob(0, 1, "quake", 0, 1, False, 1, peak=9.0))
+        add("small", "urgent", EventJob(0, 1, "foreshock", 0, 1, False, 2, peak=0.2))
         tended_until(lambda: db.one("SCARD", "running") == 3)
-        add("small", "urgent", EventJob(0, 1, "quake", 0, 1, True, 1, peak=1.0))
-        tended_until(lambda: not db.one("EXISTS", structure_keys("small")("jobs:urgent")))
+        add("small", "urgent", EventJob(0, 1, "main shock", 0, 1, True, 1, peak=1.0))
+        tended_until(lambda: not db.one("EXISTS", structure_keys("small")("jobs:first")))
     finally:
         for process in multiprocessing.active_children():
             process.kill()

@@ -1,11 +1,19 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from benchmarks.planar.buildings import shear_structure
+from storeywatch.domain.errors import StoreFaultError
 from storeywatch.domain.frames import Frame, join_series
 from storeywatch.domain.record import NO_SAMPLES
 from storeywatch.ingest.buffer import Buffer
+from storeywatch.store import structures
 from storeywatch.store.embedded import allowed_memory
+from storeywatch.store.ingest import Intake, Receipt
+from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_residuals, pack_samples, unpack
+from tests.stream.rig import calm
 
 KINDS = {
     "decimals": (lambda values: values.round(9), 3.5),
@@ -80,3 +88,18 @@ def test_the_buffer_holds_what_a_plain_join_does_and_never_alters_what_it_gave(s
             given.append((track.between().channel(name) if track else NO_SAMPLES, series))
     for held, plain in given:
         assert np.array_equal([held.time, held.values], [plain.time, plain.values])
+
+
+def test_a_batch_is_one_script_in_which_a_damaged_structure_fails_alone(db):
+    ids, intake = [f"building-{number}" for number in range(20)], Intake(db)
+    first, second = calm(0, 2)
+    for id in ids:
+        structures.put_structure(db, shear_structure(id=id))
+    intake.store([(id, first.to_binary()) for id in ids])
+    db.one("SET", structure_keys(ids[3])("marks"), "not a hash")
+    with mock.patch.object(db, "attempt", wraps=db.attempt) as attempt:
+        outcomes = intake.store([(id, second.to_binary()) for id in ids])
+    assert [len(call.args[0]) for call in attempt.call_args_list] == [1]
+    assert isinstance(failed := outcomes.pop(3), StoreFaultError)
+    assert "WRONGTYPE" in str(failed)
+    assert outcomes == [Receipt(second.count, 0)] * 19

@@ -1,12 +1,21 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
 from benchmarks.planar.buildings import shaken, shear_structure
+from benchmarks.service.harness import frames_of
 from storeywatch.commissioning.commission import commission
+from storeywatch.domain.alert import Remark
 from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record, Series
+from storeywatch.prediction.whole_record import streamed
+from storeywatch.store import blocks, structures
+from storeywatch.store.ingest import Intake
+from storeywatch.store.keys import structure_keys
+from storeywatch_models.csnn.bank import Bank
 from storeywatch_models.simulation.linear import synthetic_earthquake
-from tests.stream.rig import START, Rig
+from tests.stream.rig import START, Rig, predict
 
 STRUCTURE = shear_structure()
 
@@ -17,8 +26,13 @@ def shaking(seed, seconds, **options):
 
 
 @pytest.fixture(scope="module")
-def predictors():
-    return commission(STRUCTURE, [shaking(1, 60)]).predictors
+def baseline():
+    return commission(STRUCTURE, [shaking(1, 60)])
+
+
+@pytest.fixture
+def predictors(baseline):
+    return baseline.predictors
 
 
 def whole(record):
@@ -113,3 +127,46 @@ def test_a_backlog_that_is_read_at_once_does_not_hold_back_retention(predictors)
     rig.watch.take([(n, frame, rig.now) for n, frame in enumerate(rig.blocks, 1)], rig.now)
     rig.watch.keep_snapshots()
     assert min(each.cursor for each in rig.watch.state.snapshots.values()) > record.end - 10
+
+
+def test_predictors_that_replay_stored_snapshots_give_the_uninterrupted_predictions(db, baseline):
+    remark = Remark(by="test", time=START)
+    version = structures.BaselineVersion(
+        id=baseline.id, created=remark, source="", summary={}, structure=STRUCTURE
+    )
+    structures.put_structure(db, STRUCTURE)
+    structures.activate(db, STRUCTURE.id, version, remark, baseline.to_bytes())
+    record, intake = shaking(2, 60, start=START), Intake(db)
+    frames = frames_of(record, 0.1)
+    for first in range(0, len(frames), 37):
+        for frame in frames[first : first + 37]:
+            intake.store([(STRUCTURE.id, frame.to_binary())])
+        predict(db)
+    for predictor in baseline.predictors:
+        name = predictor.channel
+        found = blocks.read_residuals(db, structure_keys(STRUCTURE.id), name, record.channels[name])
+        expected = streamed(predictor, record).residual.astype("f4")
+        np.testing.assert_array_equal(found.values, expected)
+
+
+def test_networks_that_come_late_catch_up_in_steps_and_predict_the_same(predictors):
+    frames = frames_of(shaking(2, 120, start=START))
+    prompt, late = Rig(STRUCTURE, predictors), Rig(STRUCTURE)
+    prompt.send(frames)
+    late.send(frames[:110])
+    late.baseline = prompt.baseline
+    late.watch.configure(STRUCTURE, late.baseline)
+    late.step()
+    assert max(late.residuals["f3"]) < START + 31
+    late.send(frames[110:111])
+    late.restart()
+    late.send(frames[111:])
+    assert predicted(late) == predicted(prompt)
+
+
+def test_a_building_takes_one_call_of_the_kernel_for_a_second_of_brief_frames(predictors):
+    rig = Rig(STRUCTURE, predictors)
+    rig.blocks = frames_of(shaking(2, 1, start=START), 0.1)
+    with mock.patch.object(Bank, "advance", autospec=True, side_effect=Bank.advance) as advance:
+        rig.watch.take([(n, frame, rig.now) for n, frame in enumerate(rig.blocks, 1)], rig.now)
+    assert advance.call_count == 1

@@ -152,6 +152,11 @@ class Bank:
         return found
 
 
+def load_kernel() -> None:
+    """Compiles or loads it now, so that no later call has to wait."""
+    _advance()
+
+
 @inner
 def _piece(flat: np.ndarray, places: IntArray, number: int) -> np.ndarray:
     return flat[places[number, 0] : places[number, 1]]

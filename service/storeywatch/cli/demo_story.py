@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import httpx
@@ -54,7 +55,8 @@ class Story:
             return
         self._commission()
         self._out.print("2. The buildings are healthy.")
-        self._stream_assessed(180)
+        self._stream(180)
+        self._await_windows()
         onset = self._sites[0].time
         self._earthquake()
         self._aftermath(onset)
@@ -93,7 +95,7 @@ class Story:
         for site in self._sites:
             site.suffer()
         self._stream(31, speed=10)
-        self._stream_assessed(230)
+        self._stream(230)
 
     def _aftermath(self, onset: int) -> None:
         self._out.print("4. What the engineer is told, in the order in which to visit.")
@@ -108,6 +110,7 @@ class Story:
             site.structure.id: self._await(_path(site, "/events?limit=1"), judged)
             for site in self._sites
         }
+        self._await_windows()
         sites = {site.structure.id: site for site in self._sites}
         for entry in self._call("GET", "/fleet")["structures"]:
             if site := sites.get(entry["id"]):
@@ -132,25 +135,20 @@ class Story:
                 )
 
     def _stream(self, seconds: int, speed: float | None = None) -> None:
-        """In frames of up to 5 s, `speed` times faster than life or else at once."""
-        for done in range(0, seconds, 5):
-            length = min(5, seconds - done)
+        """`speed` times faster than life, or else at once."""
+        frame_seconds = 5 if speed else 30
+        for done in range(0, seconds, frame_seconds):
+            length = min(frame_seconds, seconds - done)
             for site in self._sites:
                 frame = site.advance(length).to_binary()
                 self._call("POST", _path(site, "/samples"), content=frame)
             self._pause(length / speed if speed else 0)
 
-    def _stream_assessed(self, seconds: int) -> None:
-        """Waits for the workers each minute, since they skip windows once they fall behind."""
-        for done in range(0, seconds, 60):
-            self._stream(min(60, seconds - done))
-            for site in self._sites:
-                self._await_window(site)
-
-    def _await_window(self, site: Site) -> None:
-        monitor = site.structure.monitor
-        end = (site.time - monitor.lateness - 1) // monitor.every * monitor.every
-        self._await(_path(site, "/damage"), lambda found: (found["end"] or 0) >= end)
+    def _await_windows(self) -> None:
+        for site in self._sites:
+            monitor = site.structure.monitor
+            end = (site.time - monitor.lateness - 1) // monitor.every * monitor.every
+            self._await(_path(site, "/damage"), partial(_reaches, end))
 
     def _pause(self, seconds: float) -> None:
         if self._stop.wait(seconds):
@@ -161,7 +159,7 @@ class Story:
         while not is_done(found := self._call("GET", path)):
             if time.monotonic() > deadline:
                 raise UnavailableError(f"gave up waiting for /v1{path}; are all roles running?")
-            self._pause(0.5)
+            self._pause(0.2)
         return found
 
     def _call(self, method: str, path: str, **body: Any) -> Any:
@@ -179,6 +177,10 @@ class Story:
             if reply.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                 raise BadInputError(f"{self._url} refused the demo: {reply.text}")
         raise UnavailableError(f"no service answers at {self._url}")
+
+
+def _reaches(end: float, assessment: Any) -> bool:
+    return bool((assessment["end"] or 0) >= end)
 
 
 def _path(site: Site, rest: str = "") -> str:

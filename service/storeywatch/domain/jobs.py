@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Lane = Literal["urgent", "routine", "commission", "records", "networks", "offers", "designs"]
+Lane = Literal[
+    "first", "urgent", "routine", "commission", "records", "networks", "offers", "designs"
+]
 
 
 class WindowJob(Struct, frozen=True, tag="window"):

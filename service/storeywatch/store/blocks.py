@@ -155,7 +155,7 @@ def write_residuals(keys: StructureKeys, number: int, frame: Frame) -> list[Comm
 
 def trim(keys: StructureKeys, start: float, end: float, read: int) -> list[Command]:
     """Drops the blocks that end in a span, except those after number `read` and what jobs need."""
-    jobs = [keys(f"jobs:{lane}") for lane in ("urgent", "routine", "commission")]
+    jobs = [keys(f"jobs:{lane}") for lane in ("first", "urgent", "routine", "commission")]
     return [
         ("TRIM", keys("samples"), keys("samples:data"), *jobs, start, end, read),
         ("TRIM", keys("residuals"), keys("residuals:data"), *jobs, start, end, 2**53),

@@ -24,8 +24,6 @@ CLAIM_SECONDS = 10.0
 _HEAD_START = 60.0
 """s by which shaking moves a window ahead, and shaking of 1 g an event's later analyses. The bound
 prevents starving."""
-FIRST_VERDICTS = 0.0
-"""The time by which a first verdict's ticket is due, and no other."""
 
 _decode_job = msgspec.json.Decoder(Job).decode
 
@@ -52,12 +50,12 @@ class Claim:
         return self.commit(db, [later], release=False)
 
 
-def waiting(db: Database, queue: Queue, due: float | None = None) -> list[PartitionKeys]:
-    """The partitions that have a ticket due by now, or by `due`: the one due longest first."""
-    due = time.time() if due is None else due
+def waiting(db: Database, queue: Queue) -> list[PartitionKeys]:
+    """The partitions that have a ticket due: the one due longest first."""
+    now = time.time()
     heads = db.many(
         [
-            ("ZRANGEBYSCORE", keys(queue), "-inf", due, "WITHSCORES", "LIMIT", 0, 1)
+            ("ZRANGEBYSCORE", keys(queue), "-inf", now, "WITHSCORES", "LIMIT", 0, 1)
             for keys in ALL_PARTITIONS
         ]
     )
@@ -65,31 +63,36 @@ def waiting(db: Database, queue: Queue, due: float | None = None) -> list[Partit
     return [ALL_PARTITIONS[number] for _, number in found]
 
 
-def claim(db: Database, queue: Queue, due: float | None = None) -> Claim | None:
-    """The ticket that has been due longest in any partition, if it is due by now, or by `due`."""
+def claim(db: Database, queue: Queue) -> Claim | None:
+    """The ticket that has been due longest, in any partition."""
     now = time.time()
-    due = now if due is None else due
-    for keys in waiting(db, queue, due):
+    for keys in waiting(db, queue):
         token = uuid.uuid4().hex
         touched = [keys(queue), keys(f"{queue}:claims")]
-        if ticket := db.one(*script("claim", touched, due, now + CLAIM_SECONDS, token)):
+        if ticket := db.one(*script("claim", touched, now, now + CLAIM_SECONDS, token)):
             return Claim(queue, keys, ticket.decode(), token)
     return None
 
 
 def lengths(db: Database) -> dict[Queue, int]:
-    """Tickets in each queue."""
+    """Tickets in each queue. First verdicts count as urgent."""
     queues: tuple[Queue, ...] = (*get_args(Lane), "outbox")
-    return {q: sum(db.many([("ZCARD", keys(q)) for keys in ALL_PARTITIONS])) for q in queues}
+    found = {q: sum(db.many([("ZCARD", keys(q)) for keys in ALL_PARTITIONS])) for q in queues}
+    found["urgent"] += found.pop("first")
+    return found
 
 
 def add_job(keys: StructureKeys, lane: Lane, job: Job) -> list[Command]:
-    """First verdicts come before all else in their lane, and the hardest shaken first."""
-    queue, now, woken = keys.partition(lane), time.time(), "refit"
+    """A first verdict goes to the lane `first` instead, where the hardest shaken leads.
+
+    So it waits for no other analysis of its own building.
+    """
+    lane = "first" if isinstance(job, EventJob) and job.is_first_verdict else lane
+    queue, now = keys.partition(lane), time.time()
     ticket: Command = ("ZADD", queue, "NX", now, keys.id)
     hurry = "HURRY", queue, f"{queue}:claims", keys.id
     if isinstance(job, EventJob) and job.is_first_verdict:
-        ticket, woken = (*hurry, FIRST_VERDICTS - job.peak), "first"
+        ticket = (*hurry, -job.peak)
     elif isinstance(job, EventJob) and job.peak > 0:
         ticket = (*hurry, now - _HEAD_START * min(job.peak / GRAVITY, 1.0))
     elif isinstance(job, WindowJob) and job.shaking:
@@ -97,8 +100,13 @@ def add_job(keys: StructureKeys, lane: Lane, job: Job) -> list[Command]:
     return [
         ("ZADD", keys(f"jobs:{lane}"), job.since, msgspec.json.encode(job)),
         ticket,
-        wake(woken, keys.partition),
+        wake("first" if lane == "first" else "refit", keys.partition),
     ]
+
+
+def read_jobs(db: Database, keys: StructureKeys, lane: Queue) -> dict[Job, bytes]:
+    """A structure's jobs, each with the bytes that it is stored as."""
+    return {_decode_job(data): data for data in db.one("ZRANGE", keys(f"jobs:{lane}"), 0, -1)}
 
 
 @dataclass(frozen=True)
@@ -110,8 +118,7 @@ class Backlog:
 
     @classmethod
     def read(cls, db: Database, claim: Claim) -> "Backlog":
-        stored = db.one("ZRANGE", structure_keys(claim.ticket)(f"jobs:{claim.queue}"), 0, -1)
-        return cls(claim, {_decode_job(data): data for data in stored})
+        return cls(claim, read_jobs(db, structure_keys(claim.ticket), claim.queue))
 
     def finish(
         self, db: Database, done: Sequence[Job], results: Sequence[Command], pause: float = 0.0

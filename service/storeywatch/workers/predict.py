@@ -17,7 +17,7 @@ from storeywatch.store.migrations import open_store
 from storeywatch.workers.follower import Follower
 from storeywatch.workers.loop import keep_running, start_heartbeat
 from storeywatch.workers.salvage import salvage
-from storeywatch_models.compilation.kernels import compile_all
+from storeywatch_models.csnn.bank import load_kernel
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +185,7 @@ class PredictWorker:
 
 
 def run(settings: Settings) -> None:
-    compile_all()
+    load_kernel()
     db = open_store(settings)
     worker = PredictWorker(db, settings.worker_name("predict"))
     start_heartbeat(db, settings.worker_name("predict"), worker.is_well)

@@ -55,6 +55,8 @@ _HUNG_SECONDS = 900.0
 """An analysis that takes this long has its process replaced."""
 _FIRST_CONTEXT = 30.0
 """s before its start that a first verdict reads. The next revision archives the earlier samples."""
+_AFTER_FIRST_SECONDS = 0.5
+"""s after which an event's later analyses look again whether the first verdict is out."""
 _TEND_SECONDS = 0.1
 _FAILED = "the analysis failed unexpectedly; the service's log has the cause"
 
@@ -68,20 +70,17 @@ def choose(jobs: Sequence[Job], monitor: Monitor, now: float) -> tuple[list[Job]
     return [newest], [*older], 0
 
 
-def provisional(jobs: Sequence[Job]) -> tuple[EventJob, EventJob] | None:
-    """A first verdict that waits, and the job that stands for it.
+def brought_up_to_date(first: EventJob, later: Sequence[EventJob]) -> EventJob:
+    """The job that stands for a first verdict: it takes in all the shaking that has come since.
 
-    That job measures drift over all the shaking that has come since. It counts as ongoing, which
-    leaves the assessments of stiffness, most of the cost, to the event's next revision.
+    It stays ongoing, which leaves the assessments of stiffness, most of the cost, to the event's
+    next revision.
     """
-    events = [job for job in jobs if isinstance(job, EventJob)]
-    firsts = [job for job in events if job.is_first_verdict and job.ongoing]
-    if not firsts:
-        return None
-    first = max(firsts, key=lambda job: job.peak)
-    newest = max((job for job in events if job.id == first.id), key=lambda job: job.revision)
+    if not first.ongoing:
+        return first
+    newest = max([first, *(job for job in later if job.id == first.id)], key=lambda j: j.revision)
     since = max(newest.since, newest.start - _FIRST_CONTEXT)
-    return first, replace(newest, since=since, revision=first.revision, ongoing=True, final=False)
+    return replace(newest, since=since, revision=first.revision, ongoing=True, final=False)
 
 
 def _choose_windows(
@@ -118,28 +117,39 @@ class RefitWorker:
         self._turns += 1
         self._wake_signal.wait(0)
         lanes: list[Lane] = ["urgent", "routine"]
-        for lane in lanes if self._turns % _URGENT_RUN else reversed(lanes):
-            if self._serve_next(lane):
-                return
-        self._wake_signal.wait(1.0)
+        lanes = ["first", *(lanes if self._turns % _URGENT_RUN else reversed(lanes))]
+        if not any(map(self._serve_next, lanes)):
+            self._wake_signal.wait(1.0)
 
     def first_verdict_turn(self) -> None:
         self._first_signal.wait(0)
-        if not self._serve_next("urgent", queues.FIRST_VERDICTS):
+        if not self._serve_next("first"):
             self._first_signal.wait(1.0)
 
-    def _serve_next(self, lane: Lane, due: float | None = None) -> bool:
-        if claim := queues.claim(self._db, lane, due):
+    def _serve_next(self, lane: Lane) -> bool:
+        if claim := queues.claim(self._db, lane):
             with holding(self._db, claim), suppress(NotFoundError):  # deleted meanwhile
-                self._serve(queues.Backlog.read(self._db, claim))
+                config = structures.read_config(self._db, claim.ticket)
+                serve = self._serve_first if lane == "first" else self._serve
+                serve(config, queues.Backlog.read(self._db, claim))
         return claim is not None
 
-    def _serve(self, backlog: queues.Backlog) -> None:
-        keys = structure_keys(backlog.claim.ticket)
-        config = structures.read_config(self._db, keys.id)
-        if unheard := provisional(list(backlog.jobs)):
-            first, standing_in = unheard
-            backlog.finish(self._db, [first], self._analyse(config, standing_in))
+    def _events(self, id: str, lane: Lane) -> list[EventJob]:
+        jobs = queues.read_jobs(self._db, structure_keys(id), lane)
+        return [job for job in jobs if isinstance(job, EventJob)]
+
+    def _serve_first(self, config: structures.Config, backlog: queues.Backlog) -> None:
+        jobs = [job for job in backlog.jobs if isinstance(job, EventJob)]
+        chosen, results = sorted(jobs, key=lambda job: job.peak)[-1:], []
+        for job in chosen:
+            later = self._events(config.structure.id, "urgent")
+            results += self._analyse(config, brought_up_to_date(job, later))
+        backlog.finish(self._db, chosen, results)
+
+    def _serve(self, config: structures.Config, backlog: queues.Backlog) -> None:
+        keys = structure_keys(config.structure.id)
+        if backlog.claim.queue == "urgent" and self._events(keys.id, "first"):
+            backlog.finish(self._db, [], [], pause=_AFTER_FIRST_SECONDS)
             return
         chosen, dropped, shed = choose(list(backlog.jobs), config.structure.monitor, time.time())
         results = [processes.count(keys.partition, "windows_skipped", shed)] if shed else []
@@ -248,13 +258,13 @@ def _joined(*records: Record) -> Record:
 def crews(db: Database, archive: Archive) -> list[Crew]:
     """By niceness: ingestion and prediction come before all, and learning comes last."""
 
-    def waits(*lanes: Lane, due: float | None = None) -> Callable[[], bool]:
-        return lambda: any(queues.waiting(db, lane, due) for lane in lanes)
+    def waits(*lanes: Lane) -> Callable[[], bool]:
+        return lambda: any(queues.waiting(db, lane) for lane in lanes)
 
     first_verdicts = Crew(
         "first verdicts",
         lambda: RefitWorker(db, archive).first_verdict_turn,
-        waits("urgent", due=queues.FIRST_VERDICTS),
+        waits("first"),
         niceness=7,
         patience=0.4,
         most=6,

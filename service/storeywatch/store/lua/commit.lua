@@ -8,8 +8,8 @@ if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 local own = {}
 
 -- Drops blocks that end between `after` and `cutoff`, are numbered up to `read`, and that no job needs.
-function own.TRIM(index, data, urgent, routine, commission, after, cutoff, read)
-  for _, jobs in ipairs({urgent, routine, commission}) do
+function own.TRIM(index, data, first, urgent, routine, commission, after, cutoff, read)
+  for _, jobs in ipairs({first, urgent, routine, commission}) do
     local since = redis.call('ZRANGE', jobs, 0, 0, 'WITHSCORES')[2]
     if since and tonumber(since) < tonumber(cutoff) then cutoff = since end
   end
