@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.planar.buildings import shear_structure
-from benchmarks.service.harness import Receiver, Service
+from benchmarks.service.harness import Receiver, Service, free_port
 from storeywatch.client import Client
 from storeywatch.client.connection import Connection, wait_after
 from storeywatch.domain.batching import FRAME_CELLS, frames_of
@@ -168,3 +168,10 @@ def test_frames_hold_each_sample_once_in_order(lengths, seconds):
     for name, series in join_frames(frames).channels.items():
         np.testing.assert_array_equal(series.time, record.channels[name].time)
         np.testing.assert_array_equal(series.values, record.channels[name].values)
+
+
+@pytest.mark.parametrize(("options", "level"), [({}, 2), ({"durable": False}, 1)])
+def test_the_spool_waits_for_the_disk_unless_told_not_to(tmp_path, options, level):
+    """SQLite's level 2, FULL, syncs its log at each commit."""
+    with Client("a", spool=tmp_path, url=f"http://127.0.0.1:{free_port()}", **options) as client:
+        assert client._spool._database.execute("PRAGMA synchronous").fetchone() == (level,)
