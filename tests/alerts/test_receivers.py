@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.service.harness import free_port
 from storeywatch.store import deliveries, queues
+from storeywatch.store.keys import structure_keys
 from tests.alerts.stand_ins import KEY, PAGERDUTY, PASSWORD, TWILIO, UNKNOWN_NUMBER
 
 ANN, BOB = "ann@example.org", "bob@example.org"
@@ -224,3 +225,14 @@ def test_only_news_that_came_in_a_silence_counts_as_held(hook, services):
     assert (len(heard(services)), heard(services, "/chief")) == (2, []), "the first has its 100 s"
     hook.work(after=100)
     assert heard(services, "/chief") == [("firing", "tower")]
+
+
+def test_a_building_that_cannot_be_read_silences_no_other(hook, services, caplog):
+    for id in ("broken", "sound"):
+        alert = hook.fire(id)
+        if id == "broken":
+            hook.db.one("HSET", structure_keys(id)("alerts"), alert, "{")
+    hook.work()
+    assert heard(services) == [("firing", "sound")]
+    assert "a delivery failed" in caplog.text
+    caplog.clear()

@@ -2,10 +2,11 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
+from itertools import takewhile
 
 from standardwebhooks.webhooks import Webhook
 
@@ -15,6 +16,7 @@ from storeywatch.alerts.rule import duration
 _JSON = {"content-type": "application/json"}
 _SLACK_SECTION = 3000
 """Characters in a block of text."""
+_NAMES_TITLE = "Critical alerts for:"
 _LONGEST_NAME = 50
 """Bytes of a building's name in a headline. Opsgenie takes 130 characters in all."""
 
@@ -64,28 +66,37 @@ def plain(messages: Sequence[Message], public_url: str, room: int) -> Text:
     """For e-mail, SMS and pagers, within `room` bytes of UTF-8 for the title and body together.
 
     Several messages lose their detail until they fit. If even their headlines do not, it takes
-    as many as do.
+    as many as it can, and of critical ones gives only the buildings' names.
     """
-    if len(messages) == 1:
-        return _single(messages[0], public_url, room)
     forms: list[Callable[[Message], str]] = [
         lambda m: f"{_headline(m)}. {_news(m)}\n{_whereabouts(m)}\n{link(m, public_url)}\n",
         lambda m: f"{_headline(m, with_id=True)}. {_news(m)}",
         lambda m: _headline(m, with_id=True),
     ]
     foot = f"{public_url.rstrip('/')}/#/alerts"
-    spare = room - _size(_digest_title(messages), foot)
     for form in forms:
-        lines, used = [], 0
-        for line in map(form, messages):
-            if (used := used + _size(line)) > spare:
-                break
-            lines.append(line)
+        lines = _fitting(map(form, messages), room - _size(_digest_title(messages), foot))
         if len(lines) == len(messages):
             break
+    urgent = takewhile(lambda message: message.is_urgent, messages)
+    names = _fitting(
+        (_name(m, with_id=True) for m in urgent), room - _size(_NAMES_TITLE), once=True
+    )
+    if len(names) > max(len(lines), 1):
+        return Text(_NAMES_TITLE, ", ".join(dict.fromkeys(names)), len(names))
     if len(lines) < 2:
         return _single(messages[0], public_url, room)
     return Text(_digest_title(messages[: len(lines)]), "\n".join([*lines, foot]), len(lines))
+
+
+def _fitting(lines: Iterable[str], room: int, once: bool = False) -> list[str]:
+    """The first lines that fit. With `once`, one that is repeated takes no more room."""
+    taken: list[str] = []
+    for line in lines:
+        if (room := room - (0 if once and line in taken else _size(line))) < 0:
+            break
+        taken.append(line)
+    return taken
 
 
 def link(message: Message, public_url: str) -> str:
@@ -117,10 +128,14 @@ def _digest_title(messages: Sequence[Message]) -> str:
     return f"storeywatch: {len(messages)} messages, {sum(m.is_urgent for m in messages)} critical"
 
 
-def _headline(message: Message, with_id: bool = False) -> str:
-    alert, building = message.alert, message.review.building
+def _name(message: Message, with_id: bool) -> str:
+    building = message.review.building
     name = _cut(" ".join((building.name or building.id).split()), _LONGEST_NAME)
-    name += f" ({building.id})" if with_id and name != building.id else ""
+    return f"{name} ({building.id})" if with_id and name != building.id else name
+
+
+def _headline(message: Message, with_id: bool = False) -> str:
+    alert, name = message.alert, _name(message, with_id)
     if alert.test:
         return f"Test alert for {name}" if name else "Test alert"
     if message.type == "event.felt":

@@ -11,7 +11,7 @@ from storeywatch.alerts.causes import Reply
 from storeywatch.alerts.delivery import Parcel, Sender
 from storeywatch.alerts.policy import Account, Ledger, Message, Review
 from storeywatch.domain.alert import TimelineEntry
-from storeywatch.domain.errors import UnavailableError
+from storeywatch.domain.errors import StoreFaultError, UnavailableError
 from storeywatch.domain.jobs import Notification
 from storeywatch.domain.receiver import DeliveryAttempt, Outcome, Receiver, Route
 from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
@@ -30,6 +30,8 @@ _DIGEST = 200
 """Buildings in one round for people, which bounds the reading behind one digest."""
 _PACE_SECONDS = 1.0
 """Between messages to a person. Slack allows one a second."""
+_RESTING_SECONDS = 60.0
+"""Before a building that could not be read is tried again."""
 _UNKNOWN_SECONDS = 2.0
 """For which a receiver that only another notifier's environment may set is left to that one."""
 
@@ -63,7 +65,7 @@ class Dispatcher:
             if resumes > time.time() or not (ids := queue.most_urgent(db, most)):
                 queue.release(db, self._claim, resumes)
                 return
-            if not self._round(route, ids):
+            if not self._round_or_singly(route, ids):
                 return
         if queue.name == ENVIRONMENT_RECEIVER:
             queue.leave(db, self._claim, time.time() + _UNKNOWN_SECONDS)
@@ -91,9 +93,25 @@ class Dispatcher:
                 for retry in account.retries.values():
                     retry.due = 0.0  # news does not wait out an earlier message's pause
             commands.append(queue.write(id, ledger))
-        urgencies = read_urgencies(db, [*{*news, *due}])
+        ids = [*{*news, *due}]
+        try:
+            urgencies = read_urgencies(db, ids)
+        except Exception as error:
+            _log_unless_outage(error, "the buildings cannot be ranked", queue.name)
+            urgencies = dict.fromkeys(ids, 0.0)
         commands += [queue.schedule(id, -urgency) for id, urgency in urgencies.items()]
         return not commands or self._claim.commit(db, commands, release=False)
+
+    def _round_or_singly(self, route: Route, ids: Sequence[str]) -> bool:
+        """A building whose stored data cannot be read must not silence the others."""
+        try:
+            return self._round(route, ids)
+        except Exception as error:
+            _log_unless_outage(error, "a delivery failed", route.name)
+        if len(ids) > 1:
+            return all(self._round_or_singly(route, [id]) for id in ids)
+        later = self._queue.schedule(ids[0], time.time() + _RESTING_SECONDS)
+        return self._claim.commit(self._db, [later], release=False)
 
     def _round(self, route: Route, ids: Sequence[str]) -> bool:
         """Decides, sends and records. False if the claim is lost."""
@@ -171,6 +189,12 @@ class Dispatcher:
                     text=route.name,
                 )
                 alerts.note_chase(db, structure_keys(alert.structure), alert.id, entry)
+
+
+def _log_unless_outage(error: Exception, what: str, receiver: str) -> None:
+    if isinstance(error, UnavailableError) and not isinstance(error, StoreFaultError):
+        raise error
+    log.error(what, exc_info=error, extra={"receiver": receiver})
 
 
 def _for_recipients(ledger: Ledger, route: Route) -> Ledger:
