@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from storeywatch.alerts.policy import Building, Ledger
-from storeywatch.domain.earthquake import level_rank
-from storeywatch.store import alerts, earthquakes, findings, structures
+from storeywatch.domain.earthquake import greatest_loss
+from storeywatch.store import alerts, structures
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
+from storeywatch.store.overview import Overview, read_overviews
 
 _FAR_OVER_LIMIT = 99.0
 """Times its limit, beyond which a drift orders nothing."""
@@ -44,27 +45,17 @@ def _named(ledger: Ledger) -> set[str]:
 
 
 def read_urgencies(db: Database, ids: Sequence[str]) -> dict[str, float]:
-    """0 with no critical alert. Otherwise damage that was seen comes before shaking that could not
-    be judged, then the damage level, the drift over its limit, and the stiffness lost."""
-    firing = alerts.read_firing(db, [structure_keys(id) for id in ids], as_written=True)
-    alarms = {
-        id: critical
-        for id, found in zip(ids, firing, strict=True)
-        if (critical := [alert for alert in found if alert.severity == "critical"])
-    }
-    digests = earthquakes.read_digests(
-        db, {id: [alert.event for alert in found if alert.event] for id, found in alarms.items()}
-    )
-    latest = db.many(
-        [("HMGET", structure_keys(id)("meta"), *findings.LATEST_FIELDS) for id in alarms]
-    )
-    urgencies = dict.fromkeys(ids, 0.0)
-    for (id, found), fields in zip(alarms.items(), latest, strict=True):
-        events, assessed = digests[id].values(), findings.Latest.parse(fields, True).last_assessed
-        seen = any(alert.kind != "event" for alert in found)
-        level = max((level_rank(event.level) for event in events), default=0)
-        drift = max((e.drift.ratio / e.drift.limit for e in events if e.drift), default=0.0)
-        loss = max((each.index for each in assessed.indices), default=0.0) if assessed else 0.0
-        over = min(max(drift, 1.0), _FAR_OVER_LIMIT)
-        urgencies[id] = 1e5 * seen + 1e4 * level + 100 * over + loss
-    return urgencies
+    """The fleet's order as one number, for a sorted set; 0 with no critical alert."""
+    overviews = read_overviews(db, alerts.with_firing(db, ids), outlined=True)
+    return dict.fromkeys(ids, 0.0) | {x.config.structure.id: _urgency(x) for x in overviews}
+
+
+def _urgency(overview: Overview) -> float:
+    kinds = {alert.kind for alert in overview.firing if alert.severity == "critical"}
+    if not kinds:
+        return 0.0
+    event = max(overview.alarming, key=lambda each: each.severity, default=None)
+    _, level, of_limit = event.severity if event else (0, 0, 0.0)
+    loss = max(event.loss if event else 0.0, greatest_loss(overview.latest.last_assessed))
+    judged, over = kinds != {"event"}, min(max(of_limit, 1.0), _FAR_OVER_LIMIT)
+    return 1e5 * judged + 1e4 * level + 100 * over + loss

@@ -65,4 +65,4 @@ class Housekeeper:
         noted = {each.event for each in read_inspections(db, [keys])[0]}
         noted |= alerts.events_with_alerts(db, keys)
         digests = earthquakes.read_digests(db, {id: events})[id].values()
-        return [x.id for x in digests if x.verdict in QUIET and x.id not in noted]
+        return [x.id for x in digests if x.verdict in QUIET and not any(map(x.includes, noted))]
