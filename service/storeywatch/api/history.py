@@ -76,8 +76,11 @@ def get_history_table(building: Building, start: Time = None, end: Time = None) 
 
 def _lines(table: Table, headings: Sequence[str]) -> bytes:
     """orjson writes each float32 in its fewest digits, a hundred times faster than a loop."""
-    values = table.matrix(headings).astype(np.float32)
-    rows = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"null", b"")
+    values, indices = table.matrix(headings), [is_index(heading) for heading in headings]
+    values[:, indices] = values[:, indices].round(4)
+    rows = orjson.dumps(values.astype(np.float32), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(
+        b"null", b""
+    )
     return b"".join(b"%d,%s\n" % pair for pair in zip(table.time, rows.split(b"],["), strict=False))
 
 

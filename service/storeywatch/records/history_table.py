@@ -20,7 +20,7 @@ from storeywatch.history.table import (
     is_index,
     mode_heading,
 )
-from storeywatch.records.files import Limits, RecordFiles
+from storeywatch.records.files import MAX_RECORD_BYTES, Limits, RecordFiles
 from storeywatch.records.names import is_unit, name_key, split_brackets, splits
 from storeywatch.records.reading import hints_for
 from storeywatch.records.trace import Trace
@@ -46,9 +46,9 @@ def read_history(
     """The table under the history's own headings, and those of them that hold weather.
 
     `modes` names the columns in Hz, if their headings do not say. Rows may be in any order and
-    repeat a time. `name` stands for the path in messages.
+    repeat a time. `structure` is given for an upload, and `name` stands for its path.
     """
-    limits = Limits(MAX_HISTORY_BYTES, _MOST_VALUES)
+    limits = Limits(MAX_HISTORY_BYTES if structure else MAX_RECORD_BYTES, _MOST_VALUES)
     files = RecordFiles(path, hints_for(structure, None, modes), name=name, limits=limits)
     traces = [trace for trace in files.traces() if not trace.is_empty]
     time = traces[0].time if traces else None
