@@ -158,3 +158,16 @@ def test_nobody_hears_what_their_filter_excludes_and_all_end_up_to_date(notifier
         if alerts
     ]
     assert deliveries.waiting(notifier.db) == 0
+
+
+def test_buildings_that_wait_together_go_in_the_order_of_their_harm(notifier, services):
+    notifier.receiver("hook", f"{services.url}/hook")
+    notifier.work()
+    notifier.fire("faulty", "sensor")
+    notifier.fire("unjudged", "event")
+    for number in range(30):
+        notifier.fire(f"b{number:02}", "drift", drift=0.006 + number / 1000)
+    notifier.work()
+    heard = [hook["data"]["structure"] for hook in services.hooks]
+    assert sorted(heard[:8]) == [f"b{number}" for number in range(22, 30)]
+    assert {"faulty", "unjudged"} <= set(heard[-8:])

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchmarks.service.harness import free_port
-from storeywatch.store import deliveries, queues
+from storeywatch.store import deliveries, outbox, queues
 from storeywatch.store.keys import structure_keys
 from tests.alerts.stand_ins import KEY, PAGERDUTY, PASSWORD, TWILIO, UNKNOWN_NUMBER
 
@@ -137,7 +137,9 @@ def test_a_reminder_that_failed_is_not_sent_once_it_is_answered(hook, services, 
 
 def test_a_brief_alert_is_sent_though_its_notifier_died_and_a_later_one_came(hook, services):
     first = hook.fire("tower")
-    assert queues.claim(hook.db, "outbox")
+    # It dies after handing the change out, and before taking it from the outbox.
+    hook.db.one(*deliveries.DeliveryQueue("hook").post(outbox.read(hook.db)[0]))
+    assert queues.claim(hook.db, "deliveries")
     hook.resolve("tower")
     second = hook.fire("tower")
     hook.work()

@@ -7,8 +7,7 @@ import msgspec
 
 from storeywatch.domain.jobs import Notification
 from storeywatch.store.database import Command, Database, atomic, wake
-from storeywatch.store.keys import StructureKeys, structure_keys
-from storeywatch.store.queues import Claim
+from storeywatch.store.keys import ALL_PARTITIONS, StructureKeys, structure_keys
 
 _decode = msgspec.msgpack.Decoder(Notification).decode
 
@@ -37,16 +36,17 @@ def review(keys: StructureKeys) -> list[Command]:
     return post(nudge(keys.id))
 
 
-def read(db: Database, claim: Claim) -> tuple[list[Notification], list[Command]]:
-    """All of a partition's notifications, and the commands that take them out.
+def read(db: Database) -> tuple[list[Notification], list[Command]]:
+    """All notifications, and the commands that take them out.
 
-    Those that another notifier has claimed come too, so that none can overtake an earlier one.
+    Taken together, none overtakes an earlier one, and a burst is ranked as a whole. They need no
+    claim, since a receiver's ledger ignores a repeat.
     """
-    stored = db.one("HGETALL", claim.partition("notifications"))
-    done: list[Command] = []
-    for ticket in {*stored, claim.ticket}:
-        done.append(("ZREM", claim.key, ticket))
-        done += [
-            ("HDEL", claim.partition(key), ticket) for key in ("notifications", "outbox:claims")
-        ]
-    return [_decode(data) for data in stored.values()], done
+    replies = db.many([("HGETALL", keys("notifications")) for keys in ALL_PARTITIONS])
+    found, done = [], []
+    for keys, stored in zip(ALL_PARTITIONS, replies, strict=True):
+        found += map(_decode, stored.values())
+        removals: list[Command] = [("HDEL", keys("notifications"), ticket) for ticket in stored]
+        removals += [("ZREM", keys("outbox"), ticket) for ticket in stored]
+        done += [atomic(keys("notifications"), removals)] if stored else []
+    return found, done

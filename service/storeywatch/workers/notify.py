@@ -5,10 +5,10 @@ import threading
 import time
 
 from msgspec.structs import replace
+from pydantic import ValidationError
 
 from storeywatch.alerts.delivery import Sender
 from storeywatch.domain.alert import Alert
-from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.jobs import Notification
 from storeywatch.domain.receiver import Route
 from storeywatch.domain.settings import Settings
@@ -45,40 +45,40 @@ class NotifyWorker:
         if not self._started:  # this process may have been given a new receiver
             db.many([DeliveryQueue(route.name).post([outbox.nudge()]) for route in self._routes()])
             self._started = True
-        if change := queues.claim(db, "outbox"):
-            self._hand_out(change)
+        self._hand_out()
         if receiver := queues.claim(db, "deliveries"):
             dispatcher = Dispatcher(db, self._settings.webhook, self._sender, receiver)
             threading.Thread(target=dispatcher.run, name="dispatcher", daemon=True).start()
-        if not change and not receiver:
+        else:
             self._wake_signal.wait(_IDLE_SECONDS)
 
     def _routes(self) -> list[Route]:
         routes = receivers.read_routes(self._db, self._settings.webhook).values()
         return [route for route in routes if route.enabled and route.receiver.format != "heartbeat"]
 
-    def _hand_out(self, claim: queues.Claim) -> None:
-        """If this fails, the claim runs out and the ticket is taken up again."""
-        try:
-            changes, done = outbox.read(self._db, claim)
-            # A receiver that has heard of an alert learns of its end from the alert itself.
-            changes = [each if _is_firing(each) else replace(each, alert="") for each in changes]
-            self._db.many(
-                [
-                    DeliveryQueue(route.name).post(own)
-                    for route in self._routes()
-                    if (own := [x for x in changes if route.receiver.covers(x.structure)])
-                ]
-            )
-            claim.commit(self._db, done)
-        except UnavailableError:
-            raise
-        except Exception:
-            log.exception("a notification failed", extra={"ticket": claim.ticket})
+    def _hand_out(self) -> None:
+        changes, done = outbox.read(self._db)
+        if not changes:
+            return
+        # A receiver that has heard of an alert learns of its end from the alert itself.
+        changes = [each if _is_firing(each) else replace(each, alert="") for each in changes]
+        self._db.many(
+            [
+                DeliveryQueue(route.name).post(own)
+                for route in self._routes()
+                if (own := [each for each in changes if route.receiver.covers(each.structure)])
+            ]
+        )
+        self._db.many(done)
 
 
 def _is_firing(change: Notification) -> bool:
-    return bool(change.alert) and Alert.model_validate_json(change.alert).state == "firing"
+    """One that cannot be read must not block the outbox."""
+    try:
+        return bool(change.alert) and Alert.model_validate_json(change.alert).state == "firing"
+    except ValidationError:
+        log.exception("a notification cannot be read", extra={"structure": change.structure})
+        return False
 
 
 def run(settings: Settings) -> None:

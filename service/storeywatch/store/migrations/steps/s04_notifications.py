@@ -18,6 +18,7 @@ from storeywatch.store.deliveries import DeliveryQueue
 from storeywatch.store.keys import ALL_PARTITIONS, DELIVERIES, structure_keys
 from storeywatch.store.migrations.old_store import Commits, Document, OldStore, skipping_damage
 
+_UNUSED = ("reviews", "reviews:claims", "outbox:claims")
 Stored = list[tuple[str, bytes, Document]]
 """Documents, each with its hash and its field."""
 
@@ -52,9 +53,12 @@ def shared(store: OldStore) -> Commits:
             ledger = {recipient.key: account for recipient in recipients(route.receiver)}
             store.one(*atomic(key, [("HSETNX", key, id, msgspec.msgpack.encode(ledger))]))
         obsolete += [old, f"{old}:data"]
-    obsolete += [keys(name) for keys in ALL_PARTITIONS for name in ("reviews", "reviews:claims")]
+    obsolete += [keys(name) for keys in ALL_PARTITIONS for name in _UNUSED]
     removals: list[Command] = [("DEL", key) for key in obsolete]
-    store.many([*removals, *(("HDEL", key, ticket) for key, ticket, _ in routed)])
+    for key, ticket, _ in routed:
+        tickets = key.removesuffix("notifications") + "outbox"
+        removals += [("ZREM", tickets, ticket), ("HDEL", key, ticket)]
+    store.many(removals)
     return _last_attempts(store)
 
 
