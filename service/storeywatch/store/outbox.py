@@ -1,5 +1,6 @@
 """Changes of alerts on their way to the receivers' queues."""
 
+import logging
 import time
 import uuid
 
@@ -8,6 +9,8 @@ import msgspec
 from storeywatch.domain.jobs import Notification
 from storeywatch.store.database import Command, Database, atomic, wake
 from storeywatch.store.keys import ALL_PARTITIONS, StructureKeys, structure_keys
+
+log = logging.getLogger(__name__)
 
 _decode = msgspec.msgpack.Decoder(Notification).decode
 
@@ -43,9 +46,14 @@ def read(db: Database) -> tuple[list[Notification], list[Command]]:
     claim, since a receiver's ledger ignores a repeat.
     """
     replies = db.many([("HGETALL", keys("notifications")) for keys in ALL_PARTITIONS])
-    found, done = [], []
+    found: list[Notification] = []
+    done: list[Command] = []
     for keys, stored in zip(ALL_PARTITIONS, replies, strict=True):
-        found += map(_decode, stored.values())
+        for data in stored.values():
+            try:
+                found.append(_decode(data))
+            except msgspec.DecodeError:  # it must not block the rest
+                log.exception("a notification cannot be read")
         removals: list[Command] = [("HDEL", keys("notifications"), ticket) for ticket in stored]
         removals += [("ZREM", keys("outbox"), ticket) for ticket in stored]
         done += [atomic(keys("notifications"), removals)] if stored else []
