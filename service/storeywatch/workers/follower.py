@@ -11,6 +11,7 @@ from storeywatch.domain.alert import Remark
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import Frame
+from storeywatch.domain.history import Trend
 from storeywatch.domain.jobs import (
     AlertClosed,
     Assessed,
@@ -21,6 +22,7 @@ from storeywatch.domain.jobs import (
     Notification,
     Reconfigured,
     Rerun,
+    TrendJudged,
     WindowJob,
 )
 from storeywatch.domain.record import Record
@@ -32,6 +34,7 @@ from storeywatch.store.packing import unpack
 from storeywatch.store.structures import Config, last_activation, read_config
 from storeywatch.workers.baselines import Networks, networks_in_use
 from storeywatch.workers.checkpoint import restore
+from storeywatch.workers.historian import Historian
 from storeywatch.workers.watch import Output, Watch
 
 _TRIM_SECONDS = 10.0
@@ -52,6 +55,7 @@ class Follower:
         restored = restore(*stored, partitions.read_snapshots(db, self._keys))
         self._watch = Watch(config.structure, used.named, restored, firing, self._read, now)
         self._commands: list[Command] = []
+        self._historian = Historian(db, self._keys, self._watch.site, self._watch.rules)
         self._describe(config, used)
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
@@ -92,12 +96,14 @@ class Follower:
                     self.hear(content, entry.arrived)
             if arrived:
                 self._watch.take(arrived, now)
+                self._historian.take(frame for _, frame, _ in arrived)
 
     def finish(self, now: float, *, caught_up: bool, full: bool) -> list[Command]:
         watch = self._watch
         watch.site.store_full = full
         commands, self._commands, self._rollups = self._commands, [], {}
         told = bool(commands)
+        commands += self._historian.commands()
         commands += self._written(watch.step(now, caught_up=caught_up), now)
         commands += self._trim(now, again=told, full=full)
         if commands or self._unsaved:
@@ -138,6 +144,9 @@ class Follower:
                 if event.id not in watch.state.trigger.absorbed and not outdated:
                     self._revisions[event.id] = event.revision
                     self._commands += findings.write_event(self._keys, watch.analysed(event, job))
+                    self._historian.analysed(event)
+            case TrendJudged(trend=text):
+                self._historian.judged(Trend.model_validate_json(text))
             case AlertClosed(id=id, remark=text):
                 watch.close(id, Remark.model_validate_json(text))
             case Rerun(block=block):
@@ -157,10 +166,11 @@ class Follower:
 
     def _assessed(self, assessment: Assessment, job: WindowJob, now: float) -> None:
         db, keys, state = self._db, self._keys, self._watch.state
-        if assessment.status != "assessed" or assessment.baseline == self._watch.live.baseline:
-            self._watch.assessed(assessment, job)
         stored = findings.read_history(db, keys, "assessments", job.end, job.end, 1)
         before = Assessment.model_validate_json(stored[0]).status if stored else None
+        assessment = self._historian.assessed(assessment, job, first=before != "assessed")
+        if assessment.status != "assessed" or assessment.baseline == self._watch.live.baseline:
+            self._watch.assessed(assessment, job)
         if job.backfill and before == "assessed" and assessment.status != before:
             return  # the rest of that window's samples may have been trimmed since
         if job.epoch > state.latest_epoch:  # the clock was set back: later ends are older
