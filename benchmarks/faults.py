@@ -39,13 +39,11 @@ def main():
     baseline, kinds = commissioned(given.baseline), drawn(given.faults, given.seed)
     with tempfile.TemporaryDirectory() as folder:
         found = fault_run(Path(folder), baseline, kinds, given.seconds, given.buildings, given.seed)
-    print(
-        f"{sum(map(len, found.recoveries.values()))} faults. Predicted again after (target 15 s):"
-    )
+    print(f"{sum(map(len, found.recoveries.values()))} faults. Predicted again after:")
     for kind, times in sorted(found.recoveries.items()):
         print(f"  {len(times):4} {kind}: median {np.median(times):.1f}, greatest {max(times):.1f}")
     print(f"{found.lost} of {found.samples} acknowledged channel-samples lost")
-    print(f"{found.unpredicted} of the roofs' samples left without a prediction")
+    print(f"{found.unpredicted} predictions missing, or unlike those of an uninterrupted run")
     print(f"{found.undelivered} of {found.alerts} alerts not delivered; {found.errors} tracebacks")
     sys.exit(bool(found.lost or found.unpredicted or found.undelivered or found.errors))
 

@@ -18,6 +18,8 @@ from benchmarks.service.cluster import Cluster
 from benchmarks.service.harness import Receiver, Service, wait_for
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.frames import Frame
+from storeywatch.domain.record import Record
+from storeywatch.prediction.whole_record import streamed
 from storeywatch.store import blocks
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
@@ -39,7 +41,7 @@ class Outcome:
     lost: int
     """Acknowledged channel-samples that are not stored as sent."""
     unpredicted: int
-    """Samples of the roof with no prediction, after the first that has one."""
+    """Samples whose prediction is missing, or is not that of an uninterrupted run."""
     alerts: int
     undelivered: int
     errors: int
@@ -59,7 +61,7 @@ class Site:
             )
             for node in self.cluster.nodes[:2]
         ]
-        self.db = Database(self.cluster.url)
+        self.db, self.predictors = Database(self.cluster.url), baseline.predictors
         self.ids = [f"building-{number}" for number in range(buildings)]
         for id in self.ids:
             self.hosts[0].add(shear_structure(id=id, monitor={"retention": 86_400}), baseline)
@@ -166,8 +168,11 @@ class Site:
                 sent = np.concatenate([frame.time + 1j * frame.values[row] for frame in frames])
                 samples += len(sent)
                 lost += len(np.setdiff1d(sent, stored[name].time + 1j * stored[name].values))
-            known = np.isfinite(blocks.read_residuals(self.db, keys, "f3", stored["f3"]).values)
-            unpredicted += int((~known[known.argmax() :]).sum())
+            for predictor in self.predictors:
+                name = predictor.channel
+                found = blocks.read_residuals(self.db, keys, name, stored[name]).values
+                expected = streamed(predictor, Record(stored)).residual.astype("f4")
+                unpredicted += int(((found != expected) & np.isfinite(expected)).sum())
         return samples, lost, unpredicted
 
     def count_alerts(self):
