@@ -25,11 +25,15 @@ def hook(notifier, services):
 
 
 def test_a_mail_names_the_building_its_address_and_the_time(notifier, mail):
-    notifier.add("tower", name="Tower <A>", location={"address": "1 Quay Street"})
+    notifier.add(
+        "tower", name="Tower <A>", location={"address": "1 Quay Street"}, timezone="Asia/Tokyo"
+    )
     notifier.receiver("first", mail.url(ANN))
     notifier.receiver("second", mail.url(BOB), escalate_after=600)
     id = notifier.fire("tower")
-    since = time.strftime("%Y-%m-%d %H:%M", time.localtime(notifier.alert("tower")["started"]))
+    since = time.strftime(
+        "%Y-%m-%d %H:%M:%S JST", time.gmtime(notifier.alert("tower")["started"] + 9 * 3600)
+    )
     notifier.work()
     notifier.work(after=601)
     first, second = mail

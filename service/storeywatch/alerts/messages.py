@@ -1,12 +1,12 @@
 """Messages in the form that each kind of receiver takes."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 from itertools import takewhile
+from zoneinfo import ZoneInfo
 
 from standardwebhooks.webhooks import Webhook
 
@@ -168,8 +168,12 @@ def _news(message: Message) -> str:
 
 
 def _whereabouts(message: Message) -> str:
-    """Where and when. The time is in the server's zone, which it names."""
-    building = message.review.building
+    """Where and when, in the building's own time zone."""
+    building, started = message.review.building, message.alert.started
     name = f"{building.name} ({building.id})" if building.name else building.id
-    since = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(message.alert.started))
-    return ", ".join(filter(None, (name, building.address, f"since {since}")))
+    try:
+        moment = datetime.fromtimestamp(started, ZoneInfo(building.timezone or "UTC"))
+        since = f"since {moment:%Y-%m-%d %H:%M:%S %Z}"
+    except (ValueError, OverflowError):  # a sensor's clock can be off the calendar
+        since = f"since Unix time {started:.0f}"
+    return ", ".join(filter(None, (name, building.address, since)))

@@ -92,6 +92,7 @@ class Building:
     alerts: Mapping[str, Alert] = dataclasses.field(default_factory=dict)
     """By id: those that are firing, and those that the ledger names."""
     silences: Sequence[Silence] = ()
+    timezone: str | None = None
 
     @property
     def firing(self) -> list[Alert]:

@@ -34,6 +34,7 @@ def read_buildings(db: Database, ledgers: Mapping[str, Ledger]) -> dict[str, Bui
             structure.location.address if structure and structure.location else None,
             {alert.id: alert for alert in found},
             [silence for silence in silences if silence.structure == id],
+            structure.timezone if structure else None,
         )
     return buildings
 
