@@ -35,7 +35,7 @@ def corrected(time: FloatArray, values: FloatArray, gain: Gain, lowest: float) -
 
 def _run(time: FloatArray, values: FloatArray, gain: Gain, lowest: float) -> FloatArray:
     if len(time) < _FEWEST_SAMPLES:
-        return values - values.mean()
+        return np.asarray(values - values.mean())
     since = time - time[0]
     grid = np.linspace(0, since[-1], round(since[-1] / usual_interval(since)) + 1)
     even = _deconvolved(resample(since, values, grid), grid, gain, lowest)

@@ -11,6 +11,8 @@ from storeywatch_models.signals.arrays import FloatArray
 
 _HIGHEST = 5.0
 """Hz. Faster motion causes no drift, and differentiating it would mostly amplify noise."""
+_RESOLVED = 1.0
+"""Hz. Slower terms of one second are mostly leakage, which a geophone's gain must not magnify."""
 _ABOVE_NOISE = 4.0
 """Times its white noise by which a displacement must vary before it is differentiated twice."""
 _FEWEST_SAMPLES = 8
@@ -45,7 +47,8 @@ def swings(
 
 def _factors(frequency: FloatArray, derivative: int, gain: Gain | None) -> FloatArray:
     """Acceleration for a unit of what is recorded, (frequency,)."""
-    return (2 * np.pi * frequency) ** derivative / (np.abs(gain(frequency)) if gain else 1.0)
+    recorded = np.abs(gain(np.maximum(frequency, _RESOLVED))) if gain else 1.0
+    return np.asarray((2 * np.pi * frequency) ** derivative / recorded)
 
 
 def _differentiated(

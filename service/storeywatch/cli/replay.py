@@ -85,6 +85,9 @@ def replay(
     with closing(Connection(url, structure_id, token)) as connection:
         structure = _structure(connection)
         record = read_record(path, structure, rate=rate, time_unit=time_unit)
+        _check_responses(connection, structure, record)
+        for note in record.notes:
+            print(note, file=sys.stderr)
         clock = connection.get("/clock")
         skew = clock["time"] - time.time()
         if first is None and record.start < FIRST_CALENDAR_TIME:
@@ -130,6 +133,20 @@ def _structure(connection: "Connection") -> "Structure":
         return Structure.model_validate(connection.get())
     except ValidationError as error:
         raise BadInputError(f"cannot read the service's structure: {describe(error)}") from error
+
+
+def _check_responses(connection: "Connection", structure: "Structure", record: "Record") -> None:
+    """Frames carry samples alone, so the service must know of any response itself."""
+    from storeywatch.domain.epoch import stream_of
+
+    shaped = [structure.channel(name) for name, s in record.channels.items() if s.transfers]
+    epochs = connection.get("/stationxml")["epochs"] if shaped else []
+    known = {epoch["code"] for epoch in epochs if epoch["response"]}
+    if unknown := [c.name for c in shaped if not c.response and stream_of(c) not in known]:
+        raise BadInputError(
+            f"the service does not know the response of {', '.join(unknown)}; give it their "
+            "StationXML and each its whole code as `source`, or give each its `response`"
+        )
 
 
 def _moved(record: "Record", first: float) -> "Record":

@@ -1,12 +1,13 @@
 """A sensor's response, from StationXML or from its channel's `response`."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from pydantic import Field
 
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import Channel, Structure
+from storeywatch.domain.structure import Channel, Response, Structure
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
 Roots = tuple[tuple[float, float], ...]
@@ -54,8 +55,11 @@ def transfers_of(structure: Structure, channel: Channel) -> tuple[Transfer, ...]
     """Where several hold at one time, the last counts. So StationXML overrides `response`."""
     known = structure.transfers if isinstance(structure, DescribedStructure) else {}
     described = known.get(channel.name, ())
-    if channel.response is None:
-        return described
-    corner = 2 * np.pi * channel.response.corner
-    poles = np.roots([1, 2 * channel.response.damping * corner, corner**2])
-    return Transfer(zeros=roots([0, 0]), poles=roots(poles)), *described
+    return (_high_pass(channel.response), *described) if channel.response else described
+
+
+@lru_cache(maxsize=256)
+def _high_pass(response: Response) -> Transfer:
+    corner = 2 * np.pi * response.corner
+    poles = np.roots([1, 2 * response.damping * corner, corner**2])
+    return Transfer(zeros=roots([0, 0]), poles=roots(poles))

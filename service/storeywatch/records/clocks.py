@@ -147,7 +147,7 @@ class _Clock:
         turns = np.trunc(steps / (0.9 * self._period)) * np.sign(self._usual)
         passed = self._before.get("turns", 0.0) - np.cumsum(turns)
         self._before["turns"] = passed[-1]
-        return time + passed * self._period
+        return np.asarray(time + passed * self._period)
 
     def _in_utc(self, time: FloatArray, zone: ZoneInfo, by_start: bool) -> FloatArray:
         """Where the clocks go back, the rows' order tells the hour's first pass from its second."""
@@ -189,7 +189,7 @@ class _Clock:
         ticks = np.flatnonzero(steps)
         if not self._rows and len(ticks) > 1:
             rows = np.median(np.diff(ticks) / steps[ticks[1:]])
-            self._coarse = abs(rows / rate - 1) <= _RATE_SLACK
+            self._coarse = bool(abs(rows / rate - 1) <= _RATE_SLACK)
         if not self._coarse or steps.min() < 0:
             return time  # rows that share a time are refused later, unless they are the same
         tick = steps[ticks].min(initial=np.inf)

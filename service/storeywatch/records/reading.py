@@ -154,11 +154,12 @@ def match_channels(label: str, traces: Sequence[Trace], structure: Structure) ->
     for channel in structure.channels:
         if not (own := found[channel.name]):
             continue
-        own = [as_counts_or_converted(trace, channel) for trace in own]
         check_continuous(channel.name, own)
         source = channel.source if sourced[channel.name] else None
         key = name_key(_names_of(channel)[0] if source else channel.name)
-        check_unit(channel, own[0], own[0].unit or catalogue.unit_after(key, own[0]))
+        unit = own[0].unit or catalogue.unit_after(key, own[0])
+        own = [as_counts_or_converted(trace, channel) for trace in own]
+        check_unit(channel, own[0], unit)
         matches.append(Match(channel, own, source.offset if isinstance(source, Source) else 0.0))
     return matches
 

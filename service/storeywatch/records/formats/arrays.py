@@ -106,8 +106,8 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _clock(name: str, array: Any) -> _Clock | None:
     leaf = _leaf(name)
     if array.ndim == 0 and array.dtype.kind != "M" and (found := _RATE.search(leaf)) and array:
-        subject = words_of(f"{_parent(name)} {_RATE.sub(' ', leaf)}")
-        return _Clock(name, subject, interval=float(array) if found[1] else 1 / float(array))
+        rest = words_of(f"{_parent(name)} {_RATE.sub(' ', leaf)}")
+        return _Clock(name, rest, interval=float(array) if found[1] else 1 / float(array))
     if array.ndim != 1:
         return None
     subject, times = subject_of(name), Trace("", None, np.empty(0))
@@ -142,8 +142,8 @@ def _agreed(clocks: list[_Clock], count: int) -> Trace:
     """The times of the first, with a problem if another gives another span."""
     first, *others = (clock.of(count) for clock in clocks)
     for clock, other in zip(clocks[1:], others, strict=True):
-        spans = (float(np.ptp(each.time)) for each in (first, other) if each.time is not None)
-        if not same_pace(*spans) if clock.times else not np.isclose(*spans, rtol=1e-4):
+        ours, theirs = (float(np.ptp(t.time)) for t in (first, other) if t.time is not None)
+        if not same_pace(ours, theirs) if clock.times else not np.isclose(ours, theirs, rtol=1e-4):
             problem = (
                 f"either {clocks[0].name!r} or {clock.name!r} may give its times; put each with "
                 "its signals in a struct, or name it after them, as in 'time_roof'"

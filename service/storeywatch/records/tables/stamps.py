@@ -21,6 +21,7 @@ DATE = re.compile(
 )
 TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)\s*(?:([ap])\.?m\.?)?", re.I)
 _SECONDS = re.compile(r"(?<=\d:\d\d):([0-5]\d)(?:[.,](\d+)|:(\d{3})\b)?")
+_COLON_FRACTION = re.compile(r":\d\d:\d\d:")
 _ORDERS = {"day": 0, "month": 1, "year": 2}
 """What a date of three numbers may begin with, and where its day then stands."""
 _DAY = 86_400.0
@@ -73,7 +74,7 @@ def _readings(cell: str) -> tuple[tuple[float, ...], str]:
         hour = float(clock[1])
         hour = hour % 12 + 12 * (clock[4] in "pP") if clock[4] else hour
         return (3600 * hour + 60 * int(clock[2]) + float(clock[3].replace(",", ".")),) * 3, _NO_DATE
-    if cell[:4].isdigit() and cell.count(":") != 3:
+    if cell[:4].isdigit() and not _COLON_FRACTION.search(cell):
         with suppress(ValueError):
             stamp = datetime.fromisoformat(cell)
             return (_unix(stamp),) * 3, _ZONED if stamp.tzinfo else _LOCAL
@@ -104,7 +105,7 @@ class StampColumn:
         return self.style == _LOCAL
 
     def extend(self, cells: Sequence[str], lines: Sequence[int]) -> None:
-        run = np.array(list(map(self._seconds, cells, lines))).reshape(-1, len(_ORDERS))
+        run = self._run(cells, lines).reshape(-1, len(_ORDERS))
         fits = np.logical_and.accumulate(np.isfinite(run[:, self.possible]))
         if len(wrong := np.flatnonzero(~fits.any(axis=1))):
             raise BadInputError(
@@ -113,6 +114,18 @@ class StampColumn:
             )
         self.possible = [order for order in self.possible if np.isfinite(run[:, order]).all()]
         self.runs.append(run)
+
+    def _run(self, cells: Sequence[str], lines: Sequence[int]) -> FloatArray:
+        """A run that is all ISO 8601, in one style, is read several times as fast."""
+        with suppress(ValueError, TypeError, IndexError):
+            first, _, _ = self._seconds(cells[0], lines[0])
+            epoch = _EPOCH.replace(tzinfo=None) if self.is_local else _EPOCH
+            seconds = [
+                (stamp - epoch).total_seconds() for stamp in map(datetime.fromisoformat, cells)
+            ]
+            if seconds[0] == first:
+                return np.repeat(seconds, len(_ORDERS))
+        return np.array(list(map(self._seconds, cells, lines)))
 
     def _seconds(self, cell: str, line: int) -> tuple[float, ...]:
         try:

@@ -51,7 +51,7 @@ class TimeColumn:
     ) -> None:
         """A row may lack its time only where its `signals`, each (row,), lack their values."""
         cells, filled = columns[self._index], np.ones(len(lines), bool)
-        for row in np.flatnonzero(np.isnan(signals).all(axis=0)):
+        for row in np.flatnonzero(np.isnan(signals).all(axis=0)).tolist():
             filled[row] = cells[row].strip().casefold() not in MISSING
         if self.date is not None:
             pairs = zip(columns[self.date], cells, strict=True)

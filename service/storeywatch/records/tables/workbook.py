@@ -17,7 +17,7 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _EMPTY_CELLS, _SPARSEST = 2**21, 4
 """calamine spends 32 bytes on each cell of a sheet's rectangle, however empty. That may have this
 many cells, or this many times those that are filled."""
-_XLSX_CELL = re.compile(rb"<(?:\w+:)?c [^<>]*?\br=.([A-Z]+)(\d+)[^<>]*(?<!/)>")
+_XLSX_CELL = re.compile(rb"<(?:\w+:)?c [^<>]*?\br=.([A-Z]+)(\d+)[^<>]*(?<!/)>\s*<(?!/)")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^<>]*)>")
 _ODS_REPEATS = re.compile(rb"-repeated=.(\d+)")
 
