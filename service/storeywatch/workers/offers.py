@@ -11,7 +11,7 @@ from storeywatch.domain.alert import Remark
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import Job, OfferJob, TrendJob
-from storeywatch.domain.record import to_si
+from storeywatch.domain.record import scaled
 from storeywatch.domain.results import QUIET
 from storeywatch.store import queues, structures
 from storeywatch.store.archive import Archive
@@ -73,7 +73,7 @@ def _offer(db: Database, archive: Archive, id: str, job: OfferJob) -> list[Comma
     standing = standing_offer(db, config, versions, activations)
     file = structures.read_baseline_file(db, id, standing.id if standing else config.baseline)
     record = archive.read_event(id, job.event).between(job.since, job.until).without(job.faulty)
-    record = to_si(config.structure, record)
+    record = scaled(config.structure, record)
     baseline = extended(config.structure, Baseline.from_bytes(file), record)
     if baseline is None:
         return []
