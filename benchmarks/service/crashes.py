@@ -110,7 +110,8 @@ def _compare(service, receiver, record, ids, kills):
     messages = {}
     for hook in (hook for id in ids for hook in receiver.accepted(id)):
         alert = hook["data"]
-        change = alert["id"], alert["state"], *alert["storeys"], *alert["channels"]
+        places = *alert["storeys"], *alert["channels"]
+        change = alert["id"], alert["state"], alert["confirmed"], *places
         messages.setdefault(change, set()).add(hook["id"])
     return Outcome(
         kills,
