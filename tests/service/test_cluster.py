@@ -43,7 +43,7 @@ class Fleet:
         self.predictors = dict(self.start_predictor() for _ in range(2))
         for api in self.apis:
             wait_for(api.is_ready)
-        wait_for(lambda: len(processes.live_workers(self.db)) == 6)
+        wait_for(lambda: len(processes.live_workers(self.db)) == len(self.services))
 
     def start(self, role):
         service = self._start(role)

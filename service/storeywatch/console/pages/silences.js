@@ -69,6 +69,7 @@ function askToSilence(id) {
   const kinds = ["residual", "sensor", "silence", "clock", "unassessed"];
   const body = {
     seconds: Number(DURATIONS[0][0]),
+    /** @type {any} The service names the kinds, and `send` checks that one is ticked. */
     kinds: kinds.filter((kind) => alertKinds.has(kind)),
     start: "",
   };
