@@ -73,7 +73,8 @@ _TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|nul
 _TextLoader.add_implicit_resolver(_MERGE, re.compile(r"^<<$"), None)
 
 
-def read_structure(path: Path) -> Structure:
+def read_structure(path: Path, *, needs_channels: bool = True) -> Structure:
+    """Unless it `needs_channels`, a building with no sensors yet is given a thermometer."""
     path = Path(path)
     if not path.exists() or path.is_dir():
         raise BadInputError(f"{path}: no such structure file")
@@ -97,6 +98,8 @@ def read_structure(path: Path) -> Structure:
         raise BadInputError(f"{path}: {' '.join(str(error).split())}") from error
     if not isinstance(document, dict):
         raise BadInputError(f"{path} is not a structure: it needs `id`, `storeys` and `channels`")
+    if not (needs_channels or document.get("channels")):
+        document["channels"] = [{"name": "air", "unit": "degC"}]
     try:
         return Structure.model_validate(document)
     except ValidationError as error:
