@@ -89,7 +89,7 @@ def _in_wind(softer, seconds, rng):
         flexibility.append([ops.nodeDisp(_node(level), 1) for level in range(1, STOREYS + 1)])
     stiffness = np.linalg.inv(flexibility)
     damping = RAYLEIGH[0] * np.diag(SITE.mass) + RAYLEIGH[1] * stiffness
-    building = Prior(SITE.sensed[1:], SITE.mass, stiffness, damping, 0 * stiffness)
+    building = Prior(SITE.sensed[1:], SITE.mass, stiffness, damping)
     forces = SITE.wind(seconds, rng)
     ground = 1e-5 * rng.standard_normal(len(forces))
     response = simulate(building, SITE.rate, ground, forces)

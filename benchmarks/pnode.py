@@ -1,8 +1,8 @@
 """Accuracy of the damage indices where a measured ground motion drives the response.
 
-python -m benchmarks.pnode [paper] [cubic] [taller] [learnt] [measured] [intervals] [single]
+python -m benchmarks.pnode [paper] [cubic] [taller] [learnt] [measured] [intervals]
 
-Each part returns its rows as (case, measured, target). All but the last use the public
+Each part returns its rows as (case, measured, target). All use the public
 `commission` and `assess`.
 """
 
@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from benchmarks import DATA
+from benchmarks.commissioning import commission_without_csnn as commission
 from benchmarks.planar.buildings import STIFFNESS, shear_building
 from benchmarks.planar.shake_table import (
     Shaking,
@@ -22,9 +23,8 @@ from benchmarks.planar.shake_table import (
     recorded,
     white_noise,
 )
-from benchmarks.pnode_single import single_network_indices
 from storeywatch.assessment.assess import assess
-from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
 from storeywatch_models.pnode import fit_pnode
@@ -51,7 +51,7 @@ def spread(errors):
 
 def error(structure, losses, baseline=None, grounds=ground, **options):
     """The worst storey's error: its median and its worst over the seeds."""
-    baseline = baseline or design_baseline(structure)
+    baseline = baseline or design_baseline(structure, csnns=False)
     errors = []
     for seed in SEEDS:
         shaking = Shaking.of(shear_building(losses), grounds(seed))
@@ -74,7 +74,7 @@ def paper():
 
 def cubic():
     structure, spring = as_in_the_paper(), cache(lambda kind: hardening(ground(kind)))
-    baseline, healthy = design_baseline(structure), shear_building([0, 0, 0])
+    baseline, healthy = design_baseline(structure, csnns=False), shear_building([0, 0, 0])
     errors, false, shares, silenced = [], 0, [], []
     for seed in SEEDS:
         shaking, truth = spring(seed % 5)
@@ -87,12 +87,11 @@ def cubic():
         off = fit_pnode(
             healthy, shaking.motion(structure, seed=seed), [[0], [1], [2]], nonlinear=False
         )
-        silenced.append((np.abs(off.indices).max(), off.explained))
+        silenced.append(np.abs(off.indices).max())
     carried = f"{np.mean(shares):.0%}"
     yield f"Cubic spring ({carried} of the peak force): error of `cubic`", spread(errors), "0.05"
     yield "Other storeys given a `cubic`", str(false), "0"
-    index, explained = np.median(silenced, axis=0)
-    failure = f"no `cubic`; false index {index:.3f}; {explained:.0%} explained"
+    failure = f"no `cubic`; false index {np.median(silenced):.3f}"
     yield "The same with the tanh layers off", failure, "fails"
 
 
@@ -142,7 +141,7 @@ def measured():
 def intervals(trials=200):
     """Random losses, noise and excitation, on the paper's three storeys."""
     structure, rng = accelerometers(3), np.random.default_rng(0)
-    baseline = design_baseline(structure)
+    baseline = design_baseline(structure, csnns=False)
     inside, widths, cubics = [], [], 0
     for seed in range(trials):
         losses = rng.uniform(0, 0.5, 3) * (rng.random(3) < 0.5)
@@ -157,26 +156,7 @@ def intervals(trials=200):
     yield "Linear storeys given a `cubic` in those trials", str(cubics), "0"
 
 
-def single():
-    for losses in (THIRTY, np.eye(6)[2] * 0.3):
-        count = len(losses)
-        healthy, groups = shear_building([0] * count), [[storey] for storey in range(count)]
-        errors = []
-        for seed in SEEDS:
-            shaking = Shaking.of(shear_building(losses), ground(seed))
-            motion = shaking.motion(accelerometers(count), seed=seed)
-            both = (
-                fit_pnode(healthy, motion, groups).indices,
-                single_network_indices(healthy, motion),
-            )
-            errors.append(np.abs(np.array(both) - losses).max(axis=1))
-        for name, column in zip(
-            ("a network a storey", "one network"), np.transpose(errors), strict=True
-        ):
-            yield f"{count} storeys, {name}", spread(column), ""
-
-
-PARTS = (paper, cubic, taller, learnt, measured, intervals, single)
+PARTS = (paper, cubic, taller, learnt, measured, intervals)
 
 if __name__ == "__main__":
     print("| Case | Measured | Target |\n|---|---|---|")

@@ -10,9 +10,10 @@ from collections import Counter
 import numpy as np
 
 from benchmarks import DATA
+from benchmarks.commissioning import reference_of
 from benchmarks.planar.faults import KINDS, Tower, ncree, spoil, xsens
 from storeywatch.assessment.assess import assess
-from storeywatch.assessment.sensors import check_sensors, learn_reference
+from storeywatch.assessment.sensors import check_sensors
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.record import to_si
 
@@ -92,8 +93,8 @@ def through_assess():
 def references(tower, excitation):
     structure, other = tower.structure, "earthquake" if excitation == "wind" else "wind"
     return {
-        "learnt": learn_reference(structure, [tower.record(other, 2 * SECONDS[other], 0)]),
-        "design": learn_reference(structure, []),
+        "learnt": reference_of(structure, [tower.record(other, 2 * SECONDS[other], 0)]),
+        "design": reference_of(structure, []),
         "none": None,
     }
 
@@ -149,9 +150,9 @@ def speed():
     print("CPU time of one check, 12 channels at 200 Hz. Target: tens of ms.")
     structure, intact = ncree(DATA, "intact")
     intact = to_si(structure, intact)
-    reference = learn_reference(structure, [intact])
+    reference = reference_of(structure, [intact])
     tower = Tower(11, 1.0, rate=200)
-    wind = learn_reference(tower.structure, [tower.record("wind", 300, 0)])
+    wind = reference_of(tower.structure, [tower.record("wind", 300, 0)])
     cases = {
         "NCREE, 10 s": (structure, intact.between(30, 40), reference),
         "NCREE, 60 s": (structure, intact.between(30, 90), reference),

@@ -23,11 +23,14 @@ from benchmarks.buildings.drawn import LAYOUTS, draw_building, draw_damage, layo
 from benchmarks.commissioning import commission_without_csnn
 from storeywatch.assessment.assess import assess
 from storeywatch.domain.errors import BadInputError
-from storeywatch.domain.results import Assessment, storey_label
+from storeywatch.domain.results import QUIET, Assessment
 
-VERDICTS = ("changed", "no_change_seen", "cannot_tell")
+VERDICTS = ("changed", "cannot_tell", "partly_checked", "no_change_seen")
 TRUTHS = ("healthy", "lost under 10%", "lost 10 to 20%", "lost 20% or more")
 """By the worst storey's loss to damage."""
+DAMAGED = 0.05
+"""The loss from which a storey counts as damaged."""
+ABOVE_ROOF, EVERY_FLOOR = "more than the roof", "frame, every floor"
 WEATHER = 0.07
 """The greatest share by which weather moves all stiffness from that at commissioning."""
 SOFTENING = 0.15
@@ -43,7 +46,9 @@ class Trial:
     truth: str
     verdict: str
     covered: tuple[bool, ...]
-    """For each index, whether its interval holds the truth."""
+    """For each storey and direction, whether its interval holds the truth."""
+    damaged: tuple[bool, ...]
+    """The same, for those that were damaged."""
     named: bool
     """Whether a storey that was damaged is called changed."""
     failures: tuple[str, ...]
@@ -75,31 +80,31 @@ def judge(excitation, state, found):
     losses = {direction: state.losses(direction) for direction in "xy"}
     worst = max(loss.max() for loss in losses.values())
     truth = TRUTHS[1 + (worst >= 0.1) + (worst >= 0.2) if state.damage else 0]
-    failures, covered, named, lines = set(), [], False, []
+    failures, covered, damaged, named, lines = set(), [], [], False, []
     if state.damage is None and found.verdict == "changed":
         failures.add("healthy, but changed")
     if worst >= 0.2 and found.verdict == "no_change_seen":
         failures.add("20% lost, but cleared")
     if found.sensor_faults:
         failures.add("sound sensor blamed")
-    for one in found.indices:
-        index = state.index(one.storeys, one.direction)
-        loss = losses[one.direction][np.subtract(one.storeys, 1)].max()
+    for one in found.by_storey:
+        loss = losses[one.direction][one.storey - 1]
+        index = 1 - (1 - state.weather) * (1 - loss)
         covered.append(one.low <= index <= one.high)
+        damaged += covered[-1:] if loss >= DAMAGED else []
         if loss >= 0.2 and one.finding == "no_change_seen":
             failures.add("20% lost, but cleared")
-        if state.loss(one.storeys, one.direction) >= 0.2 and one.finding == "no_change_seen":
-            failures.add("20% of a whole run lost, but cleared")
         if state.damage and one.finding == "changed":
             # A storey beside the damage may lose a little too, through the joints that they share.
             struck = loss >= min(0.02, worst)
             named |= struck
             failures |= set() if struck else {"wrong storey named"}
-        if not covered[-1] or one.finding == "changed" or loss >= 0.1:
+        if not covered[-1] or one.finding == "changed" or loss >= DAMAGED:
             lines.append(
-                f"    {one.direction} {storey_label(one.storeys)}: truth {index:+.3f}, found "
+                f"    {one.direction} {one.storey}: truth {index:+.3f}, found "
                 f"{one.index:+.3f} ({one.low:+.3f} to {one.high:+.3f}), {one.finding}"
             )
+    lines += [f"    {one.probability:.2f} {one.detail}" for one in found.explanations[:2]]
     lines += [f"    {fault.channel}: {fault.kind}" for fault in found.sensor_faults]
     heading = (
         f"  {excitation}, {truth}, weather {state.weather:+.3f}: {found.verdict}"
@@ -109,7 +114,8 @@ def judge(excitation, state, found):
         f"found {_hertz([mode.frequency for mode in found.modes])}"
     )
     account = "\n".join([heading, *lines])
-    return Trial(excitation, truth, found.verdict, tuple(covered), named, tuple(failures), account)
+    hits = tuple(covered), tuple(damaged)
+    return Trial(excitation, truth, found.verdict, *hits, named, tuple(failures), account)
 
 
 def _hertz(frequencies):
@@ -172,14 +178,17 @@ def _table(header, rows):
 
 
 def _scores(trials):
-    healthy = [trial for trial in trials if trial.truth == TRUTHS[0]]
+    healthy = [trial.verdict for trial in trials if trial.truth == TRUTHS[0]]
     severe = [trial for trial in trials if trial.truth == TRUTHS[-1]]
     return (
-        _share([trial.verdict == "changed" for trial in healthy]),
+        _share([verdict == "changed" for verdict in healthy]),
+        _share([verdict in QUIET for verdict in healthy]),
+        _share([verdict == "no_change_seen" for verdict in healthy]),
         _share(["20% lost, but cleared" in trial.failures for trial in severe]),
-        _share([hit for trial in trials for hit in trial.covered]),
-        _share([trial.verdict == "no_change_seen" for trial in healthy]),
+        _share([trial.verdict == "changed" for trial in severe]),
         _share([trial.named for trial in severe]),
+        _share([hit for trial in trials for hit in trial.covered]),
+        _share([hit for trial in trials for hit in trial.damaged]),
     )
 
 
@@ -189,7 +198,9 @@ def summarise(outcomes):
         for failure in outcome.failures:
             seeds[failure].add(outcome.seed)
         for trial in outcome.trials:
-            for group in ("all", trial.excitation, outcome.layout, outcome.system):
+            layouts = [outcome.layout, f"{outcome.system}, {outcome.layout}"]
+            layouts += [ABOVE_ROOF] * (outcome.layout != "roof")
+            for group in ("all", trial.excitation, outcome.system, *layouts):
                 groups[group].append(trial)
             for failure in trial.failures:
                 seeds[f"{failure}, {trial.excitation}"].add(outcome.seed)
@@ -208,13 +219,12 @@ def summarise(outcomes):
             for truth in TRUTHS
         ],
     )
-    names = ["all", *excitations, *LAYOUTS, "frame", "dual", "wall"]
+    names = ["all", *excitations, *LAYOUTS, ABOVE_ROOF, "frame", "dual", "wall", EVERY_FLOOR]
+    healthy = [f"Healthy: {one}" for one in ("changed", "quiet", "no change seen")]
+    severe = [f"20% lost: {one}" for one in ("cleared", "changed", "named")]
     _table(
-        ["", "Healthy changed", "20% cleared", "Intervals cover", "Healthy cleared", "20% named"],
-        [
-            ["target", "0", "0", "90% or more", "85% or more", ""],
-            *([name, *_scores(groups[name])] for name in names if name in groups),
-        ],
+        ["", *healthy, *severe, "Intervals cover", "Of damaged storeys"],
+        [[name, *_scores(groups[name])] for name in names if name in groups],
     )
     print()
     for failure, where in sorted(seeds.items()):

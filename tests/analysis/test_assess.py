@@ -9,7 +9,7 @@ from benchmarks.nights.night import RATE, Night, commissioned, measured
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.shake_table import moment_frame
 from benchmarks.planar.sites import NCREE, Site, damaged_in, indices_of, joined, ncree_records
-from storeywatch.assessment.assess import assess, assess_in_haste, assess_window
+from storeywatch.assessment.assess import assess, assess_window
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import Assessment
@@ -34,7 +34,7 @@ def without_csnns(monkeypatch):
 @cache
 def _design(storeys, levels):
     structure = Site.uniform(storeys, levels=levels).structure(design=True)
-    return structure, design_baseline(structure)
+    return structure, design_baseline(structure, csnns=False)
 
 
 def designed(site):
@@ -49,18 +49,13 @@ def ncree(data):
     return commission_without_csnn(NCREE, [intact]), cut
 
 
-@pytest.mark.xfail(reason="it reads 0.026, with an interval of 0.008 to 0.034", strict=True)
-def test_the_cut_in_the_measured_frames_second_storey_reads_three_percent(ncree):
-    assert indices_of(assess(NCREE, *ncree))[1] > 0.03
-
-
 def test_the_cuts_in_the_measured_frame_are_found_and_torsion_is_not_taken_for_sway(ncree):
     baseline, cut = ncree
     for found in (assess(NCREE, baseline, cut), assess_window(NCREE, baseline, cut, 60, 120)):
         indices = indices_of(found)
         assert 0.03 < indices[0] < 0.12
         assert found.indices[1].low > 0
-        assert 0.02 < indices[1] < 0.12
+        assert 0.03 < indices[1] < 0.12
         assert np.abs(indices[2:]).max() < 0.02
         assert damaged_in(found) in ([[1]], [[1], [2]])
         assert found.frequencies["x"] == pytest.approx([1.13, 3.6, 6.3, 9.1, 11.9, 14.3], rel=0.02)
@@ -122,7 +117,9 @@ def test_storeys_between_sensors_share_an_index(rng):
 def test_displacement_and_velocity_sensors_mix_with_accelerometers(rng):
     site = Site.uniform(6, units={1: "m", 2: "m/s", 5: "m"})
     structure = site.structure(design=True)
-    found = assess(structure, design_baseline(structure), site.ambient(300, rng, THIRD))
+    found = assess(
+        structure, design_baseline(structure, csnns=False), site.ambient(300, rng, THIRD)
+    )
     assert indices_of(found) == pytest.approx(THIRD, abs=0.015)
 
 
@@ -202,26 +199,6 @@ def test_evidence_builds_up_over_the_lookback(rng):
     assert first.modes[0].frequency_error > 3 * later.modes[0].frequency_error
 
 
-@pytest.mark.parametrize(("loss", "start"), [(0.0, 540), (0.07, 0), (0.2, 0)])
-def test_in_haste_the_lookback_is_left_out_only_if_the_window_rules_out_damage(loss, start, rng):
-    site = Site.uniform(3)
-    structure = site.structure()
-    baseline = commission_without_csnn(structure, [site.ambient(1200, rng)])
-    record, reads = site.ambient(600, rng, np.array([0, loss, 0])), []
-
-    def read(first, last):
-        reads.append(first)
-        return record.between(first, last)
-
-    found = assess_in_haste(structure, baseline, read, 540, 600)
-    assert (min(reads), found.start) == pytest.approx((start, start), abs=0.1)
-    if loss:
-        assert found == assess_window(structure, baseline, record, 540, 600)
-    else:
-        alone = assess(structure, baseline, record.between(540, 600))
-        assert (found.verdict, found.indices) == ("no_change_seen", alone.indices)
-
-
 def test_a_sudden_loss_is_not_averaged_with_the_time_before_it(rng):
     record = joined(SIX.ambient(540, rng), SIX.ambient(60, rng, THIRD, start=540))
     found = assess_window(*designed(SIX), record, 540, 600)
@@ -270,7 +247,7 @@ def test_a_direction_without_data_is_noted_and_the_other_assessed(rng):
     storey = {"height": 3, "mass": x.mass[0], "stiffness": dict.fromkeys("xy", x.stiffness[0])}
     channels = x.channels() + replace(x, direction="y").channels()
     structure = x.structure(storeys=[storey] * 2, channels=channels)
-    found = assess(structure, design_baseline(structure), x.ambient(60, rng))
+    found = assess(structure, design_baseline(structure, csnns=False), x.ambient(60, rng))
     assert {one.direction for one in found.indices} == {"x"}
     assert found.notes[0].startswith("not assessed in y")
 
@@ -310,7 +287,7 @@ def test_noise_as_large_as_the_earthquake_is_not_called_damage(data, seed):
     path = data / "ground-motions" / "elcentro_1940.csv"
     ground = np.interp(np.arange(4000) / 100, *np.loadtxt(path, delimiter=",", skiprows=1).T)
     structure, record = shear_structure(6), shaken([0] * 6, ground, noise=1.0, seed=seed)
-    assert damaged_in(assess(structure, design_baseline(structure), record)) == []
+    assert damaged_in(assess(structure, design_baseline(structure, csnns=False), record)) == []
 
 
 @pytest.mark.parametrize("windy", [False, True])
@@ -319,7 +296,7 @@ def test_a_first_mode_that_is_sampled_too_slowly_is_not_read_as_a_loss(windy):
     structure, noise = shear_structure(1), np.random.default_rng(0).standard_normal(12_000)
     whole = shaken([0], noise * (1e-4 if windy else 1), forces=windy * noise[::-1, None])
     slow = {name: Series(one.time[::10], one.values[::10]) for name, one in whole.channels.items()}
-    found = assess(structure, design_baseline(structure), Record(slow))
+    found = assess(structure, design_baseline(structure, csnns=False), Record(slow))
     assert found.status == "cannot_tell"
     assert "too few for the mode at 7.18 Hz" in found.reason
 

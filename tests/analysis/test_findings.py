@@ -85,7 +85,7 @@ def test_a_loss_that_a_run_dilutes_is_not_cleared():
 def in_wind(stiffness, seconds, seed):
     """Accelerations, (time, degree of freedom)."""
     mass, rng = np.full(len(stiffness), MASS), np.random.default_rng(seed)
-    building = Prior((), mass, stiffness, modal_damping(mass, stiffness, 0.02), 0 * stiffness)
+    building = Prior((), mass, stiffness, modal_damping(mass, stiffness, 0.02))
     forces = 250 * rng.standard_normal((round(seconds * RATE), len(mass)))
     return simulate(building, RATE, 0 * forces[:, 0], forces).acceleration
 

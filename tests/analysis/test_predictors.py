@@ -174,7 +174,7 @@ def test_with_no_shaking_to_learn_from_the_prior_predicts_the_first_earthquake(a
     record = shaken(HEALTHY, np.zeros(12_000), forces=wind(2, 12_000, 0.003), noise=0.1)
     noise = 1e-4 * np.random.default_rng(0).normal(size=12_000)
     record = Record({**record.channels, "ground": Series(record.channels["f1"].time, noise)})
-    healthy = design_baseline(structure).healthy
+    healthy = design_baseline(structure, csnns=False).model
     found, notes = learn_predictors(structure, [record] * ambient, healthy)
     assert notes == []
     assert correlation(found[-1], shaken(HEALTHY, earthquake(9))) > 0.999

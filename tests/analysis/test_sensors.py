@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from pydantic import ValidationError
 
+from benchmarks.commissioning import reference_of
 from benchmarks.planar.faults import KINDS, Tower, ncree, spoil
 from storeywatch.assessment.assess import assess
-from storeywatch.assessment.sensors import SensorReference, check_sensors, learn_reference
+from storeywatch.assessment.sensors import check_sensors
 from storeywatch.commissioning.commission import commission, design_baseline
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.structure import Structure
@@ -31,14 +31,14 @@ def with_channels(structure, **changes):
 
 @pytest.fixture(scope="module")
 def learnt():
-    return learn_reference(TOWER.structure, [TOWER.record("wind", 300, 0)])
+    return reference_of(TOWER.structure, [TOWER.record("wind", 300, 0)])
 
 
 @pytest.mark.parametrize("excitation", SECONDS)
 @pytest.mark.parametrize("fault", KINDS)
 def test_a_fault_on_any_floor_is_named(fault, excitation, learnt):
     record = TOWER.record(excitation, SECONDS[excitation], 1)
-    for reference in (learnt, learn_reference(TOWER.structure, [])):
+    for reference in (learnt, reference_of(TOWER.structure, [])):
         for name, other in (("f1", "f2"), ("f2", "f3"), ("f3", "f1")):
             spoilt = spoil(record, fault, name, other)
             assert found(TOWER.structure, spoilt, reference) == expected(fault, name, other)
@@ -70,8 +70,8 @@ def test_a_fault_is_named_in_a_damaged_building(fault, excitation, learnt):
 @pytest.mark.parametrize("edges", ["ab", "a"])
 def test_each_fault_is_named_in_a_measured_frame(data, edges):
     structure, record = ncree(data, "intact", edges)
+    reference = reference_of(structure, [record.between(0, 66)])
     record = to_si(structure, record)
-    reference = learn_reference(structure, [record.between(0, 66)])
     for fault in KINDS:
         for name, other in (("A1a", "A4a"), ("A6a", "A5a")):
             spoilt = spoil(record.between(66, 140), fault, name, other)
@@ -94,7 +94,7 @@ def test_two_faults_at_once_are_both_named():
     tower = Tower(6, 1.5)
     for excitation in ("earthquake", "wind"):
         record = spoil(spoil(tower.record(excitation, 120, 0), "reversed", "f2"), "gain 0.5", "f5")
-        reference = learn_reference(tower.structure, [])
+        reference = reference_of(tower.structure, [])
         assert found(tower.structure, record, reference) == {"f2": "reversed", "f5": "gain"}
 
 
@@ -144,7 +144,7 @@ def test_either_of_a_ground_and_a_roof_sensor_may_fail(fault, name):
 
 def test_a_gain_that_might_be_damage_says_so():
     tower = Tower(6, 1.5, (2, 4, 6))
-    reference = learn_reference(tower.structure, [tower.record("wind", 300, 0)])
+    reference = reference_of(tower.structure, [tower.record("wind", 300, 0)])
     time = np.arange(12000) / 100
     # Wind that stirs the first mode alone.
     spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal((12000, 6)), axis=0)
@@ -173,7 +173,7 @@ def relative_displacements(seed):
 def test_faults_are_named_among_relative_displacements(fault, name):
     relative = {"unit": "m", "relative": True}
     structure = with_channels(TOWER.structure, f1=relative, f2=relative, f3=relative)
-    reference = learn_reference(structure, [relative_displacements(0)])
+    reference = reference_of(structure, [relative_displacements(0)])
     spoilt = spoil(relative_displacements(1), fault, name)
     assert found(structure, spoilt, reference).keys() == {name}
     assert not found(structure, relative_displacements(1), reference)
@@ -228,20 +228,10 @@ def test_commissioning_names_a_reversed_channel():
     assert [(fault.channel, fault.kind) for fault in baseline.sensor_faults] == [("f2", "reversed")]
 
 
-def test_a_reference_survives_its_file(learnt):
-    assert SensorReference.model_validate_json(learnt.model_dump_json()) == learnt
-
-
-def test_a_reference_with_more_modes_than_storeys_is_refused(learnt):
-    document = learnt.model_dump()
-    document["model"]["modes"][-1]["number"] = 4
-    with pytest.raises(ValidationError, match="the modes must be the model's"):
-        SensorReference.model_validate(document)
-
-
-def test_a_structure_without_stiffnesses_gives_no_reference():
-    bare = Structure(**{**TOWER.structure.model_dump(), "storeys": [{"height": 3}] * 3})
-    assert learn_reference(bare, []) is None
+@pytest.mark.parametrize("fault", ["reversed", "gain 0.5", "gain 1.2", "skew 20 ms"])
+def test_a_fault_is_named_on_a_day_when_the_building_is_softer(fault, learnt):
+    record = spoil(TOWER.record("wind", 120, 7, [0.08] * 3), fault, "f2")
+    assert found(TOWER.structure, record, learnt) == {"f2": KINDS[fault]}
 
 
 @pytest.mark.parametrize("fault", ["reversed", "gain 0.5", "gain 1.2"])

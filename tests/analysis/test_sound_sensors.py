@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks.buildings.drawn import draw_building
+from benchmarks.commissioning import reference_of
 from benchmarks.planar import earthquakes
 from benchmarks.planar.buildings import shaken, shear_structure
 from benchmarks.planar.faults import Tower, ncree, xsens
 from benchmarks.yielding import outcome
-from storeywatch.assessment.sensors import check_sensors, learn_reference
+from storeywatch.assessment.sensors import check_sensors
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.domain.structure import Structure
 from storeywatch_models.building.prior import Prior, drift_matrix, modal_damping
@@ -22,8 +23,8 @@ TOWER = Tower()
 def assert_sound(structure, record, healthy=None):
     references = [
         None,
-        learn_reference(structure, []),
-        learn_reference(structure, [healthy or record]),
+        reference_of(structure, []),
+        reference_of(structure, [healthy or record]),
     ]
     for reference in references:
         assert check_sensors(structure, record, reference) == []
@@ -50,7 +51,7 @@ def test_damage_and_weather_blame_no_sensor(tower, excitation):
 @pytest.mark.parametrize("yielding", [(1, 0.004), (3, 0.003), (5, 0.002), (6, 0.0007)])
 def test_a_yielding_storey_blames_no_sensor(data, yielding):
     quake = earthquakes.earthquake(earthquakes.recorded(data), yielding=yielding)
-    reference = learn_reference(earthquakes.STRUCTURE, [])
+    reference = reference_of(earthquakes.STRUCTURE, [])
     assert check_sensors(earthquakes.STRUCTURE, quake.record, reference) == []
 
 
@@ -73,7 +74,7 @@ def test_torsion_blames_no_sensor(levels, twist, shaken):
     tower, rng = Tower(levels=levels), np.random.default_rng(0)
     storeys = 4e8 * np.kron([[1, 0.15], [0.15, twist**2]], drift_matrix(3).T @ drift_matrix(3))
     mass = np.full(6, 2e5)
-    building = Prior((), mass, storeys, modal_damping(mass, storeys, 0.02), np.zeros((6, 6)))
+    building = Prior((), mass, storeys, modal_damping(mass, storeys, 0.02))
     ground = synthetic_earthquake(100, 60, 1.0, rng) * shaken
     forces = -np.outer(ground, mass * [1, 1, 1, 0, 0, 0]) + rng.normal(0, 100, (6000, 6))
     motion = simulate(building, 100, 0 * ground, forces).acceleration
@@ -82,7 +83,7 @@ def test_torsion_blames_no_sensor(levels, twist, shaken):
         edge = -1.2 if name.endswith("b") else 1.2
         columns[name] = ground + motion[:, level - 1] + edge * motion[:, level + 2]
     record = Record.from_columns(np.arange(6000) / 100, columns)
-    for reference in (None, learn_reference(tower.structure, [record.between(0, 30)])):
+    for reference in (None, reference_of(tower.structure, [record.between(0, 30)])):
         assert check_sensors(tower.structure, record, reference) == []
 
 
@@ -190,7 +191,7 @@ def test_a_hotel_in_21_earthquakes_blames_no_sensor(data, relative):
     for path in sorted((data / "hotel").glob("case*.csv")):
         time, ground, roof = np.loadtxt(path, delimiter=",", skiprows=1).T
         records.append(Record.from_columns(time, {"ground": ground, "roof": roof / 100}))
-    for reference in (None, learn_reference(structure, records[:15])):
+    for reference in (None, reference_of(structure, records[:15])):
         assert [f for record in records for f in check_sensors(structure, record, reference)] == []
 
 

@@ -110,7 +110,7 @@ def test_a_building_that_twists_alerts_for_a_loss_and_not_for_its_twist(pattern)
 def test_a_baseline_that_learns_from_an_earthquake_keeps_what_it_knew(baseline, wind):
     assert extended(SITE.structure(), baseline, wind) is None
     new = Baseline.from_bytes(extended(SITE.structure(), baseline, quake(5, WARM)).to_bytes())
-    assert new.healthy.model_dump_json() == baseline.healthy.model_dump_json()
+    assert new.model.model_dump_json() == baseline.model.model_dump_json()
     assert correlations(new.predictors, wind).min() >= 0.85
     assert Status.EXTRAPOLATING in streamed(baseline.predictors[-1], quake(6)).status
     assert Status.EXTRAPOLATING not in streamed(new.predictors[-1], quake(6)).status

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from storeywatch_models.pnode.guesses import cantilever
 
 from benchmarks.planar.buildings import MASS, STIFFNESS
 from benchmarks.planar.shake_table import Shaking, accelerometers, made_up, moment_frame
 from storeywatch_models.building.prior import Prior
 from storeywatch_models.pnode import fit_pnode, identify_prior
-from storeywatch_models.pnode.guesses import cantilever
 from storeywatch_models.signals.motion import Motion
 
 EACH = [[0], [1], [2]]

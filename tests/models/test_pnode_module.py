@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from storeywatch_models.pnode.solution import Solution
 
 from benchmarks.planar.buildings import shear_building
 from benchmarks.planar.shake_table import FINE, Shaking, accelerometers, made_up, moment_frame
@@ -10,7 +11,6 @@ from storeywatch_models.building.prior import drift_matrix
 from storeywatch_models.pnode import fit_pnode
 from storeywatch_models.pnode.module import Pnode
 from storeywatch_models.pnode.networks import NEURONS, SHEAR, Networks, input_matrix
-from storeywatch_models.pnode.solution import Solution
 from tests.manual import examples
 
 STEP = 0.004

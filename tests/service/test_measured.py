@@ -35,7 +35,7 @@ def last_result(service, id, until):
 
 
 @pytest.mark.slow
-def test_the_hotels_roof_is_predicted_though_no_physical_prior_fits(service, data):
+def test_the_hotels_roof_is_predicted_from_a_filtered_ground_channel(service, data):
     channels = [
         {"name": "ground", "level": 0, "unit": "m/s2"},
         {"name": "roof", "level": 6, "unit": "cm/s2", "relative": True},
@@ -43,8 +43,6 @@ def test_the_hotels_roof_is_predicted_though_no_physical_prior_fits(service, dat
     hotel = structure("hotel", 6, 3.0, channels)
     cases = [read_record(data / f"hotel/case{case:02}.csv", hotel) for case in range(1, 22)]
     baseline = commission(hotel, cases[:15])
-    assert baseline.healthy.prior("x") is None
-    assert baseline.notes
     service.add(hotel, baseline)
 
     scores = []

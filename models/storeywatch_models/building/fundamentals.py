@@ -20,6 +20,16 @@ _PLAN_RATIO = 3.0
 """The first modes of x, y and twist lie within this factor of one another."""
 _LEAST_SHARE = 0.15
 """Of a mode's motion, for it to be a direction's first."""
+_BELOW_THE_RULE, _ABOVE_THE_RULE = 4.5, 30.0
+"""Factors on the first frequency by the rule of thumb, between which modes are sought."""
+_LOWEST = {False: 0.6, True: 0.12}
+"""Hz: below the first mode of any low building, by whether it stands on isolators."""
+
+
+def unknown_band(storeys: int, isolated: bool = False) -> tuple[float, float]:
+    """Hz: where the modes of a building of this height may lie."""
+    rule = 1 / (PERIOD_A_STOREY * storeys)
+    return min(rule / _BELOW_THE_RULE, _LOWEST[isolated]), rule * _ABOVE_THE_RULE
 
 
 def motion_shares(sketch: Sketch, modes: Sequence[Mode]) -> FloatArray:

@@ -50,6 +50,17 @@ class Softening:
             for d in self.healthy.geometry.directions
         }
 
+    @cached_property
+    def stiffness(self) -> FloatArray:
+        """(run,), N/m: the healthy mean shear over the drift, under the first mode's load."""
+        shears = {d: np.cumsum(load[::-1])[::-1] for d, load in self._loads.items()}
+        drifts = {
+            d: np.diff(np.linalg.solve(self.healthy.sway_stiffness(d), load), prepend=0.0)
+            for d, load in self._loads.items()
+        }
+        places = [(run.direction, np.subtract(run.storeys, 1)) for run in self.runs]
+        return np.abs([shears[d][own].mean() / drifts[d][own].sum() for d, own in places])
+
     def _strains(self, building: Building) -> FloatArray:
         """(spring,), under the loads."""
         sways = {d: np.linalg.solve(building.sway_stiffness(d), f) for d, f in self._loads.items()}

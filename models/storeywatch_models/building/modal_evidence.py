@@ -1,5 +1,6 @@
 """Measured modes as evidence on the building model."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -39,6 +40,8 @@ class Tolerance:
     """Share of a mode's change, as damage is never quite what the model has it be."""
     pairing: tuple[float, float]
     """In frequency and in shape, within which modes are paired before the model is fitted."""
+    uneven: float = 0.0
+    """Share of the modes' common shift by which each frequency may differ from it."""
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,9 @@ class ModalEvidence:
             np.log(self.modes[m].frequency / self.expectation.modes[e].frequency)
             for e, m in self.fitted_pairs
         ]
-        shift = np.log(new.frequency / old.frequency) - np.median(shifts)
-        parts = (old.error, new.error, tolerance.frequency, tolerance.of_change * shift)
+        common = statistics.median(shifts)
+        own = tolerance.of_change * (np.log(new.frequency / old.frequency) - common)
+        parts = (old.error, new.error, tolerance.frequency, own, tolerance.uneven * common)
         soil_frequency, soil_shape = self._rebased(expected)
         error = float(np.linalg.norm([*parts, soil_frequency]))
         log_odds = float(np.log(STRAY_FREQUENCY / error) + self._prominence[expected, measured])

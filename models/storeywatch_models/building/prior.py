@@ -1,4 +1,4 @@
-"""The healthy linear model of one direction of a building."""
+"""A planar linear model of one direction: a design, or one condensed from the building model."""
 
 from dataclasses import dataclass
 
@@ -23,11 +23,6 @@ class Prior:
     """K0, (dof, dof), N/m. Full in general: beams flex."""
     damping: FloatArray
     """C0, (dof, dof), N·s/m."""
-    index_covariance: FloatArray
-    """(dof, dof): covariance of the springs' damage indices that the prior's own error causes."""
-    errors: FloatArray | None = None
-    """(error, dof + 1, dof): independent ways in which it may be wrong, each of one standard
-    deviation. The last row is a change of `mass`, and the others one of `stiffness`."""
 
     @classmethod
     def shear(cls, mass: FloatArray, storey_stiffness: FloatArray, ratio: float) -> "Prior":
@@ -37,7 +32,7 @@ class Prior:
         stiffness = drift.T @ (np.asarray(storey_stiffness, dtype=float)[:, None] * drift)
         mass = np.asarray(mass, dtype=float)
         damping = modal_damping(mass, stiffness, ratio)
-        return cls(tuple(range(1, count + 1)), mass, stiffness, damping, np.zeros((count, count)))
+        return cls(tuple(range(1, count + 1)), mass, stiffness, damping)
 
     @property
     def frequencies(self) -> FloatArray:

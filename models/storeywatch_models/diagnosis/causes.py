@@ -1,7 +1,7 @@
 """What can change a building's modes: causes that are always at work, and rare ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from storeywatch_models.building.losses import FRAME, Run
+from storeywatch_models.building.losses import FRAME, Run, Softening
 from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, SHEAR, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
@@ -18,6 +18,8 @@ Kind = Literal["storey", "hinge", "pair", "side", "floor", "run", "foundation", 
 
 RARITY = 0.01
 """The probability, before the evidence, that a cause of any one kind is at work in a window."""
+GAIN_DRIFT = 0.003
+"""Of a sensor's log gain since commissioning: 0.03% a °C, over ten of them."""
 _LOSS_SPREAD = 0.7
 """Of the logarithm of what is left: half of all losses are under 40%."""
 _STIFF = 100.0
@@ -49,8 +51,6 @@ class Conditions:
     gains: float
     """The standard deviation of a sensor's log gain against the baseline's."""
     known_soil: bool
-    isolators: tuple[int, ...] = ()
-    """Storeys, from 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +70,82 @@ class Cause:
 class Causes:
     building: Building
     runs: Sequence[Run]
-    conditions: Conditions
+    """Of the storeys between sensors."""
     located: bool
     """Whether the evidence can say where a change lies."""
+    isolators: tuple[int, ...] = ()
+    """Storeys, from 1."""
+
+    @cached_property
+    def storeys(self) -> list[Run]:
+        count = self.building.geometry.storeys
+        return [Run(d, (storey,)) for d in self.directions for storey in range(1, count + 1)]
+
+    @cached_property
+    def parts(self) -> list[Run]:
+        """What gets an index: the `storeys`, and then the runs of more than one."""
+        return list(dict.fromkeys([*self.storeys, *self.runs]))
+
+    @cached_property
+    def softening(self) -> Softening:
+        return Softening(self.building, self.parts)
+
+    @cached_property
+    def touches(self) -> BoolArray:
+        """(cause, part): whether the cause softens one of the part's storeys."""
+        return self._between(lambda own, part: not own.isdisjoint(part))
+
+    @cached_property
+    def forms(self) -> BoolArray:
+        """(cause, part): the ways in which that part alone may change. Beams serve two storeys."""
+        beams = np.array([[cause.kind == "floor"] for cause in self.rare], dtype=bool)
+        return self._between(set.issubset) | (self.touches & beams.reshape(-1, 1))
+
+    @cached_property
+    def of_runs(self) -> dict[int, int]:
+        """For each part that is a run between sensors, the cause that softens just that run."""
+        causes = {
+            Run(cause.directions[0], cause.storeys): at
+            for at, cause in enumerate(self.rare)
+            if cause.kind in ("storey", "run") and len(cause.directions) == 1
+        }
+        return {self.parts.index(run): causes[run] for run in self.runs if run in causes}
+
+    @cached_property
+    def within(self) -> BoolArray:
+        """(part, part): whether the first is the second, or one of its storeys."""
+        ends = np.array(
+            [(part.direction, part.storeys[0], part.storeys[-1]) for part in self.parts]
+        )
+        same = ends[:, :1] == ends[:, 0]
+        return np.asarray(same & (ends[:, 1:2] >= ends[:, 1]) & (ends[:, 2:] <= ends[:, 2]))
+
+    @cached_property
+    def neighbours(self) -> BoolArray:
+        """(part, part): whether one stands on the other."""
+        ends = np.array(
+            [(part.direction, part.storeys[0], part.storeys[-1]) for part in self.parts]
+        )
+        above = (ends[:, :1] == ends[:, 0]) & (ends[:, 1:2] == ends[:, 2] + 1)
+        return np.asarray(above | above.T)
+
+    def _between(self, related: Callable[[set[int], tuple[int, ...]], bool]) -> BoolArray:
+        table = np.zeros((len(self.rare), len(self.parts)), dtype=bool)
+        for row, cause in zip(table, self.rare, strict=True):
+            if own := set(cause.storeys):
+                row[:] = [
+                    p.direction in cause.directions and related(own, p.storeys) for p in self.parts
+                ]
+        return table
 
     @cached_property
     def directions(self) -> tuple[int, ...]:
         return tuple(sorted({run.direction for run in self.runs}))
 
-    def everyday(self, shared: float) -> list[Parameter]:
+    def everyday(self, conditions: Conditions, shared: float) -> list[Parameter]:
         """First the softening that all storeys share, which is about `shared`; then each of
         `directions`' own; then the rest."""
-        building, conditions, at = self.building, self.conditions, self.building.places
+        building, at = self.building, self.building.places
         storeys = range(1, building.geometry.storeys + 1)
         uneven = _UNEVEN * min(abs(shared), conditions.weather)
         soil = _SOIL if conditions.known_soil else _FREE
@@ -99,7 +163,7 @@ class Causes:
             parameters += [
                 Parameter(
                     springs_of(building, direction, [storey], COLUMNS),
-                    _FREE if storey in conditions.isolators else float(np.hypot(_STOREY, uneven)),
+                    _FREE if storey in self.isolators else float(np.hypot(_STOREY, uneven)),
                 )
                 for storey in storeys
             ]
@@ -143,12 +207,12 @@ class Causes:
             if len(storeys) > 1 and not (storeys == whole and directions == self.directions):
                 yield cause("run", storeys, (SHEAR, BENDING, BEAM), storeys)
         for storey in whole:
-            if storey in self.conditions.isolators:
+            if storey in self.isolators:
                 continue
             yield cause("storey", [storey], COLUMNS, [storey])
             if hinge := self._hinge(directions, storey):
                 yield Cause("hinge", hinge, directions, (storey,))
-            if storey < top and storey + 1 not in self.conditions.isolators:
+            if storey < top and storey + 1 not in self.isolators:
                 yield cause("pair", [storey, storey + 1], COLUMNS, [storey, storey + 1])
             if self._beams_bend:
                 yield cause("floor", [storey], [BEAM], whole[storey - 1 : storey + 1])

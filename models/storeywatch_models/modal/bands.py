@@ -7,6 +7,8 @@ import numpy as np
 
 from storeywatch_models.modal.modes import ALIKE, Mode, assurance
 
+USABLE_BAND = 0.4
+"""Share of the sampling rate below which anti-alias filters leave a signal whole."""
 _OVERLAP = 1.05
 """Between two bands, so that a mode on their border is not lost."""
 

@@ -5,6 +5,10 @@ from scipy import fft
 
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
+SHARE_WHEN_SHAKEN = 0.3
+"""Of the response, that a shaking ground must drive: several times what chance gives."""
+SHARE_WHEN_QUIET = 0.8
+"""The same for a quiet ground. With less, the modes of the response alone tell more."""
 _BINS = 32
 """Fourier coefficients in a band: four times the unknowns of its local model."""
 _MOST_BANDS = 40

@@ -6,6 +6,7 @@ time while they explain more than chance would; all else is linear least squares
 modes of the building on the ground sensors' floor.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -15,7 +16,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from storeywatch_models.fitting.least_squares import descend, inverse
-from storeywatch_models.modal.bands import band_by_band, band_edges
+from storeywatch_models.modal.bands import USABLE_BAND, band_by_band, band_edges
 from storeywatch_models.modal.modes import Mode, assurance, in_phase
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 from storeywatch_models.signals.motion import ACCELERATION
@@ -158,10 +159,16 @@ class _Fit:
         return replace(self, weights=power**-0.5)
 
 
-def forced_modes(vibration: Vibration, lowest: float, highest: float) -> list[Mode]:
-    """The modes from `lowest` to `highest` Hz, ascending. Their shapes are zero on the ground."""
+def forced_modes(
+    vibration: Vibration, lowest: float, highest: float, forces: Sequence[FloatArray] = ()
+) -> list[Mode]:
+    """The modes from `lowest` to `highest` Hz, ascending. Their shapes are zero on the ground.
+
+    `forces`, each (time,), are further loads that are known, such as a storey's nonlinear force.
+    """
     frequencies = fft.rfftfreq(vibration.samples.shape[1], 1 / vibration.rate)
-    spectrum = fft.rfft(vibration.detrended(), norm="forward").T
+    spectrum = fft.rfft(np.vstack([vibration.detrended(), *forces]), norm="forward").T
+    highest = min(highest, USABLE_BAND * vibration.rate)
     # A band with too few lines to fit joins the next.
     lowest = max(lowest, frequencies[1])
     start = max(lowest, 4 * _FEWEST_LINES * frequencies[1] / _BAND_RATIO)
@@ -181,16 +188,17 @@ def ringing_modes(vibration: Vibration, lowest: float, highest: float) -> list[M
 def _in_band(
     vibration: Vibration, frequencies: FloatArray, spectrum: ComplexArray, band: tuple[float, float]
 ) -> list[Mode]:
-    """`spectrum` is (line, channel)."""
+    """`spectrum` is (line, channel), with the known forces after the channels."""
     lines = (frequencies > _MARGINS[0] * band[0]) & (frequencies < _MARGINS[1] * band[1])
     s = np.asarray(1j * frequencies[lines], dtype=np.complex128)
-    spectrum = spectrum[lines] * (2 * np.pi * s[:, None]) ** (ACCELERATION - vibration.order)
+    spectrum, forces = np.split(spectrum[lines], [len(vibration.order)], axis=1)
+    spectrum = spectrum * (2 * np.pi * s[:, None]) ** (ACCELERATION - vibration.order)
     size = np.linalg.norm(spectrum, axis=0)
     if len(s) < 2 * _FEWEST_LINES or not (size.all() and np.isfinite(size).all()):
         return []
     floors = vibration.levels > 0
-    ground = spectrum[:, ~floors] @ linalg.orth(vibration.axes[~floors], 0.1)
-    sources = np.column_stack([ground / np.linalg.norm(ground, axis=0), np.ones(len(s))])
+    loads = np.hstack([spectrum[:, ~floors] @ linalg.orth(vibration.axes[~floors], 0.1), forces])
+    sources = np.column_stack([loads / np.linalg.norm(loads, axis=0), np.ones(len(s))])
     response = spectrum[:, floors] / size[floors]
     components = np.linalg.eigh((response.conj().T @ response).real)[1][:, -_MOST_COMPONENTS:]
     fit = _with_poles(_Fit(s, sources, response @ components, np.ones(len(s)), np.empty(0)))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
+from storeywatch_models.signals.vibration import Vibration
 
 ALIKE = 0.9
 """The modal assurance criterion above which two shapes are customarily taken for one."""
@@ -38,6 +39,11 @@ class Mode:
             self.shape[rows], self.quadrature[rows], self.covariance[np.ix_(rows, rows)]
         )
 
+    def through(self, reading: FloatArray) -> Self:
+        """As other channels see it, which are the sums `reading`, (other, channel), of its own."""
+        covariance = reading @ self.covariance @ reading.T
+        return self._normalised(reading @ self.shape, reading @ self.quadrature, covariance)
+
     def scaled(self, factors: FloatArray) -> Self:
         """As it would be measured if each channel read `factors`, (channel,), times as much."""
         covariance = self.covariance * np.outer(factors, factors)
@@ -54,6 +60,16 @@ class Mode:
             covariance=covariance / length**2,
             amplitude=float(self.amplitude * np.abs(shape).max() / np.abs(self.shape).max()),
         )
+
+
+def explained_share(modes: Sequence[Mode], span: Vibration) -> float:
+    """Of the variance of the span's typical floor channel, the share that lies in those modes."""
+    sizes = [
+        m.amplitude * m.shape / np.abs(m.shape).max() * (2 * np.pi * m.frequency) ** span.order
+        for m in modes
+    ]
+    shares = np.sum(np.square(sizes), axis=0) / span.detrended().var(axis=1)
+    return float(min(np.median(shares[span.levels > 0]), 1.0))
 
 
 def in_phase(shape: ComplexArray) -> complex:

@@ -7,8 +7,11 @@ serves each band and slow drift reaches none.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, signal
 
 from storeywatch_models.modal.bands import band_by_band, band_edges
@@ -18,21 +21,61 @@ from storeywatch_models.modal.tones import without_tones
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.vibration import Vibration
 
+SingleArray = NDArray[np.float32]
+
 _SAMPLES_A_SHIFT = 24
 """A band's sampling rate over its lowest frequency: it reaches from 1 to 13 times that."""
-_CORE_TOP, _CORE_RATIO = 10.4, 6.0
+_CORE_TOP, _RATIO = 10.4, 6.0
 """Modes are taken from a band's core alone, as its square edges bend those beside them."""
-_FEWEST_CYCLES = 10
+FEWEST_CYCLES = 10
 """Of a mode, in the record."""
+SLOW = 8.0
+"""Hz. Half a minute tells a machine's tone from a mode above this. Below, it takes longer."""
 
 _USUAL_LAGS = 16
 _FEWEST_LAGS = 4
 _FEWEST_ROWS, _MOST_ROWS = 48, 144
 """Of the Hankel matrix, whose cost grows with their cube. A band holds up to a dozen modes."""
-_MOST_COMPONENTS = 12
+_FEWEST_COMPONENTS, _MOST_COMPONENTS = 3, 12
 """Principal components of the channels that the state is estimated from."""
 _USUAL_CHANCE, _MOST_CHANCE = 0.65, 0.92
 """Chance correlations: rows are cut to stay under the first; past the second, nothing counts."""
+
+
+@dataclass(frozen=True)
+class Covariances:
+    """One band of a span. Those of several spans add up."""
+
+    shift: float
+    """Hz, by which the band was moved down."""
+    lagged: SingleArray
+    """Σ y(t + lag) y(t)ᵀ, (lag, channel, channel), of channels divided by their `size`."""
+    size: FloatArray
+    """(channel,): the RMS, in SI."""
+    count: int
+    powers: SingleArray
+    """(stretch, channel): Σ y² over each short stretch, on the scale of `lagged`."""
+
+    @classmethod
+    def of(cls, samples: FloatArray, rate: float, top: float) -> Self:
+        """Of detrended `samples`, (channel, time), in the band whose core reaches `top` Hz."""
+        # Rounded, or the slightest wander of the rate would give two spans different bands.
+        cycle = fft.prev_fast_len(round(float(f"{rate:.3g}") * _CORE_TOP / top), real=True)
+        cycle = max(cycle, _SAMPLES_A_SHIFT + 2)
+        moved = _moved_down(samples, cycle)
+        size = np.sqrt(np.mean(moved**2, axis=0))
+        unit = np.nan_to_num(moved / np.where(size > 0, size, np.inf)).astype(np.float32)
+        lags = 2 * _most_lags(min(_FEWEST_COMPONENTS, len(size))) + 1
+        powers = np.add.reduceat(unit**2, np.arange(0, len(unit), 2 * _SAMPLES_A_SHIFT))
+        return cls(rate / cycle, _lagged(unit, lags), size, len(unit), powers)
+
+
+def edges_between(lowest: float, highest: float, rate: float) -> list[float]:
+    """Hz, of the bands' cores. One edge lies at `SLOW`, if modes are sought on both sides."""
+    highest = min(highest, rate / (_SAMPLES_A_SHIFT + 2) * _CORE_TOP)
+    parts = [(lowest, min(highest, SLOW)), (max(lowest, SLOW), highest)]
+    edges = [edge for low, high in parts if low < high for edge in band_edges(low, high, _RATIO)]
+    return sorted(set(edges))
 
 
 def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> list[Mode]:
@@ -40,40 +83,40 @@ def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> 
 
     The spans share their channels, and nothing is assumed of the time between them.
     """
-    lowest = max(lowest, _FEWEST_CYCLES / sum(span.duration for span in spans))
-    highest = min(highest, spans[0].rate / (_SAMPLES_A_SHIFT + 2) * _CORE_TOP)
-    if lowest >= highest:
-        return []
-    detrended = [span.detrended() for span in spans]
+    lowest = max(lowest, FEWEST_CYCLES / sum(span.duration for span in spans))
+    detrended, rate = [span.detrended() for span in spans], spans[0].rate
     return band_by_band(
-        lambda _, high: _in_band(spans[0], detrended, high),
-        band_edges(lowest, highest, _CORE_RATIO),
+        lambda _, top: modes_in([Covariances.of(one, rate, top) for one in detrended], spans[0]),
+        edges_between(lowest, highest, rate),
     )
 
 
-def _in_band(layout: Vibration, detrended: Sequence[FloatArray], top: float) -> list[Mode]:
-    """The modes of the band whose core reaches up to `top` Hz."""
-    cycle = fft.prev_fast_len(int(layout.rate * _CORE_TOP / top), real=True)
-    cycle = max(cycle, _SAMPLES_A_SHIFT + 2)
-    spans = [_moved_down(samples, cycle) for samples in detrended]
-    samples = np.concatenate(spans)
-    size = np.sqrt(np.mean(samples**2, axis=0))
+def modes_in(parts: Sequence[Covariances], layout: Vibration) -> list[Mode]:
+    """The modes of a sum of spans in one band."""
+    length = sum(part.count for part in parts)
+    size = np.sqrt(sum(part.count * part.size**2 for part in parts) / length)
     if not (size.all() and np.isfinite(size).all()):
         return []
-    count = _effective_count(samples / size, 2 * _SAMPLES_A_SHIFT)
+    # The number of steady samples that these are worth: a burst outweighs the rest.
+    power = np.concatenate([part.powers @ (part.size / size) ** 2 for part in parts])
+    count = float(min(length, 2 * _SAMPLES_A_SHIFT * power.sum() ** 2 / (power @ power)))
     affordable = count / beyond_chance(min(len(size), _MOST_COMPONENTS)) ** 2
     rows = min(affordable * _USUAL_CHANCE**2, _MOST_ROWS)
-    components = int(np.clip(rows / (1.5 * _FEWEST_LAGS), min(3, len(size)), len(size)))
-    components = min(components, _MOST_COMPONENTS)
-    lags = int(
-        max(min(max(_USUAL_LAGS, _FEWEST_ROWS / components), rows / components), _FEWEST_LAGS)
-    )
+    components = np.clip(rows / (1.5 * _FEWEST_LAGS), _FEWEST_COMPONENTS, _MOST_COMPONENTS)
+    components = min(int(components), len(size))
+    lags = int(max(min(_most_lags(components), rows / components), _FEWEST_LAGS))
     if lags * components > affordable * _MOST_CHANCE**2:
         return []
-    covariances = sum(_lagged(span / size, 2 * lags + 1) for span in spans) / len(samples)
-    shift = layout.rate / cycle
+    scales = np.array([np.outer(part.size / size, part.size / size) for part in parts]) / length
+    lagged = np.array([part.lagged[: 2 * lags + 1] for part in parts])
+    covariances = np.einsum("pij,plij->lij", scales, lagged)
+    shift = sum(part.count * part.shift for part in parts) / length
     band = Band(_SAMPLES_A_SHIFT * shift, shift, count, size)
-    return modes_of(realise(np.asarray(covariances), components, count), band, layout)
+    return modes_of(realise(covariances, components, count), band, layout)
+
+
+def _most_lags(components: int) -> int:
+    return max(_USUAL_LAGS, _FEWEST_ROWS // components)
 
 
 def _moved_down(samples: FloatArray, cycle: int) -> FloatArray:
@@ -90,13 +133,7 @@ def _moved_down(samples: FloatArray, cycle: int) -> FloatArray:
     return without_tones(moved, signal.windows.tukey(kept, tapered), length / cycle)
 
 
-def _effective_count(samples: FloatArray, block: int) -> float:
-    """The number of steady samples that these are worth: a burst outweighs the rest."""
-    power = np.add.reduceat(np.sum(samples**2, axis=1), np.arange(0, len(samples), block))
-    return float(min(len(samples), block * power.sum() ** 2 / (power @ power)))
-
-
-def _lagged(samples: FloatArray, lags: int) -> FloatArray:
+def _lagged(samples: SingleArray, lags: int) -> SingleArray:
     """Σ y(t + lag) y(t)ᵀ, (lag, channel, channel)."""
     length = len(samples)
     return np.array([samples[lag:].T @ samples[: max(length - lag, 0)] for lag in range(lags)])

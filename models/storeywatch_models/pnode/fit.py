@@ -1,204 +1,152 @@
-"""Damage indices from one window of a measured ground motion and the response to it."""
+"""The PNODE for researchers: a prior from healthy motion, and the networks of a later one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
+from storeywatch_models.building.dynamics import Dynamics
+from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.fundamentals import find_fundamentals, unknown_band
+from storeywatch_models.building.losses import Run
+from storeywatch_models.building.model import Geometry, Sensors, X
 from storeywatch_models.building.prior import Prior
-from storeywatch_models.pnode.calibration import trust_sensors
-from storeywatch_models.pnode.family import (
-    DAMPING,
-    INDEX_RANGE,
-    STIFFNESS,
-    Family,
-    joint_changes,
-    losses,
-    modal_dampers,
-    shear_matrix,
-    storey_changes,
-    storey_diagonal,
-)
-from storeywatch_models.pnode.networks import (
-    DRIFT,
-    NEURONS,
-    RATE,
-    SHEAR,
-    Networks,
-    input_matrix,
-    interpret,
-)
-from storeywatch_models.pnode.screening import screen
-from storeywatch_models.pnode.spectra import Spectrum, spectrum_for
-from storeywatch_models.pnode.training import Trial, approach, train
-from storeywatch_models.pnode.uncertainty import covariance_of, model_error
-from storeywatch_models.signals.arrays import FloatArray
-from storeywatch_models.signals.motion import Motion
+from storeywatch_models.building.sketch import Sketch
+from storeywatch_models.building.updating import GAIN_SPREAD, update_model
+from storeywatch_models.diagnosis.causes import GAIN_DRIFT, Conditions
+from storeywatch_models.modal.excitation import SHARE_WHEN_SHAKEN, ground_share
+from storeywatch_models.modal.forced import forced_modes
+from storeywatch_models.modal.modes import Mode, explained_share
+from storeywatch_models.modal.subspace import ambient_modes
+from storeywatch_models.pnode.curves import Curve, cubic_of, curve_of, damping_changes
+from storeywatch_models.pnode.networks import Networks
+from storeywatch_models.pnode.refit import Healthy, Refit, band_of
+from storeywatch_models.signals.arrays import FloatArray, IntArray
+from storeywatch_models.signals.motion import ACCELERATION, Motion
+from storeywatch_models.signals.vibration import Vibration
 
-Groups = Sequence[Sequence[int]]
-
-FAR_START = 0.7
-"""A second start for the indices. With few sensors, a large loss can mimic another mode."""
-WORTHWHILE = 0.5
-"""Tanh layers are dropped if they leave more than this share of the linear paths' residual
-variance. They would then be fitting something else: friction, rocking or a change in mid-window."""
-MOST_FLOORS = 40
-"""A taller building gets no tanh layers, as its rollout would take minutes."""
-COLLAPSED = 0.95
-"""No storey stands with such a loss. A fit that needs one is imitating a sensor's slow drift."""
-CURVE_POINTS = 21
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A group's shear against its drift; each array is (point,)."""
-
-    drift: FloatArray
-    """m, summed over the group's storeys."""
-    force: FloatArray
-    """N."""
-    healthy_force: FloatArray
+_HEIGHT = 3.0
+"""m, of every storey. No result depends on it."""
+_WEATHER, _LEAST_BEND = 0.1, 0.05
+"""Shares of stiffness, as in a structure that sets no band and no threshold."""
 
 
 @dataclass(frozen=True)
 class PnodeFit:
+    """Each field but the last two has an entry for each group."""
+
     indices: FloatArray
-    """(group,): the share of stiffness lost."""
+    """The share of stiffness lost."""
     covariance: FloatArray
-    """(group, group), from noise, model error and `Prior.errors`, but not `index_covariance`."""
     cubic: tuple[float | None, ...]
-    """For each group, N/m³; None where its networks are linear."""
+    """N/m³; None where its networks are linear."""
     damping_change: FloatArray
-    """(group,): damping gained, as a share of the healthy damping."""
     curves: tuple[Curve, ...]
-    explained: float
-    """The share of the response's variance that the fit explains, 0 to 1."""
     networks: Networks
-    prior: Prior
-    """What `networks` act on: the given prior with its modes' damping and its joints refitted."""
+    prior: Expectation
+    """What `networks` act on."""
 
 
-def fit_pnode(prior: Prior, motion: Motion, groups: Groups, *, nonlinear: bool = True) -> PnodeFit:
-    """Trains one network for each storey, and reads the damage from them.
+def identify_prior(motions: Sequence[Motion], mass: FloatArray) -> tuple[Expectation, float] | None:
+    """The building model of the longest healthy motion, and the share of its variance that lies
+    in the modes. `mass` is (floor,), kg. None if no first mode stands out."""
+    span, driven = _vibration(max(motions, key=lambda motion: motion.duration))
+    sketch = _sketch(np.asarray(mass, dtype=float), span.levels, span.relative)
+    lowest, highest = unknown_band(len(mass))
+    modes = _modes(span, driven, (lowest, max(highest, span.rate)))
+    if X not in (fundamentals := find_fundamentals(sketch, modes)):
+        return None
+    prior = update_model(sketch, modes, fundamentals, driven).expectation
+    return prior, explained_share(prior.modes, span)
 
-    Each of `groups` is a run of springs, numbered from 0, with one index. Channels
-    on levels that the prior lacks are ignored. With `nonlinear` off, the tanh layers are not used.
-    Raises ValueError if the motion has no ground, no live floor, or is too short.
+
+def fit_pnode(
+    prior: Expectation | Prior,
+    motion: Motion,
+    groups: Sequence[Sequence[int]] | None = None,
+    *,
+    nonlinear: bool = True,
+) -> PnodeFit:
+    """Trains a network for each storey, with or without a ground channel.
+
+    `prior` comes from `identify_prior` with the same sensors, or is a design. Each of `groups` is
+    a run of storeys, numbered from 0, with one index; by default each storey is one. With
+    `nonlinear` off, the tanh layers are not used. ValueError says why a motion cannot be fitted.
     """
-    springs = [spring for group in groups for spring in group]
-    known = set(springs) <= set(range(len(prior.mass)))
-    if not (springs and all(map(len, groups)) and known and len(set(springs)) == len(springs)):
-        raise ValueError("groups must be separate, non-empty runs of the prior's springs")
-    trial, for_covariance = trust_sensors(
-        _train_linear_paths(prior, spectrum_for(prior, motion), groups)
-    )
-    neurons = np.zeros((len(prior.mass), NEURONS, 5))
-    weights, states, explained = trial.weights, trial.trajectory(), trial.explained
-    allowed = WORTHWHILE * (1 - explained)
-    screened, storeys = (
-        screen(trial) if nonlinear and len(prior.mass) <= MOST_FLOORS else (trial, [])
-    )
-    if storeys and 1 - screened.explained < allowed:
-        # Most windows never get here, and so never load torch.
-        from storeywatch_models.pnode.nonlinear import train_layers
-
-        rolled = train_layers(prior, screened, storeys)
-        if 1 - rolled.explained < allowed:
-            weights, neurons[storeys], _ = rolled.problem.split(rolled.unknowns)
-            for_covariance, states, explained = screened, rolled.trajectory(), rolled.explained
-    family = trial.problem.family
-    paths = _linear_paths(prior, family, groups)
-    networks = Networks(paths @ weights, neurons)
-    beyond = family.change(weights * ~paths.any(axis=(0, 1)))
-    refitted = replace(
-        prior,
-        stiffness=prior.stiffness + beyond[STIFFNESS],
-        damping=prior.damping + beyond[DAMPING],
-    )
-    inputs = np.tensordot(states, input_matrix(prior), (1, 2))
-    own, cubic = interpret(networks, inputs)
-    indices, gradient = _in_series(own, inputs, groups)
-    gradient = -paths[:, SHEAR].T @ gradient
-    # The covariance comes from a looser or an earlier fit: allow for how far the two differ.
-    moved = indices - _in_series(-paths[:, SHEAR] @ for_covariance.weights, inputs, groups)[0]
-    extra_variance = moved**2 + model_error(indices, explained) ** 2
+    span, driven = _vibration(motion)
+    measured = isinstance(prior, Expectation)
+    expected = prior if isinstance(prior, Expectation) else _designed(prior, span)
+    building = expected.dynamics.building
+    if not np.array_equal(building.sensors.levels, span.levels):
+        raise ValueError("the motion must have the sensors that the prior was identified with")
+    storeys = range(building.geometry.storeys)
+    groups = [[storey] for storey in storeys] if groups is None else groups
+    grouped = [storey for group in groups for storey in group]
+    if not (grouped and all(map(len, groups))) or len(set(grouped) & set(storeys)) < len(grouped):
+        raise ValueError("groups must be separate, non-empty runs of the prior's storeys")
+    runs = [Run(X, tuple(storey + 1 for storey in group)) for group in groups]
+    modes = _modes(span, driven, band_of(expected.frequencies.tolist()))
+    known_soil = not measured or driven == expected.dynamics.fixed_base
+    conditions = Conditions(_WEATHER, GAIN_DRIFT if measured else GAIN_SPREAD, known_soil)
+    fit = Refit(Healthy(expected, measured, groups=runs), modes, driven, conditions)
+    if not (modes and fit.evidence.fitted_pairs):
+        raise ValueError("no mode of the prior stands out of the motion")
+    fit = fit.trained(lambda: span, _LEAST_BEND if nonlinear else np.inf)
+    parts = [fit.healthy.causes.parts.index(run) for run in runs]
+    left = np.exp(-fit.diagnosis.softening[parts])
     return PnodeFit(
-        indices=indices,
-        covariance=covariance_of(for_covariance, gradient, prior.errors) + np.diag(extra_variance),
-        cubic=tuple(float(cubic[list(group)].sum()) or None for group in groups),
-        damping_change=_damping_change(prior, refitted, networks, states, groups),
-        curves=tuple(_curve(networks, inputs, list(group)) for group in groups),
-        explained=explained if indices.max() < COLLAPSED else 0.0,
-        networks=networks,
-        prior=refitted,
+        indices=1 - left,
+        covariance=fit.diagnosis.covariance[np.ix_(parts, parts)] * np.outer(left, left),
+        cubic=tuple(cubic_of(fit, run) for run in runs),
+        damping_change=damping_changes(fit)[parts],
+        curves=tuple(curve_of(fit, part) for part in parts),
+        networks=fit.networks,
+        prior=expected,
     )
 
 
-def _train_linear_paths(prior: Prior, spectrum: Spectrum, groups: Groups) -> Trial:
-    stiffness = losses(prior, groups)
-    starts = [0.0] if len(set(spectrum.dofs)) == len(prior.mass) else [0.0, FAR_START]
-    near = approach(
-        spectrum, Family.around(prior, stiffness), [np.full(len(groups), loss) for loss in starts]
+def _vibration(motion: Motion) -> tuple[Vibration, bool]:
+    """With the ground as its first channel; and whether that drives the building."""
+    grounds = np.reshape([] if motion.ground is None else motion.ground, (-1, len(motion.measured)))
+    count, top = len(grounds), motion.measured[:, motion.levels.argmax()]
+    span = Vibration(
+        rate=motion.rate,
+        samples=np.vstack([grounds, motion.measured.T]),
+        levels=np.pad(motion.levels, (count, 0)),
+        axes=np.tile([1.0, 0.0], (count + len(motion.levels), 1)),
+        order=np.pad(motion.order, (count, 0), constant_values=ACCELERATION),
+        relative=np.pad(motion.relative, (count, 0)),
     )
-    by_storey = np.zeros(len(prior.mass))
-    for group, loss in zip(groups, near, strict=True):
-        by_storey[list(group)] = loss
-    beyond = joint_changes(prior, by_storey) + modal_dampers(prior)
-    family = Family.around(prior, storey_changes(prior, groups) + beyond)
-    return train(spectrum, family, np.pad(near, (0, len(family.spread) - len(near))))
+    return span, ground_share(top, grounds) >= SHARE_WHEN_SHAKEN
 
 
-def _linear_paths(prior: Prior, family: Family, groups: Groups) -> FloatArray:
-    """(storey, input, weight): the networks' linear paths for a unit of each weight.
-
-    The last weights, for the joints and the modes' damping, belong to no storey.
-    """
-    units = np.eye(len(family.spread))
-    paths = np.zeros((len(prior.mass), 3, len(units)))
-    healthy = storey_diagonal(prior.stiffness)
-    for weight, unit in enumerate(units[: len(storey_changes(prior, groups))]):
-        change = family.change(unit)
-        paths[:, SHEAR, weight] = storey_diagonal(change[STIFFNESS]) / healthy
-        paths[:, RATE, weight] = storey_diagonal(change[DAMPING])
-    return paths
+def _modes(span: Vibration, driven: bool, band: tuple[float, float]) -> list[Mode]:
+    return forced_modes(span, *band) if driven else ambient_modes([span], *band)
 
 
-def _in_series(
-    own: FloatArray, inputs: FloatArray, groups: Groups
-) -> tuple[FloatArray, FloatArray]:
-    """Each group's index, (group,), and its gradient, (storey, group), by the storeys' `own`.
-
-    The storeys of a group are springs in series, so each counts by the strain energy it holds.
-    """
-    kept = np.maximum(1 - own, 1 - INDEX_RANGE[1])
-    energy = kept * np.abs((inputs[..., DRIFT] * inputs[..., SHEAR]).sum(axis=0)) + 1e-300
-    shares = np.zeros((len(own), len(groups)))
-    for column, group in enumerate(map(list, groups)):
-        shares[group, column] = energy[group] / energy[group].sum()
-    remaining = kept @ shares
-    return 1 - remaining, shares * remaining / kept[:, None]
+def _sketch(mass: FloatArray, levels: IntArray, relative: Sequence[bool] | np.ndarray) -> Sketch:
+    count, axes = len(levels), np.tile([1.0, 0.0], (len(levels), 1))
+    sensors = Sensors(levels, axes, np.zeros(count), np.asarray(relative, dtype=bool))
+    geometry = Geometry(np.full(len(mass), _HEIGHT), (X,), None)
+    return Sketch(
+        geometry, mass, True, {}, np.zeros(len(mass), bool), sensors, np.ones(count, bool)
+    )
 
 
-def _damping_change(
-    healthy: Prior, refitted: Prior, networks: Networks, states: FloatArray, groups: Groups
-) -> FloatArray:
-    """(group,): the energy that its storeys absorb beyond what healthy ones would, as a share."""
-    inputs = np.tensordot(states, input_matrix(healthy), (1, 2))
-    velocity, rate = states[:, len(healthy.mass) :], inputs[..., RATE]
-    viscous = networks.force(inputs) - networks.force(inputs * (np.arange(3) != RATE))
-    gained = viscous + velocity @ shear_matrix(refitted.damping - healthy.damping).T
-    before = velocity @ shear_matrix(healthy.damping).T
-    extra, usual = (gained * rate).sum(axis=0), np.abs((before * rate).sum(axis=0))
-    change = [extra[list(group)].sum() / (usual[list(group)].sum() or np.inf) for group in groups]
-    return np.maximum(change, -1.0)
-
-
-def _curve(networks: Networks, inputs: FloatArray, group: list[int]) -> Curve:
-    """Over the drifts that the window saw, with the building deformed as it mostly was, at rest."""
-    total = inputs[:, group, DRIFT].sum(axis=1)
-    shape = np.tensordot(total, inputs, 1) / (total @ total + 1e-300)
-    shape[:, RATE] = 0.0
-    drift = np.linspace(-1, 1, CURVE_POINTS) * np.abs(total).max()
-    along = drift[:, None, None] * shape
-    healthy = along[:, group, SHEAR].mean(axis=1)
-    return Curve(drift, healthy + networks.force(along)[:, group].mean(axis=1), healthy)
+def _designed(prior: Prior, span: Vibration) -> Expectation:
+    """The building model that has a design's modes, as the span's sensors would see them."""
+    count, exact = len(prior.mass), np.zeros((len(prior.mass),) * 2)
+    shapes = linalg.eigh(prior.stiffness, np.diag(prior.mass))[1].T
+    modes = [
+        Mode(f, 0.0, ratio, shape / np.linalg.norm(shape), exact[0], exact, f**-1.5, 1 / count)
+        for f, ratio, shape in zip(prior.frequencies, prior.damping_ratios, shapes, strict=True)
+    ]
+    sketch = _sketch(prior.mass, np.array(prior.levels), [False] * count)
+    whole = update_model(sketch, modes, {X: 0}, fixed_base=True).expectation
+    sensors = _sketch(prior.mass, span.levels, span.relative).sensors
+    reading = (span.levels[:, None] == prior.levels).astype(float)
+    seen = [mode.through(reading) for mode in whole.modes]
+    return Expectation(
+        Dynamics(whole.dynamics.building.seen_by(sensors), True), seen, whole.numbers
+    )

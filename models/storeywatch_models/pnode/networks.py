@@ -1,73 +1,39 @@
-"""The storeys' networks as plain arrays, and what is read from them."""
+"""The networks' weights as plain arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from storeywatch_models.building.prior import Prior, drift_matrix
-from storeywatch_models.pnode.family import shear_matrix
 from storeywatch_models.signals.arrays import FloatArray
 
-DRIFT, RATE, SHEAR = 0, 1, 2
-"""A network's inputs: its storey's drift in m, drift rate in m/s, and healthy shear in N."""
-BIAS, OUTPUT = 3, 4
-"""A neuron's weights after those of its three inputs."""
-NEURONS = 6
+BIAS, OUTPUT = 2, 3
+"""A neuron's weights after those of the drift, in m, and of its rate, in m/s."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The force, N, that a storey has gained beyond its linear path. It is zero at rest."""
+
+    neurons: FloatArray
+    """(neuron, 4)."""
+    bypass: FloatArray
+    """(2,), N/m and N·s/m: takes out the part of the neurons' force that is linear."""
+    cubic: float
+    """N/m³, of a polynomial fitted to the force along the window's motion."""
+
+    def force(self, drift: FloatArray, rate: FloatArray | float = 0.0) -> FloatArray:
+        inputs = np.stack(np.broadcast_arrays(drift, rate), axis=-1)
+        weights, bias = self.neurons[:, :BIAS].T, self.neurons[:, BIAS]
+        excited = np.tanh(inputs @ weights + bias) - np.tanh(bias)
+        return np.asarray(excited @ self.neurons[:, OUTPUT] + inputs @ self.bypass)
 
 
 @dataclass(frozen=True)
 class Networks:
-    """r = linear·z + Σ output·(tanh(w·z + bias) − tanh(bias)) in N, for each storey's inputs z.
-
-    r is the restoring force that the storey has gained. It is zero at rest.
-    """
-
     linear: FloatArray
-    """(storey, input)."""
-    neurons: FloatArray
-    """(storey, neuron, 5): w, bias and output. The outputs of a linear storey are zero."""
-
-    @property
-    def nonlinear(self) -> list[int]:
-        """The storeys whose tanh layer acts."""
-        return [int(i) for i in np.flatnonzero(self.neurons[..., OUTPUT].any(axis=1))]
-
-    def force(self, inputs: FloatArray) -> FloatArray:
-        """r, (..., storey), for `inputs`, (..., storey, input)."""
-        force: FloatArray = (inputs * self.linear).sum(axis=-1)
-        for storey in self.nonlinear:
-            layer = self.neurons[storey]
-            force[..., storey] += activations(layer, inputs[..., storey, :]) @ layer[:, OUTPUT]
-        return force
-
-
-def activations(layer: FloatArray, inputs: FloatArray) -> FloatArray:
-    """(..., neuron), of one storey's `layer`, (neuron, 5), for its `inputs`, (..., input)."""
-    bias = layer[:, BIAS]
-    return np.asarray(np.tanh(inputs @ layer[:, :BIAS].T + bias) - np.tanh(bias))
-
-
-def input_matrix(prior: Prior) -> FloatArray:
-    """(storey, input, 2·dof): gives every network's inputs from the state [x; x']."""
-    count = len(prior.mass)
-    matrix = np.zeros((count, 3, 2 * count))
-    matrix[:, DRIFT, :count] = matrix[:, RATE, count:] = drift_matrix(count)
-    matrix[:, SHEAR, :count] = shear_matrix(prior.stiffness)
-    return matrix
-
-
-def interpret(networks: Networks, inputs: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Each storey's index and cubic stiffness in N/m³, both (storey,).
-
-    They come from a fit of r = −index·V + c·d' + q·d² + cubic·d³ to the networks' forces along
-    `inputs`, (time, storey, input). For a linear storey that returns its own weights.
-    """
-    indices, cubic = -networks.linear[:, SHEAR], np.zeros(len(networks.linear))
-    force = networks.force(inputs)
-    for storey in networks.nonlinear:
-        drift, rate, shear = inputs[:, storey].T
-        basis = np.column_stack([-shear, rate, drift**2, drift**3])
-        size = np.abs(basis).max(axis=0)
-        fitted = np.linalg.lstsq(basis / size, force[:, storey])[0] / size
-        indices[storey], cubic[storey] = fitted[0], fitted[3]
-    return indices, cubic
+    """The linear paths, as a vector of changes of the building model: for each spring of each
+    storey and line of columns, the logarithm of its stiffness over the healthy one. The masses
+    and the sensors' gains follow."""
+    layers: Mapping[tuple[int, int], Layer] = field(default_factory=dict)
+    """By direction and storey, from 1, for those that are not linear."""

@@ -1,16 +1,18 @@
 """Whether the measured modes agree with the healthy ones, judged with no storey model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.findings import BEYOND
 from storeywatch.assessment.layout import SWAY, isolators_of, sketch_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.domain.results import MeasuredMode, ModeDirection
 from storeywatch.domain.structure import Channel, Direction
+from storeywatch.verdict.decision import Doubt
+from storeywatch.verdict.findings import BEYOND
 from storeywatch_models.building.expectation import Expectation, Prediction
 from storeywatch_models.building.fundamentals import motion_shares
 from storeywatch_models.building.losses import as_softening
@@ -31,11 +33,9 @@ _MISFIT = 4.0
 class Agreement:
     comparison: Comparison
 
-    @cached_property
+    @property
     def _evidence(self) -> ModalEvidence:
-        evidence = self.comparison.diagnosis.hypothesis.posterior.evidence
-        assert isinstance(evidence, ModalEvidence)
-        return evidence
+        return self.comparison.fit.evidence
 
     @property
     def _expected(self) -> Expectation:
@@ -46,14 +46,9 @@ class Agreement:
         """The measured modes, by the place of the healthy one."""
         return {row: self._evidence.modes[at] for row, at in self._evidence.pairs}
 
-    @cached_property
-    def _predicted(self) -> Prediction:
-        change = self.comparison.diagnosis.hypothesis.posterior.change
-        return self._expected.after(change, self._evidence.fixed_base)
-
     @property
-    def _band(self) -> float:
-        return as_softening(self.comparison.structure.monitor.environmental_band)
+    def _predicted(self) -> Prediction:
+        return self.comparison.fit.state
 
     def _softening(self, row: int) -> tuple[float, float]:
         """That which a mode's frequency shows, and its standard error."""
@@ -62,8 +57,9 @@ class Agreement:
 
     def require_match(self) -> None:
         """One peak in a new place may be anything, if the building has more modes than that."""
-        rows = [row for row, _ in self._evidence.fitted_pairs]
-        harmless = self._band + max(vars(self.comparison.allowance).values())
+        rows = [row for row, _ in self.comparison.linear.evidence.fitted_pairs]
+        rows = rows and [row for row, _ in self._evidence.fitted_pairs]
+        harmless = self.comparison.leeway.usual
         alone = len(rows) == 1 < len(self._expected.modelled)
         if not rows or (alone and abs(self._softening(rows[0])[0]) > harmless):
             peaks = ", ".join(f"{mode.frequency:.3g}" for mode in self.comparison.modes[:6])
@@ -72,21 +68,13 @@ class Agreement:
                 "check the sensors, and have the building looked at"
             )
 
-    def is_seen(self, direction: Direction) -> bool:
-        """Whether any measured mode moves in that direction."""
-        rows = [row for row, _ in self._evidence.fitted_pairs]
-        shares = self._expected.dynamics.shares[self._expected.numbers[rows]]
-        return bool(shares[:, SWAY.index(direction)].sum() > 1 - _MOSTLY)
-
     @cached_property
     def fall(self) -> str | None:
-        """In words, if a first mode has fallen by more than weather and amplitude allow."""
+        """In words, if a first mode has fallen by more than any season or amplitude explains."""
         if isolators_of(self.comparison.structure):
             return None
         monitor = self.comparison.structure.monitor
-        harmless = max(
-            self._band + self.comparison.allowance.softer, as_softening(monitor.threshold)
-        )
+        harmless = max(self.comparison.leeway.reach, as_softening(monitor.threshold))
         for direction, row in sorted(self._expected.fundamentals.items()):
             if row in self._paired:
                 softening, error = self._softening(row)
@@ -98,44 +86,52 @@ class Agreement:
                     )
         return None
 
-    def doubt(self, direction: Direction) -> str | None:
+    def doubts(self, direction: Direction) -> Iterator[Doubt]:
         """Why small indices in that direction would not mean that nothing has changed."""
+
+        def doubt(sentence: str, points_to_loss: bool = False) -> Doubt:
+            return Doubt(f"in {direction}, {sentence}", direction, None, points_to_loss)
+
+        rows = [row for row, _ in self._evidence.fitted_pairs]
         row = self._expected.fundamentals.get(SWAY.index(direction))
         if row is not None and row not in self._paired:
             # Two modes that are closer than their damping show as one.
             apart = np.abs(np.log(self._expected.frequencies / self._expected.frequencies[row]))
-            rows = [r for r, _ in self._evidence.fitted_pairs]
             row = next((r for r in rows if apart[r] < self._expected.modes[r].damping), None)
-        if row is None:
-            return "the first mode does not stand out"
-        posterior = self.comparison.diagnosis.hypothesis.posterior
-        at = 2 * [one for one, _ in self._evidence.fitted_pairs].index(row)
+        shares = self._expected.dynamics.shares[self._expected.numbers[rows]]
+        if row is None or shares[:, SWAY.index(direction)].sum() < 1 - _MOSTLY:
+            yield doubt("the first mode does not stand out")
+            return
+        posterior, at = self.comparison.fit.diagnosis.best.posterior, 2 * rows.index(row)
         if (posterior.squares > _MISFIT**2 * self._evidence.blocks)[at : at + 2].any():
-            return "no change of the storeys explains the first mode; have the building looked at"
+            yield doubt(
+                "no change of the storeys explains the first mode; have the building looked at"
+            )
         softening, error = self._softening(row)
-        stiffest = self._band + self.comparison.allowance.stiffer
-        if -softening - BEYOND * error > stiffest and not isolators_of(self.comparison.structure):
-            return (
+        stiffer = -softening - BEYOND * error > self.comparison.leeway.stiffer
+        if stiffer and not isolators_of(self.comparison.structure):
+            yield doubt(
                 "the building is stiffer than weather explains; if it has been repaired or "
                 "emptied, commission it again"
             )
-        return None
 
     @cached_property
     def modes(self) -> list[MeasuredMode]:
         """Those that the baseline has, and any other that is notable."""
         rows = {id(mode): row for row, mode in self._paired.items()}
         least = _NOTABLE * max((mode.amplitude for mode in self._paired.values()), default=0.0)
-        shown = [m for m in self.comparison.modes if id(m) in rows or m.amplitude > least]
+        shown = [m for m in self._evidence.modes if id(m) in rows or m.amplitude > least]
         channels, described = self.comparison.channels, []
+        commissioned = self.comparison.model.healthy(self.comparison.structure, channels).prior
         by_sensors = motion_shares(sketch_of(self.comparison.structure, channels), shown)
         for mode, shares in zip(shown, by_sensors, strict=True):
-            row, change = rows.get(id(mode)), None
+            row, since = rows.get(id(mode)), {}
             if row is not None:
-                change = mode.frequency / self._expected.frequencies[row] - 1
+                since["change"] = float(mode.frequency / self._expected.frequencies[row] - 1)
+                since["baseline_frequency"] = float(commissioned.frequencies[row])
                 if (number := self._predicted.numbers[row]) >= 0:
                     shares = self._predicted.dynamics.shares[number]
-            described.append(describe(mode, shares, channels, change))
+            described.append(describe(mode, shares, channels).model_copy(update=since))
         return described
 
     def tracked(self, direction: Direction) -> tuple[list[float], list[float], str | None]:
@@ -153,9 +149,7 @@ class Agreement:
         return frequencies, [mode.damping for mode in modes], note if unseen else None
 
 
-def describe(
-    mode: Mode, shares: FloatArray, channels: list[Channel], change: float | None = None
-) -> MeasuredMode:
+def describe(mode: Mode, shares: FloatArray, channels: list[Channel]) -> MeasuredMode:
     """`shares`, (3,), divides its energy between x, y and twist."""
     shape = mode.shape / mode.shape[np.abs(mode.shape).argmax()]
     return MeasuredMode(
@@ -163,6 +157,5 @@ def describe(
         frequency_error=mode.frequency * mode.error,
         damping=mode.damping,
         direction=_LABELS[shares.argmax()] if shares.max() > _MOSTLY else "mixed",
-        change=change,
         shape={c.name: round(float(one), 4) for c, one in zip(channels, shape, strict=True)},
     )

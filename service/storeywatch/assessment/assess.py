@@ -1,132 +1,138 @@
 """Assesses a record, or the newest window of a stream, against a baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.lookback import after_shaking, longest_consistent
+from storeywatch.assessment.judging import Judgement
+from storeywatch.assessment.lookback import LOOKBACK, Kept, Past
 from storeywatch.assessment.observation import SHORTEST, CannotTellError, Observation
 from storeywatch.assessment.sensors.check import Screening, screen
-from storeywatch.assessment.verdict import judge
+from storeywatch.assessment.sensors.waveform import too_coarse
+from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Record, to_si
 from storeywatch.domain.results import Assessment
 from storeywatch.domain.structure import Structure
+from storeywatch_models.pnode.refit import Refit
 
-LOOKBACK = 600.0
-"""s over which ambient evidence builds up."""
-_SHORTEST_CALM = 30.0
-"""s after an earthquake that can show whether its softening has passed."""
+__all__ = ["LOOKBACK", "Kept", "assess", "assess_stream", "assess_window", "fit_networks"]
 
 Reader = Callable[[float, float], Record]
 """The samples in [start, end), as sent."""
 
 
 def assess(structure: Structure, baseline: Baseline | None, record: Record) -> Assessment:
-    """One assessment of a whole record as sent. Poor data give `cannot_tell`, never an error."""
+    """One assessment of a whole record as sent. Poor data give `cannot_tell`, never an error.
+
+    If the building changed within the record, the result is of what followed the change.
+    """
     record = to_si(structure, record)
-    return _assess(structure, baseline, record, record, (record.start, record.end), _judged)
+    return _assess(structure, baseline, record, record, (record.start, record.end), None)
+
+
+def assess_stream(
+    structure: Structure,
+    baseline: Baseline | None,
+    read: Reader,
+    start: float,
+    end: float,
+    kept: Kept,
+) -> Assessment:
+    """The assessment of the window [start, end).
+
+    Under ambient vibration, the `LOOKBACK` before `end` is added as far as the last shaking, gap
+    or change, and the result's `start` tells how far that was. Each block of it is read only if
+    its evidence is not `kept`; the result is the same either way.
+    """
+    since, model = min(start, end - LOOKBACK), baseline and baseline.model
+    machines = model.machines if model else ()
+
+    def observe(first: float, last: float, names: Sequence[str]) -> Observation | None:
+        record = to_si(structure, read(first, last))
+        return Observation.of(structure, record.without(record.channels.keys() - names), machines)
+
+    # A thermometer's last reading may be older than the window.
+    weather = model and structure.thermometers and (model.temperature or model.seasons)
+    context = to_si(structure, read(since if weather else start, end))
+    window, past = context.between(start, end), Past(since, observe, kept)
+    return _assess(structure, baseline, window, context, (start, end), past)
 
 
 def assess_window(
     structure: Structure, baseline: Baseline | None, record: Record, start: float, end: float
 ) -> Assessment:
-    """The assessment of the window [start, end) of a record as sent.
-
-    Under ambient vibration, as much of the `LOOKBACK` before `end` is added as agrees with the
-    window and follows the last shaking. The result's `start` tells how much that was.
-    """
-    record = to_si(structure, record.between(min(start, end - LOOKBACK), end))
-
-    def conclude(window: Comparison, baseline: Baseline) -> Assessment:
-        return _judged(_with_history(window, record), baseline)
-
-    return _assess(structure, baseline, record, record.between(start, end), (start, end), conclude)
+    """As `assess_stream`, for a stream that a record holds."""
+    return assess_stream(structure, baseline, record.between, start, end, {})
 
 
-def assess_in_haste(
-    structure: Structure, baseline: Baseline | None, read: Reader, start: float, end: float
-) -> Assessment:
-    """As `assess_window`, but the look-back is read only if the window leaves a question open.
-
-    A window settles it when it rules out, in every storey, the least loss that counts as damage.
-    The result is then that of `assess` on the window's samples.
-    """
-    if baseline and baseline.model and baseline.model.temperature:
-        # A thermometer's last reading may be older than the window.
-        return assess_window(structure, baseline, read(min(start, end - LOOKBACK), end), start, end)
-
-    def conclude(window: Comparison, baseline: Baseline) -> Assessment:
-        alone = None
-        with suppress(CannotTellError):
-            alone = _judged(window, baseline)
-        if alone and _rules_out_damage(alone, structure.monitor.threshold):
-            return alone
-        longer = _with_history(window, to_si(structure, read(end - LOOKBACK, end)))
-        return alone if alone and longer is window else _judged(longer, baseline)
-
-    record = to_si(structure, read(start, end))
-    return _assess(structure, baseline, record, record, (start, end), conclude)
-
-
-def _rules_out_damage(found: Assessment, threshold: float) -> bool:
-    return found.verdict == "no_change_seen" and all(
-        index.high - found.common[index.direction] < threshold for index in found.indices
-    )
-
-
-def _with_history(window: Comparison, record: Record) -> Comparison:
-    if window.observation.driven_directions:
-        return window
-    unused = set(record.channels) - set(window.observation.names)
-    history = Observation.of(window.structure, record.without(unused))
-    return longest_consistent(window, history) if history else window
+def fit_networks(baseline: Baseline, record: Record) -> Refit:
+    """The networks that an assessment of the record reads its figures from."""
+    record = to_si(baseline.structure, record)
+    screening = screen(baseline.structure, record, baseline.reference, record)
+    try:
+        return _judged(baseline.structure, baseline, screening, record).comparison.fit
+    except CannotTellError as error:
+        raise BadInputError(f"the networks cannot be fitted: {error}") from error
 
 
 def _assess(
     structure: Structure,
     baseline: Baseline | None,
-    record: Record,
     window: Record,
+    context: Record,
     span: tuple[float, float],
-    conclude: Callable[[Comparison, Baseline], Assessment],
+    past: Past | None,
 ) -> Assessment:
-    start, end = span
     difference = structure.difference_from(baseline.structure) if baseline else None
     reference = baseline.reference if baseline and not difference else None
-    screening = screen(structure, window, reference, record)
-    fields = {"end": end, "baseline": baseline and baseline.id, "sensor_faults": screening.faults}
+    screening = screen(structure, window, reference, context, past)
     try:
         if baseline is None:
             raise CannotTellError("there is no baseline yet")
         if difference:
             raise CannotTellError(f"the baseline does not fit: {difference}")
-        found = conclude(_comparison(baseline, screening), baseline)
+        found = _judged(structure, baseline, screening, window).assessment()
     except CannotTellError as error:
-        found = Assessment(status="cannot_tell", reason=str(error), start=start)
-    return found.model_copy(update=fields)
+        found = Assessment(status="cannot_tell", reason=str(error), start=span[0])
+    fields = {
+        "end": span[1],
+        "baseline": baseline and baseline.id,
+        "sensor_faults": screening.faults,
+    }
+    return found.model_copy(update=fields | {"notes": [*found.notes, *window.notes]})
 
 
-def _comparison(baseline: Baseline, screening: Screening) -> Comparison:
+def _judged(
+    structure: Structure, baseline: Baseline, screening: Screening, window: Record
+) -> Judgement:
+    """A building may be softer while it shakes, or be damaged as the shaking ends. So the calm that
+    follows is judged too. It inherits every sign of a loss, and stands unless it knows less."""
     if baseline.model is None:
-        causes = "; ".join(f"in {d}, {reason}" for d, reason in baseline.healthy.unlearnt.items())
+        causes = "; ".join(f"in {d}, {reason}" for d, reason in baseline.unlearnt.items())
         raise CannotTellError(
             f"the baseline has no physical prior and no modes ({causes})"
             if causes
             else "the structure has no horizontal sensor above the ground"
         )
-    if screening.comparison is None:
-        raise CannotTellError("no working sensor above the ground has enough samples")
-    if screening.comparison.observation.duration < SHORTEST:
+    if (comparison := screening.comparison) is None:
+        lack = "no working sensor above the ground has enough samples"
+        raise CannotTellError(too_coarse(structure, window) or lack)
+    if comparison.observation.duration < SHORTEST:
         raise CannotTellError(f"there are less than {SHORTEST:.0f} s of samples to work on")
-    return screening.comparison
+    whole = Judgement(comparison, screening.faults, baseline.unlearnt)
+    verdict = whole.decision.verdict
+    settled = verdict == "changed" or (comparison.blocks and verdict != "cannot_tell")
+    if not settled and (calm := comparison.after_shaking()):
+        signs = [doubt for doubt in whole.decision.doubts if doubt.points_to_loss]
+        later = replace(whole, comparison=calm, earlier=signs)
+        with suppress(CannotTellError):
+            return max(whole, later, key=_weight)
+    return whole
 
 
-def _judged(comparison: Comparison, baseline: Baseline) -> Assessment:
-    """A building may be softer while it shakes. The calm that follows shows whether that lasted."""
-    found = judge(comparison, baseline.healthy)
-    calm = after_shaking(comparison, _SHORTEST_CALM) if found.verdict == "cannot_tell" else None
-    with suppress(CannotTellError):
-        if calm and (later := judge(calm, baseline.healthy)).verdict != "cannot_tell":
-            return later
-    return found
+def _weight(judgement: Judgement) -> tuple[bool, bool, bool, bool]:
+    """A change outweighs a sign of one, that a quiet verdict, and that a want of evidence."""
+    verdict, doubts = judgement.decision.verdict, judgement.decision.doubts
+    signs = any(doubt.points_to_loss for doubt in doubts)
+    return verdict == "changed", signs, verdict == "no_change_seen", verdict == "partly_checked"

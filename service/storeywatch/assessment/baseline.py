@@ -10,16 +10,16 @@ from typing import Literal, Self
 import orjson
 from pydantic import ValidationError, model_validator
 
-from storeywatch.assessment.first_version import model_from_directions
-from storeywatch.assessment.healthy import HealthyState
 from storeywatch.assessment.healthy_model import HealthyModel
+from storeywatch.assessment.old_baselines import converted
 from storeywatch.assessment.review import Review
 from storeywatch.assessment.sensors import SensorReference
+from storeywatch.assessment.sensors.calibration import Calibration
 from storeywatch.domain.errors import BadInputError, TooLargeError, describe
 from storeywatch.domain.limits import MAX_BASELINE_UNPACKED_BYTES
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.stored import Stored
-from storeywatch.domain.structure import Structure
+from storeywatch.domain.structure import Direction, Structure
 from storeywatch.prediction.predictors import Predictor
 
 _FORMAT = "storeywatch-baseline"
@@ -27,11 +27,14 @@ _FORMAT = "storeywatch-baseline"
 
 class Baseline(Stored):
     format: Literal["storeywatch-baseline"] = "storeywatch-baseline"
-    version: Literal[1, 2] = 2
+    version: Literal[3] = 3
     structure: Structure
-    healthy: HealthyState
+    model: HealthyModel | None = None
+    unlearnt: dict[Direction, str] = {}
+    """Why a direction with sensors has no modes."""
     predictors: tuple[Predictor, ...] = ()
-    sensors: SensorReference | None = None
+    calibrations: dict[str, Calibration] = {}
+    """Of the channels that ground motion let commissioning measure."""
     sensor_faults: tuple[SensorFault, ...] = ()
     """Found at commissioning."""
     notes: tuple[str, ...] = ()
@@ -43,30 +46,18 @@ class Baseline(Stored):
         for predictor in self.predictors:
             if not {predictor.channel, *predictor.inputs} <= names:
                 raise ValueError(f"the CSNN of {predictor.channel!r} uses an unknown channel")
-        self.healthy.check_against(self.structure)
-        if self.healthy.model:  # The file holds the model once.
-            vars(self)["sensors"] = self._with_model(self.healthy.model)
+        if self.model:
+            self.model.check_against(self.structure)
         return self
-
-    def _with_model(self, model: HealthyModel | None) -> SensorReference:
-        return (self.sensors or SensorReference()).model_copy(update={"model": model})
-
-    @cached_property
-    def model(self) -> HealthyModel | None:
-        """A file of version 1 has none, and gets one from its directions when first asked."""
-        if self.version == 1:
-            return model_from_directions(self.structure, self.healthy.directions)
-        return self.healthy.model
 
     def with_model(self, model: HealthyModel, notes: tuple[str, ...]) -> "Baseline":
         """Another version of it, such as one whose model has learnt the seasons."""
-        healthy = self.healthy.model_copy(update={"model": model})
-        return Baseline(**self.fields() | {"version": 2, "healthy": healthy, "notes": notes})
+        return Baseline(**self.fields() | {"model": model, "notes": notes})
 
-    @cached_property
+    @property
     def reference(self) -> SensorReference:
         """What the sensors are checked against."""
-        return self._with_model(self.model)
+        return SensorReference(self.model, self.calibrations)
 
     @cached_property
     def id(self) -> str:
@@ -76,7 +67,7 @@ class Baseline(Stored):
     @cached_property
     def _text(self) -> bytes:
         """The JSON. One read from a file keeps that file's, and so its id, in later releases."""
-        return self.model_dump_json(exclude={"sensors": {"model"}}).encode()
+        return self.model_dump_json().encode()
 
     def to_bytes(self) -> bytes:
         """The baseline file: gzipped JSON."""
@@ -95,13 +86,19 @@ class Baseline(Stored):
             raise BadInputError("not a baseline file, or a damaged one") from error
         if not isinstance(document, dict) or document.get("format") != _FORMAT:
             raise BadInputError("not a baseline file; `storeywatch commission` makes one")
-        if document.get("version") not in (1, 2):
+        if document.get("version") not in (1, 2, 3):
             raise BadInputError(
                 f"the baseline has format version {document.get('version')}; upgrade storeywatch"
             )
         try:
-            baseline = cls.model_validate(document)
+            baseline = cls.model_validate(
+                converted(document) if document["version"] < 3 else document
+            )
         except ValidationError as error:
             raise BadInputError(f"the baseline is damaged: {describe(error)}") from error
+        except (ValueError, LookupError) as error:
+            raise BadInputError(
+                "the baseline is damaged: its modes do not fit its channels"
+            ) from error
         vars(baseline)["_text"] = text
         return baseline

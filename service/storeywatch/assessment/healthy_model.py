@@ -1,24 +1,36 @@
 """The healthy modes and the building model, as the baseline file holds them."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from storeywatch.assessment.layout import SWAY, horizontal_channels, sketch_of
+from storeywatch.assessment.layout import SWAY, horizontal_channels, isolators_of, sketch_of
+from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.temperature import TemperatureEffect
 from storeywatch.domain.seasons import Seasons
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Channel, Direction, Positive, Structure
+from storeywatch_models.building.condensing import condense
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.model import Building, Geometry, Sensors
+from storeywatch_models.building.parameters import springs_of
+from storeywatch_models.building.prior import Prior
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.tones import Band
+from storeywatch_models.pnode.refit import Healthy
+from storeywatch_models.signals.arrays import FloatArray
 
 _MOST_ERRORS = 8
 """Independent errors of a shape that are kept whole. Of the others, only the variances are."""
 _MOST_MODES = 100
+_MOST_KEPT = 4
+_WEATHER_STEP = 0.001
+"""Of an index: finer than any building's is known."""
 
 NonNegative = Annotated[float, Field(ge=0)]
 
@@ -85,6 +97,10 @@ class HealthyModel(Stored):
     """m/s², RMS, of the dominant mode when it was measured."""
     wander: NonNegative = 0.0
     """Standard deviation of the softening that all modes shared between the healthy records."""
+    explained: float | None = None
+    """The share of the healthy response that lies in the modes."""
+    machines: tuple[Band, ...] = ()
+    """Hz: where machines' tones wandered at commissioning."""
     temperature: dict[Direction, TemperatureEffect] = {}
     seasons: Seasons | None = Field(default=None, exclude_if=lambda seasons: seasons is None)
 
@@ -131,6 +147,55 @@ class HealthyModel(Stored):
         numbers = np.array([mode.number for mode in self.modes])
         modes = [mode.load() for mode in self.modes]
         return Expectation(Dynamics(building, self.fixed_base), modes, numbers)
+
+    def healthy(
+        self,
+        structure: Structure,
+        channels: Sequence[Channel],
+        weather: Mapping[Direction, FloatArray] | None = None,
+    ) -> Healthy:
+        """At some of its `channels`, with the indices, (storey,), that `weather` is known to give.
+
+        The last few are kept, as nearly every window asks for the same.
+        """
+        steps = {
+            d: (one / _WEATHER_STEP).round() for d, one in (weather or {}).items() if one.any()
+        }
+        names, isolators = tuple(c.name for c in channels), isolators_of(structure)
+        key = id(self), names, isolators, *((d, *one.tolist()) for d, one in steps.items())
+        if (kept := self._kept.pop(key, None)) is None or kept[0]() is not self:
+            prior = self._at(structure, names, {d: _WEATHER_STEP * one for d, one in steps.items()})
+            kept = weakref.ref(self), Healthy(prior, self.measured, self.located, isolators)
+        self._kept[key] = kept
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return kept[1]
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, tuple["weakref.ref[Self]", Healthy]]:
+        """A copy of the model shares this, so each entry knows whose it is."""
+        return {}
+
+    def _at(
+        self, structure: Structure, names: Sequence[str], weather: Mapping[Direction, FloatArray]
+    ) -> Expectation:
+        if not any(structure.channel(name).level for name in names):
+            raise CannotTellError("none of the working sensors was among those commissioned")
+        rows = np.array([self.channels.index(name) for name in names], dtype=np.int64)
+        expectation = self.expectation(structure).select(rows)
+        if not len(expectation.modelled):
+            raise CannotTellError("the working sensors show none of the baseline's modes")
+        building = expectation.dynamics.building
+        change = np.zeros(building.places.size)
+        for direction, indices in weather.items():
+            places = springs_of(building, SWAY.index(direction))
+            change[places] = np.log1p(-np.append(indices[0], indices))
+        return expectation.shifted(change) if change.any() else expectation
+
+    def priors(self, structure: Structure) -> dict[Direction, Prior]:
+        """Each direction as a planar model; none unless the storey model fits."""
+        expectation = self.expectation(structure)
+        return {d: condense(expectation, SWAY.index(d)) for d in self.directions if self.located}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

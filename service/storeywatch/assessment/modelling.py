@@ -13,10 +13,11 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.fundamentals import PERIOD_A_STOREY, find_fundamentals
+from storeywatch_models.building.fundamentals import find_fundamentals, unknown_band
 from storeywatch_models.building.updating import Updated, update_model
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.recurrence import likeliest_pairs, recurring
+from storeywatch_models.pnode.refit import band_of
 
 _PIECE = 300.0
 """s. Modes are identified piece by piece, as over hours the weather would smear their peaks."""
@@ -27,14 +28,8 @@ _FEWEST_CYCLES = 100
 """Of the first mode, in a piece that shows whether the modes recur."""
 _STEADY = 120.0
 """s of calm that teach more than an earthquake does, since most windows will be calm too."""
-_BELOW_THE_RULE, _ABOVE_THE_RULE = 4.5, 30.0
-"""Factors on the first frequency by the rule of thumb, between which modes are sought."""
-_ISOLATED = 0.12
-"""Hz: below the first mode of any building on isolators."""
 _OVERTONES = 20.0
 """Times the first frequency: a frame's tenth mode, or a wall's third."""
-_LOWEST, _HIGHEST = 1 / 3.5, 1.25
-"""Factors on the healthy frequencies between which modes are sought: from a loss of 92%."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +61,9 @@ def shaking_of(modes: Sequence[Mode]) -> float:
     return float(dominant.amplitude * (2 * np.pi * dominant.frequency) ** 2)
 
 
-def unknown_band(structure: Structure) -> tuple[float, float]:
+def band_for(structure: Structure) -> tuple[float, float]:
     """Hz: where the modes of a building of this height may lie."""
-    rule = 1 / (PERIOD_A_STOREY * len(structure.storeys))
-    lowest = rule / _BELOW_THE_RULE
-    return min(
-        lowest, _ISOLATED if isolators_of(structure) else lowest, 0.6
-    ), rule * _ABOVE_THE_RULE
-
-
-def band_of(frequencies: Sequence[float]) -> tuple[float, float]:
-    """Hz: where modes that had these frequencies may lie now."""
-    return _LOWEST * min(frequencies), _HIGHEST * max(frequencies)
+    return unknown_band(len(structure.storeys), bool(isolators_of(structure)))
 
 
 def model_of(
@@ -168,7 +154,7 @@ def _learn(structure: Structure, pieces: Sequence[Piece]) -> tuple[Modelled, flo
     channels, driven, band = (
         observations[0].channels,
         observations[0].driven,
-        unknown_band(structure),
+        band_for(structure),
     )
     if driven or len({id(piece.record) for piece in pieces[:_ANCHOR]}) > 1:
         anchor = _most_typical(observations, band)
@@ -179,7 +165,7 @@ def _learn(structure: Structure, pieces: Sequence[Piece]) -> tuple[Modelled, flo
     # Again in the band that assessments will use, so that both err alike.
     frequencies = first.updated.expectation.frequencies.tolist()
     band = band_of(frequencies)
-    modes = anchor.modes(*band) or anchor.modes(*unknown_band(structure))
+    modes = anchor.modes(*band) or anchor.modes(*band_for(structure))
     if not driven and _PIECE * frequencies[0] < _FEWEST_CYCLES and len(observations) >= _ANCHOR:
         observations = [joined(observations[at : at + 2]) for at in range(0, len(observations), 2)]
     anchored = min(anchor.duration / sum(one.duration for one in observations), 1.0)

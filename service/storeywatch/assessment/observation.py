@@ -11,31 +11,29 @@ from storeywatch.assessment.layout import horizontal_channels, sway_directions
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.ingest.motions import FEWEST_SAMPLES, vibrations
+from storeywatch_models.evidence.shaking import (
+    AROUND_A_BURST,
+    BURST,
+    Sizes,
+    filled,
+    peak_acceleration,
+)
 from storeywatch_models.modal.bands import each_once
-from storeywatch_models.modal.excitation import ground_share
+from storeywatch_models.modal.excitation import SHARE_WHEN_QUIET, SHARE_WHEN_SHAKEN, ground_share
 from storeywatch_models.modal.forced import forced_modes, ringing_modes
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.subspace import ambient_modes
+from storeywatch_models.modal.tones import Band, without_machines
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.motion import ACCELERATION
 from storeywatch_models.signals.vibration import Vibration
 
 SHORTEST = 8.0
 """s of samples that can be assessed: the shortest window, less a few lost frames."""
-USABLE_BAND = 0.4
-"""Share of the sampling rate below which anti-alias filters leave a signal whole."""
-BURST = 5.0
-"""Response, as a multiple of the usual, that marks shaking. Steady vibration never reaches it."""
-_BLOCK = 2.0
-"""s over which the response's size is taken."""
-AROUND_A_BURST = 10.0
-"""s before and after, in which the response is still far from steady."""
 _SHORTEST_CALM = 60.0
 """s that are worth more without the shaking than with it."""
-_SHARE_WHEN_SHAKEN = 0.3
-"""Of the response, that a shaking ground must drive: several times what chance gives."""
-_SHARE_WHEN_QUIET = 0.8
-"""The same for a quiet ground. With less, the modes of the response alone tell more."""
+_CALM_AFTER = 30.0
+"""s after an earthquake that can show whether its softening has passed."""
 _LONGEST_DRIVEN = 120.0
 """s that are fitted to the ground's motion: the strong part of any earthquake."""
 _SHORTEST_DRIVEN = 4.0
@@ -67,11 +65,19 @@ class Observation:
     _modes: dict[tuple[float, float], list[Mode]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, structure: Structure, record: Record) -> Self | None:
-        """From a record in SI; None if nothing above the ground moves."""
+    def of(cls, structure: Structure, record: Record, machines: Sequence[Band] = ()) -> Self | None:
+        """From a record in SI, less the tones of those `machines`; None if no floor moves."""
         still = {name for name, series in record.channels.items() if not np.ptp(series.values)}
         channels, spans = vibrations(horizontal_channels(structure), record.without(still))
-        return cls(channels, tuple(spans), structure.monitor.trigger) if spans else None
+        whole = cls(channels, tuple(spans), structure.monitor.trigger)
+        return whole.without_machines(machines) if spans else None
+
+    def without_machines(self, machines: Sequence[Band]) -> Self:
+        spans = [
+            (start, replace(span, samples=without_machines(span.samples, span.rate, machines)))
+            for start, span in self.spans
+        ]
+        return replace(self, spans=tuple(spans)) if machines else self
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -117,26 +123,27 @@ class Observation:
         rows = [row for row, channel in enumerate(self.channels) if channel.direction == direction]
         return max(rows, key=lambda row: self.channels[row].level or 0)
 
-    def _roof(self, span: Vibration) -> FloatArray:
+    def roof(self, span: Vibration) -> FloatArray:
         """(direction, time): the highest channel of each, less its mean."""
         roof = span.samples[[self._top(d) for d in sway_directions(self.channels)]]
         return np.asarray(roof - roof.mean(axis=1, keepdims=True))
 
-    def sizes(self) -> tuple[FloatArray, FloatArray]:
-        """The end time of each short block, and the roof's standard deviation in it."""
-        ends, sizes = [], []
-        for start, span in self.spans:
-            roof = self._roof(span)
-            length = min(max(round(_BLOCK * span.rate), 2), roof.shape[1])
-            blocks = roof[:, : roof.shape[1] // length * length].reshape(len(roof), -1, length)
-            ends.append(start + np.arange(1, blocks.shape[1] + 1) * length / span.rate)
-            sizes.append(np.sqrt(blocks.var(axis=2).sum(axis=0)))
-        return np.concatenate(ends), np.concatenate(sizes)
+    def _bursts(self, usual: float) -> FloatArray:
+        """The times of shaking. `usual` is the quantile of the response's size that is steady."""
+        sizes = Sizes.joined(
+            [Sizes.of(self.roof(span), start, span.rate) for start, span in self.spans]
+        )
+        return sizes.bursts(float(np.quantile(sizes.values, usual)))
+
+    def after_shaking(self) -> Self | None:
+        """The calm that follows the last burst; None if there is no burst, or too little calm."""
+        bursts = self._bursts(0.1)
+        calm = self.between(bursts[-1], self.end) if len(bursts) else None
+        return calm if calm and calm.duration >= _CALM_AFTER else None
 
     def calm(self) -> Self:
         """Without its bursts, which would outweigh the rest; itself if little else is left."""
-        ends, sizes = self.sizes()
-        bursts = ends[sizes > BURST * np.quantile(sizes, 0.5)]
+        bursts = self._bursts(0.5)
         if not len(bursts):
             return self
         resumed = [self.start, *(bursts + AROUND_A_BURST)]
@@ -149,13 +156,13 @@ class Observation:
     def strongest(self) -> Span | None:
         """The part that holds most of the motion, if any is long enough to fit."""
         parts = [self._strongest(*one) for one in self.spans if one[1].duration >= _SHORTEST_DRIVEN]
-        return max(parts, key=lambda one: np.sum(self._roof(one[1]) ** 2), default=None)
+        return max(parts, key=lambda one: np.sum(self.roof(one[1]) ** 2), default=None)
 
     def _strongest(self, start: float, span: Vibration) -> Span:
         length = round(_LONGEST_DRIVEN * span.rate)
         if span.samples.shape[1] <= length:
             return start, span
-        energy = np.cumsum(np.sum(self._roof(span) ** 2, axis=0))
+        energy = np.cumsum(np.sum(self.roof(span) ** 2, axis=0))
         held = energy[length:] - energy[:-length]
         # Many places hold all of a short earthquake: take one that leaves it clear of both ends.
         best = np.flatnonzero(held >= 0.999 * held.max())
@@ -170,7 +177,7 @@ class Observation:
 
     @cached_property
     def _shaken(self) -> bool:
-        return self._ground is not None and _peak_acceleration(self._ground) >= self.trigger
+        return self._ground is not None and peak_acceleration(self._ground) >= self.trigger
 
     @cached_property
     def moved_by_ground(self) -> list[Direction]:
@@ -180,7 +187,7 @@ class Observation:
         span = self.strongest[1]
         grounds = {c.direction: row for row, c in enumerate(self.channels) if not c.level}
         ground = span.samples[list(grounds.values())]
-        least = _SHARE_WHEN_SHAKEN if self._shaken else _SHARE_WHEN_QUIET
+        least = SHARE_WHEN_SHAKEN if self._shaken else SHARE_WHEN_QUIET
         return [
             direction
             for direction in sway_directions(self.channels)
@@ -194,7 +201,7 @@ class Observation:
         earthquake or its coda. Steady tremor comes with wind, and counts as ambient."""
         if self._ground is None:
             return []
-        steady = self.duration >= _SHORTEST_STEADY and _filled(self._ground) >= _FILLED[1]
+        steady = self.duration >= _SHORTEST_STEADY and filled(self._ground) >= _FILLED[1]
         ambient = not self._shaken and (steady or self.duration > _LONGEST_DRIVEN)
         return [] if ambient else self.moved_by_ground
 
@@ -203,9 +210,27 @@ class Observation:
         """Whether the measured ground motion drives most of the building's."""
         if not self.driven_directions or self.strongest is None:
             return False
-        power = np.sum(self._roof(self.strongest[1]) ** 2, axis=1)
+        power = np.sum(self.roof(self.strongest[1]) ** 2, axis=1)
         driven = np.isin(sway_directions(self.channels), self.driven_directions)
         return bool(power[driven].sum() > 10 * power[~driven].sum())
+
+    @cached_property
+    def ambient(self) -> bool:
+        """Whether the building vibrates steadily, so that its evidence adds up over time."""
+        return not (self.driven or self._rings_down or self._unmeasured_shaking)
+
+    @property
+    def motion(self) -> float:
+        """m/s², RMS, of the floor channel that moves most in the last span."""
+        span = self.spans[-1][1]
+        floors = np.flatnonzero(span.levels)
+        steps = (ACCELERATION - span.order).tolist()
+        return float(
+            max(
+                np.diff(span.samples[row], steps[row]).std() * span.rate ** steps[row]
+                for row in floors
+            )
+        )
 
     def modes(self, lowest: float, highest: float) -> list[Mode]:
         """From `lowest` to `highest` Hz, ascending."""
@@ -214,7 +239,6 @@ class Observation:
         return self._modes[lowest, highest]
 
     def _identify(self, lowest: float, highest: float) -> list[Mode]:
-        highest = min(highest, USABLE_BAND * self.rate)
         try:
             if self.driven and self.strongest:
                 return forced_modes(self.strongest[1], lowest, highest)
@@ -228,41 +252,23 @@ class Observation:
         widening = _BENT_BY_SHAKING**self._unmeasured_shaking
         return [replace(mode, error=mode.error * widening) for mode in modes]
 
-    @property
+    @cached_property
     def _rings_down(self) -> bool:
         if len(self.spans) > 1 or self.duration > _LONGEST_DRIVEN:
             return False
         early, late = (
-            np.sum(half**2) for half in np.array_split(self._roof(self.spans[0][1]), 2, 1)
+            np.sum(half**2) for half in np.array_split(self.roof(self.spans[0][1]), 2, 1)
         )
         return bool(early > BURST * late)
 
-    @property
+    @cached_property
     def _unmeasured_shaking(self) -> float:
         """From 0 to 1: how much it is like an earthquake whose ground motion is not known."""
-        if self.strongest is None or _peak_acceleration(span := self.strongest[1]) < self.trigger:
+        if self.strongest is None or peak_acceleration(span := self.strongest[1]) < self.trigger:
             return 0.0
-        return float(np.interp(_filled(span), _FILLED, (1, 0)))
+        return float(np.interp(filled(span), _FILLED, (1, 0)))
 
 
 def joined(observations: Sequence[Observation]) -> Observation:
     """One with the spans of all, which share their channels."""
     return replace(observations[0], spans=tuple(s for one in observations for s in one.spans))
-
-
-def _filled(span: Vibration) -> float:
-    """The share of the span that its energy fills."""
-    # Differences favour the higher modes. The first swells and fades in a steady wind too.
-    power = np.diff(span.samples, axis=1) ** 2
-    power = (power / (power.mean(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
-    blocks = np.add.reduceat(power, np.arange(0, len(power), round(_BLOCK * span.rate) or 1))
-    return float(blocks.mean() ** 2 / (np.mean(blocks**2) + np.finfo(float).tiny))
-
-
-def _peak_acceleration(span: Vibration) -> float:
-    """m/s², of the channel that reads most."""
-    steps = ACCELERATION - span.order
-    return max(
-        float(np.ptp(np.diff(samples, count)) * span.rate**count / 2)
-        for samples, count in zip(span.samples, steps.tolist(), strict=True)
-    )

@@ -5,19 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch.assessment.comparison import TOLERANCE, Allowance, conditions_of, runs_of
-from storeywatch.assessment.findings import CERTAIN
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import SWAY
+from storeywatch.assessment.layout import SWAY, isolators_of
 from storeywatch.assessment.review import NextSensor, SmallestLoss
 from storeywatch.domain.structure import Structure
+from storeywatch.verdict.findings import CERTAIN
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.losses import as_softening
-from storeywatch_models.building.modal_evidence import ModalEvidence
 from storeywatch_models.building.model import Sensors
 from storeywatch_models.diagnosis import resolution
-from storeywatch_models.diagnosis.causes import Causes
+from storeywatch_models.pnode.refit import Healthy
 
 _COLLAPSE = 0.9
 """No storey stands with a greater loss."""
@@ -60,21 +58,18 @@ def _mean(losses: Losses) -> float:
 
 
 def _losses(structure: Structure, model: HealthyModel, expectation: Expectation) -> Losses:
-    building = expectation.dynamics.building
-    conditions = conditions_of(structure, model, Allowance(0.0, 0.0), known_soil=model.measured)
-    causes = Causes(building, runs_of(building, model.located), conditions, model.located)
-    evidence = ModalEvidence(
-        expectation, expectation.modes, model.fixed_base, TOLERANCE, model.located
-    )
+    healthy = Healthy(expectation, model.measured, model.located, isolators_of(structure))
     least = as_softening(structure.monitor.threshold)
-    return resolution.smallest_losses(evidence, causes, CERTAIN / (1 - CERTAIN), least)
+    return resolution.smallest_losses(resolution.unchanged(healthy), CERTAIN / (1 - CERTAIN), least)
 
 
 def _places(expectation: Expectation) -> Iterator[tuple[int, int]]:
     """Directions and levels with no sensor: the middles and thirds of the longest runs."""
     building = expectation.dynamics.building
     for direction in building.geometry.directions:
-        runs = [run.storeys for run in runs_of(building, True) if run.direction == direction]
+        runs = [
+            run.storeys for run in Healthy(expectation).causes.runs if run.direction == direction
+        ]
         levels = [
             storeys[int(share * (len(storeys) - 1))]
             for storeys in sorted(runs, key=len, reverse=True)

@@ -1,25 +1,29 @@
 """Makes a baseline: from healthy records, or from the design alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.healthy import HealthyDirection, HealthyState, StoredPrior
+from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.layout import horizontal_channels, sketch_of, sway_directions
 from storeywatch.assessment.modelling import design_model, pieces_of
-from storeywatch.assessment.sensors import SensorReference, check_sensors
+from storeywatch.assessment.observation import CannotTellError
+from storeywatch.assessment.sensors import check_sensors
 from storeywatch.assessment.sensors.reference import learn_calibrations
-from storeywatch.commissioning.learning import design_prior, learn_healthy, without
+from storeywatch.assessment.sensors.waveform import too_coarse
+from storeywatch.commissioning.learning import learn_healthy, without
 from storeywatch.commissioning.reviewing import review, spectrum_of
 from storeywatch.commissioning.summary import BaselineSummary, summarise
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.progress import Progress, portion, unreported
-from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.record import Record, scaled, to_si
 from storeywatch.domain.results import SensorFault
-from storeywatch.domain.structure import Structure
+from storeywatch.domain.structure import Direction, Structure
 from storeywatch.prediction.first_earthquake import BuildingModel
 from storeywatch.prediction.predictors import Predictor, fit_predictors
 
 __all__ = ["BaselineSummary", "commission", "design_baseline", "summarise", "without_mode"]
+
+_NO_MODE = "no mode stands out of the noise; record for longer, or while the building moves more"
 
 
 def commission(
@@ -27,13 +31,27 @@ def commission(
 ) -> Baseline:
     """Learns the healthy state from records as sent. BadInputError if they teach nothing."""
     progress("Checking the sensors", 0.0)
-    records, faults = _screened(structure, records)
+    in_si, faults = _screened(structure, records)
+    # The CSNNs run on a stream whose sensors' responses are not corrected.
+    uncorrected = [
+        scaled(structure, sent).without(sent.channels.keys() - kept.channels.keys())
+        for sent, kept in zip(records, in_si, strict=True)
+    ]
+    records = in_si
     progress("Identifying the building", 0.1)
     pieces = pieces_of(structure, records)
-    healthy = learn_healthy(structure, pieces)
-    predictors, notes = learn_predictors(structure, records, healthy, portion(progress, 0.35, 0.97))
-    if not healthy.model and not predictors:
-        causes = [f"in {direction}, {reason}" for direction, reason in healthy.unlearnt.items()]
+    model, failure = None, _NO_MODE
+    try:
+        model = learn_healthy(structure, pieces)
+    except CannotTellError as error:
+        coarse = (too_coarse(structure, record) for record in records)
+        failure = next(filter(None, coarse), str(error))
+    unlearnt = _unlearnt(structure, model, failure)
+    predictors, notes = learn_predictors(
+        structure, uncorrected, model, portion(progress, 0.35, 0.97)
+    )
+    if not model and not predictors:
+        causes = [f"in {direction}, {reason}" for direction, reason in unlearnt.items()]
         causes += [f"channel {fault.channel!r} is faulty ({fault.kind})" for fault in faults]
         raise BadInputError(
             "nothing could be learnt from the records: "
@@ -41,12 +59,13 @@ def commission(
         )
     baseline = Baseline(
         structure=structure,
-        healthy=healthy,
+        model=model,
+        unlearnt=unlearnt,
         predictors=predictors,
-        sensors=SensorReference(calibrations=learn_calibrations(pieces, healthy.model)),
-        review=review(structure, healthy, faults, spectrum_of(pieces, healthy)),
+        calibrations=learn_calibrations(pieces, model),
+        review=review(structure, model, unlearnt, faults, spectrum_of(pieces, model)),
         sensor_faults=tuple(faults),
-        notes=(*_notes(structure, healthy), *notes),
+        notes=(*_notes(structure, model, unlearnt), *notes),
     )
     progress("Done", 1.0)
     return baseline
@@ -57,26 +76,20 @@ def design_baseline(structure: Structure, *, csnns: bool = True) -> Baseline:
 
     Training the `csnns` takes nearly all of the time, and no assessment needs them.
     """
-    directions, unlearnt = {}, {}
-    for direction in sway_directions(horizontal_channels(structure)):
-        if prior := design_prior(structure, direction):
-            directions[direction] = HealthyDirection(
-                source="design", prior=StoredPrior(**vars(prior))
-            )
-        else:
-            unlearnt[direction] = "the structure gives no stiffness in this direction"
-    if not directions:
+    if not (model := design_model(structure)):
         raise BadInputError(
             "the structure cannot stand in for a baseline: give every storey a mass, and a "
             "stiffness in a direction that has sensors, or commission it on healthy records"
         )
-    healthy = HealthyState(directions=directions, unlearnt=unlearnt, model=design_model(structure))
-    predictors, notes = learn_predictors(structure, [], healthy) if csnns else ((), [])
+    unlearnt = _unlearnt(structure, model, "the structure gives no stiffness in this direction")
+    predictors, notes = learn_predictors(structure, [], model) if csnns else ((), [])
+    notes = [*_notes(structure, model, unlearnt), *notes]
     return Baseline(
         structure=structure,
-        healthy=healthy,
+        model=model,
+        unlearnt=unlearnt,
         predictors=predictors,
-        notes=(*_notes(structure, healthy), *notes),
+        notes=tuple(notes),
     )
 
 
@@ -86,13 +99,15 @@ def without_mode(baseline: Baseline, number: int) -> Baseline:
     if model is None or not 1 <= number <= len(model.modes):
         raise BadInputError(f"the baseline has no mode {number}")
     structure, dropped = baseline.structure, model.modes[number - 1]
-    healthy = without(structure, baseline.healthy, model, number - 1)
+    model = without(structure, model, number - 1)
+    unlearnt = _unlearnt(structure, model, "its modes were dropped") | baseline.unlearnt
+    faults, spectrum = baseline.sensor_faults, baseline.review.spectrum
     return Baseline(
         **{
             **baseline.fields(),
-            "version": 2,
-            "healthy": healthy,
-            "review": review(structure, healthy, baseline.sensor_faults, baseline.review.spectrum),
+            "model": model,
+            "unlearnt": unlearnt,
+            "review": review(structure, model, unlearnt, faults, spectrum),
             "notes": (*baseline.notes, f"The mode at {dropped.frequency:.3g} Hz was dropped."),
         }
     )
@@ -101,16 +116,15 @@ def without_mode(baseline: Baseline, number: int) -> Baseline:
 def learn_predictors(
     structure: Structure,
     records: Sequence[Record],
-    healthy: HealthyState,
+    model: HealthyModel | None,
     progress: Progress = unreported,
 ) -> tuple[tuple[Predictor, ...], list[str]]:
     """The CSNNs and notes on them, with the building model if that fits the measured modes."""
-    model = None
-    if healthy.model and healthy.model.located:
-        channels = [structure.channel(name) for name in healthy.model.channels]
-        sketch = sketch_of(structure, channels)
-        model = BuildingModel(channels, sketch, healthy.model.expectation(structure))
-    return fit_predictors(structure, records, healthy.priors, progress, model)
+    if not (model and model.located):
+        return fit_predictors(structure, records, {}, progress)
+    channels = [structure.channel(name) for name in model.channels]
+    building = BuildingModel(channels, sketch_of(structure, channels), model.expectation(structure))
+    return fit_predictors(structure, records, model.priors(structure), progress, building)
 
 
 def _screened(
@@ -129,16 +143,25 @@ def _screened(
     return screened, list(faults.values())
 
 
-def _notes(structure: Structure, healthy: HealthyState) -> list[str]:
+def _unlearnt(
+    structure: Structure, model: HealthyModel | None, reason: str
+) -> dict[Direction, str]:
+    sensed = sway_directions(horizontal_channels(structure))
+    return {d: reason for d in sensed if not (model and d in model.directions)}
+
+
+def _notes(
+    structure: Structure, model: HealthyModel | None, unlearnt: Mapping[Direction, str]
+) -> list[str]:
     notes = [
         f"No physical prior in {direction}, so no PNODE there: {reason}."
-        for direction, reason in healthy.unlearnt.items()
+        for direction, reason in unlearnt.items()
     ]
-    if healthy.model and len(structure.motion_channels) < len(structure.channels):
+    if model and structure.thermometers:
         notes += [
             f"No effect of temperature was learnt in {direction}: that takes healthy records in "
             "both warm and cold weather."
-            for direction in healthy.model.directions
-            if direction not in healthy.model.temperature
+            for direction in model.directions
+            if direction not in model.temperature
         ]
     return notes

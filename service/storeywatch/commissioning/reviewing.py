@@ -1,20 +1,21 @@
 """Reviews a baseline for the engineer who decides whether to activate it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import signal
 
-from storeywatch.assessment.healthy import HealthyState
+from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.layout import isolators_of
-from storeywatch.assessment.modelling import Piece, band_of
-from storeywatch.assessment.observation import USABLE_BAND
+from storeywatch.assessment.modelling import Piece
 from storeywatch.assessment.review import PowerSpectrum, Review
 from storeywatch.commissioning.advice import advise
 from storeywatch.domain.results import SensorFault
-from storeywatch.domain.structure import Structure
+from storeywatch.domain.structure import Direction, Structure
 from storeywatch_models.building.fundamentals import PERIOD_A_STOREY
 from storeywatch_models.building.losses import as_index
+from storeywatch_models.modal.bands import USABLE_BAND
+from storeywatch_models.pnode.refit import band_of
 from storeywatch_models.signals.motion import ACCELERATION
 
 _PLAUSIBLE = 3.0
@@ -29,25 +30,27 @@ _CYCLES_A_SEGMENT = 40
 
 def review(
     structure: Structure,
-    healthy: HealthyState,
+    model: HealthyModel | None,
+    unlearnt: Mapping[Direction, str],
     faults: Sequence[SensorFault],
     spectrum: PowerSpectrum | None,
 ) -> Review:
-    losses, sensor = advise(structure, healthy.model) if healthy.model else ([], None)
-    warnings = list(_warnings(structure, healthy, faults))
+    losses, sensor = advise(structure, model) if model else ([], None)
+    warnings = list(_warnings(structure, model, unlearnt, faults))
     return Review(warnings=warnings, spectrum=spectrum, smallest_losses=losses, next_sensor=sensor)
 
 
 def _warnings(
-    structure: Structure, healthy: HealthyState, faults: Sequence[SensorFault]
+    structure: Structure,
+    model: HealthyModel | None,
+    unlearnt: Mapping[Direction, str],
+    faults: Sequence[SensorFault],
 ) -> Iterator[str]:
     if faults:
         named = ", ".join(f"{fault.channel!r} ({fault.kind})" for fault in faults)
         yield f"Faulty channels were left out: {named}. Mend them and commission again."
-    model = healthy.model
-    for direction, reason in healthy.unlearnt.items():
-        if model is None or direction not in model.directions:
-            yield f"Nothing will be assessed in {direction}: {reason}."
+    for direction, reason in unlearnt.items():
+        yield f"Nothing will be assessed in {direction}: {reason}."
     if model is None or not model.measured:
         return
     first, rule = model.modes[0].frequency, 1 / (PERIOD_A_STOREY * len(structure.storeys))
@@ -61,10 +64,9 @@ def _warnings(
             "No storey model has the measured mode shapes, so this baseline can say whether the "
             "building changed, but not where. Check each channel's level, direction, sign and unit."
         )
-    shares = [one.explained for one in healthy.directions.values() if one.explained is not None]
-    if shares and min(shares) < _LITTLE:
+    if model.explained is not None and model.explained < _LITTLE:
         yield (
-            f"The modes hold only {min(shares):.0%} of the measured motion. The rest is noise, "
+            f"The modes hold only {model.explained:.0%} of the measured motion. The rest is noise, "
             "machinery or faulty channels, so small changes will not show."
         )
     if as_index(2 * model.wander) > structure.monitor.environmental_band:
@@ -74,14 +76,14 @@ def _warnings(
         )
 
 
-def spectrum_of(pieces: Sequence[Piece], healthy: HealthyState) -> PowerSpectrum | None:
+def spectrum_of(pieces: Sequence[Piece], model: HealthyModel | None) -> PowerSpectrum | None:
     """Of the longest span, around the healthy modes."""
-    if not pieces or healthy.model is None:
+    if not pieces or model is None:
         return None
     spans = [span for piece in pieces for _, span in piece.observation.calm().spans]
     span = max(spans, key=lambda one: one.duration)
     span = span.select(np.flatnonzero(span.levels))
-    modes = [mode.frequency for mode in healthy.model.modes]
+    modes = [mode.frequency for mode in model.modes]
     length = min(round(_CYCLES_A_SEGMENT * span.rate / modes[0]), span.samples.shape[1])
     lines, power = signal.welch(span.samples, span.rate, nperseg=length)
     density = np.mean(

@@ -1,19 +1,22 @@
 """What a baseline knows, for the engineer who decides whether to trust it."""
 
+from typing import Literal
+
 import numpy as np
 
 from storeywatch.assessment.agreement import describe
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.comparison import runs_of
-from storeywatch.assessment.findings import INTERVAL
-from storeywatch.assessment.healthy import Source
 from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.review import Review
 from storeywatch.domain.results import MeasuredMode, Result, SensorFault
 from storeywatch.domain.structure import Direction
+from storeywatch.verdict.findings import INTERVAL
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.fundamentals import motion_shares
+from storeywatch_models.diagnosis.resolution import own_errors
+
+Source = Literal["design", "measured_input", "output_only"]
 
 
 class DirectionSummary(Result):
@@ -23,7 +26,7 @@ class DirectionSummary(Result):
     damping: list[float]
     """Ratio of critical, one for each frequency."""
     explained: float | None
-    """The quality of fit: the share of the healthy response that the prior explains."""
+    """The quality of fit: the share of the healthy response that lies in the modes."""
     resolvable: list[list[int]]
     """The runs of storeys that the sensors can tell apart."""
     index_error: list[float]
@@ -69,25 +72,21 @@ def summarise(baseline: Baseline) -> BaselineSummary:
 def _summary(
     baseline: Baseline, model: HealthyModel, expectation: Expectation, direction: Direction
 ) -> DirectionSummary:
-    number, healthy = SWAY.index(direction), baseline.healthy.directions.get(direction)
+    number = SWAY.index(direction)
     rows = np.flatnonzero(expectation.directions == number).tolist()
     modes = [expectation.modes[row] for row in rows]
-    building = expectation.dynamics.building
-    runs = [
-        list(run.storeys) for run in runs_of(building, model.located) if run.direction == number
-    ]
-    errors = [2 * modes[0].error if modes else 0.0] * len(runs)
-    if healthy:
-        springs = [np.isin(healthy.prior.levels, storeys) for storeys in runs]
-        means = [abs(healthy.prior.index_covariance[np.ix_(own, own)].mean()) for own in springs]
-        errors = np.hypot(errors, np.sqrt(means)).tolist()
+    channels = [baseline.structure.channel(name) for name in model.channels]
+    healthy = model.healthy(baseline.structure, channels)
+    runs = [run for run in healthy.causes.runs if run.direction == number]
+    errors = own_errors(healthy)
+    source: Source = "measured_input" if model.fixed_base else "output_only"
     effect = model.temperature.get(direction)
     return DirectionSummary(
-        source=healthy.source if healthy else "measured_input",
+        source=source if model.measured else "design",
         frequencies=[mode.frequency for mode in modes],
         damping=[mode.damping for mode in modes],
-        explained=healthy.explained if healthy else None,
-        resolvable=runs,
-        index_error=[INTERVAL * error for error in errors],
+        explained=model.explained,
+        resolvable=[list(run.storeys) for run in runs],
+        index_error=[INTERVAL * errors[run] for run in runs],
         temperature_slope=float(effect.slope.mean()) if effect else None,
     )

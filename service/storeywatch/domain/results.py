@@ -1,8 +1,8 @@
 """What the monitor finds, as it appears in JSON. Values are in SI and times in Unix seconds."""
 
-from typing import Any, Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from storeywatch.domain.structure import Direction
 
@@ -14,6 +14,7 @@ QUIET: tuple[Finding, ...] = ("partly_checked", "no_change_seen")
 """The verdicts that raise no alert."""
 Side = Literal["low", "high"]
 Estimator = Literal["modal", "pnode_linear", "pnode_neural"]
+ExplanationKind = Literal["weather", "storey", "floor", "hinge", "foundation", "sensor"]
 ModeDirection = Literal["x", "y", "torsion", "mixed"]
 
 
@@ -56,14 +57,6 @@ class StoreyIndex(Result):
     """Damping gained, as a share of the healthy damping."""
     curve: RestoringCurve | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_finding(cls, fields: Any) -> Any:
-        """Results stored before there were findings say only whether a loss was proven."""
-        if isinstance(fields, dict) and fields.get("damaged") and "finding" not in fields:
-            return {**fields, "finding": "changed"}
-        return fields
-
 
 class StoreyState(Result):
     """One storey in one direction, whatever the sensors."""
@@ -97,9 +90,9 @@ class MeasuredMode(Result):
 
 
 class Explanation(Result):
-    """A cause that the evidence does not rule out."""
+    """An account of the whole building that the evidence does not rule out."""
 
-    kind: Literal["weather", "storey", "floor", "hinge", "foundation", "sensor"]
+    kind: ExplanationKind
     detail: str
     """In a sentence for the engineer."""
     probability: float
@@ -135,13 +128,6 @@ class Assessment(Result):
     sensor_faults: list[SensorFault] = []
     notes: list[str] = []
     """What limits this result, such as a direction that could not be assessed."""
-
-    @model_validator(mode="after")
-    def _with_verdict(self) -> Self:
-        """Results stored before there were verdicts say only whether a loss was proven."""
-        if "verdict" not in self.model_fields_set and any(one.damaged for one in self.indices):
-            object.__setattr__(self, "verdict", "changed")
-        return self
 
 
 def storey_label(storeys: list[int]) -> str:

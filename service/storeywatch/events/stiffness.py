@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.findings import RULED_OUT
 from storeywatch.assessment.layout import isolators_of
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import Assessment, Finding, StoreyIndex
 from storeywatch.domain.structure import Structure
 from storeywatch.events.shaking import Shaking
+from storeywatch.verdict.findings import RULED_OUT
 
 _SHORTEST = 10.0
 """s: the shortest span that can be assessed."""

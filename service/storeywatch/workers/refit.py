@@ -43,7 +43,6 @@ from storeywatch.workers.loop import heartbeat, holding, keep_running
 from storeywatch.workers.networks import NetworkWorker
 from storeywatch.workers.records import RecordWorker
 from storeywatch_models.compilation.kernels import compile_all
-from storeywatch_models.pnode import kernel  # noqa: F401 (declares what `compile_all` compiles)
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Sensor health: names the channels whose readings the building's motion cannot explain."""
 
 from storeywatch.assessment.sensors.check import check_sensors, check_waveforms
-from storeywatch.assessment.sensors.reference import SensorReference, learn_reference
+from storeywatch.assessment.sensors.reference import SensorReference
 
-__all__ = ["SensorReference", "check_sensors", "check_waveforms", "learn_reference"]
+__all__ = ["SensorReference", "check_sensors", "check_waveforms"]

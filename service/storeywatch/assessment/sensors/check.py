@@ -1,15 +1,15 @@
 """Checks each channel's own samples, and then the channels against one another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
+from storeywatch.assessment.lookback import Past
 from storeywatch.assessment.observation import Observation
 from storeywatch.assessment.sensors import waveform
 from storeywatch.assessment.sensors.calibration import carried_by_ground
 from storeywatch.assessment.sensors.examination import Examination
-from storeywatch.assessment.sensors.onset import odd_parts
 from storeywatch.assessment.sensors.reference import SensorReference
 from storeywatch.assessment.sensors.spectra import by_axis
 from storeywatch.assessment.sensors.yielding import is_earthquake
@@ -18,7 +18,7 @@ from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 
 _LONGEST = 660.0
-"""s. Longer records are judged piece by piece, so that a fault in one is not averaged away."""
+"""s. With no baseline, longer records are judged piece by piece, so that a fault in one is not averaged away."""
 _MOST_PIECES = 12
 """Of a long record, spread over it."""
 
@@ -38,31 +38,32 @@ def check_sensors(
 
 
 def check_waveforms(structure: Structure, record: Record) -> list[SensorFault]:
-    """Those of the faults that a channel's own samples show: silent, flat or clipped."""
+    """Those of the faults that a channel's own samples show: silent, implausible, flat or clipped."""
     found = (_own_fault(channel, structure, record) for channel in structure.motion_channels)
     return [fault for fault in found if fault]
 
 
 def screen(
-    structure: Structure, record: Record, reference: SensorReference | None, context: Record
+    structure: Structure,
+    record: Record,
+    reference: SensorReference | None,
+    context: Record,
+    past: Past | None = None,
 ) -> Screening:
     """As `check_sensors`, keeping the work done. `context` is the record with its surroundings."""
     faults = {fault.channel: fault for fault in check_waveforms(structure, record)}
     coarse = {name for name, series in record.channels.items() if waveform.is_coarse(series)}
-    reference, last = reference or SensorReference(), None
-    whole = Observation.of(structure, record.without({*faults, *coarse}))
-    for piece in _pieces(whole) if whole else ():
+    reference, comparison = reference or SensorReference(), None
+    model = reference.model
+    whole = Observation.of(
+        structure, record.without({*faults, *coarse}), model.machines if model else ()
+    )
+    for piece in ([whole] if model else _pieces(whole)) if whole else ():
         if rest := piece.without(faults):
-            found, last = _examine(Examination(structure, reference, rest, context))
+            found, comparison = _examine(Examination(structure, reference, rest, context, past))
             faults |= {fault.channel: fault for fault in found}
     ordered = [faults[c.name] for c in structure.motion_channels if c.name in faults]
-    sound = whole.without(faults) if whole else None
-    if sound is None:
-        return Screening(ordered, None)
-    seen = last and (last.observation.names, last.observation.duration)
-    if last is None or seen != (sound.names, sound.duration):
-        last = Examination(structure, reference, sound, context)
-    return Screening(ordered, last.comparison)
+    return Screening(ordered, comparison)
 
 
 def _pieces(whole: Observation) -> list[Observation]:
@@ -80,25 +81,18 @@ def _pieces(whole: Observation) -> list[Observation]:
     return [piece for piece in pieces[:: -(-len(pieces) // _MOST_PIECES)] if piece]
 
 
-def _examine(whole: Examination) -> tuple[list[SensorFault], Examination | None]:
-    """Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault."""
+def _examine(whole: Examination) -> tuple[list[SensorFault], Comparison | None]:
+    """The faults, and the comparison of the channels that are left."""
     faults, last = whole.run()
-    if all(fault.kind in ("gain", "noise") for fault in faults):
-        odd = odd_parts(whole.observation, list(whole.firsts.values()))
-        parts = [replace(whole, observation=part) for part in odd]
-        yielding = any(one.yielding for one in (whole, *parts))
-        for part in parts:
-            examination = replace(part, within_yielding=yielding)
-            if examination.shows_first_modes_of(whole) and (found := examination.run()[0]):
-                named = {fault.channel for fault in found}
-                return (found, None) if named >= {f.channel for f in faults} else (faults, last)
-    return faults, last
+    return faults, last.comparison if last else None
 
 
 def _own_fault(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:
     if fault := waveform.silence(channel, structure, record):
         return fault
     series = record.channels[channel.name]
+    if fault := waveform.misscaling(channel, series):
+        return fault
     for spell in waveform.flat_spells(series):
         if channel.level:
             moved = waveform.should_have_moved(channel, spell, structure, record)

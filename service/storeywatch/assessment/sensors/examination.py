@@ -8,7 +8,8 @@ import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.layout import sketch_of
-from storeywatch.assessment.modelling import band_of, unknown_band
+from storeywatch.assessment.lookback import Past
+from storeywatch.assessment.modelling import band_for
 from storeywatch.assessment.observation import CannotTellError, Observation
 from storeywatch.assessment.sensors import lags, noise, shapes
 from storeywatch.assessment.sensors.calibration import (
@@ -41,21 +42,23 @@ class Examination:
     observation: Observation
     record: Record
     """In SI, for its thermometers."""
-    within_yielding: bool = False
-    """Whether it is a part of a span in which the building may have been yielding."""
+    past: Past | None = None
 
     @cached_property
     def comparison(self) -> Comparison | None:
         model = self.reference.model
-        return Comparison(self.structure, model, self.observation, self.record) if model else None
+        return model and Comparison(self.structure, model, self.observation, self.record, self.past)
+
+    @cached_property
+    def _recent(self) -> Observation:
+        """Sound and faulty stretches together would read as a wrong gain, whatever the fault."""
+        return self.comparison.recent if self.comparison else self.observation
 
     @cached_property
     def _modes(self) -> list[Mode]:
-        model = self.reference.model
-        band = (
-            band_of([m.frequency for m in model.modes]) if model else unknown_band(self.structure)
-        )
-        return self.observation.modes(*band)
+        if self.comparison:
+            return self.comparison.observed_modes
+        return self.observation.modes(*band_for(self.structure))
 
     @cached_property
     def firsts(self) -> dict[int, float]:
@@ -71,11 +74,6 @@ class Examination:
     @property
     def _channels(self) -> tuple[Channel, ...]:
         return self.observation.channels
-
-    def shows_first_modes_of(self, whole: "Examination") -> bool:
-        """A part that is too short for them would take a higher mode for the first."""
-        firsts = self.firsts.items()
-        return all(own < _SECOND_MODE[0] * whole.firsts.get(d, own) for d, own in firsts)
 
     @cached_property
     def _misses_first_mode(self) -> bool:
@@ -101,13 +99,13 @@ class Examination:
 
     @cached_property
     def _axes(self) -> list[Spectra]:
-        return [one for one in by_axis(self.observation) if one.rows(floors=True)]
+        return [one for one in by_axis(self._recent) if one.rows(floors=True)]
 
     @cached_property
     def _carried(self) -> list[Carried | None]:
         return [
             carried_by_ground(spectra, self._first(spectra))
-            if is_shaken(spectra, self.observation)
+            if is_shaken(spectra, self._recent)
             else None
             for spectra in self._axes
         ]
@@ -116,7 +114,7 @@ class Examination:
     def yielding(self) -> bool:
         trigger = self.structure.monitor.trigger
         pairs = zip(self._axes, self._carried, strict=True)
-        return self.within_yielding or any(may_be_yielding(*one, trigger) for one in pairs)
+        return any(may_be_yielding(*one, trigger) for one in pairs)
 
     def run(self) -> tuple[list[SensorFault], "Examination | None"]:
         """The faults, and the examination of the channels that are left.
@@ -133,6 +131,8 @@ class Examination:
     def _unrelated(self) -> list[SensorFault]:
         """Channels that show noise, or the motion of another time."""
         trigger, faults = self.structure.monitor.trigger, []
+        if self.comparison and self.observation.ambient and shapes.all_as_expected(self.comparison):
+            return []
         for spectra, carried in zip(self._axes, self._carried, strict=True):
             first = self._first(spectra)
             found = lags.displaced(spectra, first) if first else []
@@ -142,9 +142,7 @@ class Examination:
                 or noise.ground_sits_out(spectra)
             )
             doubted = (
-                not (found or carried)
-                and 0 in spectra.levels
-                and is_shaken(spectra, self.observation)
+                not (found or carried) and 0 in spectra.levels and is_shaken(spectra, self._recent)
             )
             if doubted and (floors := carried_by_ground(spectra.floors(), first)):
                 found = lags.displaced_ground(spectra, floors.fit.edge, self.yielding)

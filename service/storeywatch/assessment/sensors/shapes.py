@@ -5,18 +5,18 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.findings import CERTAIN
 from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.modelling import model_of
+from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.sensors.spectra import Spectra
 from storeywatch.assessment.sensors.wording import either, gain_fault, swap_faults, with_caveat
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch.verdict.findings import CERTAIN
 from storeywatch_models.building.fundamentals import find_fundamentals
-from storeywatch_models.building.modal_evidence import ModalEvidence
 from storeywatch_models.diagnosis.diagnose import Diagnosis
 from storeywatch_models.diagnosis.miswiring import Miswiring, proposals
-from storeywatch_models.diagnosis.search import Hypothesis
+from storeywatch_models.diagnosis.starts import is_plain
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.pairing import odds, pair, prominence
 from storeywatch_models.signals.arrays import FloatArray, IntArray
@@ -55,14 +55,14 @@ def faults_against_baseline(
     faults = []
 
     def log_odds(fault: Miswiring) -> float:
-        return comparison.explain(fault.undone(modes)).log_probability
+        return comparison.refit(fault.undone(modes)).diagnosis.best.log_probability
 
-    if not _is_plain(diagnosis.hypothesis):
+    if not all_as_expected(comparison):
         expected, measured = _by_frequency(comparison)
         levels = comparison.expectation.dynamics.building.sensors.levels
         tried = proposals(measured, expected, levels, _GROSS_GAIN) if measured else []
         tried = [one for one in tried if all(channels[row].name not in right for row in one.gains)]
-        faults = _likeliest(channels, tried, log_odds, diagnosis.hypothesis.log_probability)
+        faults = _likeliest(channels, tried, log_odds, diagnosis.best.log_probability)
     return faults if faults or yielding else _wrong_gains(diagnosis, channels, right)
 
 
@@ -106,20 +106,21 @@ def _profile(mode: Mode, levels: IntArray) -> FloatArray:
     return np.asarray(profiles[misfits.sum(axis=1).argmin()])
 
 
-def _is_plain(hypothesis: Hypothesis) -> bool:
-    """Whether everyday causes account for the first modes and their shapes."""
-    posterior, evidence = hypothesis.posterior, hypothesis.posterior.evidence
-    assert isinstance(evidence, ModalEvidence)
-    paired = set(evidence.expectation.fundamentals.values()) <= dict(evidence.pairs).keys()
-    fits = posterior.cost < 2 * evidence.blocks.sum() + 10
-    return paired and bool(fits) and evidence.with_shapes and not hypothesis.chosen
+def all_as_expected(comparison: Comparison) -> bool:
+    """Whether every channel moves in the modes as everyday causes would have it."""
+    try:
+        best = comparison.diagnosis.best
+    except CannotTellError:
+        return False
+    commissioned = len(comparison.rows) == len(comparison.observation.channels)
+    return commissioned and comparison.model.located and is_plain(best)
 
 
 def _by_frequency(comparison: Comparison) -> tuple[FloatArray, list[Mode]]:
     """The expected shapes and their measured modes, paired with little regard to the shapes."""
     expected, modes = comparison.expectation, comparison.modes
     predicted = expected.after(
-        comparison.diagnosis.hypothesis.posterior.change, comparison.observation.driven
+        comparison.diagnosis.best.posterior.change, comparison.observation.driven
     )
     shifts = np.exp(np.linspace(-0.2, 0.2, 41))[:, None]
     found = []
@@ -157,24 +158,28 @@ def _likeliest(
 def _wrong_gains(
     diagnosis: Diagnosis, channels: Sequence[Channel], right: Collection[str]
 ) -> list[SensorFault]:
-    faults = []
-    for rivals in diagnosis.rivals:
-        sensors = [r for r in rivals if r.cause and r.cause.kind == "sensor"]
-        probability = sum(rival.probability for rival in sensors)
-        needless = sum(rival.probability for rival in rivals if rival.cause is None)
-        found = either(
-            [
-                gain_fault(name, float(np.exp(rival.value)), _EVIDENCE)
-                for rival in sensors
-                if rival.cause
-                and (name := channels[rival.cause.channel].name) not in right
-                and abs(rival.value) > np.log(_LEAST_GAIN)
-                and rival.probability > probability / 4
-            ]
-        )
-        if probability > 0.5 and needless < 1 - CERTAIN:
-            faults += found if probability > _FIRM else [with_caveat(f, _AMBIGUOUS) for f in found]
-    return faults
+    """Those that the accounts of the building call for, beside every damage that could stand in."""
+    rare, chances, gains = diagnosis.causes.rare, np.zeros(len(channels)), {}
+    suspected = everyday = 0.0
+    for account, chance in zip(diagnosis.accounts, diagnosis.probabilities, strict=True):
+        own = {
+            rare[at].channel: value
+            for at, value in account.causes.items()
+            if rare[at].kind == "sensor"
+        }
+        own = {row: value for row, value in own.items() if abs(value) > np.log(_LEAST_GAIN)}
+        chances[list(own)] += chance
+        gains = own | gains
+        suspected += chance * bool(own)
+        everyday += chance * (not account.causes)
+    if suspected < 0.5 or everyday > 1 - CERTAIN:
+        return []
+    rows = [
+        row for row in gains if chances[row] > suspected / 4 and channels[row].name not in right
+    ]
+    faults = [gain_fault(channels[row].name, float(np.exp(gains[row])), _EVIDENCE) for row in rows]
+    faults = either(faults) if chances[rows].sum() < 1.5 * suspected else faults
+    return faults if suspected > _FIRM else [with_caveat(fault, _AMBIGUOUS) for fault in faults]
 
 
 def as_misplaced(fault: SensorFault, spectra: Spectra) -> SensorFault:

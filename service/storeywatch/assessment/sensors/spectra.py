@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, signal
 
-from storeywatch.assessment.observation import USABLE_BAND, Observation
+from storeywatch.assessment.observation import Observation
 from storeywatch.domain.structure import Channel
+from storeywatch_models.modal.bands import USABLE_BAND
 from storeywatch_models.signals.arrays import BoolArray, ComplexArray, FloatArray, IntArray
 from storeywatch_models.signals.motion import ACCELERATION
 

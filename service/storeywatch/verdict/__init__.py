@@ -1,0 +1,1 @@
+"""The one decision on a building's stiffness, and its sentences."""
