@@ -1,7 +1,7 @@
 """Results as an estimator would give them, so that tests of alerts need no estimator."""
 
 from storeywatch.domain.event import Drift, Event, Peak
-from storeywatch.domain.results import Assessment, SensorFault, StoreyIndex
+from storeywatch.domain.results import Assessment, SensorFault, StoreyIndex, StoreyState
 from storeywatch.domain.units import GRAVITY
 
 
@@ -38,6 +38,23 @@ def assessment(end, losses, width=0.01, faults=(), **fields):
         estimator="modal",
         indices=indices,
         sensor_faults=faults,
+        **fields,
+    )
+
+
+def sparse(end, storeys, run, verdict="partly_checked", **fields):
+    """Of three storeys between two sensors. Each row is its index, `high` and finding."""
+
+    def row(index, high, finding):
+        low = 2 * index - high if finding == "changed" else -0.02
+        return {"direction": "x", "index": index, "low": low, "high": high, "finding": finding}
+
+    return Assessment(
+        status="assessed",
+        verdict=verdict,
+        end=end,
+        by_storey=[StoreyState(storey=n, **row(*each)) for n, each in enumerate(storeys, 1)],
+        indices=[StoreyIndex(storeys=[1, 2, 3], damaged=run[2] == "changed", **row(*run))],
         **fields,
     )
 

@@ -1,39 +1,26 @@
 """A building that has changed from its baseline, whether or not a storey can be named."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from storeywatch.alerts.losses import BUILDING, Clearance, Loss, losses_of, unplaced
 from storeywatch.alerts.rule import PERSISTENCE, Rule, listed
 from storeywatch.alerts.rules.scale import misscaled
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.domain.results import QUIET, Assessment, StoreyIndex, StoreyState, storey_label
+from storeywatch.domain.results import QUIET, Assessment
 
-_RECOVERED = 0.75
-"""Share of the threshold under which an index must fall again, so that the alert cannot flap."""
 _WINDOWS = 8
 """How many windows are remembered, since they may arrive out of order."""
-_BUILDING = "building"
-"""The key under which a change is kept when no storey explains it."""
 
 
 class Window(Struct, array_like=True):
     end: float
     changed: list[str] | None
-    """Where it found a change, such as `x 3` for storey 3 in x. None if it could not tell."""
-
-
-class Loss(Struct, array_like=True):
-    share: float
-    """The share of stiffness that is lost."""
-    low: float
-    text: str
-    confirmed: bool = True
-    notified: float = 0.0
-    """The greatest share that receivers have heard of."""
+    """Where it found a change, such as `x 3` for storey 3 in x. None if it could not tell,
+    or could not have seen the change that came before it."""
 
 
 class DamageRule(Rule):
@@ -47,7 +34,10 @@ class DamageRule(Rule):
         """The losses that the firing alert reports, by direction and storey."""
         lost_at: float = -math.inf
         cleared_at: float = -math.inf
-        """The end of the newest live window that ruled out a change."""
+        clearance: Clearance = field(default_factory=Clearance)
+        """The end of the newest live window with a quiet verdict, and what it ruled out."""
+        last_seen: dict[str, Loss] = {}
+        """What the last window with a loss showed, until another rules it out."""
         epoch: int = 0
         recoveries: list[float] = []
         """The ends of the latest consecutive windows that showed every loss gone."""
@@ -59,7 +49,7 @@ class DamageRule(Rule):
 
     def on_baseline_change(self) -> None:
         """Findings against another baseline do not count toward persistence."""
-        self.memory.windows, self.memory.recoveries = [], []
+        self.memory.windows, self.memory.recoveries, self.memory.last_seen = [], [], {}
         self.memory.cleared_at = -math.inf
 
     def on_assessment(self, assessment: Assessment, job: WindowJob) -> None:
@@ -68,8 +58,11 @@ class DamageRule(Rule):
             return
         if job.epoch > memory.epoch:
             memory.epoch, memory.cleared_at = job.epoch, -math.inf
-        losses = _losses(assessment)
-        cleared = not losses and self._rules_out(assessment, _BUILDING)
+        losses, quiet = losses_of(assessment), assessment.verdict in QUIET
+        clearance = Clearance.of(assessment, self.site.structure.monitor.threshold)
+        cleared = quiet and (clearance.whole or clearance.rules_out_all(memory.last_seen))
+        if losses or cleared:
+            memory.last_seen = losses
         others = [window for window in memory.windows if window.end != job.end]
         window = Window(job.end, list(losses) if losses or cleared else None)
         memory.windows = [*others, window][-_WINDOWS:]
@@ -79,15 +72,19 @@ class DamageRule(Rule):
         elif live and assessment.status != "assessed" and assessment.sensor_faults:
             self._report_suspected(assessment, job)
         if not losses:
-            if live and cleared:
-                memory.cleared_at = max(memory.cleared_at, job.end)
+            if live and quiet and job.end >= memory.cleared_at:
+                memory.cleared_at, memory.clearance = job.end, clearance
             if live and job.end > memory.lost_at and assessment.status == "assessed":
-                self._recover(assessment, job.end)
-        elif job.end > memory.cleared_at or job.last_heard:
+                self._recover(assessment, clearance, job.end)
+        elif self._may_stand(losses, job.end) or job.last_heard:
             if live or job.last_heard:
                 memory.recoveries = []
-            if lasting := losses if job.closing else _lasting(losses, job.end, others):
+            if lasting := losses if job.closing else _lasting(assessment, losses, job.end, others):
                 self._report_loss(lasting, assessment, job, job.end, confirmed=not job.shaking)
+
+    def _may_stand(self, losses: dict[str, Loss], end: float) -> bool:
+        """False if later samples have ruled them out."""
+        return end > self.memory.cleared_at or not self.memory.clearance.rules_out_all(losses)
 
     def _report_suspected(self, assessment: Assessment, job: WindowJob) -> None:
         """The sensors have failed, so no second window will come to confirm a loss."""
@@ -106,7 +103,7 @@ class DamageRule(Rule):
             return
         if misscaled(self.site, event) - {fault.channel for fault in after.sensor_faults}:
             return
-        if (losses := _losses(after)) and (after.end > self.memory.cleared_at or job.last_heard):
+        if (losses := losses_of(after)) and (self._may_stand(losses, after.end) or job.last_heard):
             self._report_loss(losses, after, job, after.end, confirmed=True, event=event.id)
             alert = self.firing()
             if alert and alert.event is None and alert.started >= event.start:
@@ -140,7 +137,7 @@ class DamageRule(Rule):
         summary = listed(dict.fromkeys(loss.text for loss in worst_first), "; ")
         if not all(loss.confirmed for loss in worst_first):
             summary += ". Unconfirmed: seen during shaking, so it may recover"
-        storeys = sorted({int(place.split()[1]) for place in known if place != _BUILDING})
+        storeys = sorted({int(place.split()[1]) for place in known if place != BUILDING})
         self.fire(
             summary,
             end,
@@ -158,7 +155,7 @@ class DamageRule(Rule):
         if alert is None:
             memory.losses = {}
         elif not memory.losses:  # the checkpoint was damaged, so the next figures count as told
-            memory.losses = {_BUILDING: Loss(0.0, 0.0, alert.summary, notified=-1.0)}
+            memory.losses = {BUILDING: Loss(0.0, 0.0, alert.summary, notified=-1.0)}
         return memory.losses
 
     def _merge(
@@ -170,21 +167,21 @@ class DamageRule(Rule):
         """
         step = self.site.structure.monitor.threshold
         changed = worse = False
-        if _BUILDING in new and known.keys() - {_BUILDING}:
+        if BUILDING in new and known.keys() - {BUILDING}:
             # One storey's loss softens the whole building by a smaller share. So a change of the
             # whole building is news only if it exceeds every known loss.
-            if new[_BUILDING].low <= max(loss.share for loss in known.values()):
+            if new[BUILDING].low <= max(loss.share for loss in known.values()):
                 return False, False
-        elif _BUILDING not in new:
-            known.pop(_BUILDING, None)
+        elif BUILDING not in new:
+            known.pop(BUILDING, None)
         named = {place.split()[-1] for place in known}
-        for place, loss in new.items():
+        for place, loss in _one_figure_each(known, new).items():
             old = known.get(place)
             loss.confirmed = confirmed
             if old is None or old.notified < 0:
                 loss.notified = loss.share
                 # The alert's storeys show a spread to a new storey, but not to a new direction.
-                worse |= old is None and bool(named) and place.split()[-1] in {*named, _BUILDING}
+                worse |= old is None and bool(named) and place.split()[-1] in {*named, BUILDING}
             elif loss.low > old.notified and loss.share > old.notified + step:
                 loss.notified, worse = loss.share, True
             elif current or confirmed > old.confirmed:
@@ -195,16 +192,19 @@ class DamageRule(Rule):
             known[place], changed = loss, True
         return changed, worse
 
-    def _recover(self, assessment: Assessment, end: float) -> None:
+    def _recover(self, assessment: Assessment, clearance: Clearance, end: float) -> None:
         """Only a window that could have seen the loss, and did not, is evidence of recovery."""
         memory, site, alert = self.memory, self.site, self.firing()
         if alert is None:
             return
-        gone = all(self._rules_out(assessment, place) for place in self._known())
+        losses, replaced = self._known(), alert.baseline != assessment.baseline
+        if replaced and assessment.verdict in QUIET:  # it may lack the mode or storey altogether
+            losses = {at: loss for at, loss in losses.items() if loss.shown_by in clearance.bounds}
+        gone = clearance.rules_out_all(losses)
         memory.recoveries = sorted({*memory.recoveries, end}) if gone else []
         if len(memory.recoveries) < PERSISTENCE:
             return
-        if alert.baseline == assessment.baseline:
+        if not replaced:
             self.resolve(end)
             return
         note = f"The loss is not seen against baseline {assessment.baseline}, which replaced "
@@ -212,60 +212,28 @@ class DamageRule(Rule):
         remark = site.activation and site.activation.model_copy(update={"note": note})
         self.resolve(end, resolution="baseline", remark=remark)
 
-    def _rules_out(self, assessment: Assessment, place: str) -> bool:
-        if place == _BUILDING:
-            return assessment.verdict in QUIET
-        rows = [row for row in _rows(assessment) if place in _places(row)]
-        lost = self.memory.losses[place].share
-        back = _RECOVERED * self.site.structure.monitor.threshold
 
-        def is_back(row: StoreyIndex | StoreyState) -> bool:
-            weather = assessment.common.get(row.direction, 0.0)
-            seen = row.finding == "no_change_seen" or row.high - weather < lost
-            return row.finding in QUIET and seen and row.index - weather < back
+def _one_figure_each(known: dict[str, Loss], new: dict[str, Loss]) -> dict[str, Loss]:
+    """What to take of `new`, so that no storey is quoted both alone and in its run's mean.
 
-        return all(map(is_back, rows)) if rows else assessment.verdict in QUIET
-
-
-def _rows(assessment: Assessment) -> Sequence[StoreyIndex | StoreyState]:
-    """Single storeys, unless only a run of them is known to have changed."""
-    named = any(row.finding == "changed" for row in assessment.by_storey)
-    only_a_run = not named and any(row.finding == "changed" for row in assessment.indices)
-    return assessment.indices if only_a_run or not assessment.by_storey else assessment.by_storey
+    The storey's own figure stands, unless the mean proves a greater loss. What is replaced is
+    taken out of `known`.
+    """
+    clashes = [
+        (old, loss)
+        for place, loss in new.items()
+        if (old := known.get(place)) and old.shown_by and old.is_mean != loss.is_mean
+    ]
+    idle = {loss.shown_by for old, loss in clashes if loss.is_mean and loss.low <= old.share}
+    replaced = {old.shown_by for old, loss in clashes if loss.shown_by not in idle}
+    for place in [place for place, old in known.items() if old.shown_by in replaced]:
+        del known[place]
+    return {place: loss for place, loss in new.items() if loss.shown_by not in idle}
 
 
-def _storeys(row: StoreyIndex | StoreyState) -> list[int]:
-    return row.storeys if isinstance(row, StoreyIndex) else [row.storey]
-
-
-def _places(row: StoreyIndex | StoreyState) -> list[str]:
-    return [f"{row.direction} {storey}" for storey in _storeys(row)]
-
-
-def _losses(assessment: Assessment) -> dict[str, Loss]:
-    losses: dict[str, Loss] = {}
-    for row in _rows(assessment):
-        if row.finding == "changed":
-            text = (
-                f"storey {storey_label(_storeys(row))} has lost {row.index:.0%} of its stiffness "
-                f"in {row.direction} ({row.low:.0%} to {row.high:.0%})"
-            )
-            if row.side:
-                text += f", on the side of {row.side} {'y' if row.direction == 'x' else 'x'}"
-            losses |= {place: Loss(row.index, row.low, text) for place in _places(row)}
-    if assessment.verdict == "changed" and not losses:
-        # Stiffness goes with the square of frequency.
-        shares = [1 - (1 + mode.change) ** 2 for mode in assessment.modes if mode.change]
-        losses[_BUILDING] = _unnamed(max(shares, default=0.0), assessment.reason)
-    return losses
-
-
-def _unnamed(share: float, reason: str | None) -> Loss:
-    text = "the building has changed, though no storey can be named"
-    return Loss(share, share, f"{text}: {reason.rstrip('.')}" if reason else text)
-
-
-def _lasting(losses: dict[str, Loss], end: float, others: list[Window]) -> dict[str, Loss]:
+def _lasting(
+    assessment: Assessment, losses: dict[str, Loss], end: float, others: list[Window]
+) -> dict[str, Loss]:
     """The losses that the nearest window with a verdict, on either side, shows too."""
     decided = [window for window in others if window.changed is not None]
     earlier = max((w for w in decided if w.end < end), key=lambda w: w.end, default=None)
@@ -276,4 +244,4 @@ def _lasting(losses: dict[str, Loss], end: float, others: list[Window]) -> dict[
     texts = {loss.text for place, loss in losses.items() if place in shown}
     if shared := {place: loss for place, loss in losses.items() if loss.text in texts}:
         return shared
-    return {_BUILDING: losses.get(_BUILDING) or _unnamed(0.0, "successive windows disagree")}
+    return {BUILDING: losses.get(BUILDING) or unplaced(assessment, "successive windows disagree")}
