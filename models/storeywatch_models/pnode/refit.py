@@ -173,8 +173,7 @@ class Refit:
         spectrum, fit = Spectrum.of(span), self
         for _ in range(_ROUNDS if self.driven else 1):
             window = Smoother(self.healthy.prior, fit.state, span.order, spectrum.frequencies)
-            smoothed = window.smooth(spectrum)
-            layers, peaks = _layers(smoothed, bends, self.driven)
+            layers, smoothed, peaks = _layers(window.smooth(spectrum), bends, self.driven)
             fit = self
             if layers and self.driven:
                 fit = replace(self, modes=self._modes_beside(layers, smoothed, span, spectrum))
@@ -199,15 +198,14 @@ class Refit:
 
 def _layers(
     window: Smoothed, bends: FloatArray, at_rest: bool
-) -> tuple[dict[int, Layer], FloatArray]:
-    """By row, the one that asks most first; and each row's greatest drift."""
+) -> tuple[dict[int, Layer], Smoothed, FloatArray]:
+    """By row, the one that asks most first; the window under them; each row's greatest drift."""
     layers: dict[int, Layer] = {}
     scores = Scores.of(window)
     while len(layers) < _MOST_LAYERS and (row := scores.asking(bends)) not in (None, *layers):
         from storeywatch_models.pnode.training import train_layer  # loads torch
 
         assert row is not None
-        layers[row] = train_layer(window, scores, row, at_rest)
-        window = window.less(row, layers[row].force(window.drift[row], window.rate[row]))
+        layers[row], window = train_layer(window, scores, row, at_rest)
         scores = Scores.of(window)
-    return layers, scores.peaks
+    return layers, window, scores.peaks

@@ -51,6 +51,7 @@ class Spectrum:
 class Smoothed:
     """A window's displacements and velocities, by storey. A row is one direction of one storey."""
 
+    smoother: "Smoother"
     drift: FloatArray
     """(row, time), m."""
     rate: FloatArray
@@ -69,9 +70,11 @@ class Smoothed:
         )
 
     def less(self, row: int, force: FloatArray) -> Self:
-        """Once a `force`, (time,), of that storey is accounted for."""
-        explained = self.information[:, :, row].T * self.lines(force)
-        return replace(self, unexplained=self.unexplained - explained)
+        """Once a `force`, (time,), of that storey is a known load."""
+        lines = self.lines(force)
+        drift, rate = self.smoother.in_time(self.smoother.unseen(row) * lines, self.taper)
+        left = self.unexplained - self.information[:, :, row].T * lines
+        return replace(self, drift=self.drift + drift, rate=self.rate + rate, unexplained=left)
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,51 @@ class Smoother:
 
     def smooth(self, spectrum: Spectrum) -> Smoothed:
         maps, information = self._maps
-        count, rows = information.shape[:2]
+        count = len(information)
         drift, unexplained = np.split((maps @ spectrum.lines[:count, :, None])[..., 0].T, 2)
         length = fft.next_fast_len(3 * count + 3, real=True)
-        lines = np.zeros((2, rows, count + 1), complex)
-        lines[:, :, 1:] = drift, 2j * np.pi * self.frequencies[:count] * drift
         taper = signal.windows.tukey(round(length * spectrum.covered), _TAPERED)
         taper = np.pad(taper, (0, length - len(taper)))
-        motion = fft.irfft(lines, length, norm="forward") / np.maximum(taper, _LEAST_TAPER)
-        return Smoothed(motion[0], motion[1], taper, unexplained, information)
+        drift, rate = self.in_time(drift, taper)
+        return Smoothed(self, drift, rate, taper, unexplained, information)
+
+    def in_time(self, drift: ComplexArray, taper: FloatArray) -> FloatArray:
+        """(2, row, time): drifts and their rates, from the drifts' tapered lines, (row, line)."""
+        lines = np.zeros((2, len(drift), len(self._s) + 1), complex)
+        lines[:, :, 1:] = drift, self._s * drift
+        motion = fft.irfft(lines, len(taper), norm="forward")
+        return np.asarray(motion / np.maximum(taper, _LEAST_TAPER))
+
+    def unseen(self, row: int) -> ComplexArray:
+        """(row, line): the drifts that a storey's unit force makes and `smooth` does not find."""
+        moved = self._receptances * -self._drifts[row]
+        sensed = self._s[:, None] ** self.order * (moved @ self._modes[2])
+        found = self._maps[0][:, : len(self._drifts)] @ sensed[..., None]
+        return np.asarray(self._drifts @ moved.T - found[..., 0].T)
+
+    @cached_property
+    def _s(self) -> ComplexArray:
+        """(line,): i times rad/s, of the lines that are used."""
+        highest = _HARMONICS * self.state.frequencies[list(self.prior.fundamentals.values())].max()
+        used = self.frequencies[self.frequencies < max(highest, 8 * self.frequencies[0])]
+        return np.asarray(2j * np.pi * used)
+
+    @property
+    def _receptances(self) -> ComplexArray:
+        """(line, mode)."""
+        s, (radians, damping, _) = self._s[:, None], self._modes
+        return np.asarray(1 / (s**2 + 2 * damping * radians * s + radians**2))
+
+    @property
+    def _sway(self) -> FloatArray:
+        """(direction, level, mode)."""
+        dynamics = self.state.dynamics
+        return dynamics.vectors[: len(dynamics.building.geometry.directions)]
+
+    @cached_property
+    def _drifts(self) -> FloatArray:
+        """(row, mode)."""
+        return np.diff(self._sway, axis=1).reshape(-1, self._sway.shape[2])
 
     @cached_property
     def _modes(self) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -115,14 +154,10 @@ class Smoother:
     def _maps(self) -> tuple[ComplexArray, ComplexArray]:
         """From the channels to the drifts and then the gradients, (line, 2 · row, channel); and
         `Smoothed.information`."""
-        dynamics, (radians, damping, shapes) = self.state.dynamics, self._modes
+        dynamics, (radians, _, shapes) = self.state.dynamics, self._modes
         sensors, directions = dynamics.building.sensors, list(dynamics.building.geometry.directions)
-        highest = _HARMONICS * self.state.frequencies[list(self.prior.fundamentals.values())].max()
-        s = 2j * np.pi * self.frequencies[self.frequencies < max(highest, 8 * self.frequencies[0])]
-        modal = 1 / (s[:, None] ** 2 + 2 * damping * radians * s[:, None] + radians**2)
-        sway = dynamics.vectors[: len(directions)]
-        drifts = np.diff(sway, axis=1).reshape(-1, len(radians))
-        participation = np.einsum("dl,dlm->md", dynamics.inertia[: len(directions)], sway)
+        s, modal, drifts = self._s, self._receptances, self._drifts
+        participation = np.einsum("dl,dlm->md", dynamics.inertia[: len(directions)], self._sway)
         ground = np.sqrt(_GROUND_SHARES[dynamics.fixed_base]) / np.abs(participation).max()
         loads = np.hstack([np.eye(len(radians)), -ground * participation])
 

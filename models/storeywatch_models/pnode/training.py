@@ -25,7 +25,8 @@ _FIRST_LAYER = np.array(
 bends to either side, and friction."""
 _SPREADS = np.array([0.5, 0.05, 0.3, 0.5])
 """Of a neuron's weights about their start, for inputs and a bend's force that peak at one."""
-_STEPS = 8
+_STEPS = (1, 3, 3, 3)
+"""Of each round. Between rounds the noise, and the motion under the layer's force, are renewed."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,13 @@ class _Training:
     def _weighted(self, forces: FloatArray) -> FloatArray:
         return np.ascontiguousarray(self.window.lines(forces) * self.weights).view(np.float64)
 
+    def force(self, inputs: FloatArray) -> FloatArray:
+        bent = layer_force(torch.tensor(self.neurons), torch.tensor(inputs)).numpy()
+        return np.asarray(bent + inputs @ self.unknowns[-2:])
+
     @cached_property
     def residuals(self) -> FloatArray:
-        force = layer_force(torch.tensor(self.neurons), torch.tensor(self.inputs)).numpy()
-        return self.target - self._weighted(force + self.inputs @ self.unknowns[-2:])
+        return self.target - self._weighted(self.force(self.inputs))
 
     @cached_property
     def _precisions(self) -> FloatArray:
@@ -76,8 +80,10 @@ class _Training:
         return columns @ columns.T + np.diag(self._precisions), columns @ self.residuals - pull
 
 
-def train_layer(window: Smoothed, scores: Scores, row: int, at_rest: bool) -> Layer:
-    """The layer of one row, from the bend that its `scores` show.
+def train_layer(
+    window: Smoothed, scores: Scores, row: int, at_rest: bool
+) -> tuple[Layer, Smoothed]:
+    """The layer of one row, from the bend that its `scores` show, and the window under its force.
 
     It leaves to the linear path the stiffness `at_rest`, or else that over the whole motion.
     """
@@ -96,10 +102,15 @@ def train_layer(window: Smoothed, scores: Scores, row: int, at_rest: bool) -> La
     root = np.sqrt(window.information[:, row, row].real)
     target = (window.unexplained[row] / root).view(np.float64)
     point = _Training(window, motion / peaks, root * unit, target, start, start)
-    for steps in (1, _STEPS):  # The noise is what a first step leaves.
+    for steps in _STEPS:
         noise = point.residuals.std()
         point = replace(point, weights=point.weights / noise, target=point.target / noise)
         point = descend(point, steps, 1.0)
+        for _ in range(2):  # The force and the motion depend on each other.
+            loaded = window.less(row, unit * point.force(point.inputs))
+            motion = np.column_stack([loaded.drift[row], loaded.rate[row]])
+            point = replace(point, inputs=(point.inputs + 2 * motion / peaks) / 3)
+    motion = point.inputs * peaks
 
     neurons = point.neurons.copy()
     neurons[:, :BIAS] /= peaks
@@ -108,4 +119,4 @@ def train_layer(window: Smoothed, scores: Scores, row: int, at_rest: bool) -> La
     terms = np.column_stack([drift, rate, np.abs(drift), drift**3]) * window.taper[:, None]
     fitted = np.linalg.lstsq(terms, force * window.taper)[0]
     linear = fitted if at_rest else np.linalg.lstsq(terms[:, :3], force * window.taper)[0]
-    return Layer(neurons, -linear[:2] / peaks, float(fitted[3] / peaks[0] ** 3))
+    return Layer(neurons, -linear[:2] / peaks, float(fitted[3] / peaks[0] ** 3)), loaded

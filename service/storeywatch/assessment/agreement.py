@@ -56,11 +56,12 @@ class Agreement:
         return -2 * float(np.log(new.frequency / old.frequency)), 2 * np.hypot(old.error, new.error)
 
     def require_match(self) -> None:
-        """One peak in a new place may be anything, if the building has more modes than that."""
+        """One peak in a new place may be anything, unless it answers the measured ground motion or
+        the building has no more modes than that."""
         rows = [row for row, _ in self.comparison.linear.evidence.fitted_pairs]
         rows = rows and [row for row, _ in self._evidence.fitted_pairs]
         harmless = self.comparison.leeway.usual
-        alone = len(rows) == 1 < len(self._expected.modelled)
+        alone = len(rows) == 1 < len(self._expected.modelled) and not self.comparison.fit.driven
         if not rows or (alone and abs(self._softening(rows[0])[0]) > harmless):
             peaks = ", ".join(f"{mode.frequency:.3g}" for mode in self.comparison.modes[:6])
             raise CannotTellError(
