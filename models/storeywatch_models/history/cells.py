@@ -35,7 +35,7 @@ class Cells:
     values: FloatArray
     """(cell, mode): median log frequency less that of the first cells; NaN if it was not seen."""
     counts: FloatArray
-    """(cell, mode): the rows behind each value."""
+    """(cell, mode): the rows behind each value, as a mean would need to be as good as it."""
     scatter: FloatArray
     """(cell, mode): the variance of one row within the cell; NaN with only one."""
     terms: FloatArray
@@ -105,7 +105,7 @@ def cells_of(
         first=time[starts],
         last=time[starts + rows - 1],
         values=values,
-        counts=counts,
+        counts=np.where(counts > 2, np.maximum(2 / np.pi * counts, 2), counts),
         scatter=squares / np.where(counts > 1, counts - 1, np.nan),
         terms=np.add.reduceat(terms, starts) / rows[:, None],
         spreads=spreads,

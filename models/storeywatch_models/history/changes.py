@@ -189,6 +189,9 @@ class _Search:
             self._record(best, cell, int(np.argmax(np.abs(scores[best]) / self._limits[best])))
         self._filter.accept(best, sizes[best], np.linalg.inv(self._information[best]))
         self._onsets[:] = -1
+        if not any(change.kind == "drift" for change in self.changes):
+            # Only a reported drift may go on unquestioned. Any other ends where it has come to.
+            self._filter.fold(SLOPE, LEVEL, self._cells.terms[cell, SLOPE])
 
     @property
     def _information(self) -> FloatArray:
@@ -209,7 +212,7 @@ class _Search:
             sizes=np.where(moved, sizes, np.nan),
             covariance=covariance,
         )
-        self._gains = [one for one in self._gains if change.start - one.found < _WINTER]
+        self._gains = [one for one in self._gains if change.found - one.found < _WINTER]
         gained = sum((one.by(change.found) for one in self._gains), np.zeros(len(sizes))).clip(0)
         doubt = replace(change, sizes=_NAMED * errors).by(change.found) * (gained > 0)
         lost = moved & (change.by(change.found) + gained + doubt < 0)
@@ -218,7 +221,7 @@ class _Search:
                 self._coefficients = self._filter.state_without(candidate, sizes)
             self.changes.append(replace(change, sizes=np.where(lost, sizes, np.nan)))
         elif not self._undoes(change):
-            self._gains.append(change)
+            self._gains.append(replace(change, kind="step", sizes=change.by(change.found)))
 
     def _undoes(self, gain: Change) -> bool:
         for at, step in enumerate(self.changes):

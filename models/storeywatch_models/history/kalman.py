@@ -77,6 +77,14 @@ class Filter:
         self._covariance += unlearnt @ covariance @ unlearnt.T
         self.scores[:] = self.information[:] = self._unlearnt[:] = 0.0
 
+    def fold(self, row: int, into: int, times: float) -> None:
+        """Adds one row of the state, so many `times`, to another, and fixes it at zero."""
+        move = np.eye(len(self.state))
+        move[[into, row], row] = times, 0.0
+        self.state = move @ self.state
+        move = np.kron(move, np.eye(self._modes))
+        self._covariance = move @ self._covariance @ move.T
+
     def state_without(self, candidate: int, sizes: FloatArray) -> FloatArray:
         """The state that the filter would have reached, had there been no such jump."""
         learnt = self._jumps[:, candidate] - self._unlearnt[:, candidate]

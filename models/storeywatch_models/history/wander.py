@@ -29,6 +29,8 @@ _YEAR_TO_YEAR = 0.05
 differ by about 0.7 °C, where days differ from their season by 3 °C."""
 _OUTLIER = 8.0
 """Median absolute changes, 5.4 standard deviations, at which a change is capped."""
+_CLEAN = 0.85
+"""The share of cells that are taken to hold no mistracked row."""
 _SWEEPS = 60
 
 
@@ -42,9 +44,7 @@ class Wander:
 
 def learn_wander(cells: Cells) -> Wander:
     modes, span = cells.values.shape[1], float(np.ptp(cells.time))
-    known = ~np.isnan(cells.scatter)
-    # A median's variance is π/2 times a mean's.
-    row_variance = np.pi / 2 * np.nansum(cells.scatter, axis=0) / known.sum(axis=0).clip(1)
+    row_variance = np.array([_typical(one[~np.isnan(one)]) for one in cells.scatter.T])
     white = row_variance / cells.counts.clip(1)
     found = np.zeros((len(TIMES), modes, modes))
     found[:-1] = _fit(*_variogram(cells.time, _residuals(cells), white))
@@ -57,6 +57,11 @@ def learn_wander(cells: Cells) -> Wander:
     own = min(modes / min(span / DAY, len(cells)), 1.0)
     found += own * (found * np.eye(modes) - found)
     return Wander(found + _LEAST**2 * np.eye(modes), row_variance)
+
+
+def _typical(scatter: FloatArray) -> float:
+    """The mean, without the mistracked rows that a cell's median sheds."""
+    return float(scatter.clip(max=np.quantile(scatter, _CLEAN)).mean()) if len(scatter) else 0.0
 
 
 def _residuals(cells: Cells) -> FloatArray:
