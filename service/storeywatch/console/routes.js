@@ -9,6 +9,7 @@ import { earthquakesPage } from "./pages/earthquakes.js";
 import { eventPage } from "./pages/event.js";
 import { eventsPage } from "./pages/events.js";
 import { fleetAlertsPage } from "./pages/fleet-alerts.js";
+import { historyPage } from "./pages/history.js";
 import { inspectionPage } from "./pages/inspection.js";
 import { openPage } from "./pages/open.js";
 import { overviewPage } from "./pages/overview.js";
@@ -28,6 +29,7 @@ const ROUTES = {
   "/structures/*/events": eventsPage,
   "/structures/*/events/*": eventPage,
   "/structures/*/events/*/inspection": inspectionPage,
+  "/structures/*/history": historyPage,
   "/structures/*/alerts": alertsPage,
   "/structures/*/alerts/*": alertPage,
   "/structures/*/baselines": baselinesPage,

@@ -68,7 +68,7 @@ export function baselinesPage(id) {
 const offerNotice = ({ offered }) =>
   notice(
     h("strong", `Baseline ${offered} is offered. `),
-    "It has learnt from an earthquake in which no change was seen, so it predicts the next one better. Review it below, and activate it if you agree that the building is unharmed.",
+    "It has learnt from an earthquake in which no change was seen, or from a year of seasons. Review it below, and activate it if you agree that the building is unharmed.",
   );
 
 function standing({ active, misfit, baselines }, { id, heard, baseline, recording }) {

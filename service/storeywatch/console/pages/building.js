@@ -8,6 +8,7 @@ import { badge, headline, placard } from "../ui/condition.js";
 
 const TABS = {
   Overview: "",
+  History: "/history",
   Events: "/events",
   Alerts: "/alerts",
   Baselines: "/baselines",

@@ -136,7 +136,7 @@ function nextStep(status, event, offered) {
   if (offered)
     return empty(
       "A new baseline is offered",
-      "It has learnt from an earthquake in which no change was seen. Nothing changes until a person activates it.",
+      "It has learnt from a harmless earthquake, or from a year of seasons. Nothing changes until a person activates it.",
       go("Review it", "/baselines"),
     );
   const advice =
