@@ -8,14 +8,14 @@ from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.lookback import Past
 from storeywatch.assessment.observation import Observation
 from storeywatch.assessment.sensors import waveform
-from storeywatch.assessment.sensors.calibration import carried_by_ground
 from storeywatch.assessment.sensors.examination import Examination
 from storeywatch.assessment.sensors.reference import SensorReference
 from storeywatch.assessment.sensors.spectra import by_axis
-from storeywatch.assessment.sensors.yielding import is_earthquake
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch_models.sensors.ground import carried_by_ground
+from storeywatch_models.sensors.yielding import is_earthquake
 
 _LONGEST = 660.0
 """s. With no baseline, longer records are judged piece by piece, so that a fault in one is not averaged away."""

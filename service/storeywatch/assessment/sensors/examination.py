@@ -11,23 +11,22 @@ from storeywatch.assessment.layout import sketch_of
 from storeywatch.assessment.lookback import Past
 from storeywatch.assessment.modelling import band_for
 from storeywatch.assessment.observation import CannotTellError, Observation
-from storeywatch.assessment.sensors import lags, noise, shapes
-from storeywatch.assessment.sensors.calibration import (
-    Carried,
-    calibration_faults,
-    carried_by_ground,
-)
-from storeywatch.assessment.sensors.clocks import skew_faults
-from storeywatch.assessment.sensors.participation import participation_faults
+from storeywatch.assessment.sensors import shapes
+from storeywatch.assessment.sensors.calibration import calibration_faults, participation_faults
 from storeywatch.assessment.sensors.reference import SensorReference
-from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY
-from storeywatch.assessment.sensors.spectra import Spectra, by_axis, is_shaken
-from storeywatch.assessment.sensors.yielding import may_be_yielding
+from storeywatch.assessment.sensors.spectra import by_axis, is_shaken
+from storeywatch.assessment.sensors.wording import either, noise_fault, skew_faults
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.fundamentals import find_fundamentals
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.sensors import lags, noise
+from storeywatch_models.sensors.clocks import modal_delays
+from storeywatch_models.sensors.ground import Carried, carried_by_ground
+from storeywatch_models.sensors.rigid import LOWEST_FREQUENCY
+from storeywatch_models.sensors.spectra import Spectra
+from storeywatch_models.sensors.yielding import may_be_yielding
 
 _SECOND_MODE = (2.0, 7.0)
 """Times the first frequency: where the second mode in the same direction lies in any building."""
@@ -95,7 +94,7 @@ class Examination:
         return bool(np.mean(peaks[0] > _RIVAL_PEAK * peaks[1]) > 0.5)
 
     def _first(self, spectra: Spectra) -> float | None:
-        return self.firsts.get(int(spectra.channels[0].direction == "y"))
+        return self.firsts.get(int(spectra.direction == "y"))
 
     @cached_property
     def _axes(self) -> list[Spectra]:
@@ -135,18 +134,18 @@ class Examination:
             return []
         for spectra, carried in zip(self._axes, self._carried, strict=True):
             first = self._first(spectra)
-            found = lags.displaced(spectra, first) if first else []
-            found = (
-                found
-                or noise.deaf_floors(spectra, first, trigger)
-                or noise.ground_sits_out(spectra)
-            )
+            found = skew_faults(lags.long_delays(spectra, first)) if first else []
+            found = either(found) if len(spectra.names) == 2 else found
+            if not found:
+                noisy = noise.noisy_floors(spectra, first, trigger) or noise.noisy_ground(spectra)
+                found = [noise_fault(name) for name in noisy]
             doubted = (
                 not (found or carried) and 0 in spectra.levels and is_shaken(spectra, self._recent)
             )
             if doubted and (floors := carried_by_ground(spectra.floors(), first)):
-                found = lags.displaced_ground(spectra, floors.fit.edge, self.yielding)
-                found = found or noise.deaf_ground(spectra, floors.fit.edge)
+                edge = floors.fit.edge
+                found = skew_faults(lags.ground_delays(spectra, edge, self.yielding))
+                found = found or [noise_fault(n) for n in noise.incoherent_ground(spectra, edge)]
             faults += found
         return faults
 
@@ -162,7 +161,12 @@ class Examination:
             return calibrated
         if self.yielding or self._calibration[0] or self._misses_first_mode:
             return []
-        return skew_faults(self._channels, self._modes)
+        channels, faults = self._channels, []
+        levels = np.array([channel.level for channel in channels], dtype=np.int64)
+        directions = np.array([channel.direction for channel in channels])
+        for rivals in modal_delays(levels, directions, self._modes):
+            faults += either(skew_faults({channels[row].name: s for row, s in rivals.items()}))
+        return faults
 
     def _out_of_proportion(self) -> list[SensorFault]:
         faults, right = self._calibration
@@ -196,6 +200,7 @@ class Examination:
     def _relabelled(self, fault: SensorFault) -> SensorFault:
         for spectra in self._axes:
             if fault.kind != "swapped" and fault.channel in spectra.names:
-                fault = noise.as_noise(fault, spectra)
+                if noise.is_noise(spectra, fault.channel):
+                    return noise_fault(fault.channel)
                 return fault if self.comparison else shapes.as_misplaced(fault, spectra)
         return fault

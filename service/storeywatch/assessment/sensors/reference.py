@@ -8,8 +8,9 @@ import numpy as np
 
 from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.modelling import Piece
-from storeywatch.assessment.sensors.calibration import Calibration, carried_by_ground
+from storeywatch.assessment.sensors.calibration import Calibration, calibrations
 from storeywatch.assessment.sensors.spectra import by_axis, is_shaken
+from storeywatch_models.sensors.ground import carried_by_ground
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def learn_calibrations(
     observations = [piece.observation for piece in pieces]
     for spectra in (s for one in observations for s in by_axis(one) if is_shaken(s, one)):
         if carried := carried_by_ground(spectra, first):
-            for name, calibration in carried.calibrations().items():
+            for name, calibration in calibrations(carried).items():
                 found[name].append((calibration.log_gain, calibration.delay))
     medians = {name: np.median(values, axis=0) for name, values in found.items()}
     return {

@@ -8,7 +8,6 @@ from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.modelling import model_of
 from storeywatch.assessment.observation import CannotTellError
-from storeywatch.assessment.sensors.spectra import Spectra
 from storeywatch.assessment.sensors.wording import either, gain_fault, swap_faults, with_caveat
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
@@ -19,6 +18,7 @@ from storeywatch_models.diagnosis.miswiring import Miswiring, proposals
 from storeywatch_models.diagnosis.starts import is_plain
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.pairing import odds, pair, prominence
+from storeywatch_models.sensors.spectra import Spectra
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _LEAST_GAIN = 1.1

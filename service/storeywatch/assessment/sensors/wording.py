@@ -1,5 +1,7 @@
 """The sentences for faults that more than one check can find."""
 
+from collections.abc import Mapping
+
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.units import GRAVITY
 
@@ -41,6 +43,15 @@ def skew_fault(channel: str, delay: float) -> SensorFault:
     when = "later" if delay > 0 else "earlier"
     detail = f"It shows the motion {amount} {when} than the other channels: check its clock."
     return SensorFault(channel=channel, kind="skew", detail=detail)
+
+
+def skew_faults(delays: Mapping[str, float]) -> list[SensorFault]:
+    return [skew_fault(channel, delay) for channel, delay in delays.items()]
+
+
+def noise_fault(channel: str) -> SensorFault:
+    detail = "It varies, but shows none of the motion that the other channels share."
+    return SensorFault(channel=channel, kind="noise", detail=detail)
 
 
 def either(faults: list[SensorFault]) -> list[SensorFault]:

@@ -6,14 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from storeywatch.assessment.sensors.wording import either, skew_fault
-from storeywatch.domain.results import SensorFault
-from storeywatch.domain.structure import Channel
 from storeywatch_models.modal.modes import Mode
-from storeywatch_models.signals.arrays import ComplexArray, FloatArray
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
 
 PHASE_TOLERANCE = 0.025
-"""Of a shape's largest entry: how far out of step uneven damping puts a healthy floor."""
+"""Of a shape's largest entry: the imaginary part that non-proportional damping can give."""
 MIN_DELAY = 0.007
 """s. Healthy wireless sensors are up to half a sample apart."""
 MAX_DELAY = 1.0
@@ -23,22 +20,23 @@ MIN_EVIDENCE = 14.0
 MOST_SKEWED = 3
 
 
-def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[SensorFault]:
-    """Channels that one delay brings into step in every mode, while the others are in step.
+def modal_delays(
+    levels: IntArray, directions: NDArray[np.str_], modes: Sequence[Mode]
+) -> list[dict[int, float]]:
+    """s by which channels are late, if one delay puts each in phase with the others in every mode.
 
-    Each direction keeps its own step, since close modes move a floor in an ellipse.
+    The arrays are (channel,). Each fault has its channel's row, or two rows if it may be in either.
+    Each direction has its own phase, since close modes move a floor in an ellipse.
     """
-    floors = Counter(channel.direction for channel in channels if channel.level)
-    rows = [row for row, c in enumerate(channels) if c.level and floors[c.direction] > 1]
+    floors = Counter(directions[levels > 0])
+    rows = [row for row, level in enumerate(levels) if level and floors[directions[row]] > 1]
     if len(rows) < 2 or not modes:
         return []
-    names = [channel.name for channel in channels]
-    directions = np.array([channel.direction for channel in channels])
     shapes = np.array([mode.shape + 1j * mode.quadrature for mode in modes])
     radians = 2 * np.pi * np.array([mode.frequency for mode in modes])
     variance = np.array([np.diag(mode.covariance).clip(0) for mode in modes])
     variance += (PHASE_TOLERANCE * np.abs(shapes).max(axis=1, keepdims=True)) ** 2
-    # Uneven damping mixes into a mode, out of step, the more of another the closer that is.
+    # Non-proportional damping mixes neighbouring modes in, out of phase; the closer, the more.
     damping = np.array([[mode.damping] for mode in modes])
     gaps = np.abs(np.log(radians[:, None] / radians)) + np.diag(np.full(len(modes), np.inf))
     variance += (damping / np.maximum(gaps, damping) / 2) ** 2 @ np.abs(shapes) ** 2
@@ -48,7 +46,7 @@ def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[Sens
         return float(_cost(lag**2 / variance[:, kept]).sum())
 
     before, count = cost(rows), len(rows)
-    faults: list[SensorFault] = []
+    faults: list[dict[int, float]] = []
     while before > MIN_EVIDENCE and len(faults) < min(MOST_SKEWED, max((count - 1) // 2, 1)):
         rests = sorted((cost([r for r in rows if r != row]), row) for row in rows)
         trials = []
@@ -59,10 +57,8 @@ def skew_faults(channels: Sequence[Channel], modes: Sequence[Mode]) -> list[Sens
         after, row, delay = min(trials)
         if cost(rows) - after < MIN_EVIDENCE or abs(delay) < MIN_DELAY:
             break
-        faults.append(skew_fault(names[row], delay))
-        peers = [r for r in rows if r != row and channels[r].direction == channels[row].direction]
-        if len(peers) == 1:
-            faults = either([*faults, skew_fault(names[peers[0]], -delay)])
+        peers = [r for r in rows if r != row and directions[r] == directions[row]]
+        faults.append({row: delay, peers[0]: -delay} if len(peers) == 1 else {row: delay})
         if after < 0.35 * before:
             return faults
         rows.remove(row)

@@ -6,23 +6,23 @@ the channels in a linear relation; yielding does not.
 
 import numpy as np
 
-from storeywatch.assessment.sensors.calibration import Carried
-from storeywatch.assessment.sensors.rigid import LOWEST_FREQUENCY, TERMS, powers_of, regressors_of
-from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch_models.sensors.ground import Carried
+from storeywatch_models.sensors.rigid import LOWEST_FREQUENCY, TERMS, powers_of, regressors_of
+from storeywatch_models.sensors.spectra import Spectra
 
 STRONG = 0.4
 """m/s², at the peak of a typical floor. No structure yields at 4% of gravity."""
 NONLINEAR = 0.002
 """Share of the lowest channel's slow motion that neither noise nor a linear building explains."""
 BRIEF = 0.25
-"""Share of a span's duration. Wind does not put half of its energy into so little; a quake does."""
+"""Share of a span's duration. An earthquake puts half of its energy into so little, unlike wind."""
 
 
 def may_be_yielding(motion: Spectra, carried: Carried | None, trigger: float) -> bool:
     """`trigger` is the ground acceleration, m/s², at which an earthquake begins."""
-    if len(motion.channels) < 2:
+    if len(motion.names) < 2:
         return False
-    rows = np.array([channel.quantity == "acceleration" for channel in motion.channels])
+    rows = motion.order == 0
     peaks = np.ptp(motion.values, axis=1) / 2
     floors, ground = rows & (motion.levels > 0), rows & (motion.levels == 0)
     if floors.any() and np.median(peaks[floors]) < STRONG:
@@ -35,9 +35,9 @@ def may_be_yielding(motion: Spectra, carried: Carried | None, trigger: float) ->
 
 
 def is_earthquake(motion: Spectra) -> bool:
-    """Whether the floors alone show one: strong and brief, but building up as no blow does."""
+    """Whether the floors alone show one: strong and brief, but slower to rise than an impact."""
     floors = motion.floors()
-    if not floors.channels or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
+    if not floors.names or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
         return False
     begun, early, late = floors.elapsed.searchsorted(np.array([0.01, 0.25, 0.75]))
     return is_brief(floors) and early - begun > 0.35 * (late - early)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch_models.sensors.spectra import Spectra
 from storeywatch_models.signals.arrays import BoolArray, ComplexArray, FloatArray
 
 BLOCK = 8

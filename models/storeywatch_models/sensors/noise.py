@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from storeywatch.assessment.sensors.coherence import (
+from storeywatch_models.sensors.coherence import (
     BLOCK,
     RELATED,
     UNRELATED,
@@ -14,9 +14,8 @@ from storeywatch.assessment.sensors.coherence import (
     shares_a_band,
     slow_band,
 )
-from storeywatch.assessment.sensors.spectra import Spectra
-from storeywatch.assessment.sensors.yielding import is_brief, is_earthquake
-from storeywatch.domain.results import SensorFault
+from storeywatch_models.sensors.spectra import Spectra
+from storeywatch_models.sensors.yielding import is_brief, is_earthquake
 from storeywatch_models.signals.arrays import ComplexArray
 
 CLEAR = 20.0
@@ -25,55 +24,55 @@ FLAT = 5.0
 """Power over the noise floor that no block of white noise reaches."""
 
 
-def deaf_floors(motion: Spectra, first: float | None, trigger: float) -> list[SensorFault]:
+def noisy_floors(motion: Spectra, first: float | None, trigger: float) -> list[str]:
     """Floor channels that show plain noise, although they should show the first mode.
 
-    `first` is its frequency in Hz, and `trigger` is the ground acceleration, m/s², that no floor
-    can sit out.
+    `first` is its frequency in Hz, and `trigger` is the ground acceleration, m/s², at which
+    every floor must move.
     """
     floors = motion.rows(floors=True)
-    if len(motion.channels) < 2 or len(motion.frequencies) < 4 * BLOCK:
+    if len(motion.names) < 2 or len(motion.frequencies) < 4 * BLOCK:
         return []
     if len(floors) == 1:
-        return [_unrelated(motion, floors[0])] if _sits_out(motion, trigger) else []
+        return [motion.names[floors[0]]] if _misses_shaking(motion, trigger) else []
     if first is None:
         return []
     power = block_power(motion.recorded)
     quiet = np.median(power, axis=1)
     at_peak = power[:, min(int(first / motion.frequencies[BLOCK]), power.shape[1] - 1)]
     working = [row for row in floors if at_peak[row] > CLEAR * quiet[row]]
-    faults, above = [], motion.frequencies > first / 2
+    found, above = [], motion.frequencies > first / 2
     for row in floors if working else ():
         other = min(working, key=lambda r: abs(motion.levels[r] - motion.levels[row]))
         # In the first mode a level moves at least as the square of its height, as in a cantilever.
         expected = at_peak[other] * min(motion.levels[row] / motion.levels[other], 1) ** 4
         steps = motion.order[other] - motion.order[row]
         expected *= (2 * np.pi * first) ** (2 * steps)
-        audible = expected > CLEAR * (at_peak[row] if steps else min(at_peak[row], quiet[other]))
-        if audible and _is_flat(motion.recorded[row, above]) and _alone(motion, row):
-            faults.append(_unrelated(motion, row))
-    return faults
+        detectable = expected > CLEAR * (at_peak[row] if steps else min(at_peak[row], quiet[other]))
+        if detectable and _is_flat(motion.recorded[row, above]) and _alone(motion, row):
+            found.append(motion.names[row])
+    return found
 
 
-def deaf_ground(motion: Spectra, edge: float) -> list[SensorFault]:
-    """Ground channels that lack the motion that is known to carry the floors below `edge` Hz."""
+def incoherent_ground(motion: Spectra, edge: float) -> list[str]:
+    """Ground channels that are incoherent with the floors' rigid motion below `edge` Hz."""
     band = slow_band(motion, edge)
     if band is None:
         return []
     lowest = motion.tapered[motion.rows(floors=True)[0], band]
     return [
-        _unrelated(motion, row)
+        motion.names[row]
         for row in motion.rows(floors=False)
         if coherence(lowest, motion.tapered[row, band]) < UNRELATED and _alone(motion, row)
     ]
 
 
-def ground_sits_out(motion: Spectra) -> list[SensorFault]:
+def noisy_ground(motion: Spectra) -> list[str]:
     """Ground channels that show plain noise throughout an earthquake."""
     if len(motion.frequencies) < 4 * BLOCK:
         return []
     return [
-        _unrelated(motion, row)
+        motion.names[row]
         for row in motion.rows(floors=False)
         if _is_flat(motion.tapered[row])
         and is_earthquake(motion)
@@ -93,16 +92,15 @@ def _carries(motion: Spectra, row: int) -> bool:
     return slow >= BLOCK and coherence(ground, floor) > RELATED
 
 
-def as_noise(fault: SensorFault, motion: Spectra) -> SensorFault:
-    """A channel that is out of proportion because it follows no other reads only noise."""
-    row = motion.names.index(fault.channel)
-    comparable = len(motion.channels) > 1 and len(motion.frequencies) >= 4 * BLOCK
-    return _unrelated(motion, row) if comparable and _alone(motion, row) else fault
+def is_noise(motion: Spectra, name: str) -> bool:
+    """Whether this channel follows no other."""
+    comparable = len(motion.names) > 1 and len(motion.frequencies) >= 4 * BLOCK
+    return comparable and _alone(motion, motion.names.index(name))
 
 
-def _sits_out(motion: Spectra, trigger: float) -> bool:
+def _misses_shaking(motion: Spectra, trigger: float) -> bool:
     """Whether the only floor channel shows plain noise while the ground shakes."""
-    if {motion.channels[0].quantity, motion.channels[-1].quantity} != {"acceleration"}:
+    if motion.order[[0, -1]].any():
         return False
     return bool(
         motion.values[0].std() > trigger / 2
@@ -126,8 +124,3 @@ def _alone(motion: Spectra, row: int) -> bool:
         or shares_a_band(*motion.recorded[[row, other], BLOCK:])  # The first block holds drift.
         for other in nearest(motion, row)[:3]
     )
-
-
-def _unrelated(motion: Spectra, row: int) -> SensorFault:
-    detail = "It varies, but shows none of the motion that the other channels share."
-    return SensorFault(channel=motion.names[row], kind="noise", detail=detail)

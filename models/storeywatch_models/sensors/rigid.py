@@ -1,5 +1,4 @@
-"""Gains and clocks from the one thing that damage cannot change: slow ground motion carries the
-whole building along.
+"""Gains and delays from slow ground motion, in which even a damaged building moves as a rigid body.
 
 When the ground drives a building, each level's absolute motion is the top level's times a smooth
 function of frequency, P(s) = p0 + p1·s + p2·s² + …, with s = iω. Stiffness and damping set p2 and
@@ -12,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from storeywatch.assessment.sensors.spectra import Spectra
+from storeywatch_models.sensors.spectra import Spectra
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
 TERMS = 5
@@ -22,7 +21,7 @@ LOWEST_FREQUENCY = 0.08
 MIN_BINS = 14
 """Twice as many equations as unknowns, and some to spare."""
 PRECISION = 1e-3
-"""Share of a signal to which no sensor is true. A clean tone fits any P exactly, yet fixes none."""
+"""A sensor's least relative error. Without it a pure tone, which fits any P, would seem exact."""
 STEP = 1.45
 """From the edge of one band that is tried to the next."""
 MAX_SAG = 1.7
@@ -68,7 +67,7 @@ def fit_rigid(motion: Spectra, limit: float, accept: Callable[[RigidFit], bool])
     frequencies = motion.frequencies
     first = max(int(frequencies.searchsorted(LOWEST_FREQUENCY)), 1)
     last = int(frequencies.searchsorted(limit))
-    if len(motion.channels) < 2 or last - first < MIN_BINS:
+    if len(motion.names) < 2 or last - first < MIN_BINS:
         return None
     size = np.linalg.norm(motion.spectrum[:, first:last], axis=1)
     if not size.all():
@@ -96,7 +95,7 @@ def fit_rigid(motion: Spectra, limit: float, accept: Callable[[RigidFit], bool])
 
 def _fit_band(spectrum: ComplexArray, frequencies: FloatArray) -> RigidFit:
     """Instrumental variables: the lowest channel stands in for the highest, whose noise and whose
-    answer to wind would otherwise bias every gain."""
+    response to wind would otherwise bias every gain."""
     edge = float(frequencies[-1])
     powers = powers_of(frequencies / edge, TERMS)
     terms, covariance, unexplained = _regress(spectrum, spectrum[-1], spectrum[0], powers)

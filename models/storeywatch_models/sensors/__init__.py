@@ -1,0 +1,1 @@
+"""What the channels of one building show of each other: gains, signs, delays and noise."""
