@@ -25,11 +25,12 @@ def assessment():
     lost = {"index": 0.2, "low": 0.18, "high": 0.22, "damaged": True}
     indices = [place | sound for place in _PLACES]
     indices[0] |= lost | {"finding": "changed", "side": "high"}
+    by_storey = [row | {"storey": row["storeys"][0]} for row in indices]
     mode = {"frequency_error": 0.004, "damping": 0.02, "change": -0.03}
     return Assessment(
         status="assessed",
         verdict="changed",
-        estimator="modal",
+        estimator="pnode_linear",
         end=time.time(),
         common={"x": 0.01, "y": 0.02},
         frequencies={direction: [1.6, 4.7, 7.3, 9.4, 10.8] for direction in "xy"},
@@ -38,6 +39,7 @@ def assessment():
             for frequency, direction in ((1.6, "y"), (1.9, "x"), (2.4, "torsion"))
         ],
         indices=indices,
+        by_storey=by_storey,
     )
 
 
@@ -55,6 +57,11 @@ def event():
         "residual": {"ratio": -0.003, "low": -0.004, "high": -0.002},
         "loop": {"drift": [0.0, 0.01], "shear": [0.0, 1.0]},
     }
+    by_storey = [
+        row | {"storey": row["storeys"][0], "measured": True}
+        | {"low": 0.9 * row["peak_ratio"], "high": 1.1 * row["peak_ratio"]}
+        for row in drifts
+    ]
     return Event(
         id="20231114T221320Z",
         start=1.7e9,
@@ -63,6 +70,8 @@ def event():
         level="moderate",
         acceleration_level="slight",
         drifts=drifts,
+        drifts_by_storey=by_storey,
+        look_first=[1],
         after=assessment(),
     )
 

@@ -122,7 +122,7 @@ groups:
           description: Add refit processes, or raise monitor.every.
 
       - alert: WebhooksFailing
-        expr: max(increase(storeywatch_deliveries_total{outcome!="delivered"}[15m])) > 0
+        expr: max(increase(storeywatch_deliveries_total{outcome=~"retrying|abandoned"}[15m])) > 0
         for: 16m  # longer than the range, which a single failed attempt fills
         labels: {team: operator, severity: critical}
         annotations:

@@ -215,7 +215,7 @@ def test_redis_is_set_up_to_lose_nothing_and_logs_are_json(stack):
     for name in ("api", "predict", "refit", "notify"):
         messages = [json.loads(line)["message"] for line in stack.machine.log(name).splitlines()]
         assert "started" in messages
-        assert "Redis can lose acknowledged samples" not in messages
+        assert not [message for message in messages if "can lose" in message]
 
 
 @pytest.mark.slow

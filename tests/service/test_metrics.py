@@ -127,7 +127,7 @@ def test_the_verdict_comes_with_its_findings_side_modes_and_estimator():
     assert values(found, "finding", "finding", direction="x", storey="1") == {"changed": 1}
     assert values(found, "finding", "finding", direction="y") == {"no_change_seen": 1}
     assert values(found, "damage_side", "storey", side="high") == {"1": 1}
-    assert values(found, "estimator_info", "estimator") == {"modal": 1}
+    assert values(found, "estimator_info", "estimator") == {"pnode_linear": 1}
     assert values(found, "mode_frequency_hertz", "direction") == {
         "y": 1.6,
         "x": 1.9,
@@ -157,6 +157,9 @@ def test_the_newest_event_gives_levels_and_the_drift_of_each_line(service):
     assert values(found, "event_level", None, **own) == {None: 2}
     assert values(found, "event_storey_level", "storey", **own, direction="x")["2"] == 0
     assert values(found, "event_drift_ratio", "figure", **first) == {"at_least": 0.012}
+    assert values(found, "event_storey_drift_ratio", "end", **first) == pytest.approx(
+        {"estimate": 0.012, "low": 0.0108, "high": 0.0132}
+    )
     lines = values(found, "event_line_drift_ratio", "line", **first)
     assert lines == {"2.5 m": 0.009, "high edge": 0.012}
     assert values(found, "event_residual_drift_ratio", "end", **first)["high"] == -0.002

@@ -21,6 +21,7 @@ from storeywatch.api.status import StructureStatus, status_of
 from storeywatch.api.structure_metrics import structure_metrics
 from storeywatch.domain.errors import UnavailableError
 from storeywatch.domain.event import Event
+from storeywatch.domain.receiver import Outcome
 from storeywatch.domain.settings import Role
 from storeywatch.store import deliveries, partitions, processes, queues, structures
 from storeywatch.store.database import Database
@@ -44,11 +45,7 @@ _COUNTERS = {
 }
 _SPLIT_COUNTERS = {
     "refits": ("Windows analysed.", "status", ("assessed", "cannot_tell")),
-    "deliveries": (
-        "Attempts to deliver a webhook.",
-        "outcome",
-        ("delivered", "retrying", "abandoned"),
-    ),
+    "deliveries": ("Attempts to deliver a message.", "outcome", get_args(Outcome)),
     "restarts": ("Processes that died and were restarted.", "process", (*get_args(Role), "store")),
 }
 """Each value is exported from zero, or `increase` would miss its first count."""

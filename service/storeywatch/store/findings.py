@@ -23,8 +23,8 @@ OUTLINE_FIELDS = ("damage:outline", "last_assessed:outline", "assessed_at")
 
 _NOT_FIGURES: dict[str, Any] = {
     **dict.fromkeys(("before", "during", "after", "peaks", "spectra", "floor_spectra"), True),
-    **dict.fromkeys(("evidence", "notes", "scales"), True),
-    "drifts": {"__all__": {"loop"}},
+    **dict.fromkeys(("evidence", "notes", "scales", "histories"), True),
+    **{rows: {"__all__": {"loop"}} for rows in ("drifts", "drifts_by_storey")},
 }
 """The parts of an event that make up most of its size, and that no metric shows."""
 
