@@ -32,10 +32,10 @@ def own_errors(healthy: Healthy) -> dict[Run, float]:
     return dict(zip(healthy.causes.parts, ((high - low) / 2 / np.sqrt(2)).tolist(), strict=True))
 
 
-def smallest_losses(healthy: Diagnosis, odds: float, least: float) -> dict[tuple[int, int], float]:
+def smallest_losses(healthy: Healthy, odds: float, least: float) -> dict[tuple[int, int], float]:
     """By direction and storey: the loss that reaches those `odds` in half of all windows, and is a
-    softening of `least` or more. `healthy` comes from `unchanged`."""
-    causes, precisions = healthy.causes, healthy.best.additions.precisions
+    softening of `least` or more."""
+    causes, precisions = healthy.causes, unchanged(healthy).best.additions.precisions
     information = np.maximum(precisions - causes.spreads**-2, 1e-12)
     needed = 2 * (np.log(odds) - causes.log_priors) + np.log(precisions * causes.spreads**2)
     gradient = causes.softening.of(causes.building)[1]

@@ -13,6 +13,7 @@ from storeywatch.domain.errors import StoreywatchError, UnavailableError
 _COMMANDS = (
     "serve",
     "demo",
+    "plan",
     "commission",
     "assess",
     "trend",

@@ -1,7 +1,8 @@
 """The smallest loss that a baseline could show in each storey, and the most useful next sensor."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,32 +18,56 @@ from storeywatch_models.building.model import Sensors
 from storeywatch_models.diagnosis import resolution
 from storeywatch_models.pnode.refit import Healthy
 
-_COLLAPSE = 0.9
+COLLAPSE = 0.9
 """No storey stands with a greater loss."""
+LEAST_GAIN = 0.01
+"""Of the mean over the storeys: a sensor that gains less changes no figure that is shown."""
 _PLACES = 4
 """Levels that are tried in each direction."""
 
 Losses = dict[tuple[int, int], float]
+"""By direction and storey; `COLLAPSE` where none would show."""
+
+
+def smallest_losses(structure: Structure, healthy: Healthy) -> Losses:
+    least = as_softening(structure.monitor.threshold)
+    found = resolution.smallest_losses(healthy, CERTAIN / (1 - CERTAIN), least)
+    return {place: min(loss, COLLAPSE) for place, loss in found.items()}
+
+
+def levels_to_try(sensed: Collection[int], storeys: int) -> list[int]:
+    """Floors with no sensor: the roof, then the middles and quarters of the longest runs."""
+    ends = sorted({0, *sensed, storeys})
+    runs = sorted(pairwise(ends), key=lambda run: run[0] - run[1])
+    levels = [low + round(share * (high - low)) for low, high in runs for share in (0.5, 0.25)]
+    return [n for n in dict.fromkeys([storeys, *levels]) if n and n not in sensed][:_PLACES]
 
 
 def advise(
     structure: Structure, model: HealthyModel
 ) -> tuple[list[SmallestLoss], NextSensor | None]:
+    def losses_with(expectation: Expectation) -> Losses:
+        healthy = Healthy(expectation, model.measured, model.located, isolators_of(structure))
+        return smallest_losses(structure, healthy)
+
     expectation = model.expectation(structure)
-    losses = _losses(structure, model, expectation)
+    losses, sensors = losses_with(expectation), expectation.dynamics.building.sensors
     smallest = [
-        SmallestLoss(storey=storey, direction=SWAY[d], loss=loss if loss < _COLLAPSE else None)
+        SmallestLoss(storey=storey, direction=SWAY[d], loss=loss if loss < COLLAPSE else None)
         for (d, storey), loss in sorted(losses.items())
     ]
     if not model.located or not losses:
         return smallest, None
     trials = [
-        (_mean(_losses(structure, model, _with_sensor(expectation, *place))), place)
-        for place in _places(expectation)
+        (_mean(losses_with(_with_sensor(expectation, direction, level))), direction, level)
+        for direction in map(SWAY.index, model.directions)
+        for level in levels_to_try(
+            sensors.levels[sensors.directions == direction].tolist(), len(structure.storeys)
+        )
     ]
-    if not trials or min(trials)[0] >= _mean(losses):
+    if not trials or _mean(losses) - min(trials)[0] < LEAST_GAIN:
         return smallest, None
-    mean, (direction, level) = min(trials)
+    mean, direction, level = min(trials)
     detail = (
         f"A sensor along {SWAY[direction]} on level {level} would bring the smallest loss that "
         f"shows, averaged over the storeys, from {_mean(losses):.0%} to {mean:.0%}."
@@ -55,28 +80,6 @@ def advise(
 
 def _mean(losses: Losses) -> float:
     return float(np.mean(list(losses.values())))
-
-
-def _losses(structure: Structure, model: HealthyModel, expectation: Expectation) -> Losses:
-    healthy = Healthy(expectation, model.measured, model.located, isolators_of(structure))
-    least = as_softening(structure.monitor.threshold)
-    return resolution.smallest_losses(resolution.unchanged(healthy), CERTAIN / (1 - CERTAIN), least)
-
-
-def _places(expectation: Expectation) -> Iterator[tuple[int, int]]:
-    """Directions and levels with no sensor: the middles and thirds of the longest runs."""
-    building = expectation.dynamics.building
-    for direction in building.geometry.directions:
-        runs = [
-            run.storeys for run in Healthy(expectation).causes.runs if run.direction == direction
-        ]
-        levels = [
-            storeys[int(share * (len(storeys) - 1))]
-            for storeys in sorted(runs, key=len, reverse=True)
-            for share in (0.49, 0.25)
-            if len(storeys) > 1
-        ]
-        yield from ((direction, level) for level in list(dict.fromkeys(levels))[:_PLACES])
 
 
 def _with_sensor(expectation: Expectation, direction: int, level: int) -> Expectation:
