@@ -12,7 +12,13 @@ import numpy as np
 
 from benchmarks.service import results
 from benchmarks.service.harness import Service
-from storeywatch.domain.results import Assessment, MeasuredMode, RestoringCurve, StoreyIndex
+from storeywatch.domain.results import (
+    Assessment,
+    MeasuredMode,
+    RestoringCurve,
+    StoreyIndex,
+    StoreyState,
+)
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.live import Live, Reading
 from storeywatch.ingest.timeline import Heard, Timeline
@@ -39,17 +45,17 @@ def assessment(rng):
     drift, force, healthy = rng.random((3, 21)).tolist()
     fields = {"curve": RestoringCurve(drift=drift, force=force, healthy_force=healthy)}
     fields |= dict(zip(("low", "index", "high"), sorted(rng.random(3)), strict=True))
+    places = [(storey, direction) for direction in "xy" for storey in range(1, 6)]
+    fields["finding"] = "no_change_seen"
     return Assessment(
         status="assessed",
+        verdict="no_change_seen",
         end=time.time(),
         modes=[mode(rng) for _ in range(10)],
         common={direction: rng.random() for direction in "xy"},
         frequencies={direction: rng.random(5).tolist() for direction in "xy"},
-        indices=[
-            StoreyIndex(storeys=[storey], direction=direction, damaged=False, **fields)
-            for direction in "xy"
-            for storey in range(1, 6)
-        ],
+        indices=[StoreyIndex(storeys=[n], direction=d, damaged=False, **fields) for n, d in places],
+        by_storey=[StoreyState(storey=n, direction=d, **fields) for n, d in places],
     )
 
 

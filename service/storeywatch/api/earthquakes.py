@@ -4,15 +4,15 @@ import csv
 import io
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
 from storeywatch.api.context import Service, Time, Visible
-from storeywatch.api.status import Priority
-from storeywatch.api.visits import Witness, span_of, visit_order, witness
-from storeywatch.domain.alert import Remark
+from storeywatch.api.visits import Standing, Witness, span_of, visit_order, witness
+from storeywatch.domain.alert import Alert, Remark
 from storeywatch.domain.earthquake import GAP_SECONDS, EventDigest, Onset, group_onsets
 from storeywatch.domain.errors import NotFoundError
 from storeywatch.domain.event import Verdict
@@ -32,7 +32,7 @@ router = APIRouter(prefix="/v1/earthquakes", tags=["events"])
 _REACH = 3600.0
 """s either side of a time within which the rest of its earthquake is looked for."""
 _LATEST = 1e15
-_WITHOUT_EVENT: dict[Witness, tuple[Priority | Literal["no_event"], str]] = {
+_WITHOUT_EVENT: dict[Witness, tuple[Standing, str]] = {
     "covered": ("no_event", "Its samples cover the shaking, which stayed below its trigger."),
     "awaited": ("cannot_tell", "Nothing has come from it yet that covers the shaking."),
     "gap": ("not_judged", "Its samples are missing for some or all of the shaking."),
@@ -46,7 +46,9 @@ class EarthquakeSummary(Result):
     start: float
     """The start of the earliest event in it."""
     verdicts: dict[Verdict, int]
-    """How many structures got each."""
+    """How many structures' events got each."""
+    priorities: dict[Standing, int]
+    """How many structures have each `Site.priority`, whether or not they had an event."""
     peak_ground_acceleration: float | None
     peak_ground_at_least: bool
 
@@ -64,7 +66,7 @@ class Site(Result):
     location: Location | None
     event: EventDigest | None
     """Its worst event then; null if it recorded none."""
-    priority: Priority | Literal["no_event"]
+    priority: Standing
     """`no_event` only if its samples cover the shaking."""
     reason: str
     unheard: bool
@@ -100,8 +102,18 @@ def list_earthquakes(
     horizon = max((onsets[-1].time for onsets in found if len(onsets) == most), default=None)
     whole = [g for g in groups if horizon is None or g[0].time > horizon + GAP_SECONDS]
     shown = whole[:limit] or groups[:1]
+    overviews, now = read_overviews(service.db, ids, outlined=True), time.time()
+    summaries = []
+    for group in shown:
+        if events := _worst_events(service.db, group):
+            span = span_of(list(events.values()))
+            standings = (
+                _standing(overview, events.get(id), span, now)[0]
+                for id, overview in zip(ids, overviews, strict=True)
+            )
+            summaries.append(_summary(group, events, standings))
     return Earthquakes(
-        earthquakes=[_summary(group, _worst_events(service.db, group)) for group in shown],
+        earthquakes=summaries,
         next=repr(shown[-1][0].time) if len(groups) > len(shown) or horizon is not None else None,
     )
 
@@ -124,7 +136,8 @@ def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake
         for id, overview, log in zip(ids, read_overviews(db, ids, outlined=True), logs, strict=True)
     ]
     sites.sort(key=lambda s: visit_order(s.priority, s.event, s.event.loss if s.event else 0.0))
-    return Earthquake(**dict(_summary(group, events)), structures=sites)
+    summary = _summary(group, events, (site.priority for site in sites))
+    return Earthquake(**dict(summary), structures=sites)
 
 
 @router.get("/{moment}/structures.csv", response_class=Response)
@@ -163,14 +176,31 @@ def _worst_events(db: Database, group: list[Onset]) -> dict[str, EventDigest]:
     }
 
 
-def _summary(group: list[Onset], events: dict[str, EventDigest]) -> EarthquakeSummary:
+def _summary(
+    group: list[Onset], events: dict[str, EventDigest], standings: Iterable[Standing]
+) -> EarthquakeSummary:
     peaks = [e.peak_ground_acceleration for e in events.values() if e.peak_ground_acceleration]
     return EarthquakeSummary(
         start=group[0].time,
         verdicts=Counter(event.verdict for event in events.values()),
+        priorities=Counter(standings),
         peak_ground_acceleration=max(peaks, default=None),
         peak_ground_at_least=any(event.peak_ground_at_least for event in events.values()),
     )
+
+
+def _alerts_of(overview: Overview, event: EventDigest | None) -> list[Alert]:
+    return [a for a in overview.firing if event and a.event and event.includes(a.event)]
+
+
+def _standing(
+    overview: Overview, event: EventDigest | None, span: tuple[float, float], now: float
+) -> tuple[Standing, str]:
+    """With its reason."""
+    if event is None:
+        return _WITHOUT_EVENT[witness(overview, span, now)]
+    paged = any(alert.kind == "event" for alert in _alerts_of(overview, event))
+    return "not_judged" if paged and event.verdict == "cannot_tell" else event.verdict, event.reason
 
 
 def _site(
@@ -180,14 +210,8 @@ def _site(
     span: tuple[float, float],
     now: float,
 ) -> Site:
-    structure = overview.config.structure
-    firing = [a for a in overview.firing if event and a.event and event.includes(a.event)]
-    if event is None:
-        priority, reason = _WITHOUT_EVENT[witness(overview, span, now)]
-    elif event.verdict == "cannot_tell" and any(alert.kind == "event" for alert in firing):
-        priority, reason = "not_judged", event.reason
-    else:
-        priority, reason = event.verdict, event.reason
+    structure, firing = overview.config.structure, _alerts_of(overview, event)
+    priority, reason = _standing(overview, event, span, now)
     return Site(
         id=structure.id,
         name=structure.name,
@@ -232,4 +256,5 @@ def _row(site: Site) -> dict[str, object]:
         "engineer": inspection and inspection.engineer,
         "decision": inspection and inspection.decision,
         "inspected on": inspection and inspection.date,
+        "look first": event and "; ".join(f"storey {n}" for n in event.look_first),
     }

@@ -8,6 +8,8 @@ from storeywatch.domain.earthquake import EventDigest, level_rank
 from storeywatch.store.overview import Overview
 
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+Standing = Priority | Literal["no_event"]
+"""Of a building in one earthquake."""
 
 Witness = Literal["covered", "awaited", "gap", "unwatched"]
 """What a building with no event of its own has sent of an earthquake: samples all through it;
@@ -15,9 +17,7 @@ none yet, though some may come; not all of it, though it was streaming before; o
 monitoring began later."""
 
 
-def visit_order(
-    priority: Priority | Literal["no_event"], event: EventDigest | None, loss: float
-) -> tuple[float, ...]:
+def visit_order(priority: Standing, event: EventDigest | None, loss: float) -> tuple[float, ...]:
     """By priority, then level, drift past its limit, lost stiffness, lesser drift and shaking."""
     of_limit = event.drift.ratio / event.drift.limit if event and event.drift else 0.0
     return (

@@ -2,6 +2,7 @@
 
 import csv
 import time
+from collections import Counter
 
 import pytest
 
@@ -51,6 +52,9 @@ def test_the_fleet_and_the_earthquake_have_one_order_and_clear_only_what_was_see
     table = api.http.get(f"/v1/earthquakes/{start}/structures.csv").content.decode("utf-8-sig")
     rows = [(row["id"], row["verdict"]) for row in csv.DictReader(table.splitlines())]
     assert rows == list(expected.items())
+    assert next(csv.DictReader(table.splitlines()))["look first"] == "storey 2; storey 1"
+    [listed] = api.http.get("/v1/earthquakes").json()["earthquakes"]
+    assert listed["priorities"] == Counter(expected.values())
 
 
 def test_a_result_with_no_verdict_clears_nothing(api):

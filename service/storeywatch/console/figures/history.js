@@ -5,6 +5,7 @@ import { get, remembered, structurePath } from "../api.js";
 import { h } from "../dom.js";
 import { counted, dateTime, indexLabel, percent, runLabel } from "../format.js";
 import { card, empty, hint } from "../ui/blocks.js";
+import { storeyRows } from "../ui/condition.js";
 import { select } from "../ui/fields.js";
 import { legend } from "./chart.js";
 import { extent } from "./scale.js";
@@ -23,8 +24,14 @@ const MODES_SHOWN = 3;
 const LEAST_FREQUENCY_RANGE = 0.02;
 
 const keyOf = (index) => `${runLabel(index.storeys)}${index.direction}`;
-const find = (point, key) => point?.indices.find((index) => keyOf(index) === key);
-const hasResult = (point) => point.indices.length > 0 || Object.keys(point.frequencies).length > 0;
+const find = (point, key) => point?.rows.get(key);
+const hasResult = (point) => point.rows.size > 0 || Object.keys(point.frequencies).length > 0;
+
+/** Adds `rows`, by their keys: each storey, then the runs between sensors. */
+function withRows(point, describe = (row) => row) {
+  const rows = [...storeyRows(point), ...point.indices];
+  return { ...point, rows: new Map(rows.map((row) => [keyOf(row), describe(row)])) };
+}
 
 /** Returns a function that loads and draws the two cards. The span ends at the newest window. */
 export function historyCards(id) {
@@ -46,17 +53,17 @@ export function historyCards(id) {
       return { indices: card("Index history", spans, empty("No results in this span", advice)) };
     }
     const series = timeline(points, span, structure.monitor);
-    const indexed = points.findLast((point) => point.indices.length);
+    const indexed = points.findLast((point) => point.rows.size);
     const frequencies = frequencyCharts(series, latest.frequencies, !indexed);
     if (!indexed) return { frequencies: card("Frequency history", spans, frequencies) };
     const labels = new Map(
-      points.flatMap((point) => point.indices.map((index) => [keyOf(index), indexLabel(index)])),
+      points.flatMap((point) => [...point.rows].map(([key, row]) => [key, indexLabel(row)])),
     );
-    const chosen = labels.has(view().storey) ? view().storey : keyOf(mostTelling(indexed.indices));
+    const chosen = labels.has(view().storey) ? view().storey : keyOf(mostTelling(indexed));
     const storeys = select([...labels], chosen, (storey) => setView({ storey }), {
       "aria-label": "Storey",
     });
-    const newest = span.by && (damage.last_assessed ?? damage);
+    const newest = span.by && withRows(damage.last_assessed ?? damage);
     return {
       indices: card("Index history", [storeys, spans], indexChart(series, labels, chosen, newest)),
       frequencies: frequencies.length > 0 && card("Frequency history", null, frequencies),
@@ -65,20 +72,23 @@ export function historyCards(id) {
 }
 
 /** The worst damaged storey; otherwise the first, so that the choice does not jump with scatter. */
-const mostTelling = (indices) =>
-  indices.filter((index) => index.damaged).sort((a, b) => b.index - a.index)[0] ?? indices[0];
+function mostTelling({ rows }) {
+  const damaged = [...rows.values()].filter((row) => row.damaged || row.finding === "changed");
+  return damaged.sort((a, b) => b.index - a.index)[0] ?? rows.values().next().value;
+}
 
 async function load(id, { seconds, by = "" }, end) {
   if (end === null) return [];
   const query = { start: end - seconds, limit: 5000 };
-  if (!by) return (await get(`${structurePath(id)}/assessments`, query)).assessments;
+  if (!by) {
+    const { assessments } = await get(`${structurePath(id)}/assessments`, query);
+    return assessments.map((assessment) => withRows(assessment));
+  }
   const { rollups } = await get(`${structurePath(id)}/history`, { ...query, by });
   const withRange = (index) => ({ ...index, low: index.least, high: index.greatest });
-  return rollups.map((rollup) => ({
-    ...rollup,
-    end: Math.min(rollup.end, end),
-    indices: rollup.indices.map(withRange),
-  }));
+  return rollups.map((rollup) =>
+    withRows({ ...rollup, end: Math.min(rollup.end, end) }, withRange),
+  );
 }
 
 /** Lines break where nothing was assessed, and `cannot_tell` is shaded: neither is a zero. */

@@ -30,7 +30,7 @@ export function earthquakePage(moment) {
     return page(
       title,
       h("header.title", h("h1", title), linkButton("Download CSV", `${path}/structures.csv`)),
-      verdictTally({ verdicts: countsOf(sites) }),
+      verdictTally(earthquake),
       h(
         "div.beside",
         h(
@@ -49,11 +49,6 @@ export function earthquakePage(moment) {
   }
   return { render, every: 5 };
 }
-
-const countsOf = (sites) =>
-  Object.fromEntries(
-    [...Map.groupBy(sites, ({ priority }) => priority)].map(([key, own]) => [key, own.length]),
-  );
 
 function described(site) {
   const { id, event, priority } = site;

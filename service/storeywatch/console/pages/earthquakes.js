@@ -8,11 +8,12 @@ import { loadPage } from "../ui/pager.js";
 
 export const earthquakeLink = (start) => `#/earthquakes/${Math.round(start)}`;
 
-export const verdictTally = ({ verdicts }) =>
+export const verdictTally = ({ priorities }) =>
   h(
     "div.tally",
     Object.entries(CONDITIONS).map(
-      ([verdict, label]) => verdict in verdicts && badge(verdict, `${label}: ${verdicts[verdict]}`),
+      ([verdict, label]) =>
+        verdict in priorities && badge(verdict, `${label}: ${priorities[verdict]}`),
     ),
   );
 
