@@ -221,6 +221,16 @@ class Fleet:
             for name in ("samples", "samples:data"):
                 self.store.copy(first(name), structure_keys(id)(name))
 
+    def rewrite_log(self):
+        """Returns when the store has rewritten its log, as it does each time that has doubled."""
+
+        def is_idle():
+            return not self.store.info("persistence")["aof_rewrite_in_progress"]
+
+        wait_for(is_idle, 300)
+        self.store.bgrewriteaof()
+        wait_for(is_idle, 300)
+
     def usage(self):
         """CPU seconds of each role, its child processes included, and counts from the store."""
         found = Counter()

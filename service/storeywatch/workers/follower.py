@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -38,7 +39,9 @@ from storeywatch.workers.historian import Historian
 from storeywatch.workers.watch import Output, Watch
 
 _TRIM_SECONDS = 10.0
-"""s between trims, of sample time or of wall time, whichever passes first."""
+"""s of sample time between trims. Each structure has its own phase, which spreads a fleet's."""
+_IDLE_TRIM_SECONDS = 12.0
+"""Wall s between them while sample time stands still."""
 
 
 class Follower:
@@ -61,6 +64,7 @@ class Follower:
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
         self._revisions: dict[str, int] = {}
         """The revision of each event written since it started, which may not be committed yet."""
+        self._phase = _TRIM_SECONDS * zlib.crc32(id.encode()) / 2**32
         self._unsaved = stored[1] is None
         self._snapshots_saved: object = None
         self._trimmed: tuple[list[tuple[float, float]], float, float] = ([], -math.inf, now)
@@ -220,7 +224,10 @@ class Follower:
         """
         state, timeline = self._watch.state, self._watch.live.timeline
         before, clock, wall = self._trimmed
-        if not again and timeline.clock <= clock + _TRIM_SECONDS and now < wall + _TRIM_SECONDS:
+        crossed = timeline.clock > clock and (
+            timeline.clock - clock > (timeline.clock - self._phase) % _TRIM_SECONDS
+        )
+        if not (again or crossed or now >= wall + _IDLE_TRIM_SECONDS):
             return []
         idle = now - (timeline.arrived or now)
         spans = self._watch.expire(now, extra=idle if full else 0.0)
