@@ -28,13 +28,16 @@ def ideal_estimator(night):
                 return _found(night.loss if harmed else None, span)
         return Assessment(status="cannot_tell", reason="too few samples", **span)
 
+    def assess_stream(structure, baseline, read, start, end, kept):
+        return assess_window(structure, baseline, read(start, end), start, end)
+
     def assess(structure, baseline, record):
         if not record.channels:
             return Assessment(status="cannot_tell", reason="no samples")
         return assess_window(structure, baseline, record, record.start, record.end)
 
     with (
-        mock.patch("storeywatch.workers.refit.assess_window", assess_window),
+        mock.patch("storeywatch.workers.refit.assess_stream", assess_stream),
         mock.patch("storeywatch.events.stiffness.assess", assess),
     ):
         yield

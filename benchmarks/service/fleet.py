@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -285,5 +286,6 @@ def running(baseline, count, *options):
         for id in fleet.ids:  # straight into the store, since the API would check each copy
             structures.put_structure(fleet.db, structure(id))
             structures.activate(fleet.db, id, version, remark, file)
-        fleet.drain()
+        if "predict" in dict(pairwise(options)).get("--roles", "predict"):
+            fleet.drain()
         yield fleet

@@ -62,7 +62,7 @@ def test_a_first_verdict_passes_jobs_that_never_end(db, tmp_path, monkeypatch):
         wait_for(lambda: not sum(crew.tend() for crew in crews) and condition())
 
     monkeypatch.setattr(refit, "analyse_event", analysis)
-    monkeypatch.setattr(refit, "assess_window", analysis)
+    monkeypatch.setattr(refit, "assess_stream", analysis)
     crews = refit.crews(db, Archive(tmp_path))
     try:
         add("tall", "routine", WindowJob(0, 0, 1, 0))

@@ -1,9 +1,10 @@
 """The blocks that a window's evidence is summed from: back to the last shaking, gap or change."""
 
 import math
-from collections.abc import Callable, Hashable, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -41,9 +42,17 @@ class Evidence:
     scores: Scores
 
 
-Kept = MutableMapping[tuple[float, float, Hashable], list[Evidence]]
-"""By the span of samples that it was made from, and all else that it depends on. An entry holds
-for one baseline and structure, until a sample within its span arrives or changes."""
+Source = tuple[float, float, Hashable]
+"""The span of samples that evidence was made from, and all else that it depends on."""
+
+
+class Kept(Protocol):
+    """Such as a dict. An entry holds for one baseline and structure, until a sample within its
+    span arrives or changes."""
+
+    def get(self, source: Source, /) -> list[Evidence] | None: ...
+
+    def __setitem__(self, source: Source, found: list[Evidence], /) -> None: ...
 
 
 @dataclass(frozen=True)

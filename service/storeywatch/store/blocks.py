@@ -1,8 +1,7 @@
 """Samples and residuals in order of sample time: packed frames under a sorted index."""
 
 import math
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -14,17 +13,12 @@ from storeywatch.ingest.reruns import overlay
 from storeywatch.store.database import Command, Database
 from storeywatch.store.keys import StructureKeys
 from storeywatch.store.packing import pack_residuals, unpack
+from storeywatch_models.signals.arrays import IntArray
 
 BLOCK_SECONDS = 30.0
 """The longest block. The index is by a block's end, so this bounds a search by its start."""
 _FETCH = 128
 """Blocks read in one request, so that reading a long span does not delay others' writes."""
-
-
-class _Entry(NamedTuple):
-    number: int
-    start: float
-    name: bytes
 
 
 def cut_blocks(frame: Frame, most: float = MAX_FRAME_SPANS) -> list[Frame]:
@@ -41,22 +35,84 @@ def cut_blocks(frame: Frame, most: float = MAX_FRAME_SPANS) -> list[Frame]:
     return [Frame(time, frame.names, values) for time, values in pieces]
 
 
-def _entries(db: Database, index: str, start: float, end: float) -> list[_Entry]:
-    """The blocks that overlap [start, end)."""
-    entries = []
-    for name in db.one("ZRANGEBYSCORE", index, start, end + BLOCK_SECONDS):
-        number, first = name.split()[:2]
-        if float(first) < end:
-            entries.append(_Entry(int(number), float(first), name))
-    return entries
+class _Index:
+    """The blocks that overlap a span, as they stood when it was made."""
+
+    def __init__(self, db: Database, key: str, start: float, end: float) -> None:
+        self._db, self._data = db, f"{key}:data"
+        reply = db.one("ZRANGEBYSCORE", key, start, end + BLOCK_SECONDS, "WITHSCORES")
+        self._names: list[bytes] = reply[::2]
+        table = np.array(b" ".join(reply).split(), dtype=np.float64).reshape(-1, 3)
+        self.numbers, self.starts, self._ends = table.T
+        self._decoded: dict[int, Frame] = {}
+
+    def places(self, start: float, end: float) -> IntArray:
+        """Of those that overlap [start, end), in the order of their ends."""
+        return np.flatnonzero((self._ends >= start) & (self.starts < end))
+
+    def by_number(self, start: float, end: float) -> IntArray:
+        places = self.places(start, end)
+        return places[np.argsort(self.numbers[places], kind="stable")]
+
+    def fetch(self, places: Sequence[int]) -> Iterator[tuple[int, Frame]]:
+        for at in range(0, len(places), _FETCH):
+            part = places[at : at + _FETCH]
+            found = self._db.one("HMGET", self._data, *(self._names[place] for place in part))
+            for place, data in zip(part, found, strict=True):
+                if data is not None:  # trimmed since the index was read
+                    yield place, unpack(data)
+
+    def _frames(self, places: IntArray) -> list[Frame]:
+        wanted, decoded = places.tolist(), self._decoded
+        decoded.update(self.fetch([place for place in wanted if place not in decoded]))
+        return [decoded[place] for place in wanted if place in decoded]
+
+    def first_values(
+        self, start: float, end: float, channels: Collection[str] | None, through: float
+    ) -> Record:
+        places = self.places(start, end)
+        frames = self._frames(places[self.numbers[places] <= through])
+        return join_frames(frames, channels).between(start, end)
+
+    def last_values(self, start: float, end: float, channels: Collection[str] | None) -> Record:
+        frames = self._frames(self.by_number(start, end)[::-1])
+        return join_frames(frames, channels).between(start, end)
 
 
-def _fetch(db: Database, index: str, entries: list[_Entry]) -> Iterator[Frame]:
-    for at in range(0, len(entries), _FETCH):
-        names = [entry.name for entry in entries[at : at + _FETCH]]
-        for data in db.one("HMGET", f"{index}:data", *names):
-            if data is not None:  # trimmed since the index was read
-                yield unpack(data)
+class Excerpt:
+    """A structure's samples from `since` to `until`, as they stood when it was made.
+
+    No block is decoded twice, however the reads overlap.
+    """
+
+    def __init__(self, db: Database, keys: StructureKeys, since: float, until: float) -> None:
+        self._span = since, until
+        self._first = _Index(db, keys("samples"), since, until)
+        self._reruns = _Index(db, keys("reruns"), since, until)
+
+    def _within(self, start: float, end: float) -> tuple[float, float]:
+        since, until = self._span
+        return min(max(start, since), end), min(end, until)
+
+    def read(
+        self,
+        start: float,
+        end: float,
+        channels: Collection[str] | None = None,
+        through: float = math.inf,
+    ) -> Record:
+        """Like `read_first_run`, but with the right run of the samples that came twice."""
+        span = self._within(start, end)
+        first = self._first.first_values(*span, channels, through)
+        return overlay(first, self._reruns.last_values(*span, channels))
+
+    def state(self, start: float, end: float) -> tuple[float, ...]:
+        """Differs between two excerpts if what they read in [start, end) may differ."""
+        span = self._within(start, end)
+        if span[0] >= span[1]:
+            return ()
+        first, reruns = (one.numbers[one.places(*span)] for one in (self._first, self._reruns))
+        return *span, len(first), float(first.sum()), len(reruns), float(reruns.sum())
 
 
 def read_first_run(
@@ -68,8 +124,7 @@ def read_first_run(
     through: float = math.inf,
 ) -> Record:
     """The samples in [start, end) as sent, from the blocks numbered up to `through`."""
-    entries = [e for e in _entries(db, keys("samples"), start, end) if e.number <= through]
-    return join_frames(_fetch(db, keys("samples"), entries), channels).between(start, end)
+    return _Index(db, keys("samples"), start, end).first_values(start, end, channels, through)
 
 
 def read_samples(
@@ -80,9 +135,7 @@ def read_samples(
     channels: Collection[str] | None = None,
     through: float = math.inf,
 ) -> Record:
-    """Like `read_first_run`, but with the right run of the samples that came twice."""
-    first = read_first_run(db, keys, start, end, channels, through)
-    return overlay(first, read_reruns(db, keys, start, end, channels))
+    return Excerpt(db, keys, start, end).read(start, end, channels, through)
 
 
 def read_reruns(
@@ -92,8 +145,7 @@ def read_reruns(
     end: float,
     channels: Collection[str] | None = None,
 ) -> Record:
-    entries = sorted(_entries(db, keys("reruns"), start, end), reverse=True)
-    return join_frames(_fetch(db, keys("reruns"), entries), channels).between(start, end)
+    return _Index(db, keys("reruns"), start, end).last_values(start, end, channels)
 
 
 def write_rerun(keys: StructureKeys, number: int, frame: Frame, block: bytes) -> list[Command]:
@@ -108,18 +160,19 @@ def read_page(
     db: Database, keys: StructureKeys, channel: str, start: float, end: float, rows: int
 ) -> Series:
     """The first `rows` samples of a channel in [start, end), without reading all the others."""
-    entries = sorted(_entries(db, keys("samples"), start, end), key=lambda entry: entry.start)
+    index = _Index(db, keys("samples"), start, end)
+    places = sorted(index.places(start, end).tolist(), key=index.starts.item)
     frames: list[Frame] = []
     count = 0
-    for at in range(0, len(entries), _FETCH):
-        for frame in _fetch(db, keys("samples"), entries[at : at + _FETCH]):
+    for at in range(0, len(places), _FETCH):
+        for _, frame in index.fetch(places[at : at + _FETCH]):
             if channel in frame.names:
                 row = frame.values[[frame.names.index(channel)]]
                 frames.append(Frame(frame.time, (channel,), row))
                 count += len(frame.time)
-        rest = entries[at + _FETCH :][:1]
+        rest = places[at + _FETCH :][:1]
         if count >= rows or not rest:
-            complete = rest[0].start if rest else end
+            complete = float(index.starts[rest[0]]) if rest else end
             found = join_frames(frames).channels.get(channel, NO_SAMPLES).between(start, complete)
             if len(found) >= rows or not rest:
                 first = Record({channel: found} if len(found) else {})
@@ -134,8 +187,8 @@ def read_residuals(db: Database, keys: StructureKeys, channel: str, samples: Ser
     residual = np.full(len(samples), np.nan)
     if len(samples):
         span = float(samples.time[0]), math.nextafter(samples.time[-1], math.inf)
-        entries = sorted(_entries(db, keys("residuals"), *span))
-        for frame in _fetch(db, keys("residuals"), entries):
+        index = _Index(db, keys("residuals"), *span)
+        for _, frame in index.fetch(index.by_number(*span).tolist()):
             if channel in frame.names:
                 rows = samples.time.searchsorted(frame.time).clip(max=len(samples) - 1)
                 same = samples.time[rows] == frame.time

@@ -45,6 +45,7 @@ class StructureKeys:
 STRUCTURE_KEYS = (
     *("meta", "marks"),
     *("samples", "samples:data", "residuals", "residuals:data"),
+    *("evidence", "evidence:backfill"),
     *("reruns", "reruns:data", "set_aside"),
     *("records", "records:order", "records:ends", "records:files", "stations"),
     *("jobs:urgent", "jobs:routine", "jobs:commission", "jobs:records", "jobs:networks"),

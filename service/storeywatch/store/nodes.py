@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import AskError, ExecAbortError, MovedError, RedisClusterException
@@ -159,7 +160,7 @@ def _exchange(node: redis.Redis, commands: Sequence[Command]) -> list[Any]:
     connection: Any = node.connection_pool.get_connection()
     replies = []
     try:
-        connection.send_packed_command([b"".join(connection.pack_commands(commands))])
+        connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))])
         for command in commands:
             try:
                 replies.append(node.parse_response(connection, command[0]))

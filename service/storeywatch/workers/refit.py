@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from storeywatch.assessment.assess import assess_window
+from storeywatch.assessment.assess import assess_stream
 from storeywatch.domain.errors import NotFoundError, UnavailableError
 from storeywatch.domain.event import Event
 from storeywatch.domain.frames import join_series
@@ -31,6 +31,7 @@ from storeywatch.ingest.reruns import outside
 from storeywatch.store import blocks, findings, processes, queues, structures
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Command, Database
+from storeywatch.store.evidence import StoredEvidence
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.migrations import open_store
 from storeywatch.workers import housekeeping, offers
@@ -161,11 +162,14 @@ class RefitWorker:
 
     def _assess(self, config: structures.Config, job: WindowJob) -> list[Command]:
         keys, began = structure_keys(config.structure.id), time.monotonic()
-        structure, counted = config.structure, ["refits"]
+        structure, counted, results = config.structure, ["refits"], []
         try:
             used = baseline_in_use(self._db, config)
-            record = blocks.read_samples(self._db, keys, job.since, job.end)
-            found = assess_window(structure, used.baseline, record, job.start, job.end)
+            samples = blocks.Excerpt(self._db, keys, job.since, job.end)
+            key = keys("evidence:backfill" if job.backfill else "evidence")
+            kept = StoredEvidence(self._db, key, samples, config.revision)
+            found = assess_stream(structure, used.baseline, samples.read, job.start, job.end, kept)
+            results = kept.commands()
             tried = used.id or config.baseline
             update = {"baseline": tried, "end": job.end, "reason": used.problem or found.reason}
             assessment = found.model_copy(update=update)
@@ -187,6 +191,7 @@ class RefitWorker:
             f"refit_seconds:{bound}" for bound in processes.DURATION_BUCKETS if took <= bound
         ]
         return [
+            *results,
             *structures.tell_predictor(keys, Assessed(job, assessment.model_dump_json())),
             *(processes.count(keys.partition, name) for name in counted),
             processes.count(keys.partition, "refit_seconds", took),

@@ -30,6 +30,7 @@ from storeywatch.prediction.predictors import Predictor
 from storeywatch.prediction.tracker import Advance, Tracker
 from storeywatch.store.blocks import BLOCK_SECONDS
 from storeywatch.workers.checkpoint import Checkpoint
+from storeywatch_models.evidence.blocks import LEAD_IN
 
 _BUFFER_MARGIN = 3.0
 """s kept in memory before the final time, since the last final snapshot lies a frame earlier."""
@@ -371,7 +372,7 @@ class Watch:
     @property
     def _lookback(self) -> float:
         monitor = self.structure.monitor
-        return max(monitor.window, min(LOOKBACK, monitor.retention))
+        return max(monitor.window, min(LOOKBACK + LEAD_IN, monitor.retention))
 
     def expire(self, now: float, extra: float = 0.0) -> list[tuple[float, float]]:
         """The spans of sample time that may go, `extra` s sooner than `retention` says.
