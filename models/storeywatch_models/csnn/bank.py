@@ -85,7 +85,8 @@ class ChannelNetworks:
         values[0], values[1:] = measured, inputs.T
         found = self._alone.advance(np.zeros(1, np.int64), state[None], time, values, trace)
         residual, status, summary = (each[0] for each in found)
-        return Prediction(residual, status, *summary[:RESETS].tolist(), int(summary[RESETS]))
+        level, threshold = summary[:RESETS].tolist()
+        return Prediction(residual, status, level, threshold, int(summary[RESETS]))
 
     @cached_property
     def _alone(self) -> "Bank":

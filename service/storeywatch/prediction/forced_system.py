@@ -69,7 +69,7 @@ class ForcedSystem(Stored):
         """
         time = np.unique(np.concatenate([record.channels[name].time for name in self.inputs]))
         inputs = _inputs_at(time, record, self.inputs)
-        predicted = {}
+        predicted: dict[str, Series] = {}
         for name, output in self.outputs.items():
             network = output.weights.network
             runs = [(time[span], inputs[span]) for span in _spans(time)]
@@ -147,7 +147,7 @@ def _runs(
 def _covered(time: FloatArray, by: FloatArray) -> NDArray[np.bool_]:
     """Which times lie within a span of `by` that has no gap."""
     edges = np.ravel([(by[span][0], by[span][-1]) for span in _spans(by)])
-    return np.logical_or(edges.searchsorted(time) % 2 == 1, np.isin(time, edges))
+    return np.asarray((edges.searchsorted(time) % 2 == 1) | np.isin(time, edges))
 
 
 def _inputs_at(time: FloatArray, record: Record, inputs: Sequence[str]) -> FloatArray:

@@ -158,8 +158,8 @@ class Tracker:
         """Undoes the steps that new samples alter. Each argument is (predictor,), a sample time."""
 
         def altered(members: IntArray | slice, rows: FloatArray) -> np.ndarray:
-            own: np.ndarray = own_change[members] <= rows[:, _CURSOR]
-            return own | (input_change[members] <= rows[:, _HORIZON])
+            own = own_change[members] <= rows[:, _CURSOR]
+            return np.asarray(own | (input_change[members] <= rows[:, _HORIZON]))
 
         if not altered(slice(None), self._now).any():
             return

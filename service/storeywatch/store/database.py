@@ -186,7 +186,7 @@ class WakeSignal:
 
     def wait(self, seconds: float) -> set[int]:
         """The partitions that have work, within `seconds`."""
-        woken = set()
+        woken: set[int] = set()
         try:
             if self._subscription is None:
                 self._subscription = self._node().pubsub()

@@ -160,7 +160,8 @@ def _exchange(node: redis.Redis, commands: Sequence[Command]) -> list[Any]:
     connection: Any = node.connection_pool.get_connection()
     replies = []
     try:
-        connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))])
+        packed = map(hiredis.pack_command, commands)  # type: ignore[arg-type]
+        connection.send_packed_command([b"".join(packed)])
         for command in commands:
             try:
                 replies.append(node.parse_response(connection, command[0]))
