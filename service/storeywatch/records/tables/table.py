@@ -33,6 +33,8 @@ from storeywatch.records.trace import (
 _CELLS_AT_ONCE = 50_000
 _MOST_PADDING, _PADDING_A_ROW = 2**20, 4
 """Blank lines and comments: a spreadsheet's whole height, and a few with each row of samples."""
+_CELLS_A_LINE = 32
+"""Empty cells that take as long to read as a line does."""
 _NUMBER_STARTS = frozenset("-0123456789")
 
 
@@ -46,7 +48,7 @@ class UnevenRowError(BadInputError):
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    filled = 0
+    filled = blank = 0
     for row in rows:
         if len(row[1]) > MAX_COLUMNS:
             raise TooLargeError(f"line {row[0]} has more than {MAX_COLUMNS} columns")
@@ -54,12 +56,14 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
             filled += 1
             yield row
         else:
-            _check_padding(row[0], filled)
+            blank += len(row[1])
+            _check_padding(row[0], filled, blank // _CELLS_A_LINE)
 
 
-def _check_padding(line: int, rows: int) -> None:
-    if line > _MOST_PADDING + _PADDING_A_ROW * rows:
-        raise TooLargeError(f"by line {line}, over a million lines hold no samples; delete them")
+def _check_padding(line: int, rows: int, worth: int = 0) -> None:
+    """`worth` is the lines that the blank rows so far count as, by their cells."""
+    if max(line, worth) > _MOST_PADDING + _PADDING_A_ROW * rows:
+        raise TooLargeError(f"by line {line}, far too many lines hold no samples; delete them")
 
 
 def read_table(
