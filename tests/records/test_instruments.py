@@ -188,9 +188,9 @@ def test_a_wandering_tone_is_removed_and_a_mode_is_not(seed):
     random = np.random.default_rng(seed)
     frequency = random.uniform(0.8, 4)
     building = mode_in_wind(random, frequency, random.choice([0.005, 0.02]))
-    assert find_machines(building, 20) == []
+    assert find_machines([(building, 20)]) == []
     wander = np.convolve(random.normal(size=7799), np.hanning(600), "valid")
     speed = frequency + random.choice([-0.35, 0.6]) + 0.04 * wander / wander.std()
     tone = np.outer([2.0, 3.0], np.sin(2 * np.pi * np.cumsum(speed) / 20))
-    bands = find_machines(building + tone, 20)
+    bands = find_machines([(building + tone, 20)])
     assert (without_machines(building + tone, 20, bands) - building).std() < 0.08 * tone.std()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from storeywatch_models.instruments.correction import Gain
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.arrays import ComplexArray, FloatArray
 
 _HIGHEST = 5.0
 """Hz. Faster motion causes no drift, and differentiating it would mostly amplify noise."""
@@ -29,7 +29,7 @@ def swings(
     """
     most = 1.0
     if derivative:
-        most = _factors(np.arange(1, 2 * _HIGHEST + 1) / 2, derivative, gain).sum()
+        most = np.abs(_factors(np.arange(1, 2 * _HIGHEST + 1) / 2, derivative, gain)).sum()
     if not len(values) or most * np.ptp(values) < 2 * least:
         return {}
     seconds = np.floor(time)
@@ -45,10 +45,10 @@ def swings(
     return {int(seconds[starts[at]]): float(sizes[at]) for at in np.flatnonzero(sizes >= least)}
 
 
-def _factors(frequency: FloatArray, derivative: int, gain: Gain | None) -> FloatArray:
+def _factors(frequency: FloatArray, derivative: int, gain: Gain | None) -> ComplexArray:
     """Acceleration for a unit of what is recorded, (frequency,)."""
-    recorded = np.abs(gain(np.maximum(frequency, _RESOLVED))) if gain else 1.0
-    return np.asarray((2 * np.pi * frequency) ** derivative / recorded)
+    recorded = gain(np.maximum(frequency, _RESOLVED)) if gain else 1.0
+    return np.asarray((2j * np.pi * frequency) ** derivative / recorded)
 
 
 def _differentiated(
@@ -56,15 +56,19 @@ def _differentiated(
 ) -> FloatArray:
     """The swing, (second,), of samples (second, sample); 0 where more of them are to come.
 
-    Less the line between its ends, a second is a sine series with no jump at either.
+    A second of velocity is taken as a cosine series, which has no jump at either end.
     """
     count = values.shape[1]
-    whole = (time[:, -1] - time[:, 0]) * (count + 1) / (count - 1) >= 1
-    share = (time - time[:, :1]) / (time[:, -1:] - time[:, :1])
-    bent = values - values[:, :1] - share * (values[:, -1:] - values[:, :1])
-    noise = np.sqrt(np.mean(np.diff(values, 4) ** 2, axis=1) / 70)  # the squared binomial weights
-    clear = (derivative < 2) | (bent.std(axis=1) >= _ABOVE_NOISE * noise)
-    sines = fft.dst(bent[:, 1:-1], type=1)[:, : int(2 * _HIGHEST)]
-    frequency = np.arange(1, sines.shape[1] + 1) / 2 * count / (count - 1)
-    acceleration = fft.idst(sines * _factors(frequency, derivative, gain), type=1, n=count - 2)
-    return np.where(whole & clear, np.ptp(acceleration, axis=1) / 2, 0.0)
+    usable = (time[:, -1] - time[:, 0]) * (count + 1) / (count - 1) >= 1
+    if derivative > 1:
+        noise = np.sqrt(np.mean(np.diff(values, 4) ** 2, axis=1) / 70)  # squared binomial weights
+        share = (time - time[:, :1]) / (time[:, -1:] - time[:, :1])
+        bent = values - share * (values[:, -1:] - values[:, :1])
+        usable &= bent.std(axis=1) >= _ABOVE_NOISE * noise
+        values = np.diff(values) / np.diff(time)
+    length = values.shape[1]
+    cosines = fft.dct(values)[:, 1 : int(2 * _HIGHEST) + 1] / length
+    frequency = np.arange(1, cosines.shape[1] + 1) / 2 * count / length
+    waves = np.exp(2j * np.pi * frequency[:, None] * (np.arange(length) + 0.5) / count)
+    acceleration = ((cosines * _factors(frequency, 1, gain)) @ waves).real
+    return np.where(usable, np.ptp(acceleration, axis=1) / 2, 0.0)

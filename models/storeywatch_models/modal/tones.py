@@ -5,7 +5,7 @@ when aliasing has moved it down. But its amplitude holds, while that of a mode u
 swells and fades.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import fft, ndimage, signal, special
@@ -65,11 +65,14 @@ def without_tones(samples: FloatArray, envelope: FloatArray, shift: float) -> Fl
     return np.asarray(samples - waves @ np.linalg.solve(waves.T @ waves, waves.T @ samples))
 
 
-def find_machines(samples: FloatArray, rate: float) -> list[Band]:
-    """The bands in which a machine's tone wanders, in `samples`, (channel, time), at `rate` Hz."""
-    bands = sorted(band for piece in _pieces(samples, rate) for band in _machines(piece, rate))
+def find_machines(spans: Iterable[tuple[FloatArray, float]]) -> list[Band]:
+    """The bands in which a machine's tone wanders, ascending, with those that overlap made one.
+
+    Each span is its samples, (channel, time), and their rate in Hz.
+    """
+    pieces = ((piece, rate) for samples, rate in spans for piece in _pieces(samples, rate))
     merged: list[Band] = []
-    for low, high in bands:
+    for low, high in sorted(band for piece, rate in pieces for band in _machines(piece, rate)):
         if merged and low <= merged[-1][1]:
             earlier = merged.pop()
             low, high = earlier[0], max(high, earlier[1])

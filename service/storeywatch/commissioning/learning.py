@@ -28,7 +28,7 @@ def learn_healthy(structure: Structure, pieces: Sequence[Piece]) -> HealthyModel
     steady = [piece.observation for piece in pieces if piece.observation.ambient]
     spans = [max(one.spans, key=lambda span: span[1].duration)[1] for one in steady]
     spans = spans[:: -(-len(spans) // _SEARCHED) or 1]
-    machines = merged([band for span in spans for band in find_machines(span.samples, span.rate)])
+    machines = find_machines((span.samples, span.rate) for span in spans)
     pieces = [
         replace(one, observation=one.observation.without_machines(machines)) for one in pieces
     ]
@@ -51,16 +51,6 @@ def learn_healthy(structure: Structure, pieces: Sequence[Piece]) -> HealthyModel
     return _with_temperature(
         structure, modelled.stored(wander=wander).model_copy(update=learnt), pieces
     )
-
-
-def merged(bands: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Ascending, with those that overlap made one."""
-    whole: list[tuple[float, float]] = []
-    for low, high in sorted(bands):
-        if whole and low <= whole[-1][1]:
-            low, high = whole[-1][0], max(high, whole.pop()[1])
-        whole.append((low, high))
-    return whole
 
 
 def without(structure: Structure, model: HealthyModel, place: int) -> HealthyModel:
