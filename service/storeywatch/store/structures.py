@@ -10,6 +10,7 @@ import msgspec
 from pydantic import computed_field
 
 from storeywatch.domain.alert import Remark
+from storeywatch.domain.epoch import Responses
 from storeywatch.domain.errors import ConflictError, NotFoundError, UnavailableError
 from storeywatch.domain.jobs import Lane, Message, Reconfigured
 from storeywatch.domain.results import Result
@@ -22,8 +23,9 @@ from storeywatch.store.keys import ALL_PARTITIONS, STRUCTURE_KEYS, StructureKeys
 @dataclass(frozen=True)
 class Config:
     structure: Structure
+    """With the responses that StationXML gives its channels."""
     revision: str
-    """Changes with the structure or its active baseline."""
+    """Changes with the structure, its StationXML or its active baseline."""
     baseline: str | None
     """The id of the active baseline."""
     misfit: str | None
@@ -62,20 +64,22 @@ class Activation(Remark):
     """The warnings that the version had when it was activated."""
 
 
-CONFIG_FIELDS = ("structure", "revision", "baseline", "misfit")
+CONFIG_FIELDS = ("structure", "revision", "baseline", "misfit", "responses")
 
 
 def parse_config(id: str, fields: list[bytes | None]) -> Config:
-    structure, revision, baseline, misfit = (field.decode() if field else None for field in fields)
+    texts = (field.decode() if field else None for field in fields)
+    structure, revision, baseline, misfit, responses = texts
     if structure is None or revision is None:
         raise NotFoundError(f"there is no structure {id!r}; PUT /v1/structures/{{id}} adds one")
-    return Config(_parse_structure(structure), revision, baseline, misfit)
+    return Config(_parse_structure(structure, responses), revision, baseline, misfit)
 
 
 @lru_cache(maxsize=4096)
-def _parse_structure(text: str) -> Structure:
+def _parse_structure(text: str, responses: str | None) -> Structure:
     """A structure seldom changes, and checking it is most of the cost of listing a fleet."""
-    return Structure.model_validate_json(text)
+    structure = Structure.model_validate_json(text)
+    return Responses.model_validate_json(responses).describe(structure) if responses else structure
 
 
 def read_config(db: Database, id: str) -> Config:
@@ -95,7 +99,7 @@ def tell_predictor(keys: StructureKeys, message: Message) -> list[Command]:
     ]
 
 
-def _reconfigure(db: Database, id: str, change: Callable[[Config | None], list[Command]]) -> None:
+def reconfigure(db: Database, id: str, change: Callable[[Config | None], list[Command]]) -> None:
     """Applies what `change` makes of the configuration, unless it changed in the meantime."""
     keys = structure_keys(id)
     for _ in range(20):
@@ -126,7 +130,7 @@ def put_structure(db: Database, structure: Structure) -> None:
             ("SADD", keys.partition("structures"), keys.id),
         ]
 
-    _reconfigure(db, structure.id, change)
+    reconfigure(db, structure.id, change)
 
 
 def delete_structure(db: Database, keys: StructureKeys) -> None:
@@ -169,7 +173,7 @@ def activate(
             ("LPUSH", keys("activations"), activation.model_dump_json()),
         ]
 
-    _reconfigure(db, id, change)
+    reconfigure(db, id, change)
 
 
 def _version_field(db: Database, id: str, name: str, baseline: str) -> bytes:

@@ -43,7 +43,11 @@ class Reception:
         keys = structure_keys(structure.id)
         epochs = await to_thread.run_sync(stations.read_epochs, self._db, keys)
         arguments = incoming, structure, epochs, self._archive
-        upload, _ = await self._apart(incoming.name, read_incoming, *arguments)
+        upload, transfers = await self._apart(incoming.name, read_incoming, *arguments)
+        if transfers and upload.purpose != "test":
+            await to_thread.run_sync(
+                stations.note_recorded, self._db, keys, transfers, upload.end or 0.0
+            )
         return await to_thread.run_sync(uploads.add, self._db, keys, upload)
 
     async def take_stationxml(self, structure: Structure, path: Path, name: str) -> None:
