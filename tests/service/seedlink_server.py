@@ -8,9 +8,13 @@ import re
 import socketserver
 import struct
 import threading
+import time
 from collections import defaultdict
 from contextlib import suppress
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+
+from storeywatch.records.formats.miniseed import decode
 
 _WRAP = 0x1000000
 """Version 3 writes a sequence number as six hexadecimal digits."""
@@ -31,6 +35,10 @@ class SeedLinkServer(socketserver.ThreadingTCPServer):
         """How many sessions have ended their handshake."""
         self.drop_after = None
         """Once so many packets have gone out, the connection breaks within the next."""
+        self.stalls = False
+        """Whether it breaks without a word, and stays open."""
+        self.delay = 0.0
+        """s before each reply."""
         self.changed = threading.Condition()
         self.closed = False
         self._first = first_sequence
@@ -43,6 +51,15 @@ class SeedLinkServer(socketserver.ThreadingTCPServer):
         self.closed = True
         self.shutdown()
         self.server_close()
+
+    def restart(self, first_sequence, packets):
+        """Ends the session, and comes back with only these packets, numbered afresh."""
+        with self.changed:
+            self.streaming += 1
+            self._first = first_sequence
+            for ring in self.rings.values():
+                ring.clear()
+            self.add(packets)
 
     def add(self, packets):
         """Each is a station, a channel code and a miniSEED record of 512 bytes."""
@@ -61,6 +78,7 @@ class _Session(socketserver.BaseRequestHandler):
             for verb, *words in self.commands():
                 if verb == "END":
                     return self.stream()
+                time.sleep(self.server.delay)
                 self.request.sendall(self.reply(verb, words).encode() + b"\r\n")
 
     def commands(self):
@@ -79,6 +97,12 @@ class _Session(socketserver.BaseRequestHandler):
         if verb == "SELECT":  # LOC_B_S_SS, or [LL]CCC
             channel = "".join(words[0].split("_")[1:]) if modern else words[0][-3:]
             self.selectors[self.station].append(channel)
+            return "OK"
+        if (verb, modern) == ("TIME", False) or (modern and words[:1] == ["ALL"]):
+            form = "%Y-%m-%dT%H:%M:%SZ" if modern else "%Y,%m,%d,%H,%M,%S"
+            since = datetime.strptime(words[-1], form).replace(tzinfo=UTC).timestamp()
+            ring = server.rings[self.station]
+            self.cursors[self.station] = sum(decode(p).endtime / 1e9 < since for *_, p in ring)
             return "OK"
         if verb == "DATA":
             numbers = [number for number, *_ in server.rings[self.station]]
@@ -114,6 +138,9 @@ class _Session(socketserver.BaseRequestHandler):
         if len(server.sent) == server.drop_after:
             server.drop_after = None
             self.request.sendall(packet[:100])
+            session = server.streaming
+            while server.stalls and not server.closed and session == server.streaming:
+                server.changed.wait(0.2)
             return False
         self.request.sendall(packet)
         server.sent.append((station, number))

@@ -6,16 +6,17 @@ packets, which the intake knows for repeats, and never loses one.
 
 import asyncio
 import logging
+import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
 
-from seedlink_client import AsyncSeedLink, Protocol, SeedLinkError, SeedLinkPacket
+from msgspec.structs import replace
+from seedlink_client import SeedLinkPacket
 
 from storeywatch.domain.epoch import Epoch, stream_of
 from storeywatch.domain.errors import (
@@ -27,33 +28,40 @@ from storeywatch.domain.errors import (
 from storeywatch.domain.frames import EarlyFrameError, Frame
 from storeywatch.domain.settings import Settings
 from storeywatch.domain.structure import Channel
-from storeywatch.records.formats.miniseed import Packet, decode, packet_of
+from storeywatch.records.formats.miniseed import Packet
 from storeywatch.records.streams import series_of
 from storeywatch.store import broker, processes, seedlink, stations, structures
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.refusals import RefusalLog
-from storeywatch.store.seedlink import Position
+from storeywatch.store.seedlink import Debt, Position
 from storeywatch.workers.loop import start_heartbeat
+from storeywatch.workers.seedlink_link import Link, packet_in
 
 log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
-_PORTS = {"seedlink": 18000, "seedlinks": 18500}
-_MINISEED = ("2", "3")
-"""SeedLink's codes for the formats of a payload."""
-_LAST_SEQUENCE_OF_V3 = 0xFFFFFF
 _BATCH = 500
 _POLL_SECONDS = 1.0
 _FIRST_RETRY, _LAST_RETRY = 0.5, 15.0
-_TIMEOUT = 30.0
-_KEEPALIVE = 20.0
-_IDLE = 120.0
-"""s with no packet after which a connection is taken for dead. At 20 Hz one fills in 35 s."""
+_LATE_PACKET, _LATENESS_MARGIN = 1.2, 1.5
+"""Times a packet's span. `lateness` must be over the first, which leaves time for its journey, and
+is raised to the second, as a quieter building's packets hold more samples."""
+_MOST_LATENESS = 600.0
+"""s, as for a structure's `lateness`."""
 
-Selection = dict[str, set[str]]
-"""The channel codes to ask for, by NET_STA."""
+
+@dataclass(frozen=True)
+class _Station:
+    channels: frozenset[str]
+    """The codes to ask for."""
+    setup: str
+    """Changes with whatever decides if its packets can be converted."""
+
+
+Selection = dict[str, _Station]
+"""By NET_STA."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,10 @@ class _Route:
     structure: str
     channel: Channel
     epochs: Sequence[Epoch]
+
+
+def _station_of(code: str) -> str:
+    return "_".join(code.split(".")[:2])
 
 
 class Router:
@@ -75,6 +87,8 @@ class Router:
         self._known: dict[str, tuple[str, list[tuple[str, _Route]]]] = {}
         """Each structure's revision, and its routes with their codes."""
         self._routes: dict[str, list[_Route]] = {}
+        self._selection: Selection = {}
+        self._lateness: dict[str, float] = {}
         self._complaints: dict[str, str] = {}
 
     def refresh(self) -> Selection:
@@ -84,21 +98,31 @@ class Router:
             with suppress(NotFoundError):
                 same = id in self._known and self._known[id][0] == revision
                 known[id] = self._known[id] if same else (revision, self._routes_of(id))
-        self._known, self._routes = known, defaultdict(list)
-        selection = defaultdict(set)
-        for code, route in (pair for _, routes in known.values() for pair in routes):
-            self._routes[code].append(route)
-            network, station, _, channel = code.split(".")
-            selection[f"{network}_{station}"].add(channel)
+        if known != self._known:
+            self._known, self._routes = known, defaultdict(list)
+            self._selection = self._select()
         due = broker.read_due(self._db)
         self._send(due)
         broker.drop_early(self._db, due)
-        return dict(selection)
+        return self._selection
+
+    def _select(self) -> Selection:
+        channels, setups = defaultdict(set), defaultdict(list)
+        for code, route in (pair for _, routes in self._known.values() for pair in routes):
+            self._routes[code].append(route)
+            station = _station_of(code)
+            channels[station].add(code.rpartition(".")[2])
+            setups[station].append((code, route.channel.unit, route.channel.scale, route.epochs))
+        return {
+            station: _Station(frozenset(codes), f"{zlib.crc32(repr(setups[station]).encode()):x}")
+            for station, codes in channels.items()
+        }
 
     def _routes_of(self, id: str) -> list[tuple[str, _Route]]:
         structure = structures.read_config(self._db, id).structure
         if structure.recording != "continuous":
             return []
+        self._lateness[id] = structure.monitor.lateness
         epochs = stations.read_epochs(self._db, structure_keys(id))
         return [
             (code, _Route(id, channel, [epoch for epoch in epochs if epoch.code == code]))
@@ -106,39 +130,61 @@ class Router:
             if (code := stream_of(channel))
         ]
 
+    def positions(self, server: str, selection: Selection) -> dict[str, Position]:
+        """Where to resume. A station goes back for refused packets once its set-up has changed."""
+        positions = seedlink.read_positions(self._db, server, list(selection))
+        rewound = {
+            station: replace(positions[station], time=debt.time, rewound=True)
+            for station, debt in seedlink.read_debts(
+                self._db, server, list(positions) or [""]
+            ).items()
+            if debt.setup != selection[station].setup
+        }
+        seedlink.write_positions(self._db, server, rewound, paid=list(rewound))
+        return positions | rewound
+
     def store(self, server: str, received: Sequence[SeedLinkPacket]) -> None:
         frames, positions = [], {}
+        debts: dict[str, Debt] = {}
         for each in received:
             packet = self._decoded(server, each)
-            if packet:
-                frames += self._frames(packet)
-            if each.seqnum is not None:
-                start = float(packet.time[0]) if packet else None
-                positions[each.station_id] = Position(each.seqnum, start)
+            for route in self._routes.get(packet.code, ()) if packet else ():
+                assert packet
+                try:
+                    frames.append((route.structure, self._frame(route, packet)))
+                except BadInputError as error:
+                    self._refusals.note(route.structure, str(error))
+                    self._complain(packet.code, error)
+                    station = _station_of(packet.code)
+                    debt = Debt(float(packet.time[0]), self._selection[station].setup)
+                    debts.setdefault(station, debt)
+            if packet and each.seqnum is not None:
+                first, last = float(packet.time[0]), float(packet.time[-1])
+                positions[each.station_id] = Position(each.seqnum, first, last)
         self._send(frames)
-        seedlink.write_positions(self._db, server, positions)
+        seedlink.write_positions(self._db, server, positions, debts)
 
     def _decoded(self, server: str, received: SeedLinkPacket) -> Packet | None:
-        if received.payload_format not in _MINISEED:
-            return None
         try:
-            return packet_of(decode(received.payload))
+            return packet_in(received)
         except BadInputError as error:
             self._complain(f"{server}/{received.station_id}", error)
             return None
 
-    def _frames(self, packet: Packet) -> list[tuple[str, bytes]]:
-        frames = []
-        for route in self._routes.get(packet.code, ()):
-            try:
-                series = series_of(route.channel, packet, route.epochs)
-            except BadInputError as error:
-                self._refusals.note(route.structure, str(error))
-                self._complain(packet.code, error)
-                continue
-            frame = Frame(series.time, (route.channel.name,), series.values[None])
-            frames.append((route.structure, frame.to_binary()))
-        return frames
+    def _frame(self, route: _Route, packet: Packet) -> bytes:
+        series = series_of(route.channel, packet, route.epochs)
+        if route.channel.is_motion:
+            self._wait_for(route.structure, float(packet.time[-1] - packet.time[0]))
+        return Frame(series.time, (route.channel.name,), series.values[None]).to_binary()
+
+    def _wait_for(self, id: str, span: float) -> None:
+        """A packet is sent when it is full, so its first samples are late by its whole span, s."""
+        if self._lateness[id] < min(_LATE_PACKET * span, _MOST_LATENESS):
+            lateness = min(math.ceil(_LATENESS_MARGIN * span), _MOST_LATENESS)
+            with suppress(NotFoundError):
+                stations.raise_lateness(self._db, id, float(lateness))
+            self._lateness[id] = lateness
+            log.info("raised lateness to suit the packets", extra={"structure": id, "to": lateness})
 
     def _send(self, frames: Sequence[tuple[str, bytes]]) -> None:
         for (id, data), outcome in zip(frames, self._intake.store(frames), strict=True):
@@ -189,16 +235,20 @@ class SeedLinkWorker:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow(self, url: str, selection: Selection) -> None:
-        pause, last_cause = _FIRST_RETRY, None
+        pause, last_cause, rewinding = _FIRST_RETRY, None, False
+        channels = {station: each.channels for station, each in selection.items()}
         while True:
-            client = _client(url)
-            server = f"{client.host}:{client.port}"
+            link = Link(url)
+            server = link.server
             inbox: asyncio.Queue[SeedLinkPacket | str] = asyncio.Queue(_BATCH)
-            names = list(selection)
-            positions = await self._in_store(seedlink.read_positions, self._db, server, names)
+            positions = await self._in_store(self._router.positions, server, selection)
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(_receive(client, selection, positions, inbox))
+                tasks.create_task(link.receive(channels, positions, inbox, trusting=rewinding))
                 count, cause = await self._drain(server, inbox)
+            if rewinding := bool(link.doubted):
+                rewound = {name: replace(positions[name], rewound=True) for name in link.doubted}
+                await self._in_store(seedlink.write_positions, self._db, server, rewound)
+                continue
             if count or cause != last_cause:
                 fields = {"server": server, "cause": cause}
                 log.warning("no connection to a SeedLink server; trying again", extra=fields)
@@ -217,50 +267,6 @@ class SeedLinkWorker:
                 count += len(packets)
             if isinstance(items[-1], str):
                 return count, items[-1]
-
-
-def _client(url: str) -> AsyncSeedLink:
-    parts = urlsplit(url)
-    return AsyncSeedLink(
-        parts.hostname or "",
-        parts.port or _PORTS[parts.scheme],
-        timeout=_TIMEOUT,
-        tls=parts.scheme == "seedlinks",
-        keepalive=_KEEPALIVE,
-        idle_timeout=_IDLE,
-        clientname="storeywatch",
-        auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
-    )
-
-
-async def _receive(
-    client: AsyncSeedLink,
-    selection: Selection,
-    positions: dict[str, Position],
-    inbox: asyncio.Queue[SeedLinkPacket | str],
-) -> None:
-    """Puts the packets of one connection in `inbox`, and then why it ended."""
-    cause = "the server ended the stream"
-    try:
-        async with client:
-            for station, channels in selection.items():
-                # Servers spell a blank location differently, so all locations are asked for.
-                resumption = _resumption(positions.get(station), client.protocol)
-                client.add_stream(station, sorted(channels), **resumption)
-            async for packet in client.collect(reconnect=False):
-                await inbox.put(packet)
-    except (SeedLinkError, OSError, UnicodeError) as error:
-        cause = str(error) or type(error).__name__
-    await inbox.put(cause)
-
-
-def _resumption(position: Position | None, protocol: Protocol | None) -> dict[str, Any]:
-    if position is None:
-        return {}
-    # The library asks for the next number, but does not wrap it as version 3 does.
-    wraps = protocol is Protocol.V3 and position.sequence == _LAST_SEQUENCE_OF_V3
-    stamp = position.time and datetime.fromtimestamp(position.time, UTC).isoformat()
-    return {"seqnum": -1 if wraps else position.sequence, "timestamp": stamp}
 
 
 def run(settings: Settings) -> None:
