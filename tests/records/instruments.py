@@ -5,7 +5,7 @@ import io
 import numpy as np
 from scipy import signal
 
-from benchmarks.planar.buildings import shear_building, shear_structure
+from benchmarks.planar.buildings import MASS, shear_building, shear_structure
 from storeywatch.domain.record import Record
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 
@@ -28,15 +28,20 @@ def through(zeros, poles, values):
     return signal.sosfilt(sections, fine, axis=0)[::10]
 
 
-def recordings(peak, seed=3):
-    """Each kind's columns, (time, channel), in SI, and each storey's true peak drift ratio."""
+def recordings(peak, seed=3, calm=25):
+    """Each kind's columns, (time, channel), in SI, and each storey's true peak drift ratio.
+
+    A breeze blows throughout, and for `calm` s after the earthquake.
+    """
     random = np.random.default_rng(seed)
-    ground = np.pad(synthetic_earthquake(RATE, 15, peak, random), (20 * RATE, 25 * RATE))
+    ground = np.pad(synthetic_earthquake(RATE, 15, peak, random), (20 * RATE, calm * RATE))
     ground = through(*high_pass(0.2), through(*high_pass(0.2), ground[:, None]))[:, 0]
-    response = simulate(shear_building([0, 0, 0]), RATE, ground)
+    breeze = through(*high_pass(0.2), 0.01 * MASS * random.standard_normal((len(ground), 3)))
+    response = simulate(shear_building([0, 0, 0]), RATE, ground, breeze)
     acceleration = np.column_stack([ground, response.acceleration])
-    velocity = through([], [0j], acceleration)
-    displacement = through([], [0j], velocity)
+    base = through([], [0j], ground[:, None])
+    velocity = base + np.pad(response.velocity, ((0, 0), (1, 0)))
+    displacement = through([], [0j], base) + np.pad(response.displacement, ((0, 0), (1, 0)))
     kinds = (acceleration, velocity, through(*high_pass(4.5), velocity), displacement)
     noisy = [each + 2e-4 * each.std() * random.standard_normal(each.shape) for each in kinds]
     drifts = np.abs(np.diff(response.displacement, prepend=0)).max(axis=0) / 3

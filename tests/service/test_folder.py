@@ -1,6 +1,7 @@
 """The watched folder, as recorders and SFTP really write to it."""
 
 import os
+import threading
 import time
 from contextlib import contextmanager
 
@@ -163,3 +164,22 @@ def test_an_undated_file_takes_the_time_in_its_name(watched):
     (watched.root / "named/test/K2_2024-03-01_12-00-05.csv").write_bytes(as_csv(earthquake()))
     [upload] = watched.after(SETTLED, "named").values()
     assert (upload["start"], upload["dating"]) == (1_709_294_405, "guessed")
+
+
+def test_a_slow_file_holds_up_no_other_building(watched, monkeypatch):
+    for id in ("a-slow", "b-quick"):
+        (watched.site(id) / "20240301_120000.csv").write_bytes(as_csv(earthquake()))
+    read, release = watched.worker._read, threading.Event()
+
+    def slowly(structure, *arguments):
+        assert structure.id != "a-slow" or release.wait(60)
+        read(structure, *arguments)
+
+    monkeypatch.setattr(watched.worker, "_read", slowly)
+    watched.worker.look()
+    watched.now += SETTLED
+    watched.worker.look(patience=0)
+    wait_for(lambda: watched.service.get("b-quick", "/records")["records"])
+    assert not watched.service.get("a-slow", "/records")["records"]
+    release.set()
+    assert watched.after(0, "a-slow")

@@ -13,6 +13,7 @@ from benchmarks.service.harness import frames_of, wait_for
 from storeywatch.domain.limits import MAX_UPLOAD_BYTES
 from storeywatch.domain.record import Record
 from storeywatch.records import write_csv
+from storeywatch.store.archive import Archive
 from storeywatch_models.simulation.linear import synthetic_earthquake
 
 LOMA_PRIETA = 624_672_255.0
@@ -71,7 +72,12 @@ def test_an_old_record_becomes_one_event_with_its_alert_and_report(service, rece
 
     before = service.get("old", "/records")
     again = post(service, "old", zipped({"copy.csv": content}), "again.zip", start=LOMA_PRIETA)
-    assert [again] == before["records"] == service.get("old", "/records")["records"]
+    assert again["repeat"]
+    assert (
+        [again | {"repeat": False}]
+        == before["records"]
+        == service.get("old", "/records")["records"]
+    )
     status = service.get("old", "/status")
     assert (status["condition"], status["last_record"]) == ("inspect", upload["received"]["time"])
     assert {channel["state"] for channel in status["channels"]} == {"ok"}
@@ -156,10 +162,10 @@ def test_stationxml_converts_counts_and_checks_directions(service, data):
     assert reply.json()["notes"] == ["CI.CLC..HNZ is vertical, but channel 'up' is along y"]
 
     upload = post(service, "clc", counts.read_bytes(), counts.name, purpose="commission")
-    with np.load(service.folder / f"data/archive/clc/records/{upload['id']}.npz") as stored:
-        assert np.abs(stored["values0"] - stored["values0"].mean()).max() == pytest.approx(
-            720_303.67 / 213_945 / 9.80665, rel=0.01
-        )
+    stored = Archive(service.folder / "data/archive").read_upload("clc", upload["id"])
+    east = stored.channels["east"].values
+    peak = np.abs(east - east.mean()).max()
+    assert peak == pytest.approx(720_303.67 / 213_945 / 9.80665, rel=0.01)
 
 
 @pytest.mark.slow
