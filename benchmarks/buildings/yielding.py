@@ -52,7 +52,7 @@ def ground_motion(name, seconds=40, data=DATA):
     return np.pad(fine, (BEFORE * rate, AFTER * rate))
 
 
-def _material(tag, law, stiffness, reach, hardening):
+def material(tag, law, stiffness, reach, hardening):
     """A spring that yields at a drift of `reach`, m."""
     strength = stiffness * reach
     if law == "bilinear":
@@ -116,7 +116,7 @@ def shear_building(masses, stiffnesses, ground, springs, damping=0.02, seed=0, a
     for floor, mass, stiffness in zip(floors, masses, stiffnesses, strict=True):
         ops.node(floor, 0.0, "-mass", mass)
         if floor in springs:
-            _material(floor, springs[floor][0], stiffness, *springs[floor][1:])
+            material(floor, springs[floor][0], stiffness, *springs[floor][1:])
         else:
             ops.uniaxialMaterial("Elastic", floor, stiffness)
         ends = floor - 1, floor
@@ -211,7 +211,7 @@ def eccentric_building(sensors, grounds, storeys=5, east=0.6, spring=None, seed=
                 continue
             ops.rigidDiaphragm(3, master, tag)
             if spring and tag == 13:
-                _material(tag, spring[0], stiffness, *spring[1:])
+                material(tag, spring[0], stiffness, *spring[1:])
             else:
                 ops.uniaxialMaterial("Elastic", tag, stiffness)
             ops.element(

@@ -19,8 +19,8 @@ from storeywatch_models.fitting.least_squares import descend, inverse
 from storeywatch_models.pnode import storey_law
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 from storeywatch_models.signals.drift import high_passed
-from storeywatch_models.signals.permanent_set import restore_drift
-from storeywatch_models.signals.storey import StoreyMotion
+from storeywatch_models.signals.permanent_set import Restored, residual_of, restore_drift
+from storeywatch_models.signals.storey import StoreyMotion, at_rest
 
 _STEPS_A_CYCLE = 30
 """The law is fitted at this many steps a cycle of the first mode, and so six of the third."""
@@ -40,10 +40,6 @@ _WEIGHT_SPREAD = 3.0
 """The prior's standard deviation for each weight, on inputs and outputs that peak near one."""
 _LOAD_SPREAD = 0.3
 """Likewise, for the share of the force that is damping or another load."""
-_AT_REST = 4
-"""Cycles of the first mode at either end of the record that give the position at rest."""
-_SETTLING = 0.01
-"""Standard deviation of how far a storey settles after the record, over its peak drift."""
 
 
 class StoreyLaw(Protocol):
@@ -54,33 +50,6 @@ class StoreyLaw(Protocol):
     def force_change(
         self, weights: Tensor, force: Tensor, drift: Tensor, step: Tensor, extremes: Tensor
     ) -> Tensor: ...
-
-
-@dataclass(frozen=True)
-class Hysteresis:
-    drift: FloatArray
-    """(time,), m, from where the storey stood at first."""
-    force: FloatArray
-    """(time,), N: the shear, less the viscous damping that was fitted."""
-    residual: float
-    """m: the permanent drift."""
-    residual_error: float
-    """m, one standard deviation."""
-    explained: float
-    """The share of a linear storey's squared misfit that the law removes, on the same drift."""
-
-    @property
-    def secant(self) -> float:
-        """Peak force over peak drift, as a share of the stiffness before half of that force."""
-        peak, size = np.abs(self.drift).argmax(), np.abs(self.force)
-        early = slice(int(np.argmax(size > size.max() / 2)) + 2)
-        force, drift = np.diff(self.force[early]), np.diff(self.drift[early])
-        return float(size.max() / abs(self.drift[peak]) * (force @ drift) / (force @ force))
-
-    @property
-    def energy(self) -> float:
-        """J dissipated in the loops."""
-        return float(np.trapezoid(self.force, self.drift))
 
 
 class _Problem:
@@ -204,44 +173,33 @@ def _furthest(values: FloatArray) -> IntArray:
     return np.maximum.accumulate(np.where(records, np.arange(len(values)), 0))
 
 
-def fit_hysteresis(motion: StoreyMotion, law: StoreyLaw = storey_law) -> Hysteresis:
+def fit_hysteresis(motion: StoreyMotion, law: StoreyLaw = storey_law) -> Restored:
     """Of a storey whose record starts before it yields, and ends after."""
     problem = _Problem(motion, law)
-    drift = np.arange(problem.cuts[0])
+    slow = np.arange(problem.cuts[0])
     nonlinear = np.arange(problem.cuts[1] + 1, len(problem.start))
-    start = _Trial(problem, problem.start, 1.0, held=np.r_[drift, nonlinear])
+    start = _Trial(problem, problem.start, 1.0, held=np.r_[slow, nonlinear])
     linear = descend(start.reweighted(_LINEAR_SPAN), _LINEAR_ITERATIONS, 0.1)
     # All steps weigh the same at first. Otherwise a brief slip would stay an outlier, unlearnt.
     even = _CORRELATED * float(np.sqrt(np.mean(linear.misfits**2)))
-    learnt = descend(replace(linear, errors=even, held=drift), _FIRST_ITERATIONS, 0.1)
+    learnt = descend(replace(linear, errors=even, held=slow), _FIRST_ITERATIONS, 0.1)
     trial = replace(learnt, held=slice(0))
     for cycles in _SPANS:
         trial = descend(trial.reweighted(cycles), _ITERATIONS, 0.1)
-    residual, error = _permanent_drift(trial.reweighted(_SPANS[-1]))
     damping = problem.force_basis[:, :2] @ trial.unknowns[problem.cuts[0] :][:2]
-    left = float(np.sum(learnt.misfits**2) / np.sum(linear.misfits**2))
-    return Hysteresis(
-        drift=trial.drift * problem.length,
-        force=(problem.shear + damping) * problem.strength,
-        residual=residual * problem.length,
-        residual_error=error * problem.length,
-        explained=1 - left,
-    )
+    drift = trial.drift * problem.length
+    error = _error(trial.reweighted(_SPANS[-1]), at_rest(motion)) * problem.length
+    force = (problem.shear + damping) * problem.strength
+    return Restored(drift, force, residual_of(motion, drift, error))
 
 
-def _permanent_drift(trial: _Trial) -> tuple[float, float]:
-    """The drift at zero force over the last cycles, and its standard deviation."""
+def _error(trial: _Trial, weights: FloatArray) -> float:
+    """The standard deviation of the drift's sum with those `weights`, (time,)."""
     problem = trial.problem
-    last = slice(-_AT_REST * problem.cycle * problem.stride, None)
-    window = np.hanning(len(trial.drift[last]))
-    window /= window.sum()
-    stiffness = trial.unknowns[problem.cuts[1]]
-    residual = float(window @ (trial.drift[last] - trial.force[last] / stiffness))
     gradient = np.zeros(len(trial.unknowns))
-    gradient[: problem.cuts[0]] = window @ problem.drift_basis[last]
+    gradient[: problem.cuts[0]] = weights @ problem.drift_basis
     influence = inverse(trial.equations[0]) @ gradient
     # A law errs the same way for a while, so neighbouring steps are not independent evidence.
     scores = (trial.jacobian @ influence) * trial.residuals
     clustered = np.sum(np.convolve(scores, np.ones(problem.cycle)) ** 2) / problem.cycle
-    variance = gradient @ influence + max(0.0, clustered - scores @ scores)
-    return residual, float(np.sqrt(variance + (_SETTLING * np.abs(trial.drift).max()) ** 2))
+    return float(np.sqrt(gradient @ influence + max(0.0, clustered - scores @ scores)))

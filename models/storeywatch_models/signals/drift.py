@@ -3,7 +3,7 @@
 Integration magnifies slow errors, so slow motion has to be filtered out. But well below the first
 mode an elastic storey's drift is proportional to its shear, which accelerometers give with no
 integration. So the part of the drift that follows the shear is kept whole, and only the rest is
-filtered, at the corner where it rises out of the errors.
+filtered. What that takes from a storey that yields is restored by `permanent_set`.
 """
 
 from collections.abc import Callable
@@ -15,15 +15,13 @@ from scipy import fft, interpolate, linalg, signal
 
 from storeywatch_models.signals.arrays import FloatArray
 
-_HIGHEST_CORNER = 1 / 3
+CORNER = 1 / 3
 """The corner over the first mode's frequency. The filter then takes under 0.1% of that mode."""
 _LOWEST_CORNER = 0.03
 """Hz; lower still for the tallest buildings, so that some bands hold no sway."""
-_ABOVE_ERROR = 2.0
-"""A band this many times greater than the bound on its error is motion."""
 _EXPLAINED = 0.9
 """Sensor errors are proven if they explain this share of two levels' slow difference."""
-_USUAL_GAIN, _USUAL_SKEW = 0.015, 0.002
+GAIN_ERROR, _USUAL_SKEW = 0.015, 0.002
 """One standard deviation between two sound sensors: of gain or of angle in radians, and in s."""
 _INDEPENDENT = 10
 """Degrees of freedom of the slow band: twice its width, 1 Hz, times 5 s of strong motion."""
@@ -42,8 +40,6 @@ class DriftHistory:
     """Hz; None if nothing was filtered."""
     error: float = 0.0
     """m: how much of the peak noise, a knock or a tilt of one sensor may have made."""
-    slip: float = 0.0
-    """m: the peak of the slow drift that the shear does not explain, as when a storey yields."""
     mismatched: bool = False
     """The two sensors differ in gain, sign or clock by more than can be trimmed."""
     backwards: bool = False
@@ -112,16 +108,14 @@ def recover_drift(
             difference = difference - false
             mismatched = mismatched or _is_delayed(difference + lower, lower, rate, frequency)
         pair = np.column_stack([difference, shear])
-        sway, force = _band(pair, rate, _HIGHEST_CORNER * frequency, 1.2 * frequency).T
+        sway, force = _band(pair, rate, CORNER * frequency, 1.2 * frequency).T
         backwards = _correlation(sway, force) < _AGAINST_SHEAR
         if force.any():
             flexibility = max(0.0, sway @ force / (force @ force))
             elastic = flexibility * high_passed(shear, rate, min(0.1, frequency / 10))
-    rest = difference - elastic
-    corner, error = _corner(rest, rate, _HIGHEST_CORNER * frequency)
-    kept = high_passed(rest, rate, corner)
-    slip = float(np.abs(kept - high_passed(rest, rate, _HIGHEST_CORNER * frequency)).max())
-    return DriftHistory(elastic + kept, corner, error, slip, mismatched, backwards)
+    rest, corner = difference - elastic, CORNER * frequency
+    drift = elastic + high_passed(rest, rate, corner)
+    return DriftHistory(drift, corner, _error(rest, rate, corner), mismatched, backwards)
 
 
 def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:
@@ -161,7 +155,7 @@ def _sensor_mismatch(
     drift, leaks = inelastic[:, 0], inelastic[:, 1:]
     fitted = np.linalg.lstsq(leaks, drift)[0]
     left = float(np.sum((drift - leaks @ fitted) ** 2))
-    usual = np.array([_USUAL_SKEW, *[_USUAL_GAIN] * len(ground)])
+    usual = np.array([_USUAL_SKEW, *[GAIN_ERROR] * len(ground)])
     if left < (1 - _EXPLAINED) * drift @ drift:
         if abs(fitted[1]) > _MOST_GAIN_ERROR or abs(fitted[0]) > _MOST_SKEW:
             return nothing, True
@@ -181,24 +175,18 @@ def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: fl
     return bool(lag > _MOST_SKEW and mismatch.min() < (1 - _EXPLAINED) * mismatch[len(ours) - 1])
 
 
-def _corner(values: FloatArray, rate: float, highest: float) -> tuple[float, float]:
-    """A corner, Hz, just below the bands that hold more than error; and the error it passes, m.
+def _error(values: FloatArray, rate: float, corner: float) -> float:
+    """m: the most of `values` above the `corner`, Hz, that may be error.
 
     Noise, knocks and tilt all grow at least as fast as the period, and real drift does not. So
-    the slowest bands, taken as pure error, bound the error of the faster ones.
+    the slower bands, taken as pure error, bound the error of the faster ones.
     """
-    step = max(1, int(rate / (20 * highest)))
-    lowest = max(min(_LOWEST_CORNER, highest / 8), 1.5 * rate / len(values))
-    count = max(3, int(2 * np.log2(highest / lowest)) + 1)
-    corners = highest * 2.0 ** (np.arange(-count + 1, 3) / 2)
-    passed = np.array([high_passed(values[::step], rate / step, corner) for corner in corners])
+    step = max(1, int(rate / (20 * corner)))
+    lowest = max(min(_LOWEST_CORNER, corner / 8), 1.5 * rate / len(values))
+    count = max(3, int(2 * np.log2(corner / lowest)) + 1)
+    corners = corner * 2.0 ** (np.arange(-count + 1, 3) / 2)
+    passed = np.array([high_passed(values[::step], rate / step, one) for one in corners])
     # The peak in each octave times its frequency: the same in all of them for a knock.
     sizes = np.abs(passed[:-2] - passed[2:]).max(axis=1) * corners[:-2]
-    real = sizes > _ABOVE_ERROR * sizes[:3].max()
-    # Real drift reaches up to the first mode; one slow band of noise may stand out by chance.
-    first = next(
-        (band for band in range(3, count) if real[band] and real[band:].mean() > 0.6), count
-    )
-    corner = float(corners[first - 1])
     # An octave holds half of what a knock adds above its lower edge.
-    return corner, 2 * float(np.maximum(sizes[: first - 1], sizes[1:first]).min()) / corner
+    return 2 * float(np.maximum(sizes[:-1], sizes[1:]).min()) / corner

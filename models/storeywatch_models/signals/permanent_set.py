@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import linalg, ndimage, signal
 
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import high_passed
 from storeywatch_models.signals.integration_error import integration_error
-from storeywatch_models.signals.storey import StoreyMotion
+from storeywatch_models.signals.storey import StoreyMotion, at_rest
 
 _SCATTERS = (0.35, 0.6, 1.0)
 """The set's scatter, over the RMS of the drift that the force does not explain."""
@@ -29,6 +29,43 @@ _MOST_CYCLES = 300
 """A record with more cycles takes them several at a time, to bound the work."""
 _LEAST_SCATTER = 3e-4
 """The share of the peak drift that the spline of the error cannot follow."""
+_CREEP = 0.08
+"""The standard error, over the peak drift, that no fit sees: a degrading storey creeps in weak
+cycles, which looks like the sensors' noise. It is the RMS on 30 OpenSees storeys."""
+_SETTLING = 0.01
+"""Likewise, of how far it settles after the record, which displacement sensors miss too."""
+
+
+@dataclass(frozen=True)
+class Residual:
+    """A permanent drift and its standard error, m."""
+
+    size: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Restored:
+    drift: FloatArray
+    """(time,), m, from where the storey stood at first."""
+    force: FloatArray
+    """(time,), N."""
+    residual: Residual
+
+
+def residual_of(motion: StoreyMotion, drift: FloatArray, error: float) -> Residual:
+    """Of a restored `drift`, (time,), m, whose fit gives its end that standard `error`."""
+    unseen = (_CREEP if motion.integrations else _SETTLING) * np.abs(drift).max()
+    return Residual(float(at_rest(motion) @ drift), float(np.hypot(error, unseen)))
+
+
+def restored(motion: StoreyMotion) -> Restored:
+    """With no law for the storey. Displacement sensors have lost nothing."""
+    drift, error = motion.difference, 0.0
+    if motion.integrations:
+        found = restore_drift(motion)
+        drift, error = found.drift, found.error(at_rest(motion))
+    return Restored(drift, motion.shear, residual_of(motion, drift, error))
 
 
 @dataclass(frozen=True)
@@ -42,6 +79,11 @@ class RestoredDrift:
     whitener: FloatArray
     """(coefficient, coefficient)."""
 
+    def error(self, weights: FloatArray) -> float:
+        """m: the standard deviation of the drift's sum with those `weights`, (time,)."""
+        slopes = linalg.solve_triangular(self.whitener, weights @ self.basis, trans="T")
+        return float(np.linalg.norm(slopes))
+
 
 def restore_drift(motion: StoreyMotion) -> RestoredDrift:
     """Of a storey whose record starts before it yields."""
@@ -50,18 +92,22 @@ def restore_drift(motion: StoreyMotion) -> RestoredDrift:
     at = np.arange(2 * cycle, count - 2 * cycle, cycle).astype(int)
 
     def mean(values: FloatArray, cycles: float = 0.5) -> FloatArray:
-        return np.asarray(ndimage.gaussian_filter1d(values, cycles * cycle, 0, mode="nearest"))
+        reach = round(4 * cycles * cycle)
+        bell = signal.windows.gaussian(2 * reach + 1, cycles * cycle)
+        padded = np.pad(values.T, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], "edge")
+        kernel = np.reshape(bell / bell.sum(), (1,) * (values.ndim - 1) + (-1,))
+        return np.asarray(signal.fftconvolve(padded, kernel, "valid", axes=-1).T)
 
     def peak(values: FloatArray) -> FloatArray:
         return np.asarray(ndimage.maximum_filter1d(np.abs(values), round(2 * cycle))[at])
 
     pair = np.column_stack([motion.difference, motion.shear])
     sway, force = high_passed(pair, rate, motion.frequency / 4).T
-    power = mean(force**2, 1) + np.finfo(float).tiny
+    power = mean(force**2, 1) + 1e-12 * force.var() + np.finfo(float).tiny
     flexibility = mean(sway * force, 1) / power
     inelastic = sway - flexibility * force
     usual = np.median(flexibility[power >= np.median(power)])
-    width, reach = np.sqrt(mean(inelastic**2, 1))[at], peak(inelastic)
+    width, reach = np.sqrt(np.abs(mean(inelastic**2, 1)))[at], peak(inelastic)
     load = peak(motion.shear) / np.abs(motion.shear).max()
 
     errors = [integration_error(motion.difference, rate, motion.integrations, f) for f in _FOLDED]

@@ -21,6 +21,21 @@ _SAMPLES_A_CYCLE = 40
 """This many in a cycle of the first mode are enough to place the zero crossings of the third."""
 _QUARTILE = 0.319
 """The lower quartile of |x|, for x of a unit normal distribution."""
+LEAST_YIELD = 1e-3
+"""No structure yields below this drift ratio."""
+LEAST_SET = 2e-4
+"""A set below this share of the height is friction."""
+_SET = 0.05
+"""The least set that counts, over the peak drift. A ductility of 1.5 leaves up to a third. Much
+less shows if the storey unloads softly, as cracked concrete does, since that looks like damping."""
+_DISSIPATED = 0.2
+"""As `Slip.dissipated`. Damping of 5% gives 0.16, and a ductility of 1.5 adds 0.25 to 0.33."""
+_ABOVE_NOISE = 5.0
+"""Standard deviations, which noise passes once in some thousand records of 300 half cycles."""
+_AT_REST = 4
+"""Cycles of the first mode at the end of the record that give the position at rest."""
+FEWEST_CYCLES = 10
+"""In fewer cycles of the first mode, the test's own fit would explain any slip."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,27 @@ class Slip:
     For viscous damping it is π times the ratio of critical."""
     returned: float
     """Likewise, the most work that it gave back between any two moments of zero load."""
+    peak: float
+    """m: of the drift."""
+    left: float
+    """m: the set at the end of the record, where displacement sensors give it; otherwise 0."""
+
+    @property
+    def bound(self) -> float:
+        """m: the most permanent drift that could have gone unseen."""
+        return self.size + 2 * self.noise
+
+    def yielded(self, height: float) -> bool | None:
+        """Of a storey `height` m high. None if noise or an unmeasured load hides the answer."""
+        least = max(LEAST_SET * height, _SET * self.peak)
+        if abs(self.left) > max(least, _ABOVE_NOISE * self.noise):
+            return True
+        if self.size <= least:
+            return False
+        if self.dissipated + self.returned < _DISSIPATED:
+            return False
+        stands_out = self.size > _ABOVE_NOISE * self.noise
+        return (stands_out and self.dissipated - self.returned > _DISSIPATED) or None
 
 
 def measure_slip(motion: StoreyMotion) -> Slip:
@@ -80,7 +116,15 @@ def measure_slip(motion: StoreyMotion) -> Slip:
     works = [_work(force, drift) for force in (causes[:, 0], elastic)]
     dissipated, returned = min(works, key=lambda work: work[1] / (work[0] or np.finfo(float).eps))
     size = float(np.abs(np.diff(sets)).max(initial=0.0))
-    return Slip(size, float(quiet / _QUARTILE), dissipated, returned)
+    left = 0.0 if motion.integrations else float(at_rest(motion) @ motion.difference)
+    return Slip(size, float(quiet / _QUARTILE), dissipated, returned, float(np.abs(drift).max()), left)
+
+
+def at_rest(motion: StoreyMotion) -> FloatArray:
+    """(time,): weights for the mean over the record's last cycles."""
+    count = len(motion.difference)
+    window = np.hanning(min(count, round(_AT_REST * motion.rate / motion.frequency)))
+    return np.pad(window / window.sum(), (count - len(window), 0))
 
 
 def _zero_crossings(values: FloatArray) -> FloatArray:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from storeywatch.api.gauges import STOREY, Gauges, Reading, escaped, gauge_text
-from storeywatch.domain.earthquake import drift_is_bound, level_rank
+from storeywatch.domain.earthquake import level_rank
 from storeywatch.domain.event import Drift, Event, Level, LineDrift, Verdict
 from storeywatch.domain.results import storey_label
 
@@ -16,6 +16,10 @@ _GAUGES: Gauges = {
     "event_acceleration_level": ((), f"The worst floor's state by acceleration: {_RANKS}"),
     "event_storey_level": (STOREY, f"The storey's state by drift: {_RANKS}"),
     "event_drift_ratio": ((*STOREY, "figure"), "The greatest drift across the plan, over height."),
+    "event_storey_drift_ratio": (
+        (*STOREY, "end"),
+        "Each storey's peak drift, and its 95% interval.",
+    ),
     "event_drift_limit_ratio": (STOREY, "The drift above which the storey is to be inspected."),
     "event_line_drift_ratio": ((*STOREY, "line", "figure"), "Peak drift along one vertical line."),
     "event_yielded": (STOREY, "1 if the storey left its elastic range."),
@@ -38,6 +42,10 @@ def _readings(event: Event) -> Iterator[Reading]:
     for travel in event.isolators:
         labels = str(travel.storey), "at_least" if travel.at_least else "measured"
         yield "event_isolator_travel_ratio", labels, travel.peak / travel.clearance
+    for row in event.drifts_by_storey:
+        peak = None if row.high is None else row.peak_ratio
+        for end, ratio in {"estimate": peak, "low": row.low, "high": row.high}.items():
+            yield "event_storey_drift_ratio", (row.direction, str(row.storey), end), ratio
     for drift in event.drifts:
         if not drift.isolator:
             yield from _drift(drift)
@@ -67,7 +75,7 @@ def _figure(drift: Drift) -> str:
     """How far the drift can be relied on."""
     if drift.doubt:
         return "doubtful"
-    if drift_is_bound(drift):
+    if drift.at_least:
         return "at_least"
     return "estimated" if drift.estimated else "measured"
 

@@ -9,8 +9,6 @@ from storeywatch.cli.options import JsonOption, RateOption, RecordArgument, Time
 
 app = typer.Typer()
 
-_HEADLINES = {"no_change_seen": "No change seen", "cannot_tell": "Cannot tell"}
-
 
 @app.command()
 def report(
@@ -37,9 +35,9 @@ def report(
     from storeywatch.cli.files import check_not_input, read_reference, written_atomically
     from storeywatch.cli.progress import progress_bar
     from storeywatch.cli.tables import print_faults, say
-    from storeywatch.domain.event import name_storeys
     from storeywatch.events import analyse_record
     from storeywatch.events.demands import demand_table
+    from storeywatch.events.sentences import headline
     from storeywatch.records import read_record
     from storeywatch.report import render_report
 
@@ -61,12 +59,12 @@ def report(
     if as_json:
         typer.echo(event.model_dump_json())
         return
-    place = name_storeys(event.storeys) if event.storeys else "the building"
-    say(_HEADLINES.get(event.verdict) or f"Inspect {place}", "bold")
+    title, *lines = headline(event)
+    say(title, "bold")
+    for line in lines:
+        say(line)
     for sentence in event.evidence:
         say(f"- {sentence}")
-    if event.level:
-        say(f"Level of damage by drift: {event.level}")
     if event.peak_ground_acceleration is not None:
         say(f"Peak ground acceleration: {event.peak_ground_acceleration:.3g} m/s²")
     if event.peak_ground_velocity is not None:

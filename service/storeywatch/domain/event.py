@@ -89,15 +89,14 @@ class Drift(Result):
     doubt: str | None = None
     """Why the figure cannot be held against the limit."""
     corner: float | None = None
-    """Hz. Slower motion was filtered out; null where displacement was measured directly."""
+    """Hz. Slower motion is inferred; null where displacement was measured directly."""
     channels: list[str] = []
     at_least: bool = False
     """True if `peak_ratio` is only a lower bound."""
     estimated: bool = False
-    """True if it rests on the roof's motion alone, on other floors' twist, or on a prediction for
-    a failed sensor."""
+    """True if it rests on one level's motion alone, or on other floors' twist."""
     stand_ins: list[str] = []
-    """Those of `channels` that had failed, and whose predictions stood in for them."""
+    """Always empty: `drifts_by_storey` estimates the storeys beside a failed sensor."""
     level: Level | None = None
     side: Side | None = None
     """The edge of the plan that drifted most; null if even or unknown."""
@@ -145,6 +144,7 @@ class StoreyDrift(Result):
 
     @property
     def exceeded(self) -> bool:
+        """Over its limit by the best estimate, or with no `high`, surely."""
         return self.peak_ratio > self.limit and (self.high is not None or self.low > self.limit)
 
 
@@ -220,7 +220,7 @@ class Event(Result):
     estimator: Estimator | None = None
     """`pnode_neural` if a storey's network was trained on this event."""
     networks_pending: bool = False
-    """A storey may have yielded, and the second stage, which trains its network, is yet to come."""
+    """A measured storey yielded, and the second stage, which trains its network, is yet to come."""
     evidence: list[str] = []
     """Sentences for the engineer, the deciding ones first."""
     storeys: list[int] = []
@@ -252,6 +252,13 @@ class Event(Result):
     """In the service: whether the stream broke off during it."""
     scales: dict[str, float] = {}
     """In the service: what turned each channel's values as sent into SI, at `start`."""
+
+    @property
+    def unplaced(self) -> list[Drift]:
+        """The runs whose mean passed the limit, though none of their storeys is seen to."""
+        over = {(row.direction, row.storey) for row in self.drifts_by_storey if row.exceeded}
+        runs = [run for run in self.drifts if run.exceeded]
+        return [run for run in runs if over.isdisjoint((run.direction, n) for n in run.storeys)]
 
 
 def name_storeys(storeys: Iterable[int]) -> str:

@@ -1,30 +1,31 @@
 """The one analysis of an event, for the stream and for files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.sensors import check_sensors, check_waveforms
-from storeywatch.domain.event import Drift, Dropout, Event, name_storeys
+from storeywatch.domain.event import Dropout, Event
 from storeywatch.domain.record import NO_SAMPLES, Record, to_si
 from storeywatch.domain.results import Assessment, SensorFault
 from storeywatch.domain.structure import Structure
 from storeywatch.events import stiffness
-from storeywatch.events.drifts import Sway
+from storeywatch.events.between import Between
 from storeywatch.events.floors import SWAY
 from storeywatch.events.isolators import travels
 from storeywatch.events.levels import origin_of_levels, origin_of_limits, worst
 from storeywatch.events.motion import CONTEXT, EventMotion
 from storeywatch.events.peaks import peak_ground_velocity, response_spectra
-from storeywatch.events.roof import estimate_from_roof
+from storeywatch.events.sequence import in_sequence
 from storeywatch.events.shaking import Shaking
-from storeywatch.events.stand_ins import with_stand_ins
+from storeywatch.events.storeys import Storeys
 from storeywatch.events.traces import runs, without_glitches
-from storeywatch.events.verdict import decide, unmeasured_storeys
-from storeywatch.events.yielding import screen_for_yield
+from storeywatch.events.verdict import decide
+from storeywatch.events.yielding import Restorer
 
 _DROPOUT = 0.5
 """s. Channels that arrive in different frames end about this far apart."""
-CONTEXT_IN_HASTE = 30.0
+ONGOING_CONTEXT = 30.0
 """s that drift needs. The rest of `CONTEXT` serves the assessments of stiffness."""
 _UNCHECKED = "The sensors have not yet been checked against one another."
 
@@ -40,21 +41,21 @@ def analyse_event(
     ongoing: bool = False,
     later: Assessment | None = None,
     earlier: Event | None = None,
-    haste: bool = False,
+    past: Sequence[Event] = (),
 ) -> Event:
     """The event in [start, end) of a record as sent, which may reach further either way.
 
-    Poor data never raise: they give `cannot_tell`. While the shaking is `ongoing` only drift
-    is judged, as a building that softens may yet recover. `later` is an assessment from beyond the
-    record, which then stands for the stiffness after the shaking. No network is trained here:
-    where `networks_pending` is set, `with_networks` completes the event. Until then, what the
-    networks found in an `earlier` revision stands.
+    Poor data never raise: they give `cannot_tell`. `later` is an assessment from beyond the
+    record, which then stands for the stiffness after the shaking. `past` are the events since the
+    last activation or inspection. No network is trained here: where `networks_pending` is set,
+    `with_networks` completes the event. Until then, what the networks found in an `earlier`
+    revision stands.
 
-    In `haste`, an ongoing event gets no spectra, and its sensors are checked against one another
-    only if it calls for an inspection. So no alert rests on an unchecked sensor.
+    An `ongoing` event is judged by drift alone, as a building that softens may yet recover. It has
+    no spectra, and its sensors are checked against one another only before it calls for an
+    inspection. So the first verdict is quick, and no alert rests on an unchecked sensor.
     """
-    haste = haste and ongoing
-    context = CONTEXT_IN_HASTE if haste else CONTEXT
+    context = ONGOING_CONTEXT if ongoing else CONTEXT
     in_si = to_si(structure, record.between(start - context, end + context))
     cleaned, glitched = without_glitches(structure, in_si)
     fits = baseline and not structure.difference_from(baseline.structure)
@@ -72,71 +73,93 @@ def analyse_event(
             ongoing=ongoing,
             sensor_faults=faults,
             dropouts=_dropouts(structure, in_si, start, end, faults),
-            notes=list(_notes_on_sensors(faults, glitched)),
         )
-        event, slipped = _with_motion(event, motion, haste=haste)
+        event = with_drifts(_with_peaks(event, motion), motion)
+        notes = [*_notes_on_drift(structure, event), *_notes_on_sensors(faults, glitched)]
+        event = event.model_copy(update={"notes": notes})
         if baseline and not ongoing:
             event = _with_assessments(structure, baseline, record, event, motion.shaking)
         if later:
             event = event.model_copy(update={"after": later})
         if earlier and event.networks_pending:
-            event = _with_earlier_networks(event, earlier, slipped)
-        return decide(structure, event, motion.shaking, motion.directions)
+            event = _with_earlier_networks(event, earlier)
+        event = in_sequence(structure, event, past)
+        return judged(event, motion)
 
     shaken = cleaned.between(start, end)
-    if not haste:
+    if not ongoing:
         return analysed(check_sensors(structure, shaken, reference))
     event = analysed(plain := check_waveforms(structure, shaken))
-    if event.verdict != "inspect" and not any(drift.exceeded for drift in event.drifts):
+    if event.verdict != "inspect":
         return event.model_copy(update={"notes": [*event.notes, _UNCHECKED]})
     found = check_sensors(structure, shaken, reference)
     return event if found == plain else analysed(found)
 
 
-def _with_motion(event: Event, motion: EventMotion, *, haste: bool) -> tuple[Event, list[Drift]]:
-    """The event with all that is read from its motion, and the drifts in which a storey slipped."""
-    structure, shaking, peaks = motion.structure, motion.shaking, motion.peaks
-    measured = [found for direction in SWAY for found in Sway(motion, direction).drifts()]
-    screened = screen_for_yield(motion, measured)
-    rough = [row for direction in SWAY for row in estimate_from_roof(motion, direction)]
-    failed = {one.channel for one in event.sensor_faults} | {one.channel for one in event.dropouts}
-    rows = with_stand_ins(motion, screened, failed)
-    drifts = sorted([*rows, *rough], key=lambda row: row.direction)
-    histories = [
-        (each.row, [line.drift for line in found.histories])
-        for each, found in zip(screened, measured, strict=True)
+def judged(event: Event, motion: EventMotion) -> Event:
+    doubts = [doubt.sentence for doubt in motion.doubts.values()]
+    return decide(motion.structure, event, motion.shaking, motion.directions, doubts)
+
+
+def with_drifts(event: Event, motion: EventMotion, network: Restorer | None = None) -> Event:
+    """The event with every storey's drift. A `network` restores those measured to have yielded."""
+    structure, count = motion.structure, len(motion.structure.storeys)
+    floors = [motion.floors.levels[d] for d in SWAY]
+    enclosed = all(
+        len(levels) > count
+        and motion.inertia[d].is_measured(1)
+        and not any(one.missed for one in levels)
+        for d, levels in zip(SWAY, floors, strict=True)
+        if any(level.number for level in levels)
+    )
+    between = None if enclosed else Between.of(motion, provisional=event.ongoing)
+    sways = [
+        Storeys(motion, between, direction, network, provisional=event.ongoing)
+        for direction in SWAY
     ]
+    drifts = [row for sway in sways for row in sway.run_rows()]
+    trainable = any(row.yielded and row.loop and row.corner for row in drifts)
+    fields = {
+        "drifts": drifts,
+        "drifts_by_storey": [row for sway in sways for row in sway.rows],
+        "histories": [one for sway in sways for one in sway.histories(event.start, event.end)],
+        "isolators": travels(structure, sways),
+        "estimator": next((row.estimator for row in drifts if row.estimator), None),
+        "networks_pending": trainable and not (event.ongoing or network),
+    }
+    return Event.model_validate(dict(event) | fields)
+
+
+def _with_peaks(event: Event, motion: EventMotion) -> Event:
+    structure, shaking, peaks = motion.structure, motion.shaking, motion.peaks
     whole = not (shaking.missed_start or shaking.missed_end)
-    spectra = [] if haste else response_spectra(structure, motion.near, motion.grid, peaks)
+    # A part of the shaking has a spectrum, but it is not the earthquake's.
+    complete = [peak for peak in peaks if not (peak.at_least or event.ongoing)]
+    spectra = response_spectra(structure, motion.near, motion.grid, complete)
     ground = [peak.acceleration for peak in peaks if not peak.level and peak.direction in SWAY]
-    slipped = [each.row for each in screened if each.slipped]
     fields = {
         "peak_ground_acceleration": max(ground, default=None),
         "peak_ground_velocity": peak_ground_velocity(structure, motion.near, motion.grid),
-        "drifts": drifts,
         "acceleration_level": worst(peak.damage_level for peak in peaks),
-        "isolators": travels(structure, histories),
         "base_shears": [shear for d in SWAY if (shear := motion.inertia[d].base_shear(whole))],
-        "networks_pending": not event.ongoing and bool(slipped),
         "peaks": peaks,
         "spectra": [spectrum for spectrum in spectra if not spectrum.level],
         "floor_spectra": [spectrum for spectrum in spectra if spectrum.level],
         "frequencies": {direction: found for direction, found in motion.modes.items() if found},
-        "notes": [*_notes_on_drift(structure, drifts, rough), *event.notes],
     }
-    return Event.model_validate(dict(event) | fields), slipped
-
-
-def _with_earlier_networks(event: Event, earlier: Event, slipped: list[Drift]) -> Event:
-    trained = {(row.direction, *row.channels): row for row in earlier.drifts if row.estimator}
-    drifts = [
-        trained.get((row.direction, *row.channels), row) if row in slipped else row
-        for row in event.drifts
-    ]
-    if drifts == event.drifts or earlier.end != event.end:
-        return event
-    fields = {"drifts": drifts, "isolators": earlier.isolators, "estimator": earlier.estimator}
     return event.model_copy(update=fields)
+
+
+def _with_earlier_networks(event: Event, earlier: Event) -> Event:
+    """If they were trained on the same storeys and sensors."""
+
+    def yielded(one: Event) -> list[Any]:
+        return [(row.storeys, row.channels) for row in one.drifts if row.yielded]
+
+    if not earlier.estimator or earlier.end != event.end or yielded(earlier) != yielded(event):
+        return event
+    names = "drifts", "drifts_by_storey", "histories", "isolators", "estimator"
+    return event.model_copy(update={name: getattr(earlier, name) for name in names})
 
 
 def _with_assessments(
@@ -182,44 +205,27 @@ def _dropouts(
     return dropouts
 
 
-def _notes_on_drift(structure: Structure, drifts: list[Drift], rough: list[Drift]) -> Iterator[str]:
-    if not drifts:
+def _notes_on_drift(structure: Structure, event: Event) -> Iterator[str]:
+    if not event.drifts_by_storey:
         return
     yield origin_of_limits(structure)
     yield origin_of_levels(structure)
-    if corners := [drift.corner for drift in drifts if drift.corner]:
-        span = " to ".join(
-            dict.fromkeys(f"{corner:.2g}" for corner in (min(corners), max(corners)))
-        )
+    if not all(row.measured for row in event.drifts_by_storey):
+        source = "this record" if event.baseline is None else "its baseline and this record"
         yield (
-            f"Drift from accelerometers is filtered with zero phase, with a corner of {span} Hz. "
-            "Below it, only the part that follows the storey's shear is kept. That leaves out "
-            "permanent displacement, unless a storey's network has restored it."
+            "Where floors have no sensor, each storey's drift is estimated by a model of the "
+            f"building, fitted to {source}."
         )
-    yield "Where floors have no sensor, drift is an average over the storeys between sensors."
-    if rough:
-        yield (
-            "With sensors only at the top, drift is a rough estimate from the roof's motion and "
-            "the first mode's period, as if the building were a uniform shear beam."
-        )
-    if any(drift.lines and not any(line.edge for line in drift.lines) for drift in drifts):
+    if any(row.lines and not any(line.edge for line in row.lines) for row in event.drifts):
         yield (
             "Where the sensors and their positions do not give a floor's twist, drift is that "
-            "along the sensors' own lines. The edge of a floor that twists may have moved more."
+            "along the sensors' own lines. Its interval allows for an edge that moved more."
         )
-    if stood_in := [drift for drift in drifts if drift.stand_ins]:
-        names = ", ".join(dict.fromkeys(name for drift in stood_in for name in drift.stand_ins))
-        storeys = name_storeys(number for drift in stood_in for number in drift.storeys)
-        yield (
-            f"The drift of {storeys} is an estimate: the prediction for the healthy building "
-            f"stands in for {names}. Damage there would not show in it."
-        )
-    twisting = [drift for drift in drifts if drift.estimated and drift.lines]
-    if guessed := [n for drift in twisting if not drift.stand_ins for n in drift.storeys]:
-        yield f"The twist of {name_storeys(guessed)} is estimated from that of other floors."
     for direction in SWAY:
-        if unseen := unmeasured_storeys(structure, drifts, direction):
-            yield f"In {direction}, drift was not measured in {name_storeys(unseen)}."
+        if event.drifts_by_storey and all(
+            row.direction != direction for row in event.drifts_by_storey
+        ):
+            yield f"In {direction}, drift was not measured."
 
 
 def _notes_on_sensors(faults: list[SensorFault], glitched: list[str]) -> Iterator[str]:

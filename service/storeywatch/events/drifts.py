@@ -15,21 +15,20 @@ from storeywatch.events.motion import EventMotion
 from storeywatch.events.traces import stretches
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import DriftHistory, recover_drift
+from storeywatch_models.signals.permanent_set import Residual
 
 FEWEST_CYCLES = 4
 """A stretch between gaps needs this many cycles of the first mode to tell sway from trend."""
-SLIPPED = "part of it looks permanent, as when a storey yields, and that part reads low"
 
 _TOLERABLE_ERROR = 0.3
 """An error above this share of the peak drift matters if the limit lies within it."""
 _ERROR_MARGIN = 1.5
 """The error is multiplied by this, as it is itself an estimate."""
-_HIDDEN_SLIP = 3.0
-"""The true slip may be this many times that seen: the filter halves a step and flattens a ramp."""
 _UNEVEN = 1.1
 """One edge's drift over the other's. The edges are known to about 10%, so less counts as even."""
 _DISTURBED = "noise, a knock or a tilt of one sensor could have made much of that"
 _MISMATCH = "its two sensors disagree in gain, sign or clock"
+_FILTERED = "its sensors' filters may have made or hidden much of that"
 _BACKWARDS = "it or its neighbour leans against its own shear, as when sensors are swapped"
 
 
@@ -41,6 +40,7 @@ class LineHistory:
     """One for each stretch between gaps."""
     drift: FloatArray
     """(time,), m; NaN in gaps."""
+    residual: Residual | None = None
 
     @cached_property
     def peak_at(self) -> int:
@@ -121,17 +121,20 @@ class Sway:
             across=next((one[span] for one in self._across if np.isfinite(one[span]).all()), None),
         )
 
+    def _filtered(self, line: LineHistory) -> str | None:
+        doubt = self._motion.doubts.get(self._direction)
+        return _FILTERED if doubt and any(c.name in doubt.channels for c in line.channels) else None
+
     def _run_drift(self, run: Run, lines: list[LineHistory], backwards: bool) -> RunDrift:
         structure, shaking = self._motion.structure, self._motion.shaking
         height, limit = height_of(structure, run.storeys), drift_limit(structure, run.storeys)
-        doubts = [_doubt(line, limit * height, backwards) for line in lines]
+        doubts = [self._filtered(line) or _doubt(line, limit * height, backwards) for line in lines]
         believed = [line for line, doubt in zip(lines, doubts, strict=True) if not doubt]
         whole = len(lines) == len(run.lines) and not (shaking.missed_start or shaking.missed_end)
         whole = whole and not any(self._signals.missed(line.drift) for line in lines)
         # One line that is surely over the limit settles it, whatever is wrong with another.
         if any(line.peak > limit * height for line in believed):
             lines, doubts = believed, []
-        faults = [doubt for doubt in doubts if doubt and doubt != SLIPPED]
         greatest = max(lines, key=lambda line: line.peak)
         row = Drift(
             storeys=run.storeys,
@@ -140,10 +143,10 @@ class Sway:
             time=float(self._motion.grid.time[greatest.peak_at]),
             limit=limit,
             complete=whole,
-            doubt=faults[0] if faults else next(filter(None, doubts), None),
+            doubt=next(filter(None, doubts), None),
             corner=greatest.at_peak[1].corner,
             channels=list({channel.name: None for line in lines for channel in line.channels}),
-            at_least=not whole or run.partial or len(lines) < len(run.lines) or SLIPPED in doubts,
+            at_least=not whole or run.partial or len(lines) < len(run.lines),
             estimated=run.interpolated,
             lines=[
                 LineDrift(
@@ -167,15 +170,16 @@ def rated(structure: Structure, row: Drift) -> Drift:
     level = drift_level(structure, row.storeys, row.peak_ratio)
     fields = {
         "exceeded": row.peak_ratio > row.limit and not row.doubt,
-        "level": level if row.doubt in (None, SLIPPED) else None,
-        "side": _side(row.lines),
+        "level": level if not row.doubt and (row.complete or level != "none") else None,
+        "side": side_of({line.edge: line.peak_ratio for line in row.lines}),
         "isolator": any(structure.storeys[number - 1].isolator for number in row.storeys),
     }
     return row.model_copy(update=fields)
 
 
-def _side(lines: list[LineDrift]) -> Side | None:
-    edges = {line.edge: line.peak_ratio for line in lines if line.edge}
+def side_of(peaks: dict[Side | None, float]) -> Side | None:
+    """The edge that drifted more, if both are among the lines' `peaks` and they differ."""
+    edges = {edge: peak for edge, peak in peaks.items() if edge}
     if len(edges) < 2 or max(edges.values()) <= _UNEVEN * min(edges.values()):
         return None
     return "high" if edges["high"] > edges["low"] else "low"
@@ -191,4 +195,4 @@ def _doubt(line: LineHistory, limit: float, backwards: bool) -> str | None:
     near_limit = abs(peak - limit) < _ERROR_MARGIN * history.error
     if near_limit and history.error > _TOLERABLE_ERROR * peak:
         return _DISTURBED
-    return SLIPPED if peak <= limit < peak + _HIDDEN_SLIP * history.slip else None
+    return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storeywatch.domain.event import Event
 from storeywatch.domain.jobs import EventJob, WindowJob
-from storeywatch.domain.results import Assessment
+from storeywatch.domain.results import QUIET, Assessment
 
 RECOVERY_SECONDS = 86_400.0
 """Concrete regains stiffness with the logarithm of time, over hours."""
@@ -60,7 +60,7 @@ class FollowUps(Struct):
         elif not job.archived:
             waiting = self.unarchived.setdefault(event.id, Unarchived(job, now))
             waiting.due, waiting.wait = now + waiting.wait, min(2 * waiting.wait, _LAST_RETRY)
-        strained = any(drift.exceeded or drift.yielded for drift in event.drifts)
+        strained = event.unplaced or any(r.exceeded or r.yielded for r in event.drifts_by_storey)
         if event.verdict == "inspect" and not strained and job.later is None:
             self.softened[event.id] = Softened(event.baseline)
         else:
@@ -78,7 +78,7 @@ class FollowUps(Struct):
             elif job.final and window.end > job.until and assessment.baseline == softened.baseline:
                 if assessment.verdict == "changed":
                     softened.clear = 0
-                elif assessment.verdict == "no_change_seen":
+                elif assessment.verdict in QUIET:
                     softened.clear += 1
                 if softened.clear >= _CLEAR_WINDOWS:
                     del self.softened[id]

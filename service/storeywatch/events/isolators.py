@@ -4,32 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from storeywatch.domain.event import Drift, Travel
+from storeywatch.domain.event import Travel
 from storeywatch.domain.structure import Structure
-from storeywatch.events.drifts import height_of
-from storeywatch_models.signals.arrays import FloatArray
+from storeywatch.events.storeys import Storeys
 
 
-def travels(
-    structure: Structure, rows: Sequence[tuple[Drift, Sequence[FloatArray]]]
-) -> list[Travel]:
-    """Each of `rows` comes with its lines' drifts, (time,), m; NaN in gaps."""
+def travels(structure: Structure, sways: Sequence[Storeys]) -> list[Travel]:
     found = []
     for number, storey in enumerate(structure.storeys, 1):
-        own = [(row, lines) for row, lines in rows if number in row.storeys]
+        own = [(row, sway) for sway in sways for row in sway.rows if row.storey == number]
         if not (storey.isolator and own):
             continue
         # A corner lies on one line of each direction, so the greatest of each meet at one.
-        furthest = [np.fmax.reduce(np.abs(lines)) for _, lines in own if lines]
-        peaks = [row.peak_ratio * height_of(structure, row.storeys) for row, _ in own]
-        if len(furthest) == 2:
-            peaks.append(float(np.nan_to_num(np.hypot(*furthest)).max()))
+        furthest = [np.fmax.reduce(np.abs(sway.drifts(number))) for _, sway in own]
         found.append(
             Travel(
                 storey=number,
-                peak=max(peaks),
+                peak=float(np.linalg.norm(np.nan_to_num(furthest), axis=0).max()),
                 clearance=storey.isolator.travel,
-                at_least=any(row.at_least for row, _ in own),
+                at_least=any(row.high is None for row, _ in own),
             )
         )
     return found

@@ -72,6 +72,16 @@ def drift_level(structure: Structure, storeys: Sequence[int], ratio: float) -> L
     return worst(_level(_onsets(own) if own else _hazus(structure), ratio) for own in tiers)
 
 
+def drift_of_loss(structure: Structure, storey: int, loss: float) -> float:
+    """The least drift ratio that leaves a storey without that share of its stiffness.
+
+    Concrete unloads with its stiffness over the root of its ductility or more (Takeda, Sozen and
+    Nielsen 1970), and is taken to yield where slight damage begins.
+    """
+    tiers = structure.storeys[storey - 1].drift_levels or structure.drift_levels
+    return (tiers.slight if tiers else _hazus(structure)[0]) / (1 - min(max(loss, 0.0), 0.9)) ** 2
+
+
 def acceleration_level(structure: Structure, acceleration: float) -> Level:
     """The state of ceilings and services on a floor that peaked at `acceleration`, m/s²."""
     if tiers := structure.acceleration_levels:

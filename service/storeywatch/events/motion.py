@@ -16,6 +16,7 @@ from storeywatch.events.inertia import Inertia
 from storeywatch.events.peaks import lowest_modes, peak_accelerations
 from storeywatch.events.shaking import Shaking, trace_shaking
 from storeywatch.events.traces import Grid
+from storeywatch.instruments.doubts import InstrumentDoubt, below_corner, unlike_filters
 
 CONTEXT = 300.0
 """s either side of the event that are read with it."""
@@ -37,6 +38,8 @@ class EventMotion:
     near: Record
     """The sound channels in SI, around the event."""
     grid: Grid
+    shaken: Record
+    """Within the event, with the channels that the checks against one another left out."""
 
     @classmethod
     def of(
@@ -58,7 +61,19 @@ class EventMotion:
         clipped = [fault.channel for fault in faults if fault.kind == "clipped"]
         peaks = peak_accelerations(structure, felt.between(start, end), shaking, clipped)
         near = sound.between(start - _MARGIN, max(end, min(end + _MARGIN, shaking.horizon)))
-        return cls(structure, baseline, shaking, peaks, near, Grid.over(near, near.start, near.end))
+        grid = Grid.over(near, near.start, near.end)
+        shaken = cleaned.without([f.channel for f in faults if f.kind not in ("gain", "skew")])
+        return cls(structure, baseline, shaking, peaks, near, grid, shaken.between(start, end))
+
+    @cached_property
+    def doubts(self) -> dict[Direction, InstrumentDoubt]:
+        """Of the directions whose sensors' filters may hide a drift, or feign one."""
+        return {
+            direction: doubt
+            for direction in SWAY
+            for test in (unlike_filters, below_corner)
+            if (doubt := test(self.structure, self.shaken, direction, self.frequency(direction)))
+        }
 
     @cached_property
     def signals(self) -> Signals:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.layout import isolators_of
+from storeywatch.domain.event import Event
 from storeywatch.domain.record import Record
-from storeywatch.domain.results import Assessment, Finding, StoreyIndex
+from storeywatch.domain.results import QUIET, Assessment, Finding, StoreyState
 from storeywatch.domain.structure import Structure
 from storeywatch.events.shaking import Shaking
 from storeywatch.verdict.findings import RULED_OUT
@@ -22,6 +23,8 @@ _QUIET = 30.0
 """s: the shortest span of a building at rest that is worth assessing."""
 _LATE = 20.0
 """s: the most that is taken from the end of the free vibration."""
+_STEP = 3.0
+"""Standard errors by which a mode must fall between before and after."""
 
 
 def assess_before(
@@ -43,29 +46,20 @@ def assess_during(
 def assess_after(
     structure: Structure, baseline: Baseline, record: Record, shaking: Shaking
 ) -> Assessment | None:
-    """From the latest span that gives a verdict; None if no span follows the shaking.
+    """From the latest span that can be assessed; None if no span follows the shaking.
 
     A span that included the strong motion would mix the building as it was with the building as
-    it is, and the later the span, the more a building that softened has recovered. Once a span
-    shows a change, an earlier and stronger one may locate or size it better, but cannot undo it.
+    it is, and the later the span, the more a building that softened has recovered. An earlier one
+    never clears what a later one has put in doubt.
     """
-
-    def imprecision(assessment: Assessment) -> tuple[bool, bool, float]:
-        """No change found, no storey named, and the width of the widest interval."""
-        widths = [index.high - index.low for index in storey_indices(structure, assessment)]
-        changed = outcome(structure, assessment) == "changed"
-        return not changed, not losses(structure, assessment), max(widths, default=math.inf)
-
-    tried: list[Assessment] = []
+    found = None
     for start, end in _spans_after(shaking):
         latest = assess(structure, baseline, record.between(start, end))
-        changed = any(outcome(structure, one) == "changed" for one in tried)
-        if outcome(structure, latest) == "no_change_seen" and not changed:
-            return latest
-        tried.append(latest)
-        if imprecision(latest) < (False, False, RULED_OUT * structure.monitor.threshold):
-            break
-    return min(tried, key=imprecision, default=None)
+        if latest.status == "assessed" and latest.verdict != "cannot_tell":
+            doubted = found and found.status == "assessed" and latest.verdict in QUIET
+            return found if doubted else latest
+        found = found if found and found.status == "assessed" else latest
+    return found
 
 
 def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
@@ -80,22 +74,52 @@ def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
         yield eased, end
 
 
-def storey_indices(structure: Structure, assessment: Assessment | None) -> list[StoreyIndex]:
-    """Its indices but for those that hold isolators, whose stiffness changes by design."""
-    isolators = set(isolators_of(structure))
-    indices = assessment.indices if assessment else []
-    return [index for index in indices if isolators.isdisjoint(index.storeys)]
+def states(structure: Structure, assessment: Assessment | None) -> list[StoreyState]:
+    """Its storeys but for isolators, whose stiffness changes by design."""
+    isolators = isolators_of(structure)
+    return [
+        one for one in (assessment.by_storey if assessment else ()) if one.storey not in isolators
+    ]
 
 
-def losses(structure: Structure, assessment: Assessment | None) -> list[StoreyIndex]:
-    """The indices that were found changed, the greatest first."""
-    found = [one for one in storey_indices(structure, assessment) if one.finding == "changed"]
-    return sorted(found, key=lambda index: -index.index)
+def losses(structure: Structure, assessment: Assessment | None) -> list[StoreyState]:
+    """The storeys that were found changed, the greatest loss first."""
+    found = [one for one in states(structure, assessment) if one.finding == "changed"]
+    return sorted(found, key=lambda one: -one.index)
+
+
+def new_losses(structure: Structure, event: Event) -> list[StoreyState]:
+    """Those after the shaking that are surely greater than before it."""
+    was = {(one.direction, one.storey): one.high for one in states(structure, event.before)}
+    after = losses(structure, event.after)
+    return [one for one in after if one.low > was.get((one.direction, one.storey), 1.0)]
 
 
 def outcome(structure: Structure, assessment: Assessment | None) -> Finding:
     """Its verdict, unless that rests on a change of the isolators alone."""
     if assessment is None:
         return "cannot_tell"
-    named = any(index.finding == "changed" for index in assessment.indices)
+    named = any(one.finding == "changed" for one in assessment.by_storey)
     return "cannot_tell" if named and not losses(structure, assessment) else assessment.verdict
+
+
+def fall(structure: Structure, event: Event) -> float:
+    """The share of its stiffness that the first mode of a direction lost in the event, or 0.
+
+    An assessment allows for the weather, but that does not change within minutes. A fall counts
+    from half of `monitor.threshold`.
+    """
+    falls = [0.0]
+    for direction in ("x", "y", "mixed"):
+        before, after = (
+            next((m for m in one.modes if m.direction == direction and m.change is not None), None)
+            if one
+            else None
+            for one in (event.before, event.after)
+        )
+        if before and after and before.change is not None and after.change is not None:
+            healthy = [mode.frequency / (1 + (mode.change or 0.0)) for mode in (before, after)]
+            margin = _STEP * math.hypot(before.frequency_error, after.frequency_error)
+            if math.isclose(*healthy, rel_tol=0.01) and before.frequency - after.frequency > margin:
+                falls.append(1 - (after.frequency / before.frequency) ** 2)
+    return max(falls) if max(falls) > structure.monitor.threshold / 2 else 0.0

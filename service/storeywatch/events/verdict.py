@@ -1,16 +1,17 @@
 """From an event's figures to its verdict.
 
-One sound sign of damage is enough for `inspect`. `no_change_seen` needs both drift and stiffness
-to be known for the whole building, as each misses a kind of damage that the other finds.
+One sound sign of damage is enough for `inspect`, and one doubt for `cannot_tell`. Nothing else
+that was found takes either away. A quiet verdict needs both drift and stiffness, as each misses a
+kind of damage that the other finds.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
-from storeywatch.domain.event import Drift, Event, drift_percent, name_storeys
-from storeywatch.domain.results import Assessment, StoreyIndex
+from storeywatch.domain.event import Event, StoreyDrift, Verdict, drift_percent, name_storeys
+from storeywatch.domain.results import QUIET, Assessment, StoreyState
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch.events import stiffness
-from storeywatch.events.levels import drift_limit, worst
+from storeywatch.events.levels import worst
 from storeywatch.events.sentences import (
     describe_demands,
     describe_excess,
@@ -18,66 +19,119 @@ from storeywatch.events.sentences import (
     describe_yield,
     drift_size,
 )
+from storeywatch.events.sequence import describe_sequence
 from storeywatch.events.shaking import Shaking
 
-_UNSEEN_STOREY = 1.5
-"""A storey without sensors of its own may have drifted this many times the measured average. In
-a uniform building's first mode, the lowest storey drifts π/2 times the average."""
+_MOST_LOSSES = 3
+"""That get a sentence each."""
 
 
 def decide(
-    structure: Structure, event: Event, shaking: Shaking, directions: Collection[Direction]
+    structure: Structure,
+    event: Event,
+    shaking: Shaking,
+    directions: Collection[Direction],
+    doubts: Collection[str] = (),
 ) -> Event:
-    """`event` with its verdict, level, evidence and storeys. `directions` are those that shook."""
-    over = [drift for drift in event.drifts if drift.exceeded and not drift.isolator]
+    """`event` with its verdict, level, evidence and storeys.
+
+    `directions` are those that shook, and `doubts` are sentences on the sensors' filters.
+    """
+    rows = [row for row in event.drifts_by_storey if not row.isolator]
+    over, yielded = [row for row in rows if row.exceeded], [row for row in rows if row.yielded]
+    unplaced = [run for run in event.unplaced if not run.isolator]
     changes = _standing_changes(structure, event)
-    losses = [index for one in changes for index in stiffness.losses(structure, one)]
-    yielded = [drift for drift in event.drifts if drift.yielded and not drift.isolator]
+    losses = [loss for one in changes for loss in stiffness.losses(structure, one)]
     struck = [travel for travel in event.isolators if travel.peak > travel.clearance]
     signs = [
-        *(sentence for one in changes for sentence in _describe_change(structure, event, one)),
         *describe_excess(over),
+        *(
+            f"The drift of {name_storeys(run.storeys)} in {run.direction} reached "
+            f"{drift_percent(run.peak_ratio)} "
+            f"on average, over the limit of {drift_percent(run.limit)}."
+            for run in unplaced
+        ),
         *describe_yield(yielded),
+        *(sentence for one in changes for sentence in _describe_change(structure, event, one)),
         *map(describe_travel, struck),
     ]
+    near = [
+        row for row in event.drifts_by_storey if not row.exceeded and (row.high or 0.0) > row.limit
+    ]
     gaps = [
-        *_gaps_in_record(event, shaking),
+        *doubts,
+        *_gaps_in_record(event, shaking, doubted=bool(doubts)),
         *_gaps_in_drift(structure, event, directions),
+        *([] if over else _describe_near(near)),
         *_gaps_in_stiffness(structure, event, shaking),
     ]
-    findings: list[Drift | StoreyIndex] = [*over, *yielded, *losses]
-    storeys = {n for one in findings for n in one.storeys} | {travel.storey for travel in struck}
+    unchecked = [] if signs or gaps else list(_unchecked(structure, event))
+    verdict: Verdict = "partly_checked" if unchecked else "no_change_seen"
+    verdict = "inspect" if signs else "cannot_tell" if gaps else verdict
+    level = worst(row.level for row in rows)
+    damaged = {row.storey for row in yielded} | {loss.storey for loss in losses}
+    damaged |= {travel.storey for travel in struck}
+    storeys = damaged | {row.storey for row in over} | {n for run in unplaced for n in run.storeys}
     return event.model_copy(
         update={
-            "verdict": "inspect" if signs else "cannot_tell" if gaps else "no_change_seen",
-            "evidence": [*signs, *gaps, *describe_demands(event), *_unchanged(structure, event)],
-            "level": worst(drift.level for drift in event.drifts),
+            "verdict": verdict,
+            "evidence": [
+                *signs,
+                *gaps,
+                *describe_sequence(structure, event),
+                *unchecked,
+                *describe_demands(event),
+                *_unchanged(structure, event, [] if near or unplaced else rows),
+            ],
+            "level": None if level == "none" and any(row.level is None for row in rows) else level,
             "storeys": sorted(storeys),
+            "look_first": _ranked(storeys or {row.storey for row in near}, event, damaged, losses),
         }
     )
 
 
-def _place(finding: Drift | StoreyIndex) -> str:
-    return f"{name_storeys(finding.storeys)} in {finding.direction}"
+def _ranked(
+    storeys: set[int], event: Event, damaged: set[int], losses: list[StoreyState]
+) -> list[int]:
+    """Those with a sign of damage of their own come first: a wall drifts most above its hinge.
+
+    Then it goes by drift, in this event or an earlier one. A storey that is softer had more.
+    """
+    drifts, kept = dict.fromkeys(storeys, 0.0), dict.fromkeys(storeys, 1.0)
+    for row in event.drifts_by_storey:
+        reached = max(row.peak_ratio, row.earlier_ratio or 0.0) / row.limit
+        drifts[row.storey] = max(drifts.get(row.storey, 0.0), reached)
+    for loss in losses:
+        kept[loss.storey] = min(kept[loss.storey], max(1 - loss.index, 0.01))
+    return sorted(storeys, key=lambda n: (n not in damaged, -drifts[n] / kept[n], kept[n], n))
+
+
+def _place(finding: StoreyDrift | StoreyState) -> str:
+    return f"storey {finding.storey} in {finding.direction}"
+
+
+def _came_back(structure: Structure, event: Event) -> bool:
+    """Whether the building at rest rules out each loss that was seen while it shook."""
+    most = {_place(one): one.high for one in stiffness.states(structure, event.after)}
+    return stiffness.outcome(structure, event.after) in QUIET and all(
+        most.get(_place(loss), 1.0) < loss.index
+        for loss in stiffness.losses(structure, event.during)
+    )
 
 
 def _standing_changes(structure: Structure, event: Event) -> list[Assessment]:
     """The assessments that call for an inspection.
 
-    A change during the shaking stands until a later assessment clears it or names storeys itself.
+    A change during the shaking stands until a later assessment rules it out or names storeys.
     """
-    if stiffness.outcome(structure, event.after) == "no_change_seen":
-        return []
-    changed = [
-        assessment
-        for assessment in (event.after, event.during)
-        if assessment and stiffness.outcome(structure, assessment) == "changed"
-    ]
-    if len(changed) == 2 and (
+    after, during = (
+        [one] if one and stiffness.outcome(structure, one) == "changed" else []
+        for one in (event.after, event.during)
+    )
+    told = after and (
         stiffness.losses(structure, event.after) or not stiffness.losses(structure, event.during)
-    ):
-        return changed[:1]
-    return changed
+    )
+    return after if told or _came_back(structure, event) else after + during
 
 
 def _describe_change(structure: Structure, event: Event, changed: Assessment) -> Iterator[str]:
@@ -85,14 +139,16 @@ def _describe_change(structure: Structure, event: Event, changed: Assessment) ->
     when, rest = "After", ""
     if changed is not event.after:
         when, rest = "During", " Nothing shows yet that it came back."
-    earlier = {_place(index): index for index in stiffness.losses(structure, event.before)}
+    earlier = {_place(loss): loss for loss in stiffness.losses(structure, event.before)}
     losses = stiffness.losses(structure, changed)
-    for index in losses:
-        old = earlier.get(_place(index))
+    for loss in losses[:_MOST_LOSSES]:
+        old = earlier.get(_place(loss))
         yield (
-            f"{when} the shaking, {_place(index)} had lost {index.index:.0%} of the baseline's "
-            f"stiffness (95% interval {index.low:.0%} to {index.high:.0%}).{rest}"
+            f"{when} the shaking, {_place(loss)} had lost {loss.index:.0%} of the baseline's "
+            f"stiffness (95% interval {loss.low:.0%} to {loss.high:.0%}).{rest}"
         ) + (f" Before the shaking the loss was already {old.index:.0%}." if old else "")
+    if others := {one.storey for one in losses} - {one.storey for one in losses[:_MOST_LOSSES]}:
+        yield f"Stiffness was also lost in {name_storeys(others)}."
     if not losses:
         if stiffness.outcome(structure, event.before) == "changed":
             rest += " The building already differed from its baseline before the shaking."
@@ -100,7 +156,7 @@ def _describe_change(structure: Structure, event: Event, changed: Assessment) ->
         yield f"{when} the shaking, the building had lost stiffness: {reason}.{rest}"
 
 
-def _gaps_in_record(event: Event, shaking: Shaking) -> Iterator[str]:
+def _gaps_in_record(event: Event, shaking: Shaking, *, doubted: bool) -> Iterator[str]:
     if event.ongoing and shaking.missed_end:
         yield "The shaking is still going on."
     elif event.ongoing:
@@ -109,106 +165,113 @@ def _gaps_in_record(event: Event, shaking: Shaking) -> Iterator[str]:
         yield "The record of this event stops while the shaking goes on."
     if shaking.missed_start:
         yield "The record of this event starts in mid-shaking."
-    partial = [n for drift in event.drifts if not drift.complete for n in drift.storeys]
-    if partial and not (event.ongoing or shaking.missed_start or shaking.missed_end):
+    partial = [row.storey for row in event.drifts_by_storey if row.high is None]
+    partial += [n for run in event.drifts if not run.complete for n in run.storeys]
+    told = doubted or event.ongoing or shaking.missed_start or shaking.missed_end
+    if partial and not (told or any(run.doubt for run in event.drifts)):
         yield f"Samples are missing, so the drift of {name_storeys(partial)} may have been greater."
 
 
 def _gaps_in_drift(
     structure: Structure, event: Event, directions: Collection[Direction]
 ) -> Iterator[str]:
-    if not event.drifts:
+    if not event.drifts_by_storey:
         if clipped := [fault.channel for fault in event.sensor_faults if fault.kind == "clipped"]:
             yield f"No drift could be measured, as these channels clipped: {', '.join(clipped)}."
-            return
-        yield "No drift could be measured: that needs sound sensors on two levels."
+        else:
+            yield "No drift could be measured: no floor has a sound sensor with enough samples."
         return
-    for drift in event.drifts:
-        size = f"The drift of {_place(drift)} reads {drift_size(drift)}"
-        near = 1 / _UNSEEN_STOREY < drift.peak_ratio / drift.limit <= 1
-        if drift.doubt:
-            yield f"{size}, but {drift.doubt} (channels {', '.join(drift.channels)})."
-        elif near and len(drift.storeys) > 1 and not drift.isolator:
-            yield f"{size} on average, so one of them may have passed its limit."
-        elif near and (drift.at_least or drift.estimated):
-            yield f"{size}, so it may have passed its limit of {drift_percent(drift.limit)}."
+    for run in event.drifts:
+        if run.doubt:
+            yield (
+                f"The drift of {name_storeys(run.storeys)} in {run.direction} reads "
+                f"{drift_percent(run.peak_ratio)}, but {run.doubt} (channels "
+                f"{', '.join(run.channels)})."
+            )
     for direction in directions:
-        yield from _unmeasured(structure, event, direction)
+        channels = [c for c in structure.motion_channels if c.direction == direction]
+        levels = [c.level or 0 for c in channels] + [0 for c in channels if c.relative]
+        runs = [run for run in event.drifts if run.direction == direction and run.lines]
+        lost = set(range(min(levels) + 1, max(levels) + 1)) - {
+            n for run in runs for n in run.storeys
+        }
+        known = {row.storey for row in event.drifts_by_storey if row.direction == direction}
+        if lost:
+            yield (
+                f"Sensors failed, so the drift of {name_storeys(lost)} in {direction} was not "
+                "measured."
+            )
+        elif unknown := set(range(1, len(structure.storeys) + 1)) - known:
+            yield f"The drift of {name_storeys(unknown)} in {direction} is unknown."
 
 
-def _unmeasured(structure: Structure, event: Event, direction: Direction) -> Iterator[str]:
-    """Storeys with no drift, if a sensor's failure caused that or the rest came near a limit."""
-    drifts = [drift for drift in event.drifts if drift.direction == direction]
-    unseen = unmeasured_storeys(structure, event.drifts, direction)
-    channels = [c for c in structure.motion_channels if c.direction == direction]
-    levels = [c.level or 0 for c in channels] + [0 for c in channels if c.relative]
-    greatest = max((drift.peak_ratio for drift in drifts), default=1.0)
-    if lost := [number for number in unseen if min(levels) < number <= max(levels)]:
-        yield f"Sensors failed, so the drift of {name_storeys(lost)} in {direction} is unknown."
-    elif unseen and _UNSEEN_STOREY * greatest > drift_limit(structure, unseen):
+def _describe_near(near: list[StoreyDrift]) -> Iterator[str]:
+    if near:
+        most = max(near, key=lambda row: row.peak_ratio / row.limit)
         yield (
-            f"No sensors measure the drift of {name_storeys(unseen)} in {direction}, "
-            "and the others do not rule out that it passed its limit."
+            f"The drift of {name_storeys(row.storey for row in near)} may have passed its limit. "
+            f"The likeliest is {_place(most)}: {drift_size(most)} against "
+            f"{drift_percent(most.limit)}."
         )
-
-
-def unmeasured_storeys(
-    structure: Structure, drifts: Iterable[Drift], direction: Direction
-) -> list[int]:
-    seen = {number for drift in drifts if drift.direction == direction for number in drift.storeys}
-    return [number for number in range(1, len(structure.storeys) + 1) if number not in seen]
 
 
 def _gaps_in_stiffness(structure: Structure, event: Event, shaking: Shaking) -> Iterator[str]:
-    found = stiffness.outcome(structure, event.after)
-    if found == "no_change_seen":
-        yield from _diluted(structure, event)
-    elif found == "changed":
+    after, found = event.after, stiffness.outcome(structure, event.after)
+    if found == "partly_checked" and (fall := stiffness.fall(structure, event)):
+        yield (
+            f"The building is {fall:.0%} less stiff than in the minutes before the shaking. These "
+            "sensors cannot tell a harmless change in all storeys from a greater loss in one."
+        )
+    elif found != "cannot_tell":
         return
     elif event.baseline is None:
         yield "There is no baseline, so a loss of stiffness would not be seen."
-    elif event.after:
-        state = "is too uncertain" if event.after.status == "assessed" else "could not be assessed"
-        reason = f": {event.after.reason.rstrip('.')}" if event.after.reason else ""
+    elif after and (
+        after.status == "assessed" or stiffness.outcome(structure, event.during) not in QUIET
+    ):
+        state = "is too uncertain" if after.status == "assessed" else "could not be assessed"
+        reason = f": {after.reason.rstrip('.')}" if after.reason else ""
         yield f"The stiffness after the shaking {state}{reason}."
-    elif not (event.ongoing or shaking.missed_end):
+    elif not (after or event.ongoing or shaking.missed_end):
         yield "Too little was recorded after the shaking to assess the stiffness."
 
 
-def _diluted(structure: Structure, event: Event) -> Iterator[str]:
-    """Where all storeys share one index, a loss in one of them looks like weather.
-
-    An assessment allows for weather. But weather does not change within an event, so a fall
-    between the assessments before and after it is a reason for doubt.
-    """
-    indices = stiffness.storey_indices(structure, event.after)
-    earlier = stiffness.storey_indices(structure, event.before)
-    for index in indices:
-        alone = sum(other.direction == index.direction for other in indices) == 1
-        was = next((old.index for old in earlier if _place(old) == _place(index)), 0.0)
-        softer = index.low > was and index.index - was > structure.monitor.threshold / 2
-        if alone and len(index.storeys) > 1 and softer:
-            yield (
-                f"The stiffness of {_place(index)} fell by {index.index - was:.0%} as a whole. "
-                "These sensors cannot tell a harmless change in all from a greater loss in one."
-            )
-
-
-def _unchanged(structure: Structure, event: Event) -> Iterator[str]:
-    sound = [drift for drift in event.drifts if not (drift.doubt or drift.isolator)]
-    if sound and not any(drift.exceeded for drift in sound):
-        nearest = max(sound, key=lambda drift: drift.peak_ratio / drift.limit)
+def _unchecked(structure: Structure, event: Event) -> Iterator[str]:
+    """What could still hide in a building with no sign of damage, and no doubt."""
+    after = event.after
+    if after and after.verdict == "partly_checked":
+        reason = (after.reason or "some storeys could hide one").rstrip(".")
         yield (
-            f"No measured drift passed its limit. The nearest was {_place(nearest)}: "
+            "After the shaking nothing pointed to a loss of stiffness, with a reservation: "
+            f"{reason}."
+        )
+    elif after and after.verdict == "cannot_tell":
+        yield "The stiffness showed no loss while it shook, but could not be assessed afterwards."
+    if softened := stiffness.losses(structure, event.during):
+        place = name_storeys(loss.storey for loss in softened)
+        yield (
+            f"Stiffness that {place} lost during the shaking came back. A crack that closed "
+            "would do that."
+        )
+    if fall := stiffness.fall(structure, event):
+        yield f"The building is {fall:.0%} less stiff than in the minutes before the shaking."
+    if event.sensor_faults:
+        yield (
+            "Faulty channels were left out: "
+            f"{', '.join(one.channel for one in event.sensor_faults)}."
+        )
+
+
+def _unchanged(structure: Structure, event: Event, rows: list[StoreyDrift]) -> Iterator[str]:
+    if rows and all(row.high is not None and row.high <= row.limit for row in rows):
+        nearest = max(rows, key=lambda row: row.peak_ratio / row.limit)
+        yield (
+            f"No storey's drift passed its limit. The nearest was {_place(nearest)}: "
             f"{drift_size(nearest)} against {drift_percent(nearest.limit)}."
         )
     if event.after and stiffness.outcome(structure, event.after) == "no_change_seen":
-        assessed = " or ".join(sorted({index.direction for index in event.after.indices}))
+        assessed = " or ".join(sorted({one.direction for one in event.after.by_storey}))
         yield f"After the shaking, no storey's stiffness in {assessed} showed damage."
-        if runs := [index for index in event.after.indices if len(index.storeys) > 1]:
-            places = ", ".join(map(_place, runs))
-            yield f"A loss in one storey shows less where several share an index: {places}."
-        if stiffness.outcome(structure, event.during) == "changed":
-            softened = [n for one in stiffness.losses(structure, event.during) for n in one.storeys]
-            place = name_storeys(softened) if softened else "the building"
-            yield f"Stiffness that {place} lost during the shaking came back."
+    softened = stiffness.outcome(structure, event.during) == "changed"
+    if softened and not stiffness.losses(structure, event.during) and _came_back(structure, event):
+        yield "Stiffness that the building lost during the shaking came back."

@@ -1,15 +1,14 @@
 """The geometry of the report's charts. The template draws it, and escapes every label."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from storeywatch.domain.earthquake import drift_is_bound
-from storeywatch.domain.event import Drift, Peak, Spectrum
+from storeywatch.domain.event import Drift, History, Peak, Spectrum, StoreyDrift
 from storeywatch.domain.record import Series
-from storeywatch.domain.results import Side, storey_label
+from storeywatch.domain.results import Side
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch.domain.units import GRAVITY
 from storeywatch.ingest.alignment import MAX_GAP
@@ -67,42 +66,86 @@ def _line(points: Iterable[tuple[float, float]]) -> str:
     return "M" + "L".join(f"{x:g} {y:g}" for x, y in points)
 
 
-def drift_chart(drifts: Sequence[Drift], storeys: int) -> Chart:
-    """The building in elevation, with a bar for each storey or run of storeys."""
-    x = _from_zero((100 * max(drift.peak_ratio, drift.limit) for drift in drifts), LEFT, RIGHT)
+def drift_chart(rows: Sequence[StoreyDrift], sensed: Collection[int], storeys: int) -> Chart:
+    """The drift profile of one direction, with its band and limit, and the `sensed` levels."""
+    ends = (max(row.high or row.low, row.limit, row.earlier_ratio or 0.0) for row in rows)
+    x = _from_zero((100 * end for end in ends), LEFT, RIGHT)
     y = _Axis(0.5, storeys + 0.5, BOTTOM, TOP)
-    bars, limits = [], []
-    for drift in drifts:
-        foot, head = drift.storeys[0], drift.storeys[-1]
-        reach, low, high = x(100 * drift.peak_ratio), y(foot - 0.38), y(head + 0.38)
-        style = "doubted" if drift.doubt else "over" if drift.exceeded else "bar"
-        if style == "bar" and drift_is_bound(drift):
-            style = "bound"
-        bars.append((style, f"M{LEFT} {low}H{reach}V{high}H{LEFT}Z"))
-        limits.append(f"M{x(100 * drift.limit)} {y(foot - 0.5)}V{y(head + 0.5)}")
-    meanings = {
-        "bar": "within limit",
-        "over": "over limit",
-        "doubted": "in doubt",
-        "bound": "lower bound",
-    }
-    styles = {style for style, _ in bars}
-    legend = [(style, meaning) for style, meaning in meanings.items() if style in styles]
+
+    def box(row: StoreyDrift) -> str:
+        far = RIGHT if row.high is None else x(100 * row.high)
+        near = x(100 * row.low)
+        return f"M{near} {y(row.storey - 0.5)}H{far}V{y(row.storey + 0.5)}H{near}Z"
+
+    def dots(own: Iterable[tuple[float, int]]) -> str:
+        return "".join(f"M{x(100 * ratio)} {y(storey)}h0" for ratio, storey in own)
+
+    known = [row for row in rows if row.high is not None]
+    limits = (f"M{x(100 * r.limit)} {y(r.storey - 0.5)}V{y(r.storey + 0.5)}" for r in rows)
+    shapes = [
+        ("band", "95% interval", "".join(map(box, known))),
+        ("bound", "no upper bound", "".join(box(row) for row in rows if row.high is None)),
+        ("limit", "limit", "".join(limits)),
+        (
+            "curve",
+            "",
+            _line((x(100 * row.peak_ratio), y(row.storey)) for row in known) if known else "",
+        ),
+        (
+            "dots earlier",
+            "earlier events",
+            dots((r.earlier_ratio, r.storey) for r in rows if r.earlier_ratio),
+        ),
+        ("dots", "peak", dots((row.peak_ratio, row.storey) for row in known if not row.exceeded)),
+        (
+            "dots over",
+            "over its limit",
+            dots((r.peak_ratio, r.storey) for r in known if r.exceeded),
+        ),
+        (
+            "sensor",
+            "sensors",
+            "".join(f"M{RIGHT} {y(level + 0.5)}l8 -4v8Z" for level in sorted(sensed)),
+        ),
+    ]
     return Chart(
-        f"Peak drift in {drifts[0].direction}",
+        f"Peak drift in {rows[0].direction}",
         "drift over height, %",
         "storey",
         x.ticks(),
         y.ticks(10, smallest=1),
-        [*bars, ("limit", "".join(limits))],
-        [*legend, ("limit", "limit")],
+        [(style, outline) for style, _, outline in shapes if outline],
+        [(style, meaning) for style, meaning, outline in shapes if meaning and outline],
     )
 
 
-def acceleration_chart(peaks: Sequence[Peak], bounds: Sequence[Peak], storeys: int) -> Chart:
+def history_chart(history: History, limit: float | None) -> Chart:
+    """A storey's drift with its `limit`, or the roof's displacement, against time."""
+    drift = history.kind == "drift"
+    title = f"Drift of storey {history.storey}" if drift else "Roof against the ground"
+    values, limits = np.array(history.values) * (100 if drift else 1000), []
+    reach = 1.08 * max(1e-9, np.abs(values).max(initial=0))
+    x, y = _from_zero(history.times or [1.0], LEFT, RIGHT), _Axis(-reach, reach, BOTTOM, TOP)
+    if limit and 100 * limit < reach:
+        limits = [f"M{LEFT} {y(sign * 100 * limit)}H{RIGHT}" for sign in (-1, 1)]
+    return Chart(
+        f"{title} in {history.direction}",
+        "s into the event",
+        "drift over height, %" if drift else "displacement, mm",
+        x.ticks(),
+        y.ticks(),
+        [
+            ("wave", _line(zip(map(x, history.times), map(y, values), strict=True))),
+            ("limit", "".join(limits)),
+        ],
+        [("limit", "limit")] if limits else [],
+    )
+
+
+def acceleration_chart(peaks: Sequence[Peak], storeys: int) -> Chart:
     """The greatest peak on each level that has a sensor, in one direction.
 
-    An arrow marks the levels of `bounds`, whose true peak may be greater.
+    An arrow marks the levels whose true peak may be greater.
     """
     x = _from_zero((peak.acceleration / GRAVITY for peak in peaks), LEFT, RIGHT)
     y = _Axis(-0.2, storeys + 0.2, BOTTOM, TOP)
@@ -111,7 +154,7 @@ def acceleration_chart(peaks: Sequence[Peak], bounds: Sequence[Peak], storeys: i
         for level in sorted({peak.level for peak in peaks})
     ]
     dots = "".join(f"M{across} {up}h0" for across, up in points)
-    levels = {y(peak.level) for peak in bounds}
+    levels = {y(peak.level) for peak in peaks if peak.at_least}
     arrows = "".join(f"M{across} {up}h18m-6 -4l6 4l-6 4" for across, up in points if up in levels)
     return Chart(
         f"Peak acceleration in {peaks[0].direction}",
@@ -155,7 +198,7 @@ def spectrum_chart(spectrum: Spectrum, frequencies: Sequence[float]) -> Chart:
     )
 
 
-def loop_chart(drift: Drift, weighed: bool) -> Chart:
+def loop_chart(storey: int, drift: Drift | StoreyDrift, weighed: bool) -> Chart:
     """A storey's shear against its drift. Without masses, shear is per kg of a floor."""
     assert drift.loop
     along = 1000 * np.array(drift.loop.drift)
@@ -167,8 +210,9 @@ def loop_chart(drift: Drift, weighed: bool) -> Chart:
         if drift.isolator
         else {True: "yielded", False: "elastic", None: "undecided"}[drift.yielded]
     )
+    estimated = ", estimated" if isinstance(drift, StoreyDrift) else ""
     return Chart(
-        f"Storey {storey_label(drift.storeys)} in {drift.direction}: {state}",
+        f"Storey {storey} in {drift.direction}: {state}{estimated}",
         "drift, mm",
         "shear, kN" if weighed else "shear, N/kg",
         x.ticks(),

@@ -13,10 +13,10 @@ from storeywatch.domain.batching import frames_of
 from storeywatch.domain.event import Event
 from storeywatch.domain.record import Record, si_factor, to_si
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch.domain.units import SI_UNITS
 from storeywatch.events.demands import demand_table
 from storeywatch.records.export import FORMULA_STARTS
 
-_SI_UNITS = {"acceleration": "m/s2", "velocity": "m/s", "displacement": "m", "temperature": "degC"}
 _CALENDAR = (0.0, 1e11)
 """The Unix times that can be written as a date."""
 
@@ -27,7 +27,7 @@ report.html     The report, with the engineer's findings if there are any.
 motion.csv      Each channel in SI units, with its scale applied and its offset left in.
 predicted.csv   What the healthy building would have done, where a baseline predicts the channel.
 channels.csv    Each channel's place, unit, scale and faults.
-demands.csv     Peak drifts and accelerations, as pelicun reads them.
+demands.csv     Peak drifts and accelerations, as pelicun reads them. Lower bounds are left out.
 event.json      Every figure of the analysis, in SI, with times in Unix seconds.
 structure.yaml  The building and its sensors.
 
@@ -95,7 +95,7 @@ def _channel_row(channel: Channel, event: Event) -> dict[str, object]:
         "x (m)": x,
         "y (m)": y,
         "relative to the ground": channel.relative,
-        "unit in motion.csv": _SI_UNITS[channel.quantity],
+        "unit in motion.csv": SI_UNITS[channel.quantity],
         "unit of the sensor": channel.unit,
         "range in that unit": channel.range,
         "factor from values as sent to SI": np.max(si_factor(channel, np.array([event.start]))),
@@ -105,7 +105,7 @@ def _channel_row(channel: Channel, event: Event) -> dict[str, object]:
 
 def _heading(channel: Channel) -> str:
     place = f" at level {channel.level} in {channel.direction}" if channel.is_motion else ""
-    return f"{channel.name}{place} ({_SI_UNITS[channel.quantity]})"
+    return f"{channel.name}{place} ({SI_UNITS[channel.quantity]})"
 
 
 def _motion_table(structure: Structure, event: Event, record: Record) -> str:

@@ -7,15 +7,18 @@ from datetime import UTC, datetime
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from storeywatch.domain.earthquake import EventDigest, drift_is_bound, peak_is_bound
-from storeywatch.domain.event import Drift, Event, drift_percent, name_storeys
-from storeywatch.domain.inspection import DECISIONS, Inspection
+from storeywatch.domain.earthquake import EventDigest
+from storeywatch.domain.event import Event, drift_percent, name_storeys
+from storeywatch.domain.inspection import DECISIONS, Inspection, Inspections
 from storeywatch.domain.record import Record, Series, to_si
-from storeywatch.domain.results import Assessment, Side, StoreyIndex, storey_label
+from storeywatch.domain.results import Side, storey_label
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.domain.units import GRAVITY
+from storeywatch.events.floors import SWAY
 from storeywatch.events.scales import as_analysed, rescaled
+from storeywatch.events.sentences import headline
 from storeywatch.report import charts
+from storeywatch.report.figures import direction_figures, lined_up
 
 _CALENDAR = (1e8, 1e11)
 """Unix times from 1973 on. A smaller time counts from the start of its record."""
@@ -49,15 +52,6 @@ def _moment(time: float) -> str:
     return f"{time:.1f} s in the record"
 
 
-def _frequencies(assessment: Assessment | None, direction: str) -> list[float]:
-    """Results of the first release have frequencies by direction, but no modes."""
-    if assessment is None:
-        return []
-    if assessment.modes:
-        return [mode.frequency for mode in assessment.modes if mode.direction == direction]
-    return next((found for way, found in assessment.frequencies.items() if way == direction), [])
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader("storeywatch.report"),
     autoescape=True,
@@ -72,7 +66,6 @@ _TEMPLATES.filters.update(
     named=name_storeys,
     g=lambda acceleration: _figure(acceleration / GRAVITY),
     percent=drift_percent,
-    modes=_frequencies,
     signed=lambda ratio: f"{round(100 * ratio, 2) + 0.0:.2f}".replace("-", "−"),
     side=lambda found: f"{found.side}-{'y' if found.direction == 'x' else 'x'} side",
     lost=lambda share: f"{round(100 * share, 1) + 0.0:.1f}".replace("-", "−"),
@@ -83,7 +76,7 @@ def render_report(
     structure: Structure,
     event: Event,
     record: Record,
-    inspection: Inspection | None = None,
+    inspections: Inspections | None = None,
     *,
     predicted: Record | None = None,
     controls: bool = False,
@@ -95,29 +88,27 @@ def render_report(
     changed_scales, structure = rescaled(structure, event), as_analysed(structure, event)
     phases = {"Before": event.before, "During": event.during, "After": event.after}
     floors = [peak for peak in event.peaks if peak.level and peak.direction != "z"]
-    weighed = structure.storeys[0].mass is not None
+    written = inspections.in_force if inspections else []
     return _TEMPLATES.get_template("report.html").render(
         structure=structure,
         event=event,
+        headline=headline(event),
         digest=EventDigest.of(event),
         changed_scales=changed_scales,
         record_name=record.name,
         floor_peak=max(floors, key=lambda peak: peak.acceleration, default=None),
-        floor_peak_is_bound=any(peak_is_bound(event, peak) for peak in floors),
-        is_bound=drift_is_bound,
-        drift_charts=list(_drift_charts(structure, event)),
-        loop_charts=[charts.loop_chart(drift, weighed) for drift in event.drifts if drift.loop],
-        shaking_charts=list(_shaking_charts(structure, event)),
+        floor_peak_is_bound=any(peak.at_least for peak in floors),
+        directions=[found for d in SWAY if (found := direction_figures(structure, event, d))],
         plan=charts.plan_drawing(structure, _changed_sides(event)),
         area=charts,
         phases=phases,
         estimators=_ESTIMATORS,
-        indices=_indices(list(phases.values())),
+        modes=lined_up(list(phases.values())),
         traces=list(_traces(structure, event, record, predicted or Record({}))),
         time_ticks=charts.time_ticks(max(event.end - event.start, 1e-3)),
-        inspection=inspection,
+        standing=inspections and inspections.standing,
+        write_ups=[(one, _findings(structure, event, one)) for one in written or [None]],
         decisions=DECISIONS,
-        findings=_findings(structure, event, inspection),
         controls=controls,
     )
 
@@ -133,41 +124,9 @@ def _findings(structure: Structure, event: Event, inspection: Inspection | None)
 
 
 def _changed_sides(event: Event) -> set[tuple[Direction, Side]]:
-    indices = event.after.indices if event.after else []
-    lost = {(index.direction, index.side) for index in indices if index.damaged and index.side}
-    return lost | {(d.direction, d.side) for d in event.drifts if d.exceeded and d.side}
-
-
-def _drift_charts(structure: Structure, event: Event) -> Iterator[tuple[charts.Chart, list[Drift]]]:
-    for direction in "xy":
-        if drifts := [
-            drift for drift in event.drifts if drift.direction == direction and not drift.isolator
-        ]:
-            yield charts.drift_chart(drifts, len(structure.storeys)), drifts
-
-
-def _shaking_charts(structure: Structure, event: Event) -> Iterator[charts.Chart]:
-    for direction in "xy":
-        if peaks := [peak for peak in event.peaks if peak.direction == direction]:
-            bounds = [peak for peak in peaks if peak_is_bound(event, peak)]
-            yield charts.acceleration_chart(peaks, bounds, len(structure.storeys))
-        floors = [each for each in event.floor_spectra if each.direction == direction]
-        highest = max(floors, key=lambda each: each.level, default=None)
-        for spectrum in (*event.spectra, highest):
-            if spectrum and spectrum.direction == direction:
-                yield charts.spectrum_chart(spectrum, event.frequencies.get(spectrum.direction, []))
-
-
-def _indices(
-    assessments: list[Assessment | None],
-) -> list[tuple[Direction, list[int], list[StoreyIndex | None]]]:
-    """A row for each storey or run, from the roof down, with its index in each assessment."""
-    columns = [
-        {(index.direction, tuple(index.storeys)): index for index in one.indices} if one else {}
-        for one in assessments
-    ]
-    places = sorted(set().union(*columns), key=lambda place: (place[0], -place[1][0], place[1]))
-    return [(place[0], list(place[1]), [one.get(place) for one in columns]) for place in places]
+    states = event.after.by_storey if event.after else []
+    lost = {(one.direction, one.side) for one in states if one.finding == "changed" and one.side}
+    return lost | {(r.direction, r.side) for r in event.drifts_by_storey if r.exceeded and r.side}
 
 
 def _traces(

@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from storeywatch.alerts.rule import Rule, listed, remembered
 from storeywatch.alerts.rules.scale import misscaled
-from storeywatch.domain.event import Drift, Event
+from storeywatch.domain.event import Drift, Event, StoreyDrift, name_storeys, start_at
 from storeywatch.domain.jobs import EventJob
-from storeywatch.domain.results import QUIET, storey_label
+from storeywatch.domain.results import QUIET
 
 _WORSE = 1.5
 """The factor by which a drift must grow to be sent again: about one HAZUS level of damage."""
@@ -27,12 +27,14 @@ class DriftRule(Rule):
 
     def on_event(self, event: Event, job: EventJob) -> None:
         memory, implausible = self.memory, misscaled(self.site, event)
-        over = [
-            drift
-            for drift in event.drifts
-            if (drift.exceeded or (drift.yielded and not drift.isolator))
-            and not implausible.intersection(drift.channels)
+        wrong = {run.direction for run in event.drifts if implausible.intersection(run.channels)}
+        rows = [
+            row
+            for row in event.drifts_by_storey
+            if row.exceeded or (row.yielded and not row.isolator)
         ]
+        over: list[StoreyDrift | Drift] = [*rows, *event.unplaced]
+        over = [drift for drift in over if drift.direction not in wrong]
         if not over:
             if event.verdict in QUIET:  # later samples showed the excess to be false
                 self.resolve(event.end, event.id, "revised")
@@ -46,11 +48,17 @@ class DriftRule(Rule):
             memory.ratios[event.id] = greatest
         memory.drifted = remembered(memory.drifted, event.id)
         memory.ratios = {id: ratio for id, ratio in memory.ratios.items() if id in memory.drifted}
+        # The other direction of a storey is in the evidence.
+        worst = {_storeys(drift): drift for drift in reversed(over)}
+        described = listed((_describe(d) for d in over if worst[_storeys(d)] is d), "; ")
+        peaked = max(event.drifts, key=lambda run: run.peak_ratio / run.limit, default=None)
         self.fire(
-            listed(map(_describe, over), "; "),
-            over[0].time or event.start,
+            ". ".join(
+                filter(None, [start_at(event.look_first), described[0].upper() + described[1:]])
+            ),
+            (peaked and peaked.time) or event.start,
             event.id,
-            storeys=sorted({storey for drift in over for storey in drift.storeys}),
+            storeys=sorted({storey for storeys in worst for storey in storeys}),
             evidence=event.evidence,
             event=event.id,
             baseline=event.baseline,
@@ -58,10 +66,17 @@ class DriftRule(Rule):
         )
 
 
-def _describe(drift: Drift) -> str:
-    bound = "at least " if drift.at_least else "about " if drift.estimated else ""
-    text = f"storey {storey_label(drift.storeys)} drifted {bound}{drift.peak_ratio:.2%}"
-    text += f" in {drift.direction}"
+def _storeys(drift: StoreyDrift | Drift) -> tuple[int, ...]:
+    return tuple(drift.storeys) if isinstance(drift, Drift) else (drift.storey,)
+
+
+def _describe(drift: StoreyDrift | Drift) -> str:
+    ratio, hedge = drift.peak_ratio, "at least "
+    if isinstance(drift, StoreyDrift) and drift.high is None:
+        ratio = drift.low
+    elif isinstance(drift, StoreyDrift):
+        hedge = "" if drift.measured else "about "
+    text = f"{name_storeys(_storeys(drift))} drifted {hedge}{ratio:.2%} in {drift.direction}"
     if drift.exceeded:
         text += f", over its limit of {drift.limit:.2%}"
     return f"{text}, and yielded" if drift.yielded and not drift.isolator else text

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from storeywatch.alerts.rule import Rule, remembered
 from storeywatch.alerts.rules.scale import misscaled
-from storeywatch.domain.event import Event
+from storeywatch.domain.event import Event, start_at
 from storeywatch.domain.jobs import EventJob
 from storeywatch.domain.limits import FLOOR_FACTOR
 from storeywatch.domain.results import QUIET
@@ -94,6 +94,7 @@ class EventRule(Rule):
     def _summary(self, event: Event, strength: str | None, implausible: set[str]) -> str | None:
         """None if nobody need be woken."""
         reason = event.evidence[0].rstrip(".") if event.evidence else "no reason was given"
+        reason = ". ".join(filter(None, [start_at(event.look_first), reason]))
         if event.verdict == "inspect" and not implausible:
             known = strength is None and "damage" in self.site.incidents.firing
             return None if known else f"Inspect the building after this event. {reason}"
@@ -106,6 +107,7 @@ class EventRule(Rule):
 def _is_lasting(event: Event, job: EventJob) -> bool:
     """Whether the record of the shaking is itself at fault, so that later samples cannot help."""
     unbounded = any(d.at_least or d.doubt or not d.complete for d in event.drifts)
+    unbounded |= any(row.high is None or row.high > row.limit for row in event.drifts_by_storey)
     clipped = any(fault.kind == "clipped" for fault in event.sensor_faults)
     return unbounded or clipped or job.spliced or not event.drifts or event.baseline is None
 
@@ -135,6 +137,11 @@ def _strength(event: Event, job: EventJob, implausible: set[str], if_missed: flo
         sound = (drift.estimated or not drift.doubt) and implausible.isdisjoint(drift.channels)
         if sound and drift.peak_ratio >= _NEAR_LIMIT * drift.limit:
             return f"a drift of {drift.peak_ratio:.2%}"
+    for row in () if implausible else event.drifts_by_storey:
+        if row.high is not None and (
+            row.high > row.limit or row.peak_ratio >= _NEAR_LIMIT * row.limit
+        ):
+            return f"a drift of up to {row.high:.2%}"
     return None
 
 

@@ -28,10 +28,11 @@ class FeltRule(Rule):
             self.memory.announced = remembered(self.memory.announced, event.id)
             peak = event.peak_ground_acceleration
             size = f" ({peak / GRAVITY:.3f} g on the ground)" if peak else ""
+            partly = ". The building is only partly checked" * (event.verdict == "partly_checked")
             incidents.announce(
                 self.kind,
                 event.start,
-                summary=f"Shaking was felt{size}, and no change was seen",
+                summary=f"Shaking was felt{size}, and no change was seen{partly}",
                 evidence=event.evidence,
                 event=event.id,
                 baseline=event.baseline,
