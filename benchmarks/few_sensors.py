@@ -3,16 +3,25 @@
 python -m benchmarks.few_sensors [FIRST_SEED [COUNT]]
 """
 
+import sys
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import signal
+from scipy import interpolate, signal
 
 from benchmarks.buildings import Building, Sensors, inelastic, motion
 from benchmarks.buildings.drawn import draw_design
 from benchmarks.buildings.yielding import BEFORE, LAWS, MOTIONS, ground_motion
-from storeywatch.domain.record import Record
+from benchmarks.commissioning import commission_without_csnn
+from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.event import Event
+from storeywatch.domain.record import Record, to_si
+from storeywatch.domain.results import QUIET
 from storeywatch.domain.structure import Structure
+from storeywatch.events import analyse_record
+from storeywatch.events.drifts import Sway
+from storeywatch.events.motion import EventMotion
 
 LIMIT = 0.005
 LAYOUTS = ("roof", "ground and roof", "few levels", "few levels")
@@ -98,3 +107,105 @@ def draw(seed):
     return Case(
         name, layout, law, structure, shaken.ambient, shaken.record, peaks, left, shaken.ductilities
     )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    event: Event
+    cubic: float | None
+    """The worst drift ratio by cubic interpolation."""
+    seconds: float
+
+    def pairs(self):
+        """Each row of `drifts_by_storey`, with its place in the case's arrays."""
+        return [(r, ("xy".index(r.direction), r.storey - 1)) for r in self.event.drifts_by_storey]
+
+    def covered(self, ductility=0.0):
+        """For each storey of at least that ductility. One with no row or no interval counts as
+        missed."""
+        held = np.zeros(self.case.peaks.shape, dtype=bool)
+        for row, at in self.pairs():
+            held[at] = row.low <= self.case.peaks[at] <= (row.high or 0.0)
+        return held[self.case.ductilities >= ductility].tolist()
+
+    def residuals_covered(self):
+        """For each storey that yielded and has an interval, which must hold both of its edges."""
+        return [
+            all(row.residual.low <= one <= row.residual.high for one in self.case.residuals[d, :, n])
+            for row, (d, n) in self.pairs()
+            if row.residual and self.case.ductilities[d, n] > 1
+        ]
+
+    @property
+    def errors(self):
+        """Of the worst storey's drift, as shares of it: the product's, and the cubic's."""
+        found = max((row.peak_ratio for row in self.event.drifts_by_storey), default=0.0)
+        return np.array([found, self.cubic or 0.0]) / self.case.peaks.max() - 1
+
+
+def cubic_drift(case, baseline, event):
+    """From a cubic spline over height through the displacements that the sensors give."""
+    record, span = to_si(case.structure, case.record), (event.start, event.end)
+    motion = EventMotion.of(case.structure, baseline, record, span, event.sensor_faults)
+    heights = np.array([storey.height for storey in case.structure.storeys])
+    elevations, peaks = np.r_[0, heights.cumsum()], []
+    for runs in filter(None, (Sway(motion, direction).drifts() for direction in "xy")):
+        levels = [runs[0].run.lower.number, *(one.run.upper.number for one in runs)]
+        for edge in (0, -1):
+            moved = np.cumsum([np.nan_to_num(one.histories[edge].drift) for one in runs], axis=0)
+            spline = interpolate.CubicSpline(elevations[levels], np.pad(moved, ((1, 0), (0, 0))))
+            peaks.append(np.abs(np.diff(spline(elevations).T) / heights).max())
+    return max(peaks, default=None)
+
+
+def commissioned(case):
+    try:
+        return commission_without_csnn(case.structure, [case.ambient])
+    except BadInputError:
+        return None
+
+
+def outcome(case, baseline):
+    began = time.process_time()
+    event = analyse_record(case.structure, baseline, case.record)
+    seconds = time.process_time() - began
+    cubic = cubic_drift(case, baseline, event) if case.layout == "few levels" else None
+    return Outcome(case, event, cubic, seconds)
+
+
+def _count(label, findings, target):
+    share = f" ({np.mean(findings):.0%})" if len(findings) else ""
+    print(f"{label}: {sum(findings)} of {len(findings)}{share}; target {target}")
+
+
+def summarise(outcomes):
+    def quiet(least, most):
+        return [o.event.verdict in QUIET for o in outcomes if least < o.case.peaks.max() < most]
+
+    _count("Quiet, though a tenth past the limit", quiet(1.1 * LIMIT, np.inf), "none")
+    _count("Quiet, under half the limit", quiet(0, LIMIT / 2), "90%")
+    _count("Intervals that cover", [c for o in outcomes for c in o.covered()], "90%")
+    _count("  of storeys that yielded", [c for o in outcomes for c in o.covered(1)], "90%")
+    few = [one for one in outcomes if one.case.layout == "few levels"]
+    for state, yielded, most in (("elastic", False, 0.15), ("yielded", True, 0.3)):
+        own = [o.errors for o in few if (o.case.ductilities.max() > 1) == yielded]
+        ours, cubic = np.abs(np.reshape(own, (-1, 2))).T
+        _count(f"Three or four levels, {state}: worst drift within {most:.0%}", ours <= most, "80%")
+        print(f"  mean error {ours.mean():.1%}, and {cubic.mean():.1%} by cubics; target half")
+    for law in LAWS:
+        own = [c for o in outcomes if o.case.law == law for c in o.residuals_covered()]
+        _count(f"Permanent drift covered, {law}", own, "90%")
+    print(f"Longest analysis: {max(one.seconds for one in outcomes):.1f} s of CPU; target 30")
+
+
+def main(first=7000, count=100):
+    outcomes = []
+    for case in map(draw, range(first, first + count)):
+        outcomes.append(outcome(case, commissioned(case)))
+        print(case.name, outcomes[-1].event.verdict, file=sys.stderr, flush=True)
+    summarise(outcomes)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -3,13 +3,11 @@
 import pytest
 
 from benchmarks.planar.buildings import shear_structure
-from storeywatch.commissioning.commission import design_baseline
-from storeywatch.domain.event import Drift, Event
+from storeywatch.domain.event import Drift, Event, StoreyDrift
 from storeywatch.domain.record import Record
-from storeywatch.domain.results import Assessment, StoreyIndex
+from storeywatch.domain.results import Assessment, StoreyState
 from storeywatch.domain.structure import Structure
 from storeywatch.events import stiffness
-from storeywatch.events.motion import EventMotion
 from storeywatch.events.shaking import Shaking
 from storeywatch.events.verdict import decide
 
@@ -23,25 +21,32 @@ SHAKING = Shaking(onset=10, eased=30, faded=60, horizon=200)
 
 def assessment(verdict, first="no_change_seen", reason=None):
     """`first` is the finding of storey 1. Only a changed storey has an index that is not zero."""
-    indices = []
+    states = []
     for storey, finding in enumerate([first, "no_change_seen"], 1):
         loss = 0.3 * (finding == "changed")
         interval = {"index": loss, "low": loss - 0.01, "high": loss + 0.01}
-        found = {"finding": finding, "damaged": finding == "changed"}
-        indices.append(StoreyIndex(storeys=[storey], direction="x", **interval, **found))
-    return Assessment(status="assessed", verdict=verdict, reason=reason, indices=indices)
+        states.append(StoreyState(storey=storey, direction="x", finding=finding, **interval))
+    return Assessment(status="assessed", verdict=verdict, reason=reason, by_storey=states)
 
 
 CLEAR = assessment("no_change_seen")
 NAMED = assessment("changed", "changed")
 UNNAMED = assessment("changed", reason="the first mode has fallen")
+PARTLY = assessment("partly_checked", "partly_checked", "a loss could hide in storey 1")
 UNSURE = assessment("cannot_tell", reason="the first mode does not stand out")
 
 
-def decided(during, after, structure=STRUCTURE):
-    drifts = [Drift(storeys=[n], direction="x", peak_ratio=1e-4, limit=0.005) for n in (1, 2)]
-    fields = {"drifts": drifts, "baseline": "b", "during": during, "after": after}
-    event = Event(id="e", start=0, end=40, verdict="cannot_tell", **fields)
+def decided(during, after, structure=STRUCTURE, high=2e-4):
+    size = {"direction": "x", "peak_ratio": 1e-4, "limit": 0.005}
+    fields = {
+        "drifts": [Drift(storeys=[n], lines=[{"peak_ratio": 1e-4}], **size) for n in (1, 2)],
+        "drifts_by_storey": [
+            StoreyDrift(storey=n, low=0, high=high, measured=True, **size) for n in (1, 2)
+        ],
+        "during": during,
+        "after": after,
+    }
+    event = Event(id="e", start=0, end=40, verdict="cannot_tell", baseline="b", **fields)
     return decide(structure, event, SHAKING, ["x"])
 
 
@@ -54,6 +59,8 @@ def decided(during, after, structure=STRUCTURE):
         (UNNAMED, UNSURE, "inspect", [], "Nothing shows yet that it came back"),
         (UNNAMED, CLEAR, "no_change_seen", [], "the building lost during the shaking came back"),
         (CLEAR, UNSURE, "cannot_tell", [], "too uncertain: the first mode does not stand out"),
+        (CLEAR, PARTLY, "partly_checked", [], "a loss could hide in storey 1"),
+        (NAMED, CLEAR, "partly_checked", [], "storey 1 lost during the shaking came back"),
         (CLEAR, None, "cannot_tell", [], "Too little was recorded"),
     ],
 )
@@ -63,6 +70,11 @@ def test_the_assessments_verdicts_decide_whatever_their_intervals(
     event = decided(during, after)
     assert (event.verdict, event.storeys) == (verdict, storeys)
     assert words in " ".join(event.evidence)
+
+
+@pytest.mark.parametrize("high", [0.0051, None])
+def test_a_quiet_verdict_needs_every_storeys_interval_under_its_limit(high):
+    assert decided(CLEAR, CLEAR, high=high).verdict == "cannot_tell"
 
 
 def test_an_isolators_index_neither_blocks_nor_damages():
@@ -76,7 +88,8 @@ def test_an_isolators_index_neither_blocks_nor_damages():
     ("latest_first", "chosen"),
     [
         ([CLEAR, NAMED, NAMED], CLEAR),
-        ([UNSURE, CLEAR, NAMED], CLEAR),
+        ([UNSURE, CLEAR, CLEAR], UNSURE),
+        ([UNSURE, CLEAR, NAMED], NAMED),
         ([UNNAMED, CLEAR, CLEAR], UNNAMED),
         ([UNNAMED, NAMED, CLEAR], NAMED),
     ],
@@ -85,14 +98,3 @@ def test_an_earlier_span_can_locate_a_change_but_not_undo_it(monkeypatch, latest
     answers = iter(latest_first)
     monkeypatch.setattr(stiffness, "assess", lambda *_: next(answers))
     assert stiffness.assess_after(STRUCTURE, None, Record({}), SHAKING) is chosen
-
-
-def test_a_baseline_of_modes_alone_gives_the_first_mode():
-    design = design_baseline(STRUCTURE)
-    first = design.healthy.prior("x").frequencies[0]
-    healthy = design.healthy.model_copy(update={"directions": {}})
-    baseline = type(design)(structure=STRUCTURE, healthy=healthy)
-    assert baseline.healthy.prior("x") is None
-    motion = EventMotion.of(STRUCTURE, baseline, Record({}), (0, 40), [])
-    assert motion.first_modes("x") == [pytest.approx(first, rel=0.01)]
-    assert motion.first_modes("y") == []

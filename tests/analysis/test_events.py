@@ -23,7 +23,7 @@ def slow(*values):
 
 @pytest.fixture(scope="module")
 def baseline():
-    return design_baseline(STRUCTURE)
+    return design_baseline(STRUCTURE, csnns=False)
 
 
 @pytest.fixture(scope="module")
@@ -71,28 +71,27 @@ def test_a_loss_in_mid_shaking_is_named_and_sized(tenth, baseline, storey, when,
     assert 1.6 < event.frequencies["x"][0] < 1.75
 
 
-def in_haste(quake, baseline, record=None, haste=True):
+def provisional(quake, baseline, record=None, ongoing=True):
     end = QUIET + 20
     known = (record or quake.record).between(0, end)
-    return analyse_event(
-        STRUCTURE, baseline, known, quake.start, end, id="test", ongoing=True, haste=haste
-    )
+    return analyse_event(STRUCTURE, baseline, known, quake.start, end, id="test", ongoing=ongoing)
 
 
-def test_in_haste_drift_is_the_same_and_a_call_to_inspect_has_checked_sensors(
+def test_a_provisional_drift_is_the_same_and_a_call_to_inspect_has_checked_sensors(
     healthy, full_scale, baseline
 ):
     for quake, verdict in ((healthy, "cannot_tell"), (full_scale, "inspect")):
-        quick, whole = in_haste(quake, baseline), in_haste(quake, baseline, haste=False)
-        assert (quick.verdict, quick.drifts) == (verdict, whole.drifts)
-        assert ("not yet been checked" in quick.notes[-1]) == (verdict == "cannot_tell")
+        early, whole = provisional(quake, baseline), provisional(quake, baseline, ongoing=False)
+        assert early.verdict == verdict
+        assert [d.peak_ratio for d in early.drifts] == [d.peak_ratio for d in whole.drifts]
+        assert ("not yet been checked" in early.notes[-1]) == (verdict == "cannot_tell")
 
 
 @pytest.mark.parametrize("gain", [-1, 1.5, 10])
-def test_in_haste_a_faulty_sensor_raises_no_alarm(healthy, baseline, gain):
+def test_a_faulty_sensor_raises_no_provisional_alarm(healthy, baseline, gain):
     sound = healthy.record.channels["f3"]
     record = Record({**healthy.record.channels, "f3": Series(sound.time, gain * sound.values)})
-    event = in_haste(healthy, baseline, record)
+    event = provisional(healthy, baseline, record)
     assert event.verdict == "cannot_tell"
     assert not any(drift.exceeded for drift in event.drifts)
 
@@ -137,7 +136,7 @@ def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
 )
 def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts):
     structure = shear_structure(6, channels=[STRUCTURE.channels[level] for level in levels])
-    baseline = design_baseline(structure)
+    baseline = design_baseline(structure, csnns=False)
     quakes = [earthquake(tenth, [(6, loss_in(3, loss))], ambient=0.003) for loss in (0, 0.25)]
     assert [quake.analysed(baseline, 15, structure).verdict for quake in quakes] == verdicts
 
@@ -146,7 +145,7 @@ def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts
 def test_with_no_ground_sensor_a_loss_shows_at_once_but_clearing_takes_longer(tenth):
     """The first verdict's 25 s of free vibration cannot rule out a loss in every storey."""
     structure = shear_structure(6, channels=STRUCTURE.channels[1:])
-    baseline = design_baseline(structure)
+    baseline = design_baseline(structure, csnns=False)
     healthy, damaged = (
         earthquake(tenth, [(6, loss_in(3, loss))], after=after, ambient=0.003)
         for loss, after in ((0, 120), (0.25, 20))
@@ -165,7 +164,7 @@ def test_with_no_baseline_drift_can_call_for_inspection_but_cannot_clear(
 
 
 def test_a_baseline_that_does_not_fit_cannot_clear(healthy):
-    event = healthy.analysed(design_baseline(shear_structure(5)))
+    event = healthy.analysed(design_baseline(shear_structure(5), csnns=False))
     assert event.verdict == "cannot_tell"
     assert "does not fit" in event.evidence[0]
 
@@ -207,7 +206,9 @@ def test_a_floor_that_drops_out_is_listed_and_bridged(healthy, baseline):
     table[MID_SHAKING : MID_SHAKING + 2 * RATE, 3] = np.nan
     event = replace(healthy, table=table).analysed(baseline)
     assert [(gap.channel, round(gap.seconds)) for gap in event.dropouts] == [("f3", 2)]
-    assert [drift.storeys for drift in event.drifts if drift.stand_ins == ["f3"]] == [[3], [4]]
+    rows = event.drifts_by_storey
+    assert [row.storey for row in rows if not row.measured] == [3, 4]
+    assert [row.peak_ratio for row in rows] == pytest.approx(healthy.drifts, rel=0.05)
     assert event.verdict == "no_change_seen"
     bridged = replace(healthy, table=table).analysed(None)
     assert [drift.storeys for drift in bridged.drifts] == [[1], [2], [3, 4], [5], [6]]

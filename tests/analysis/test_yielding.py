@@ -63,11 +63,13 @@ def assert_restored(event, shaken):
     assert 2 in event.storeys
 
 
-def test_the_first_verdict_gives_a_storey_that_slipped_as_a_lower_bound(first):
+def test_the_first_verdict_names_the_storey_that_yielded_before_its_network_is_trained(
+    bilinear, first
+):
     assert (first.networks_pending, first.estimator, first.verdict) == (True, None, "inspect")
-    assert [drift.yielded for drift in first.drifts] == [False, None, False, False]
-    assert [drift.at_least for drift in first.drifts] == [False, True, False, False]
-    assert "at least" in first.evidence[0]
+    assert [row.yielded for row in first.drifts_by_storey] == [False, True, False, False]
+    assert first.drifts_by_storey[1].low < bilinear.peaks[1] < first.drifts_by_storey[1].high
+    assert first.look_first[0] == 2
 
 
 def test_a_network_restores_the_drift_of_a_bilinear_storey(bilinear, trained):
@@ -95,16 +97,11 @@ def test_the_law_in_the_contributors_guide_explains_the_slip(bilinear, first, mo
     assert (weak.yielded, weak.peak_ratio) == (True, pytest.approx(bilinear.peaks[1], rel=0.1))
 
 
-def test_with_its_hidden_layers_disconnected_no_storey_is_called_yielded(
-    bilinear, first, monkeypatch
-):
+def test_the_hidden_layers_narrow_the_permanent_drift(bilinear, first, trained, monkeypatch):
     monkeypatch.setattr(storey_law, "force_change", lambda w, _f, _d, step, _e: w[..., 0] * step)
-    event = with_networks(bilinear.structure, None, bilinear.record, first)
-    assert (event.estimator, event.drifts[1].yielded, event.drifts[1].at_least) == (
-        None,
-        None,
-        True,
-    )
+    linear = with_networks(bilinear.structure, None, bilinear.record, first)
+    ours, theirs = (event.drifts[1].residual for event in (trained, linear))
+    assert ours.high - ours.low < 0.9 * (theirs.high - theirs.low)
 
 
 def test_displacement_sensors_alone_measure_the_permanent_drift(bilinear):

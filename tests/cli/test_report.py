@@ -62,11 +62,11 @@ def test_the_page_is_self_contained_and_names_stay_text(data):
     structure = Structure(**fields)
     channels = dict(earthquake(recorded(data, peak=0.1), [(6, loss_in(2, 0.25))]).record.channels)
     record = Record({name: channels.pop("ground"), **channels}, name)
-    event = analyse_record(structure, design_baseline(structure), record)
+    event = analyse_record(structure, design_baseline(structure, csnns=False), record)
     page = Page(render_report(structure, event, record))
     assert "script" not in page.tags
     assert page.links == ["data:,"]
-    for words in (name, "Inspect storey 2", "corner of", "permanent displacement", "an average"):
+    for words in (name, "Inspect storey 2", "corner of", "permanent displacement", "Peak drift"):
         assert words in page.text
 
 

@@ -10,8 +10,7 @@ START = 1_700_000_003.0
 
 
 @pytest.mark.slow
-def test_only_the_network_can_call_for_inspection_of_a_storey_under_its_limit(service, data):
-    """A linear law explains no slip, so this fails if the hidden layers are disconnected."""
+def test_a_storey_that_yields_under_its_limit_is_alerted_and_gets_its_network(service, data):
     ground = 0.35 * ground_motion("northridge_1994", 20, data)
     shaken = shear_building([3e5] * 4, [4e8] * 4, ground, {2: ("bilinear", 0.003 * HEIGHT, 0.05)})
     lenient = {"drift_limit": 0.05, "monitor": {"lateness": 1}}
@@ -23,7 +22,7 @@ def test_only_the_network_can_call_for_inspection_of_a_storey_under_its_limit(se
         return [e for e in found if not e["ongoing"] and e["networks_pending"] == pending]
 
     [first] = wait_for(lambda: events(pending=True))
-    assert (first["verdict"], first["drifts"][1]["at_least"]) == ("cannot_tell", True)
+    assert (first["verdict"], first["look_first"]) == ("inspect", [2])
     [event] = wait_for(lambda: events(pending=False), 280)
     assert (event["estimator"], event["verdict"]) == ("pnode_neural", "inspect")
     assert [drift["yielded"] for drift in event["drifts"]] == [False, True, False, False]

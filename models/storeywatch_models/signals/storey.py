@@ -117,7 +117,9 @@ def measure_slip(motion: StoreyMotion) -> Slip:
     dissipated, returned = min(works, key=lambda work: work[1] / (work[0] or np.finfo(float).eps))
     size = float(np.abs(np.diff(sets)).max(initial=0.0))
     left = 0.0 if motion.integrations else float(at_rest(motion) @ motion.difference)
-    return Slip(size, float(quiet / _QUARTILE), dissipated, returned, float(np.abs(drift).max()), left)
+    return Slip(
+        size, float(quiet / _QUARTILE), dissipated, returned, float(np.abs(drift).max()), left
+    )
 
 
 def at_rest(motion: StoreyMotion) -> FloatArray:

@@ -210,6 +210,12 @@ def _notes_on_drift(structure: Structure, event: Event) -> Iterator[str]:
         return
     yield origin_of_limits(structure)
     yield origin_of_levels(structure)
+    if corners := [run.corner for run in event.drifts if run.corner]:
+        yield (
+            "Drift from accelerometers is filtered with zero phase, with a corner of "
+            f"{max(corners):.2g} Hz or less. Below it, only what follows the storey's shear is "
+            "kept, and the permanent displacement of a storey that may have yielded."
+        )
     if not all(row.measured for row in event.drifts_by_storey):
         source = "this record" if event.baseline is None else "its baseline and this record"
         yield (

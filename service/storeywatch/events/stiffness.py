@@ -50,16 +50,18 @@ def assess_after(
 
     A span that included the strong motion would mix the building as it was with the building as
     it is, and the later the span, the more a building that softened has recovered. An earlier one
-    never clears what a later one has put in doubt.
+    may show or place a change, but never clears what a later one has put in doubt.
     """
-    found = None
+    found: list[Assessment] = []
     for start, end in _spans_after(shaking):
-        latest = assess(structure, baseline, record.between(start, end))
-        if latest.status == "assessed" and latest.verdict != "cannot_tell":
-            doubted = found and found.status == "assessed" and latest.verdict in QUIET
-            return found if doubted else latest
-        found = found if found and found.status == "assessed" else latest
-    return found
+        found.append(latest := assess(structure, baseline, record.between(start, end)))
+        if latest.verdict in QUIET and not any(one.status == "assessed" for one in found[:-1]):
+            return latest
+        if losses(structure, latest):
+            return latest
+    return min(
+        found, key=lambda one: (one.verdict != "changed", one.status != "assessed"), default=None
+    )
 
 
 def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:

@@ -188,7 +188,11 @@ def _run_motion(
     elif between and between.covers(row.direction):
         line = between.along(row.direction, between.arm(history.line.upper))
         elastic = between.on_grid(line.elastic[storey - 1 : row.storeys[-1]].sum(axis=0))
-        beside = [between.shear(row.direction, n) for n in (storey - 1, storey + 1) if 0 < n <= len(line.drift)]
+        beside = [
+            between.shear(row.direction, n)
+            for n in (storey - 1, storey + 1)
+            if 0 < n <= len(line.drift)
+        ]
         shear, loads = (elastic, []) if shear is None else (shear, [elastic, *beside])
         momentum = np.zeros(len(shear))
         span = slice(max(span.start, between.span.start), min(span.stop, between.span.stop))
