@@ -132,7 +132,9 @@ class Outcome:
     def residuals_covered(self):
         """For each storey that yielded and has an interval, which must hold both of its edges."""
         return [
-            all(row.residual.low <= one <= row.residual.high for one in self.case.residuals[d, :, n])
+            all(
+                row.residual.low <= one <= row.residual.high for one in self.case.residuals[d, :, n]
+            )
             for row, (d, n) in self.pairs()
             if row.residual and self.case.ductilities[d, n] > 1
         ]

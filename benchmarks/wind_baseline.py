@@ -19,7 +19,7 @@ from storeywatch.domain.record import Record, to_si
 from storeywatch.domain.structure import Structure
 from storeywatch.ingest.alignment import align
 from storeywatch.prediction.predictors import Status
-from storeywatch.prediction.whole_record import predict_record, stand_in, streamed
+from storeywatch.prediction.whole_record import predict_record, streamed
 
 SITE = Site.uniform(6, noise=0.05, levels=tuple(range(7)))
 PEAK = 0.981
@@ -61,10 +61,6 @@ def simulated(seed, motions, harmless):
     print(f"Building {seed}, r in wind (target: 0.85): {correlations(predictors, later).round(2)}")
     dead = correlations(predictors, later.without(["x3"]))
     print(f"  the others, with x3 dead: {dead.round(2)}")
-    quake = in_wind(earthquake(PEAK, rng), rng, weather(rng))
-    names = [predictor.channel for predictor in predictors]
-    stood = [correlation(quake, name, stand_in(predictors, quake, name)) for name in names]
-    print(f"  stand-ins in an earthquake: {np.round(stood, 3)}")
 
     grounds = [earthquake(PEAK, rng), *(PEAK / np.abs(m).max() * m for m in motions)]
     raised = [

@@ -34,6 +34,7 @@ NAMED = assessment("changed", "changed")
 UNNAMED = assessment("changed", reason="the first mode has fallen")
 PARTLY = assessment("partly_checked", "partly_checked", "a loss could hide in storey 1")
 UNSURE = assessment("cannot_tell", reason="the first mode does not stand out")
+SUSPECT = UNSURE.model_copy(update={"points_to_loss": True})
 
 
 def decided(during, after, structure=STRUCTURE, high=2e-4):
@@ -88,8 +89,9 @@ def test_an_isolators_index_neither_blocks_nor_damages():
     ("latest_first", "chosen"),
     [
         ([CLEAR, NAMED, NAMED], CLEAR),
-        ([UNSURE, CLEAR, CLEAR], UNSURE),
-        ([UNSURE, CLEAR, NAMED], NAMED),
+        ([UNSURE, CLEAR, NAMED], CLEAR),
+        ([SUSPECT, CLEAR, CLEAR], SUSPECT),
+        ([SUSPECT, CLEAR, NAMED], NAMED),
         ([UNNAMED, CLEAR, CLEAR], UNNAMED),
         ([UNNAMED, NAMED, CLEAR], NAMED),
     ],
@@ -97,4 +99,4 @@ def test_an_isolators_index_neither_blocks_nor_damages():
 def test_an_earlier_span_can_locate_a_change_but_not_undo_it(monkeypatch, latest_first, chosen):
     answers = iter(latest_first)
     monkeypatch.setattr(stiffness, "assess", lambda *_: next(answers))
-    assert stiffness.assess_after(STRUCTURE, None, Record({}), SHAKING) is chosen
+    assert stiffness.assess_after(STRUCTURE, None, Record({}), SHAKING, None) is chosen

@@ -96,16 +96,16 @@ def test_a_faulty_sensor_raises_no_provisional_alarm(healthy, baseline, gain):
     assert not any(drift.exceeded for drift in event.drifts)
 
 
-def test_softening_that_ends_with_the_shaking_is_no_change(tenth, baseline):
+def test_softening_that_ends_with_the_shaking_is_told_and_raises_no_alarm(tenth, baseline):
     event = earthquake(tenth, [(0, loss_in(2, 0.25)), (12, [0] * 6)]).analysed(baseline)
-    assert event.verdict == "no_change_seen"
-    assert "came back" in event.evidence[-1]
+    assert event.verdict == "partly_checked"
+    assert "storey 2 lost during the shaking came back" in event.evidence[0]
 
 
 def test_a_slow_recovery_revises_the_verdict(tenth, baseline):
     quake = earthquake(tenth, [(3, [0.2] * 6), (70, [0] * 6)], after=300, ambient=0.003)
     assert quake.analysed(baseline).verdict == "inspect"
-    assert quake.analysed(baseline, 300).verdict == "no_change_seen"
+    assert quake.analysed(baseline, 300).verdict == "partly_checked"
 
 
 @pytest.mark.parametrize("storey", [slow(1), 3, slow(5)])
@@ -116,14 +116,15 @@ def test_a_storey_that_yields_and_regains_its_stiffness_is_told_by_drift(data, b
     assert event.evidence[0].startswith(f"The drift of storey {storey} ")
 
 
-def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
+def test_yielding_that_just_passes_the_limit_is_found(data, baseline):
     quake = earthquake(recorded(data), yielding=(6, 0.003))
     fields = STRUCTURE.model_dump()
     for storey in fields["storeys"][:5]:
         storey["drift_limit"] = 0.02
     event = quake.analysed(baseline, structure=Structure(**fields))
-    assert event.drifts[5].peak_ratio < event.drifts[5].limit < quake.drifts[5]
-    assert event.verdict == "cannot_tell"
+    top = event.drifts_by_storey[5]
+    assert top.limit < quake.drifts[5] < top.high
+    assert event.verdict == "inspect"
     assert "storey 6" in event.evidence[0]
 
 
@@ -131,7 +132,7 @@ def test_yielding_that_reads_just_under_the_limit_cannot_clear(data, baseline):
     ("levels", "verdicts"),
     [
         slow((0, 2, 4, 6), ["no_change_seen", "inspect"]),
-        ((0, 6), ["no_change_seen", "inspect"]),
+        ((0, 6), ["partly_checked", "inspect"]),
     ],
 )
 def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts):

@@ -6,14 +6,14 @@ import pytest
 from benchmarks import measured
 from benchmarks.buildings import Building, Damage, Design, Sensors
 from benchmarks.residual import earthquake
-from benchmarks.wind_baseline import PEAK, SITE, alerts, correlation, correlations, in_wind, shaken
+from benchmarks.wind_baseline import PEAK, SITE, alerts, correlations, in_wind, shaken
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission
 from storeywatch.commissioning.extension import extended
 from storeywatch.domain.record import Record, Series, to_si
 from storeywatch.events import analyse_event
 from storeywatch.prediction.predictors import Status, fit_predictors
-from storeywatch.prediction.whole_record import stand_in, streamed
+from storeywatch.prediction.whole_record import streamed
 
 COLD, WARM = 1 - 1.035**2, 1 - 0.965**2
 """Losses in every storey that shift the frequencies by 3.5%."""
@@ -52,29 +52,17 @@ def test_a_failed_input_does_not_silence_the_others(baseline, wind, fault):
     assert found.min() > 0.8
 
 
-def test_a_stand_in_reads_nothing_of_the_failed_sensors(baseline):
-    record = quake(2, WARM)
-    spoilt = {name: Series(s.time, -7 * s.values) for name, s in record.channels.items()}
-    failing = Record({**record.channels, "x3": spoilt["x3"], "x4": spoilt["x4"]})
-    assert correlation(record, "x3", stand_in(baseline.predictors, failing, "x3", ["x4"])) > 0.97
-    assert stand_in(baseline.predictors, failing, "x3", list(record.channels)) is None
-
-
-@pytest.mark.parametrize(("dead", "storeys", "error"), [("x3", [3, 4], 0.15), ("x6", [6], 0.7)])
-def test_a_failed_sensors_prediction_stands_in_for_it_in_drift(baseline, dead, storeys, error):
+@pytest.mark.parametrize(("dead", "storeys"), [("x3", [3, 4]), ("x6", [6])])
+def test_the_model_stands_in_for_a_failed_sensor_in_drift(baseline, dead, storeys):
     record = quake(2, WARM)
     whole, event = (
         analyse_event(SITE.structure(), baseline, each, 20, 60, id="quake", ongoing=True)
         for each in (record, record.without([dead]))
     )
-    assert [row.storeys for row in event.drifts] == [[n] for n in range(1, 7)]
-    assert [row.storeys[0] for row in event.drifts if row.estimated] == storeys
-    assert {name for row in event.drifts for name in row.stand_ins} == {dead}
-    assert any(f"stands in for {dead}" in note for note in event.notes)
-    ratios = [[row.peak_ratio for row in each.drifts] for each in (event, whole)]
-    assert ratios[0] == pytest.approx(ratios[1], rel=error)
-    # Nothing measured encloses the top storey, so a prediction cannot clear it.
-    assert bool(event.drifts[-1].doubt) == (dead == "x6")
+    assert [row.storey for row in event.drifts_by_storey if not row.measured] == storeys
+    assert [name for run in event.drifts for name in run.stand_ins] == [dead] * (dead == "x3")
+    ratios = [[row.peak_ratio for row in each.drifts_by_storey] for each in (event, whole)]
+    assert ratios[0] == pytest.approx(ratios[1], rel=0.15)
 
 
 def test_a_stand_in_does_not_replace_a_drift_that_was_measured_over_its_limit(baseline):

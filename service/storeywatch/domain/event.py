@@ -96,7 +96,7 @@ class Drift(Result):
     estimated: bool = False
     """True if it rests on one level's motion alone, or on other floors' twist."""
     stand_ins: list[str] = []
-    """Always empty: `drifts_by_storey` estimates the storeys beside a failed sensor."""
+    """Failed channels within the run, for which the model stands in in `drifts_by_storey`."""
     level: Level | None = None
     side: Side | None = None
     """The edge of the plan that drifted most; null if even or unknown."""

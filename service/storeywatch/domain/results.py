@@ -106,6 +106,8 @@ class Assessment(Result):
     verdict: Finding = "cannot_tell"
     reason: str | None = None
     """Why it cannot tell, what could hide under a quiet verdict, or why no storey is named."""
+    points_to_loss: bool = False
+    """Whether it holds evidence of a loss, proven or not, and not just a want of evidence."""
     start: float | None = None
     end: float | None = None
     baseline: str | None = None

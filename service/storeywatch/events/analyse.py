@@ -173,9 +173,10 @@ def _with_assessments(
     faults = [fault for fault in event.sensor_faults if fault.kind != "clipped"]
     lasting = record.without([fault.channel for fault in faults])
     during = stiffness.assess_during(structure, baseline, lasting, shaking)
-    after = stiffness.assess_after(structure, baseline, lasting, shaking)
+    before = stiffness.assess_before(structure, baseline, record, shaking)
+    after = stiffness.assess_after(structure, baseline, lasting, shaking, before)
     assessments = {
-        "before": stiffness.assess_before(structure, baseline, record, shaking),
+        "before": before,
         "during": _with_faults(during, faults),
         "after": after and _with_faults(after, faults),
     }

@@ -148,6 +148,11 @@ class Sway:
             channels=list({channel.name: None for line in lines for channel in line.channels}),
             at_least=not whole or run.partial or len(lines) < len(run.lines),
             estimated=run.interpolated,
+            stand_ins=[
+                channel.name
+                for channel in structure.motion_channels
+                if channel.direction == self._direction and channel.level in run.storeys[:-1]
+            ],
             lines=[
                 LineDrift(
                     peak_ratio=one.peak / height,

@@ -74,7 +74,7 @@ def describe_sequence(structure: Structure, event: Event) -> Iterator[str]:
     )
     if worse:
         yield f"This shaking left {name_storeys(worse)} worse than before."
-    elif rows and bounded and not stiffness.fall(structure, event):
+    elif rows and bounded and not stiffness.fall(structure, event.before, event.after):
         yield (
             "No worse than before: no storey went past its limit or its earlier peak, or "
             "lost more stiffness."

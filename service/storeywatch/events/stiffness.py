@@ -11,7 +11,6 @@ from storeywatch.domain.record import Record
 from storeywatch.domain.results import QUIET, Assessment, Finding, StoreyState
 from storeywatch.domain.structure import Structure
 from storeywatch.events.shaking import Shaking
-from storeywatch.verdict.findings import RULED_OUT
 
 _SHORTEST = 10.0
 """s: the shortest span that can be assessed."""
@@ -44,24 +43,33 @@ def assess_during(
 
 
 def assess_after(
-    structure: Structure, baseline: Baseline, record: Record, shaking: Shaking
+    structure: Structure,
+    baseline: Baseline,
+    record: Record,
+    shaking: Shaking,
+    before: Assessment | None,
 ) -> Assessment | None:
     """From the latest span that can be assessed; None if no span follows the shaking.
 
     A span that included the strong motion would mix the building as it was with the building as
     it is, and the later the span, the more a building that softened has recovered. An earlier one
-    may show or place a change, but never clears what a later one has put in doubt.
+    may stand in for a span with too little motion, or place a change, but never undo a sign of one.
     """
     found: list[Assessment] = []
     for start, end in _spans_after(shaking):
         found.append(latest := assess(structure, baseline, record.between(start, end)))
-        if latest.verdict in QUIET and not any(one.status == "assessed" for one in found[:-1]):
-            return latest
-        if losses(structure, latest):
+        signs = [one for one in found if _is_sign(structure, before, one)]
+        if losses(structure, latest) or (latest.verdict in QUIET and not signs):
             return latest
     return min(
-        found, key=lambda one: (one.verdict != "changed", one.status != "assessed"), default=None
+        found,
+        key=lambda one: (one.verdict != "changed", one not in signs, one.status != "assessed"),
+        default=None,
     )
+
+
+def _is_sign(structure: Structure, before: Assessment | None, after: Assessment) -> bool:
+    return after.verdict == "changed" or after.points_to_loss or fall(structure, before, after) > 0
 
 
 def _spans_after(shaking: Shaking) -> Iterator[tuple[float, float]]:
@@ -105,8 +113,8 @@ def outcome(structure: Structure, assessment: Assessment | None) -> Finding:
     return "cannot_tell" if named and not losses(structure, assessment) else assessment.verdict
 
 
-def fall(structure: Structure, event: Event) -> float:
-    """The share of its stiffness that the first mode of a direction lost in the event, or 0.
+def fall(structure: Structure, earlier: Assessment | None, later: Assessment | None) -> float:
+    """The share of its stiffness that the first mode of a direction lost between them, or 0.
 
     An assessment allows for the weather, but that does not change within minutes. A fall counts
     from half of `monitor.threshold`.
@@ -117,7 +125,7 @@ def fall(structure: Structure, event: Event) -> float:
             next((m for m in one.modes if m.direction == direction and m.change is not None), None)
             if one
             else None
-            for one in (event.before, event.after)
+            for one in (earlier, later)
         )
         if before and after and before.change is not None and after.change is not None:
             healthy = [mode.frequency / (1 + (mode.change or 0.0)) for mode in (before, after)]

@@ -27,8 +27,6 @@ from storeywatch_models.signals.permanent_set import Residual
 _UNSEEN_TWIST = 1.3
 """An edge's drift over that at sensors which do not show the twist. Codes call a building
 irregular in torsion from 1.2, and extremely so from 1.4 (ASCE 7, table 12.3-1)."""
-_SLIP_ERROR = 0.25
-"""The standard error of a measured storey's peak, as a share of that of its permanent drift."""
 _HISTORY_PIECES = 200
 """A history keeps the least and the greatest value of each."""
 

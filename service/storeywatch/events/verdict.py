@@ -217,7 +217,7 @@ def _describe_near(near: list[StoreyDrift]) -> Iterator[str]:
 
 def _gaps_in_stiffness(structure: Structure, event: Event, shaking: Shaking) -> Iterator[str]:
     after, found = event.after, stiffness.outcome(structure, event.after)
-    if found == "partly_checked" and (fall := stiffness.fall(structure, event)):
+    if found == "partly_checked" and (fall := stiffness.fall(structure, event.before, event.after)):
         yield (
             f"The building is {fall:.0%} less stiff than in the minutes before the shaking. These "
             "sensors cannot tell a harmless change in all storeys from a greater loss in one."
@@ -253,7 +253,7 @@ def _unchecked(structure: Structure, event: Event) -> Iterator[str]:
             f"Stiffness that {place} lost during the shaking came back. A crack that closed "
             "would do that."
         )
-    if fall := stiffness.fall(structure, event):
+    if fall := stiffness.fall(structure, event.before, event.after):
         yield f"The building is {fall:.0%} less stiff than in the minutes before the shaking."
     if event.sensor_faults:
         yield (
