@@ -58,7 +58,8 @@ def event():
         "loop": {"drift": [0.0, 0.01], "shear": [0.0, 1.0]},
     }
     by_storey = [
-        row | {"storey": row["storeys"][0], "measured": True}
+        row
+        | {"storey": row["storeys"][0], "measured": True}
         | {"low": 0.9 * row["peak_ratio"], "high": 1.1 * row["peak_ratio"]}
         for row in drifts
     ]

@@ -9,6 +9,7 @@ from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.faults import Tower
 from storeywatch.assessment.assess import assess
 from storeywatch.domain.record import Record
+from storeywatch.domain.results import QUIET
 from storeywatch.domain.structure import Monitor, Structure
 from storeywatch_models.building.prior import Prior, modal_damping
 from storeywatch_models.simulation.linear import simulate
@@ -37,7 +38,7 @@ def damaged(found):
         ([0.07] * 3, 0.07, []),
         ([-0.07] * 3, -0.07, []),
         ([-0.3] * 3, -0.1, []),
-        ([0.14] * 3, 0.1, [1, 2, 3]),
+        ([0.2] * 3, 0.1, [1, 2, 3]),
         ([0.78, 0.76, 0.83], 0.1, [1, 2, 3]),
         ([0.3, 0.3, 0], 0, [1, 2]),
         ([0.08, 0, 0], 0, [1]),
@@ -61,6 +62,16 @@ def test_a_change_that_weather_could_share_in_is_still_sized_and_judged(losses, 
     assert (damaged(found), found.verdict == "changed") == (storeys, bool(storeys))
 
 
+def test_a_shared_loss_that_a_season_could_explain_is_neither_cleared_nor_called_damage():
+    found = assessed([0.14] * 3)
+    assert found.verdict == "cannot_tell"
+    assert "may be a season" in found.reason
+
+
+def test_a_storey_that_does_not_stiffen_in_the_cold_as_the_others_do_is_not_called_damaged():
+    assert assessed([0, -0.1, -0.1]).verdict != "changed"
+
+
 def test_a_building_that_is_far_stiffer_is_not_cleared():
     found = assessed([-0.3] * 3)
     assert found.verdict == "cannot_tell"
@@ -78,7 +89,7 @@ def test_the_threshold_and_the_band_are_the_structures():
 def test_a_loss_that_a_run_dilutes_is_not_cleared():
     """With one floor sensed, the top storey hardly moves the index, but it moves the overtones."""
     tower = Tower(levels=(3,), noise=0.02)
-    assert assessed(0.0, tower).verdict == "no_change_seen"
+    assert assessed(0.0, tower).verdict in QUIET
     assert assessed([0, 0, 0.22], tower).verdict != "no_change_seen"
 
 

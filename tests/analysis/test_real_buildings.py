@@ -41,10 +41,11 @@ def test_no_sensor_of_palisaden_is_blamed(palisaden, palisaden_assessed):
     assert [fault for one in (baseline, *palisaden_assessed) for fault in one.sensor_faults] == []
 
 
-def test_palisaden_is_cleared(palisaden_assessed):
-    verdicts = [found.verdict for found in palisaden_assessed]
-    assert "changed" not in verdicts
-    assert verdicts.count("no_change_seen") >= 7
+def test_palisaden_is_quiet_and_says_what_its_roof_sensors_could_miss(palisaden_assessed):
+    for found in palisaden_assessed:
+        assert (found.verdict, found.estimator) == ("partly_checked", "pnode_linear")
+        assert "could still hide" in found.reason
+        assert len(found.by_storey) == 16
 
 
 def test_palisaden_slowed_to_a_loss_of_a_fifth_is_changed(palisaden):

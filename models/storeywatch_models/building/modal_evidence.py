@@ -41,7 +41,7 @@ class Tolerance:
     pairing: tuple[float, float]
     """In frequency and in shape, within which modes are paired before the model is fitted."""
     uneven: float = 0.0
-    """Share of the modes' common shift by which each frequency may differ from it."""
+    """Share of the lowest mode's shift by which each frequency may differ from the others."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ class ModalEvidence:
         ]
         common = statistics.median(shifts)
         own = tolerance.of_change * (np.log(new.frequency / old.frequency) - common)
-        parts = (old.error, new.error, tolerance.frequency, own, tolerance.uneven * common)
+        uneven = tolerance.uneven * min(abs(common), abs(shifts[0]))
+        parts = (old.error, new.error, tolerance.frequency, own, uneven)
         soil_frequency, soil_shape = self._rebased(expected)
         error = float(np.linalg.norm([*parts, soil_frequency]))
         log_odds = float(np.log(STRAY_FREQUENCY / error) + self._prominence[expected, measured])

@@ -28,11 +28,11 @@ _MOSTLY_FLEXURE = 2 / 3
 """Share of a storey's drift between fixed ends."""
 
 # Standard deviations of logarithms by which a healthy building differs from its baseline.
-_DIRECTION = 0.02
-"""Sun and wind reach one face more than another."""
+_DIRECTION, _ASKEW = 0.02, 0.2
+"""Sun and wind reach one face more than another; and the share of a common change they add."""
 _SYSTEM = 0.01
 """Of beams against columns, one edge against the other, and the radius of gyration."""
-_STOREY, _UNEVEN = 0.005, 0.2
+_STOREY, _UNEVEN = 0.005, 0.1
 """Of one storey; and the share of a common change by which that differs between storeys."""
 _MASS = 0.005
 """People and furniture, against a floor's own weight."""
@@ -99,7 +99,7 @@ class Causes:
     def forms(self) -> BoolArray:
         """(cause, part): the ways in which that part alone may change. Beams serve two storeys."""
         beams = np.array([[cause.kind == "floor"] for cause in self.rare], dtype=bool)
-        return self._between(set.issubset) | (self.touches & beams.reshape(-1, 1))
+        return np.asarray(self._between(set.issubset) | (self.touches & beams.reshape(-1, 1)))
 
     @cached_property
     def of_runs(self) -> dict[int, int]:
@@ -147,11 +147,11 @@ class Causes:
         `directions`' own; then the rest."""
         building, at = self.building, self.building.places
         storeys = range(1, building.geometry.storeys + 1)
-        uneven = _UNEVEN * min(abs(shared), conditions.weather)
+        askew, uneven = np.multiply([_ASKEW, _UNEVEN], min(abs(shared), conditions.weather))
         soil = _SOIL if conditions.known_soil else _FREE
         parameters = [Parameter(springs_of(building), conditions.weather / 2, -1.0, True)]
         parameters += [
-            Parameter(springs_of(building, direction), float(np.hypot(_DIRECTION, uneven)), -1.0)
+            Parameter(springs_of(building, direction), float(np.hypot(_DIRECTION, askew)), -1.0)
             for direction in self.directions
         ]
         for direction in building.geometry.directions:

@@ -16,7 +16,7 @@ _ORDINARY = Conditions(weather=0.1, gains=GAIN_DRIFT, known_soil=True)
 
 
 def unchanged(healthy: Healthy, conditions: Conditions = _ORDINARY) -> Diagnosis:
-    """The diagnosis of a window that shows the healthy modes themselves, as well as they are known."""
+    """The diagnosis of a window that shows the healthy modes, as well as they are known."""
     prior, causes = healthy.prior, healthy.causes
     evidence = healthy.evidence(prior.modes, prior.dynamics.fixed_base)
     paired = replace(evidence, pairs=[(row, row) for row in range(len(prior.modes))])

@@ -25,6 +25,8 @@ _MOST_PLACES = 30
 """At which heavy losses are tried."""
 _EXPLAINED = 0.75
 """Share of the healthy modes' strength that must be paired, or heavy losses are tried."""
+_ODD = 3.0
+"""Standard errors by which one frequency may miss before uneven weather is tried."""
 
 
 def hypotheses(evidence: ModalEvidence, causes: Causes, conditions: Conditions) -> list[Hypothesis]:
@@ -42,6 +44,7 @@ def is_plain(hypothesis: Hypothesis) -> bool:
     posterior, evidence = hypothesis.posterior, evidence_of(hypothesis)
     paired = set(evidence.expectation.fundamentals.values()) <= dict(evidence.pairs).keys()
     fits = posterior.cost < 2 * evidence.blocks.sum() + 10
+    fits &= bool((posterior.squares[::2] < _ODD**2).all())
     return paired and bool(fits) and not hypothesis.chosen and not hypothesis.extensions
 
 

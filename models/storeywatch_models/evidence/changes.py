@@ -29,9 +29,9 @@ class Readings:
 
     duration: float
     values: FloatArray
-    """(way,)."""
+    """(2 · way,): each in phase, and then in quadrature, where a late clock shows."""
     variances: FloatArray
-    """(way,): as the scatter of its own spectral lines gives them."""
+    """Likewise: as the scatter of its own spectral lines gives them."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,15 @@ class Gauge:
 
     def read(self, frequencies: FloatArray, lines: ComplexArray, duration: float) -> Readings:
         """From a block's spectrum of displacement, (line, channel), at `frequencies` in Hz."""
-        values, variances = np.zeros((2, self.weights.shape[2]))
+        values, variances = np.zeros((2, 2 * self.weights.shape[2]))
         for mode, spatial, weights in zip(self.modes, self._filters, self.weights, strict=True):
             own = slice(*frequencies.searchsorted(mode.frequency * np.exp([-_REACH, _REACH])))
             offsets, motion = np.log(frequencies[own] / mode.frequency), lines[own] @ spatial
             taper = np.cos(np.pi / 2 * offsets / _REACH) * frequencies[own] ** 2
             power = taper * np.abs(motion) ** 2
             if (total := power.sum()) > 0:
-                shapes = (lines[own] * (taper * motion.conj())[:, None]).real
-                parts = np.column_stack([power * offsets, shapes]) @ weights / total
+                shapes = lines[own] * (taper * motion.conj())[:, None]
+                parts = (np.column_stack([power * offsets, shapes]) @ weights / total).view(float)
                 values += parts.sum(axis=0)
                 parts -= np.outer(power / total, parts.sum(axis=0))
                 variances += np.sum(parts**2, axis=0)

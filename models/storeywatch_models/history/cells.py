@@ -1,6 +1,6 @@
 """A history reduced to six-hour medians, with the terms that may explain them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,8 +49,8 @@ class Cells:
         return len(self.time)
 
     def select(self, rows: slice | BoolArray) -> Self:
-        arrays = self.time, self.first, self.last, self.values, self.counts, self.scatter
-        return type(self)(*(a[rows] for a in (*arrays, self.terms)), self.spreads, self.origin)
+        names = "time", "first", "last", "values", "counts", "scatter", "terms"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
 def harmonics(time: FloatArray, period: float) -> FloatArray:

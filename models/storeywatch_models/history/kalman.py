@@ -82,8 +82,8 @@ class Filter:
         move = np.eye(len(self.state))
         move[[into, row], row] = times, 0.0
         self.state = move @ self.state
-        move = np.kron(move, np.eye(self._modes))
-        self._covariance = move @ self._covariance @ move.T
+        each = np.kron(move, np.eye(self._modes))
+        self._covariance = each @ self._covariance @ each.T
 
     def state_without(self, candidate: int, sizes: FloatArray) -> FloatArray:
         """The state that the filter would have reached, had there been no such jump."""
@@ -93,4 +93,4 @@ class Filter:
     def covariance_of(self, row: int) -> FloatArray:
         """(mode, mode), of one row of the state."""
         at = slice(row * self._modes, (row + 1) * self._modes)
-        return self._covariance[at, at].copy()
+        return np.array(self._covariance[at, at])

@@ -103,11 +103,11 @@ class Fit:
     def participation(self) -> FloatArray:
         """(direction, mode)."""
         dynamics, count = self.dynamics, len(self.ground)
-        return np.einsum("dl,dlm->dm", dynamics.inertia[:count], dynamics.vectors[:count])
+        return np.asarray(np.einsum("dl,dlm->dm", dynamics.inertia[:count], dynamics.vectors[:count]))
 
     @cached_property
     def overtones(self) -> FloatArray:
-        return np.log(self.dynamics.frequencies / self.dynamics.frequencies[0])
+        return np.asarray(np.log(self.dynamics.frequencies / self.dynamics.frequencies[0]))
 
     @cached_property
     def viscous(self) -> ComplexArray:
@@ -223,8 +223,8 @@ class Fit:
         def by_band(
             values: FloatArray, base: FloatArray, shown: FloatArray, due: FloatArray
         ) -> FloatArray:
-            ends = [values * ((lines.weights * base * one) @ lines.bands) for one in (shown, due)]
-            return values * _ratio(*ends, 1.0)
+            shown, due = (values * (lines.weights * base * one @ lines.bands) for one in (shown, due))
+            return values * _ratio(shown, due, 1.0)
 
         shown = np.sum(pulls.conj() * (pulls @ self.slipping), axis=1).real
         due = np.sum(weighted.conj() * self.slip_with_channels, axis=(1, 2)).real / slip
@@ -293,7 +293,7 @@ class Fit:
         (normal, gradient), step = self.equations, 0 * self.unknowns
         for _ in range(3):  # The prior depends on which side of zero the step ends.
             prior = self.prior(self.unknowns + step)
-            step = np.linalg.solve(normal + np.diag(1 / prior), gradient - self.unknowns / prior)
+            step[:] = np.linalg.solve(normal + np.diag(1 / prior), gradient - self.unknowns / prior)
         step /= max(1.0, np.abs(step).max() / _LONGEST_STEP)
         for share in (1.0, 0.3):
             if (moved := replace(self, unknowns=self.unknowns + share * step)).cost < self.cost:

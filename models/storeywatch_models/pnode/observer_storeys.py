@@ -81,14 +81,14 @@ def share_out(
         if run.residual:
             residual[own], residual_error[own] = shares * run.residual.size, run.residual.error
     least, most = np.zeros((2, count))
-    for own in filter(len, [*groups, np.flatnonzero(outside)]):
-        excess = _peak(np.sum(drift[own] - line.elastic[own], axis=0))
-        whole = slips.covariance[np.ix_(own, own)].sum()
-        low, high = (np.sqrt(end[own] / whole).clip(max=1) for end in (slips.low, slips.high))
-        least[own], most[own] = low * excess, high * excess
+    for rows in filter(len, [*groups, np.flatnonzero(outside)]):
+        excess = _peak(np.sum(drift[rows] - line.elastic[rows], axis=0))
+        whole = slips.covariance[np.ix_(rows, rows)].sum()
+        low, high = (np.sqrt(end[rows] / whole).clip(max=1) for end in (slips.low, slips.high))
+        least[rows], most[rows] = low * excess, high * excess
         # Storeys of one run may lean in opposite senses, so the sum does not bound each.
-        unplaced = (high - low) * np.maximum(excess / 2, abs(np.sum(residual[own]))) / COVERAGE
-        residual_error[own] = np.hypot(high * residual_error[own], unplaced * (len(own) > 1))
+        unplaced = (high - low) * np.maximum(excess / 2, abs(np.sum(residual[rows]))) / COVERAGE
+        residual_error[rows] = np.hypot(high * residual_error[rows], unplaced * (len(rows) > 1))
     wide = np.exp(COVERAGE * np.where(outside, _OUTSIDE_ERROR, _ELASTIC_ERROR))
     peak, loose = _peak(drift), np.exp(COVERAGE * _EXCESS_ERROR)
     beyond = np.maximum(peak - elastic, 0)

@@ -35,7 +35,7 @@ class Scores:
     @classmethod
     def of(cls, window: Smoothed) -> Self:
         drift, sizes = window.drift, np.abs(window.drift)
-        root = np.sqrt(np.einsum("lrr->rl", window.information).real) + np.finfo(float).tiny
+        root = np.sqrt(np.einsum("lrr->rl", window.information).real + np.finfo(float).tiny)
         series = np.stack([drift, window.rate, sizes, drift * sizes**2], axis=1)
         terms = np.concatenate([window.lines(series), (window.unexplained / root**2)[:, None]], 1)
         columns = np.ascontiguousarray(terms * root[:, None]).view(np.float64)
@@ -45,7 +45,11 @@ class Scores:
         normal, gradient = bends @ bends.mT, bends @ force.mT
         left = force - (_inverse(normal) @ gradient).mT @ bends
         shares = (bends * left).reshape(*bends.shape[:2], -1, 2).sum(axis=3)
-        return cls(normal, gradient[..., 0], shares @ shares.mT, (sizes * window.taper).max(axis=1))
+        # Motion that fills a part of its span has fewer independent lines: by its kurtosis over 3.
+        squares = (drift * window.taper) ** 2
+        squares /= squares.mean(axis=1, keepdims=True) + np.finfo(float).tiny
+        scatter = shares @ shares.mT * np.maximum(np.mean(squares**2, axis=1) / 3, 1)[:, None, None]
+        return cls(normal, gradient[..., 0], scatter, (sizes * window.taper).max(axis=1))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -61,7 +65,7 @@ class Scores:
         return np.asarray((_inverse(self.normal) @ self.gradient[..., None])[..., 0])
 
     def asking(self, least: FloatArray) -> int | None:
-        """The row that asks most, of those whose stiffness surely varies by `least`, (row,), N/m."""
+        """The row that asks most, if its stiffness surely varies by `least`, (row,), N/m."""
         kink, cubic = np.abs(self.coefficients.T)
         squares = np.einsum("ri,rij,rj->r", self.gradient, _inverse(self.scatter), self.gradient)
         row = int(np.nan_to_num(squares).argmax())

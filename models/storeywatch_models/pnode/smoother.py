@@ -173,4 +173,4 @@ class Smoother:
         expected += np.diag(_NOISE**2 * power)
         shared = sensed @ (drifts * modal[:, None, :] @ loads).conj().mT
         maps = np.linalg.solve(expected, np.concatenate([shared, pushed], axis=2)).conj().mT
-        return maps, maps[:, len(drifts) :] @ pushed
+        return np.asarray(maps), maps[:, len(drifts) :] @ pushed

@@ -91,12 +91,11 @@ class _Stored:
         return Inspections.of(EventDigest.of(self.event), log)
 
     def report(self, record: Record, controls: bool = False) -> str:
-        inspection = max(self.inspections().in_force, key=lambda i: bool(i.decision), default=None)
         return render_report(
             self.building.structure,
             self.event,
             record,
-            inspection,
+            self.inspections(),
             predicted=self.predictions(),
             controls=controls,
         )

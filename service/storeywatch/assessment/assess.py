@@ -107,7 +107,8 @@ def _judged(
     structure: Structure, baseline: Baseline, screening: Screening, window: Record
 ) -> Judgement:
     """A building may be softer while it shakes, or be damaged as the shaking ends. So the calm that
-    follows is judged too. It inherits every sign of a loss, and stands unless it knows less."""
+    follows is judged too. It inherits every sign of a loss, and stands unless it knows less.
+    Likewise, a loss that was proven early in a record stands unless what follows rules it out."""
     if baseline.model is None:
         causes = "; ".join(f"in {d}, {reason}" for d, reason in baseline.unlearnt.items())
         raise CannotTellError(
@@ -128,6 +129,10 @@ def _judged(
         later = replace(whole, comparison=calm, earlier=signs)
         with suppress(CannotTellError):
             return max(whole, later, key=_weight)
+    if verdict == "cannot_tell" and (earlier := comparison.before_change()):
+        with suppress(CannotTellError):
+            if (first := replace(whole, comparison=earlier)).decision.verdict == "changed":
+                return first
     return whole
 
 

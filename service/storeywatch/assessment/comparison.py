@@ -178,4 +178,9 @@ class Comparison:
     def after_shaking(self) -> Self | None:
         """Of the calm that ends the observation, if it holds shaking and then such a calm."""
         calm = self.observation.after_shaking()
-        return calm and replace(self, observation=calm, past=None)
+        return replace(self, observation=calm, past=None) if calm else None
+
+    def before_change(self) -> Self | None:
+        """Of the part of the observation that the evidence leaves out, if there is one."""
+        earlier = self.observation.between(-np.inf, self.start)
+        return replace(self, observation=earlier, past=None) if earlier else None

@@ -97,7 +97,10 @@ class Judgement:
             if fault.kind in _INFERRED and fault.channel in comparison.model.channels:
                 level, top = channel.level or 0, len(structure.storeys)
                 storeys = tuple({max(level, 1), min(level + 1, top)})
-                sentence = f"channel {fault.channel!r} seems faulty ({fault.kind}), which leaves the storeys beside it in doubt"
+                sentence = (
+                    f"channel {fault.channel!r} seems faulty ({fault.kind}), which leaves the "
+                    "storeys beside it in doubt"
+                )
                 yield Doubt(sentence, channel.direction, storeys)
 
     def _of_curves(self) -> Iterator[Doubt]:
@@ -123,16 +126,21 @@ class Judgement:
         states = [self._state(part) for part in range(len(causes.parts))]
         located = "pnode_neural" if fit.layers else "pnode_linear"
         weather = zip(causes.parts, findings.diagnosis.weather.tolist(), strict=True)
+        band = comparison.structure.monitor.environmental_band
         return Assessment(
             status="assessed",
             verdict=decision.verdict,
             reason=decision.reason,
+            points_to_loss=decision.verdict == "changed"
+            or any(doubt.points_to_loss for doubt in decision.doubts),
             start=comparison.start,
             method="measured_input" if fit.driven else "output_only",
             estimator=located if causes.located else "modal",
             modes=self._agreement.modes,
             explanations=explain(findings, [c.name for c in comparison.channels], self._sided),
-            common={SWAY[part.direction]: as_index(shared) for part, shared in weather},
+            common={
+ SWAY[part.direction]: min(max(as_index(shared), -band), band)
+ for part, shared in weather},
             indices=list(self._indices(states)),
             by_storey=states[: len(causes.storeys)],
             motion=comparison.recent.motion,

@@ -68,7 +68,7 @@ def _with_temperature(
     structure: Structure, model: HealthyModel, pieces: Sequence[Piece]
 ) -> HealthyModel:
     """With the effect of the thermometer that explains the pieces' stiffness best."""
-    thermometers = [channel.name for channel in structure.thermometers]
+    thermometers = structure.thermometers
     compared = []
     for piece in pieces if thermometers and len(pieces) > 1 else ():
         comparison = Comparison(structure, model, piece.observation.calm(), piece.record)

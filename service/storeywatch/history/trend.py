@@ -56,12 +56,12 @@ def judge(table: Table, weather: Sequence[str], learn_until: float | None) -> tu
         return cells_of(table.time, frequencies, readings[:, :count], thermal, learn_until)
 
     def can_learn(cells: Cells) -> bool:
-        return search.can_learn(cells.select(cells.last < learn_until))
+        return search.can_learn(cells.select(np.asarray(cells.last < learn_until)))
 
     cells = cells_with(len(used))
     if not can_learn(cells):
         return trend, Table()
-    read = ~np.isnan(cells.terms).any(axis=1)
+    read = np.asarray(~np.isnan(cells.terms).any(axis=1))
     if not can_learn(cells.select(read)):
         cells, used, read = cells_with(0), [], np.ones(len(cells), dtype=bool)
     found = search.find_changes(cells.select(read), learn_until)
@@ -128,7 +128,7 @@ def _described(change: search.Change, modes: Sequence[str]) -> Change:
         kind=change.kind,
         start=change.start,
         found=change.found,
-        modes={modes[at]: float(np.expm1(change.sizes[at])) for at in np.flatnonzero(fell)},
+        modes={modes[at]: float(np.expm1(change.sizes[at])) for at in np.flatnonzero(fell).tolist()},
         loss=as_index(softening),
         low=as_index(softening - reach),
         high=as_index(softening + reach),

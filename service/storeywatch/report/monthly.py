@@ -211,8 +211,8 @@ class MonthlyReport:
             if blind := [one.storey for one in own if not one.loss]:
                 yield f"In {direction}, no loss in {name_storeys(blind)} alone would show."
         sensed = {channel.direction for channel in self.structure.motion_channels if channel.level}
-        for direction in sorted({"x", "y"} - sensed):
-            yield f"No sensor on the floors measures along {direction}."
+        for axis in sorted({"x", "y"} - sensed):
+            yield f"No sensor on the floors measures along {axis}."
         known = self.daily.between(-np.inf, self.end)
         modes = known.matrix([mode_heading(name) for name in known.modes])
         months = len(months_seen(known.time[~np.isnan(modes).all(axis=1)]))

@@ -74,9 +74,9 @@ def write_latest(keys: StructureKeys, latest: Latest) -> Command:
 
 def _outline(found: Assessment) -> str:
     kept: dict[str, Any] = dict.fromkeys(("status", "verdict", "baseline", "end"), True)
-    for name, rows in (("indices", found.indices), ("by_storey", found.by_storey)):
-        kept[name] = {at for at, row in enumerate(rows) if row.finding == "changed"}
     curves = {name: {"__all__": {"curve"}} for name in ("indices", "by_storey")}
+    for name in curves:
+        kept[name] = {at for at, row in enumerate(getattr(found, name)) if row.finding == "changed"}
     return found.model_dump_json(include=kept, exclude=curves)
 
 

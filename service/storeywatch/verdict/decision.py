@@ -47,7 +47,7 @@ def decide(
 ) -> Decision:
     """`fall` is the sentence on a first mode that has fallen further than any season takes it.
 
-    With `faulty` channels, a storey that cannot be cleared is a doubt: it is not the layout's fault.
+    With `faulty` channels, a storey that cannot be cleared is a doubt: the layout is not to blame.
     """
     parts, named = findings.parts, findings.named
     raised = [*doubts, *_from_findings(findings, faulty)]

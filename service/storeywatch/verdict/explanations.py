@@ -103,8 +103,8 @@ class _Told:
         weather = -leeway.stiffer <= self.shared <= leeway.reach
         rest = "any other storey is" if figures else "all storeys are"
         if not self.causes or abs(self.shared) > as_softening(self.findings.threshold) / 2:
-            cause = ", as weather, shaking or occupancy can make them" * (weather and not figures)
-            yield f"{rest} about {_by(self.shared)}{cause}"
+            why = ", as weather, shaking or occupancy can make them" * (weather and not figures)
+            yield f"{rest} about {_by(self.shared)}{why}"
 
     def _where(self, cause: Cause) -> str:
         if cause.kind == "floor":

@@ -13,9 +13,10 @@ from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 INTERVAL = 1.96
 """Standard errors on either side of an index: 95%."""
-CERTAIN = 0.99
-"""The probability at which a change is declared. As each kind of damage starts at 1%, that takes a
-Bayes factor of 10,000, which a healthy window reaches less than once in 10,000 (Markov)."""
+CERTAIN = 0.95
+"""The probability at which a change is declared. Each kind of damage starts at 1%, and most of that
+lies in far greater losses, so a small one must stand about five standard errors clear of all that
+weather, masses and gains can do."""
 BEYOND = 3.1
 """Standard errors by which a loss must pass what is allowed, or fall short of what is ruled out:
 wrong once in 1,000 at the very edge."""
@@ -85,7 +86,7 @@ class Findings:
 
     @cached_property
     def _lost(self) -> BoolArray:
-        """(account, part): whether it, or one of its storeys, is nearer to damaged than to sound."""
+        """(account, part): whether it or one of its storeys is nearer to damaged than to sound."""
         lost = self.excess > as_softening(self.threshold) / 2
         return np.asarray(lost @ self.diagnosis.causes.within)
 
@@ -106,7 +107,9 @@ class Findings:
 
     @cached_property
     def _proven(self) -> bool:
-        worst = self.diagnosis.probabilities @ self.excess.max(axis=1)
+        # A storey that only failed to stiffen with the others, as a cellar may, proves no loss.
+        softer = self.diagnosis.table[0] > as_softening(self.threshold) / 2
+        worst = self.diagnosis.probabilities @ (self.excess * softer).max(axis=1)
         return self.chance > CERTAIN and bool(worst > as_softening(self.threshold))
 
     @property

@@ -1,6 +1,6 @@
 """Checks each channel's own samples, and then the channels against one another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from storeywatch_models.sensors.ground import carried_by_ground
 from storeywatch_models.sensors.yielding import is_earthquake
 
 _LONGEST = 660.0
-"""s. With no baseline, longer records are judged piece by piece, so that a fault in one is not averaged away."""
+"""s. With no baseline, a longer record is judged in pieces, so that no fault is averaged away."""
 _MOST_PIECES = 12
 """Of a long record, spread over it."""
 
@@ -38,7 +38,7 @@ def check_sensors(
 
 
 def check_waveforms(structure: Structure, record: Record) -> list[SensorFault]:
-    """Those of the faults that a channel's own samples show: silent, implausible, flat or clipped."""
+    """The faults that a channel's own samples show: silent, implausible, flat or clipped."""
     found = (_own_fault(channel, structure, record) for channel in structure.motion_channels)
     return [fault for fault in found if fault]
 
@@ -82,8 +82,16 @@ def _pieces(whole: Observation) -> list[Observation]:
 
 
 def _examine(whole: Examination) -> tuple[list[SensorFault], Comparison | None]:
-    """The faults, and the comparison of the channels that are left."""
+    """The faults, and the comparison of the channels that are left.
+
+    Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault.
+    """
     faults, last = whole.run()
+    if not whole.is_plain and all(fault.kind in ("gain", "noise") for fault in faults):
+        found = next(filter(None, (part.run()[0] for part in whole.odd_parts())), [])
+        if found and (named := {one.channel for one in found}) >= {one.channel for one in faults}:
+            rest = whole.observation.without(named)
+            faults, last = found, replace(whole, observation=rest) if rest else None
     return faults, last.comparison if last else None
 
 

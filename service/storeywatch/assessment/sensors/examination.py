@@ -14,14 +14,14 @@ from storeywatch.assessment.observation import CannotTellError, Observation
 from storeywatch.assessment.sensors import shapes
 from storeywatch.assessment.sensors.calibration import calibration_faults, participation_faults
 from storeywatch.assessment.sensors.reference import SensorReference
-from storeywatch.assessment.sensors.spectra import by_axis, is_shaken
+from storeywatch.assessment.sensors.spectra import MIN_SECONDS, by_axis, is_shaken
 from storeywatch.assessment.sensors.wording import either, noise_fault, skew_faults
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.fundamentals import find_fundamentals
 from storeywatch_models.modal.modes import Mode
-from storeywatch_models.sensors import lags, noise
+from storeywatch_models.sensors import lags, noise, onset
 from storeywatch_models.sensors.clocks import modal_delays
 from storeywatch_models.sensors.ground import Carried, carried_by_ground
 from storeywatch_models.sensors.rigid import LOWEST_FREQUENCY
@@ -42,11 +42,14 @@ class Examination:
     record: Record
     """In SI, for its thermometers."""
     past: Past | None = None
+    within_yielding: bool = False
+    """Whether it is a part of a span in which the building may have yielded."""
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        model = self.reference.model
-        return model and Comparison(self.structure, model, self.observation, self.record, self.past)
+        if (model := self.reference.model) is None:
+            return None
+        return Comparison(self.structure, model, self.observation, self.record, self.past)
 
     @cached_property
     def _recent(self) -> Observation:
@@ -113,7 +116,31 @@ class Examination:
     def yielding(self) -> bool:
         trigger = self.structure.monitor.trigger
         pairs = zip(self._axes, self._carried, strict=True)
-        return any(may_be_yielding(*one, trigger) for one in pairs)
+        return self.within_yielding or any(may_be_yielding(*one, trigger) for one in pairs)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every channel moves in ambient vibration as the baseline has it."""
+        comparison = self.comparison
+        return bool(comparison and self.observation.ambient and shapes.all_as_expected(comparison))
+
+    def odd_parts(self) -> list["Examination"]:
+        """Of those parts in which a fault may have begun or ended."""
+        start, span = max(self.observation.spans, key=lambda one: one[1].duration)
+        times = onset.odd_parts(span, list(self.firsts.values()))
+        spans = [self.observation.between(start + first, start + last) for first, last in times]
+        parts = [
+            replace(self, observation=one, past=None)
+            for one in spans
+            if one and one.duration >= MIN_SECONDS
+        ]
+        yielding = any(one.yielding for one in (self, *parts))
+        # A part that is too short for the first modes would take a higher one for them.
+        return [
+            replace(part, within_yielding=yielding)
+            for part in parts
+            if all(own < _SECOND_MODE[0] * self.firsts.get(d, own) for d, own in part.firsts.items())
+        ]
 
     def run(self) -> tuple[list[SensorFault], "Examination | None"]:
         """The faults, and the examination of the channels that are left.
@@ -130,7 +157,7 @@ class Examination:
     def _unrelated(self) -> list[SensorFault]:
         """Channels that show noise, or the motion of another time."""
         trigger, faults = self.structure.monitor.trigger, []
-        if self.comparison and self.observation.ambient and shapes.all_as_expected(self.comparison):
+        if self.is_plain:
             return []
         for spectra, carried in zip(self._axes, self._carried, strict=True):
             first = self._first(spectra)

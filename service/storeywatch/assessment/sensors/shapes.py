@@ -159,7 +159,8 @@ def _wrong_gains(
     diagnosis: Diagnosis, channels: Sequence[Channel], right: Collection[str]
 ) -> list[SensorFault]:
     """Those that the accounts of the building call for, beside every damage that could stand in."""
-    rare, chances, gains = diagnosis.causes.rare, np.zeros(len(channels)), {}
+    rare, chances = diagnosis.causes.rare, np.zeros(len(channels))
+    gains: dict[int, float] = {}
     suspected = everyday = 0.0
     for account, chance in zip(diagnosis.accounts, diagnosis.probabilities, strict=True):
         own = {

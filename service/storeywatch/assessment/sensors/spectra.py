@@ -42,7 +42,7 @@ def by_axis(observation: Observation) -> list[Spectra]:
     return [
         Spectra(
             names=[channels[row].name for row in own],
-            direction=channels[own[0]].direction,
+            direction=str(channels[own[0]].direction),
             levels=np.array([channels[row].level for row in own], dtype=np.int64),
             relative=np.array([channels[row].relative for row in own]),
             order=ACCELERATION - span.order[own],

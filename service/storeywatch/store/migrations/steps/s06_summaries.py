@@ -3,7 +3,13 @@
 from storeywatch.store.keys import StructureKeys
 from storeywatch.store.migrations.old_store import Commits, Document, OldStore, in_json
 
-_ADDED: Document = {"modes": [], "warnings": [], "spectrum": None, "smallest_losses": [], "next_sensor": None}
+_ADDED: Document = {
+    "modes": [],
+    "warnings": [],
+    "spectrum": None,
+    "smallest_losses": [],
+    "next_sensor": None,
+}
 
 
 def structure(store: OldStore, keys: StructureKeys) -> Commits:
