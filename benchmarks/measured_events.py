@@ -1,11 +1,14 @@
 """Structures for the measured earthquake records, and other layouts of their sensors."""
 
+import csv
+
 import numpy as np
 from scipy import signal
 
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
+from storeywatch.records.structure_file import read_structure
 
 BUFFALO_HEIGHT = 1.2
 """m, assumed."""
@@ -36,6 +39,20 @@ def buffalo(data, run, levels=None):
     channels = list(map(_channel, levels))
     series = {one["name"]: Series(ground.time, felt[one["level"]]) for one in channels}
     return Structure(id="buffalo", storeys=storeys, channels=channels), Record(series), drifts
+
+
+def ten_storeys(data, layout):
+    """The structure, and a reader of its records by name."""
+    folder = data / "ten-storeys" / layout
+    structure = read_structure(folder / "structure.yaml")
+    return structure, lambda name: read_record(folder / f"{name}.npz", structure)
+
+
+def ten_storeys_drifts(data, name):
+    """The true peak drift ratio, by direction and storey."""
+    with (data / "ten-storeys" / "truth.csv").open() as table:
+        rows = [row for row in csv.DictReader(table) if row["record"] == name]
+    return {(row["direction"], int(row["storey"])): float(row["peak_ratio"]) for row in rows}
 
 
 def edefense(data):

@@ -8,8 +8,8 @@ from scipy import signal
 from storeywatch.domain.record import Record, Series
 from storeywatch.domain.structure import Structure
 from storeywatch.records import read_record
-from storeywatch_models.building.prior import Prior
-from storeywatch_models.simulation.linear import simulate
+from storeywatch_models.building.prior import Prior, drift_matrix
+from storeywatch_models.simulation.linear import Response, simulate
 
 SETTLING = 20.0
 """s simulated before an ambient record begins, so that it starts in motion."""
@@ -97,6 +97,29 @@ class Site:
         )
         ground = 1e-3 * signal.lfilter(*colour, rng.standard_normal(len(still)))
         return self.ambient(seconds, rng, losses, forces=still, ground=ground)
+
+    def cracked(self, seconds, rng, storey=1, loss=0.0):
+        """Ambient, with a storey that is softer by `loss` while its drift is positive.
+
+        Solved by central differences, at twice the sensors' rate.
+        """
+        building, step = self.building(), 0.5 / self.rate
+        pushes = signal.resample_poly(self.wind(seconds, rng), 2, 1) / self.mass
+        drift = drift_matrix(len(self.mass))[storey - 1]
+        springs, dampers = (
+            one / self.mass[:, None] for one in (building.stiffness, building.damping)
+        )
+        opened = springs - loss * self.stiffness[storey - 1] * np.outer(drift / self.mass, drift)
+        x, v, felt = 0 * drift, 0 * drift, np.empty_like(pushes)
+        for row, push in zip(felt, pushes, strict=True):
+            row[:] = push - (opened if drift @ x > 0 else springs) @ x - dampers @ v
+            v = v + step * row
+            x = x + step * v
+        felt = signal.resample_poly(felt, 1, 2)
+        ground = 1e-5 * rng.standard_normal(len(felt))
+        return self.measure(
+            Response(felt, felt, felt), ground, rng, skip=round(SETTLING * self.rate)
+        )
 
     def shaken(self, ground, rng, losses=0.0, start=0.0):
         return self.measure(simulate(self.building(losses), self.rate, ground), ground, rng, start)

@@ -52,7 +52,10 @@ def ncree(data):
 def test_the_cuts_in_the_measured_frame_are_found_and_torsion_is_not_taken_for_sway(ncree):
     baseline, cut = ncree
     whole = assess(NCREE, baseline, cut)
-    assert indices_of(whole)[1] > 0.03
+    # Its beams bend, so the columns are two fifths of storey 2's flexibility, and lost more.
+    assert whole.by_storey[1].low > 0
+    assert whole.by_storey[1].high > 0.04
+    assert whole.verdict == "changed"
     for found in (whole, assess_window(NCREE, baseline, cut, 60, 120)):
         indices = indices_of(found)
         assert 0.03 < indices[0] < 0.12

@@ -61,15 +61,17 @@ class Building:
         for age in np.arange(every, seconds + 1, every).tolist():
             end, lost = self.now + age, loss(age) if callable(loss) else loss
             modes = []
-            for mode in self.baseline.model.modes:
-                ratio = np.sqrt(1 - lost) * (1 + 0.002 * self.rng.normal())
+            for mode, own in zip(self.baseline.model.modes, lost * np.ones(3), strict=True):
+                ratio = np.sqrt(1 - own) * (1 + 0.002 * self.rng.normal())
                 fields = {"frequency_error": 0.002 * mode.frequency, "damping": 0.02}
                 fields |= {"baseline_frequency": mode.frequency, "change": ratio - 1}
                 modes.append(
                     MeasuredMode(frequency=mode.frequency * ratio, direction="x", **fields)
                 )
             verdict = "no_change_seen" if np.max(lost) < 0.1 else "cannot_tell"
-            row = StoreyState(storey=1, direction="x", index=lost, low=0, high=1, finding=verdict)
+            row = StoreyState(
+                storey=1, direction="x", index=np.max(lost), low=0, high=1, finding=verdict
+            )
             fields = {"modes": modes, "by_storey": [row], "motion": motion, "verdict": verdict}
             found = Assessment(
                 status="assessed", start=end - 60, end=end, baseline=self.baseline.id, **fields
@@ -124,6 +126,14 @@ def test_a_sudden_shared_loss_pages_and_stays_even_when_the_weather_masks_it(bui
     assert building.alerts == [("damage", "firing")]
     building.close()
     assert building.see(300, 0.0) == "no_change_seen"
+
+
+def test_a_sudden_loss_that_moves_each_mode_its_own_way_pages_but_one_stray_mode_does_not(building):
+    building.see(900, 0.0)
+    assert building.see(600, np.array([0, 0.3, 0])) != "changed"
+    building.see(3600, 0.0)
+    assert building.see(360, np.array([0.05, 0.3, 0.1])) == "changed"
+    assert ("damage", "firing") in building.alerts
 
 
 def test_a_loss_that_comes_back_as_suddenly_is_resolved(building):

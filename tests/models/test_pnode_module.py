@@ -1,59 +1,94 @@
-"""The fast solvers against the torch module, which defines the model."""
+"""The closed forms against the torch module, which defines the model."""
 
 import numpy as np
 import pytest
 import torch
-from storeywatch_models.pnode.solution import Solution
 
+from benchmarks.buildings import cases
+from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.buildings import shear_building
-from benchmarks.planar.shake_table import FINE, Shaking, accelerometers, made_up, moment_frame
-from storeywatch_models.building.prior import drift_matrix
+from benchmarks.planar.shake_table import (
+    FINE,
+    Shaking,
+    accelerometers,
+    as_in_the_paper,
+    hardening,
+    made_up,
+)
+from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.pnode import fit_pnode
 from storeywatch_models.pnode.module import Pnode
-from storeywatch_models.pnode.networks import NEURONS, SHEAR, Networks, input_matrix
+from storeywatch_models.pnode.networks import Networks
 from tests.manual import examples
 
-STEP = 0.004
+
+@pytest.fixture(scope="module")
+def twisting():
+    """The prior of an eccentric building, and some change of all its springs."""
+    building = cases.ECCENTRIC
+    baseline = commission_without_csnn(building.structure(), [building.ambient(300, 0)])
+    prior = baseline.model.expectation(baseline.structure)
+    places = prior.dynamics.building.places
+    change = np.zeros(places.size)
+    change[places.springs] = np.random.default_rng(0).normal(0, 0.2, places.springs.shape)
+    return prior, change
 
 
-def test_the_kernel_gives_the_states_and_gradients_of_the_module():
-    rng, prior = np.random.default_rng(0), moment_frame([0, 0, 0])
-    linear = rng.normal(size=(3, 3)) * [1e4, 100, 0.1]
-    neurons = rng.normal(size=(3, NEURONS, 5)) * [300, 10, 1e-4, 1, 300]
-    ground, state = 5 * rng.normal(size=101), 0.003 * rng.normal(size=6)
-    module = Pnode(prior, Networks(linear, neurons))
-    start = torch.tensor(state, requires_grad=True)
-    expected = module(start, torch.tensor(ground), STEP)
-    expected[-1, 2].backward()
+def test_the_modes_and_their_gradients_are_those_of_the_module(twisting):
+    prior, change = twisting
+    module, dynamics = Pnode(prior, Networks(change)), prior.after(change, True).dynamics
+    root = module.mass**-0.5
+    logs = torch.linalg.eigvalsh(root[:, None] * module.stiffness() * root).log() / 2
+    assert logs.detach().exp() / (2 * np.pi) == pytest.approx(dynamics.frequencies, rel=1e-6)
+    places, numbers = dynamics.building.places.springs, np.arange(4)
+    lines = dynamics.building.geometry.lines[:, 0]
+    for number, slopes in zip(numbers, dynamics.derivatives(numbers), strict=True):
+        paths = [network.linear for network in module.storeys]
+        gradients = torch.stack(torch.autograd.grad(logs[number], paths, retain_graph=True))
+        closed = [slopes[0][places[lines == way, :, n]] for way in (0, 1) for n in range(1, 6)]
+        assert gradients.numpy() == pytest.approx(np.array(closed), abs=1e-6)
 
-    inputs, pushes = input_matrix(prior), -drift_matrix(3) / prior.mass
-    changes = np.einsum("sf,sij->fjsi", pushes, inputs).reshape(3, 6, 9).copy()
-    healthy = -np.hstack([prior.stiffness, prior.damping]) / prior.mass[:, None]
-    system = healthy + changes @ linear.ravel()
-    solution = Solution(state, ground, STEP, 2, system, inputs, pushes, neurons)
 
-    found = solution.values(np.arange(6))
-    assert found == pytest.approx(expected.detach().numpy()[::2], rel=1e-9, abs=1e-14)
-    gradients = [net.linear.grad for net in module.storeys] + [
-        torch.column_stack([net.hidden.grad, net.bias.grad, net.output.grad]).ravel()
-        for net in module.storeys
-    ]
-    [derivatives] = solution.derivatives(np.array([2]), changes)[-1]
-    assert derivatives == pytest.approx(
-        torch.cat([*gradients, start.grad]).numpy(), rel=1e-7, abs=1e-20
-    )
+def test_the_gradients_of_the_shapes_are_their_finite_differences(twisting):
+    prior, change = twisting
+    building, numbers = prior.dynamics.building, np.arange(4)
+    step, springs = np.zeros(len(change)), building.places.springs
+    step[springs] = 1e-5 * np.random.default_rng(1).standard_normal(springs.shape)
+    here, *ends = (Dynamics(building.changed(change + k * step), False) for k in (0, -1, 1))
+    for number, slopes in zip(numbers, here.derivatives(numbers), strict=True):
+        shapes = [
+            one.shapes[number] * np.sign(one.shapes[number] @ here.shapes[number]) for one in ends
+        ]
+        moved = np.r_[
+            np.log(ends[1].frequencies / ends[0].frequencies)[number], shapes[1] - shapes[0]
+        ]
+        # The closed form tempers the pull of a mode that lies very near.
+        assert 2 * slopes @ step == pytest.approx(
+            moved, rel=1e-3, abs=0.02 * np.abs(moved[1:]).max()
+        )
+
+
+def misfit(fit, shaking, seconds):
+    """Of the module's displacements, as a share of the true ones."""
+    with torch.no_grad():
+        ground = torch.tensor(shaking.ground[: seconds * FINE + 1])
+        states = Pnode(fit.prior, fit.networks)(torch.zeros(6).double(), ground, 2 / FINE).numpy()
+    truth = shaking.response.displacement[: seconds * FINE + 1 : 2]
+    return (states[:, :3] - truth).std() / truth.std()
 
 
 def test_trained_networks_reproduce_the_response_in_the_module():
     shaking = Shaking.of(shear_building([0.3, 0, 0.1]), made_up(0, 10))
-    motion = shaking.motion(accelerometers(3), noise=0.01)
-    fit = fit_pnode(shear_building([0, 0, 0]), motion, [[0], [1], [2]])
-    assert fit.indices == pytest.approx(-fit.networks.linear[:, SHEAR])
-    with torch.no_grad():
-        ground = torch.tensor(shaking.ground[: 3 * FINE + 1])
-        states = Pnode(fit.prior, fit.networks)(torch.zeros(6).double(), ground, 2 / FINE).numpy()
-    truth = shaking.response.displacement[: 3 * FINE + 1 : 2]
-    assert (states[:, :3] - truth).std() < 0.01 * truth.std()
+    fit = fit_pnode(shear_building([0, 0, 0]), shaking.motion(accelerometers(3), noise=0.01))
+    assert misfit(fit, shaking, 3) < 0.05
+
+
+@pytest.mark.slow
+def test_a_tanh_layer_brings_the_module_nearer_to_a_hardening_building():
+    shaking, _ = hardening(made_up(5, 20))
+    healthy, motion = shear_building([0, 0, 0]), shaking.motion(as_in_the_paper(), noise=0.01)
+    bent, straight = (fit_pnode(healthy, motion, nonlinear=one) for one in (True, False))
+    assert misfit(bent, shaking, 7) < misfit(straight, shaking, 7) / 3
 
 
 def test_the_manuals_example_runs():

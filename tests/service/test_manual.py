@@ -64,4 +64,4 @@ def test_a_record_is_uploaded_and_then_backed_up(running, terminal, data, tmp_pa
     (tmp_path / "storeywatch-data").symlink_to(running.folder / "data")
     terminal.run(example("service.md", "redis-cli"))
     assert (tmp_path / "backup.rdb").stat().st_size
-    assert list((tmp_path / "backup-archive").rglob("*.npz"))
+    assert list((tmp_path / "backup-archive").rglob("records/*.json"))

@@ -102,7 +102,7 @@ def test_the_saw_cuts_are_found_in_the_two_lowest_storeys(service, data):
 
     indices = last_result(service, "ncree", START + 133)["indices"]
     assert 0.03 <= indices[0]["index"] <= 0.12
-    assert 0.02 < indices[1]["index"] <= 0.12  # test_assess.py holds the aim of 0.03
+    assert 0.02 < indices[1]["index"] <= 0.12
     assert all(abs(index["index"]) <= 0.02 for index in indices[2:])
     [alert] = wait_for(lambda: service.alerts("ncree", "damage"))
     assert set(alert["storeys"]) <= {1, 2}

@@ -204,7 +204,8 @@ def test_a_stream_shows_in_the_metrics_of_its_structure_and_of_the_service(servi
     assert values(found, "last_heard_timestamp_seconds", "structure")[id] > began
     newest = values(found, "last_sample_timestamp_seconds", "channel", structure=id)
     assert newest == dict.fromkeys(record.channels, record.channels["f1"].time[-1])
-    assert values(found, "workers", "role") == {"api": 1, "notify": 1, "predict": 1, "refit": 1}
+    running = {role: count for role, count in values(found, "workers", "role").items() if count}
+    assert running == {"api": 1, "notify": 1, "predict": 1, "refit": 1}
     buckets = list(values(found, "refit_duration_seconds_bucket", "le").values())
     assert buckets == sorted(buckets)
     assert buckets[-2] > 0

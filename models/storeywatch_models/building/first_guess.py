@@ -25,8 +25,8 @@ _TOLERANCE = (0.05, 0.15)
 """In frequency and in shape: about the distance between two of the guesses."""
 _SWAY = (0.002, 0.3)
 """The least and the greatest share of the roof's motion that is the foundation's sway."""
-_ROCKING = 0.02
-"""A first guess at the share that is its rocking."""
+_ROCKING = (0.02, 0.5)
+"""Guesses at the share that is its rocking: on firm ground, and on a shake table or in mud."""
 _LEAST_FRAMES = 0.5
 """The frames' GA·H² over the walls' EI. With less, they could not resist the twist."""
 _TWIST_RATIO = 1.3
@@ -98,19 +98,20 @@ def _likeliest_springs(
     swaying = [_averaged(mode, mean) for mode in others]
     shares = np.array([floors.sum(axis=1) @ (mean @ mode.shape) ** 2 for mode in others])
     scored = []
-    for (beams, bending), taper in product(_SYSTEMS, _TAPERS):
+    for (beams, bending), taper, rocking in product(_SYSTEMS, _TAPERS, _ROCKING):
         springs = frame(heights, sketch.columns(direction, taper), beams, bending)
         on_rock = Dynamics(planar.building({direction: springs}), True).frequencies[0]
-        springs *= (first.frequency / on_rock) ** 2 / (1 - sway - _ROCKING)
+        springs *= (first.frequency / on_rock) ** 2 / (1 - sway - rocking)
         springs[SHEAR, 0] = squared * sketch.mass.sum() / sway
-        springs[BEAM, 0] = squared * sketch.mass @ np.cumsum(heights) ** 2 / _ROCKING
+        springs[BEAM, 0] = squared * sketch.mass @ np.cumsum(heights) ** 2 / rocking
         own = Expectation.of_model(Dynamics(planar.building({direction: springs}), False), 0.0)
         table = odds(own.frequencies, own.shapes @ mean.T, swaying, *_TOLERANCE)
         table += np.log(shares + np.finfo(float).tiny)
         # A mode that is passed over counts against a guess, or dense spectra would always win.
         pairs, score = pair(table)
         skipped = max((row for row, _ in pairs), default=0) + 1 - len(pairs)
-        scored.append((score - skipped - taper / 10 - abs(np.log(beams / bending)) / 20, springs))
+        unusual = taper / 10 + abs(np.log(beams / bending)) / 20 + 4 * rocking
+        scored.append((score - skipped - unusual, springs))
     return max(scored, key=lambda one: one[0])[1]
 
 

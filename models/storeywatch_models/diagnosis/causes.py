@@ -48,9 +48,11 @@ class Conditions:
 
     weather: float
     """The change in log stiffness that all storeys may share, 95 times in 100."""
-    gains: float
-    """The standard deviation of a sensor's log gain against the baseline's."""
     known_soil: bool
+    gains: float = GAIN_DRIFT
+    """The standard deviation of a sensor's log gain against the baseline's."""
+    uneven: float | None = None
+    """The RMS by which the season has moved the modes' log frequencies apart, if that is known."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,15 +65,25 @@ class Diagnosis:
         return figures[:, 0], figures[:, 1], struck
 
     @cached_property
+    def _weights(self) -> FloatArray:
+        """(account,): of those with a rare loss, or those without, whichever are likelier.
+
+        The mean of both would be a figure that no account gives.
+        """
+        struck = self.table[2].any(axis=1)
+        weights = self.probabilities * (struck == (self.probabilities @ struck > 0.5))
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
     def weather(self) -> FloatArray:
-        return np.asarray(self.probabilities @ self.table[1])
+        return np.asarray(self._weights @ self.table[1])
 
     @cached_property
     def softening(self) -> FloatArray:
         """The best estimate. A run between two sensors is measured by itself, so it leaves the
         accounts as far as the evidence says that it differs from them, from even odds."""
         added, effects = self.best.additions, self._readings[0].effects[0]
-        mean = self.probabilities @ self.table[0]
+        mean = self._weights @ self.table[0]
         for part, cause in self.causes.of_runs.items():
             alone = (
                 self._readings[0].own.softening[part] + added.values[cause] * effects[cause, part]
@@ -93,6 +103,20 @@ class Diagnosis:
         lost = -np.expm1(-np.abs(self.softening - self.weather))
         beside = (self.causes.neighbours * lost).max(axis=1)
         return np.asarray(_LOCATION_ERROR * np.maximum(lost, beside / 2))
+
+    @cached_property
+    def _in_uprights(self) -> FloatArray:
+        """How much more its columns or walls have softened than the storey as a whole.
+
+        The model merges walls with the frames beside them, so it knows which members were struck
+        better than how much of the storey they are.
+        """
+        causes, own = self.causes, self._readings[0].own
+        struck = own.weather.copy()
+        for at, value in own.causes.items():
+            if causes.rare[at].kind in ("storey", "hinge", "pair") and value > 0:
+                struck[: len(causes.storeys)] += value * causes.touches[at, : len(causes.storeys)]
+        return np.asarray(np.maximum(struck - own.softening, 0.0) * (struck > own.weather))
 
     def bounds(self, errors: float, beyond_weather: bool = False) -> tuple[FloatArray, FloatArray]:
         """The least and the most softening, at so many standard `errors`.
@@ -118,4 +142,4 @@ class Diagnosis:
                 ends.append(own.softening - beyond_weather * own.weather + end)
             high = np.maximum(high, ends[0].max(axis=0, where=forms, initial=-np.inf))
             low = np.minimum(low, np.maximum(*ends[1:]).min(axis=0, where=forms, initial=np.inf))
-        return low, high
+        return low, high + self._in_uprights

@@ -6,13 +6,13 @@ import numpy as np
 
 from storeywatch_models.building.losses import Run
 from storeywatch_models.building.posterior import Posterior
-from storeywatch_models.diagnosis.causes import GAIN_DRIFT, Conditions
+from storeywatch_models.diagnosis.causes import Conditions
 from storeywatch_models.diagnosis.diagnose import Diagnosis
 from storeywatch_models.diagnosis.search import Hypothesis
 from storeywatch_models.pnode.refit import Healthy
 from storeywatch_models.signals.arrays import FloatArray
 
-_ORDINARY = Conditions(weather=0.1, gains=GAIN_DRIFT, known_soil=True)
+_ORDINARY = Conditions(weather=0.1, known_soil=True)
 
 
 def unchanged(healthy: Healthy, conditions: Conditions = _ORDINARY) -> Diagnosis:

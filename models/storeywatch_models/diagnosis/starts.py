@@ -30,13 +30,16 @@ _ODD = 3.0
 
 
 def hypotheses(evidence: ModalEvidence, causes: Causes, conditions: Conditions) -> list[Hypothesis]:
-    """The likeliest in even weather and, unless that is plain, in uneven; the likelier first."""
+    """The likeliest in even weather and, unless that is plain, in uneven."""
     even = _Search(evidence, causes, conditions).likeliest()
     if is_plain(even) or not evidence_of(even).fitted_pairs:
         return [even]
-    loose = replace(evidence, tolerance=UNEVEN, pairs=[], _known={}).revised(even.posterior.change)
+    known = conditions.uneven
+    tolerance = UNEVEN if known is None else replace(EVEN, frequency=max(known, EVEN.frequency))
+    loose = replace(evidence, tolerance=tolerance, pairs=[], _known={})
+    loose = loose.revised(even.posterior.change)
     uneven = search(replace(even, posterior=replace(even.posterior, evidence=loose)).fitted())
-    return sorted([even, uneven], key=lambda one: -one.log_probability)
+    return [even, uneven]
 
 
 def is_plain(hypothesis: Hypothesis) -> bool:

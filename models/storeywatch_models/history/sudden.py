@@ -59,6 +59,18 @@ def shared(softenings: FloatArray, errors: FloatArray) -> Softening | None:
     return Softening(size, float(np.sqrt(max(misfit, 1.0) / weights.sum())))
 
 
+def least_in_a_storey(softenings: FloatArray, errors: FloatArray) -> Softening | None:
+    """As `shared`, or what the second most fallen mode shows, if that proves more.
+
+    A local loss moves each mode its own way, and none by more than its storey (Rayleigh).
+    """
+    seen = ~np.isnan(softenings)
+    each = map(Softening, softenings[seen].tolist(), np.hypot(errors[seen], _LEAST_ERROR).tolist())
+    second = sorted(each, key=lambda one: one.least)[-2:-1]
+    found = filter(None, [shared(softenings, errors), *second])
+    return max(found, key=lambda one: one.least, default=None)
+
+
 def by_weather(seconds: float) -> float:
     return _WEATHER * float(np.sqrt(max(seconds, 0.0) / HOUR))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import signal
 
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
 from storeywatch_models.signals.vibration import Vibration
@@ -63,13 +64,16 @@ class Mode:
 
 
 def explained_share(modes: Sequence[Mode], span: Vibration) -> float:
-    """Of the variance of the span's typical floor channel, the share that lies in those modes."""
-    sizes = [
-        m.amplitude * m.shape / np.abs(m.shape).max() * (2 * np.pi * m.frequency) ** span.order
-        for m in modes
-    ]
-    shares = np.sum(np.square(sizes), axis=0) / span.detrended().var(axis=1)
-    return float(min(np.median(shares[span.levels > 0]), 1.0))
+    """The share of the typical floor channel's velocity, as a variance, that lies in those modes.
+
+    Acceleration would be ruled by footfall far above them. Motion far below them is left out.
+    """
+    sizes = [m.amplitude * m.shape / np.abs(m.shape).max() * m.frequency for m in modes]
+    hertz, density = signal.periodogram(span.detrended(), span.rate, "hann")
+    kept = hertz > min(mode.frequency for mode in modes) / 2
+    moved = density[:, kept] / (2 * np.pi * hertz[kept]) ** (2 * span.order[:, None])
+    whole = moved @ hertz[kept] ** 2 * hertz[1] + np.finfo(float).tiny
+    return float(min(np.median((np.sum(np.square(sizes), axis=0) / whole)[span.levels > 0]), 1.0))
 
 
 def in_phase(shape: ComplexArray) -> complex:

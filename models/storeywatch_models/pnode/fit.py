@@ -13,8 +13,8 @@ from storeywatch_models.building.losses import Run
 from storeywatch_models.building.model import Geometry, Sensors, X
 from storeywatch_models.building.prior import Prior
 from storeywatch_models.building.sketch import Sketch
-from storeywatch_models.building.updating import GAIN_SPREAD, update_model
-from storeywatch_models.diagnosis.causes import GAIN_DRIFT, Conditions
+from storeywatch_models.building.updating import update_model
+from storeywatch_models.diagnosis.causes import Conditions
 from storeywatch_models.modal.excitation import SHARE_WHEN_SHAKEN, ground_share
 from storeywatch_models.modal.forced import forced_modes
 from storeywatch_models.modal.modes import Mode, explained_share
@@ -88,7 +88,7 @@ def fit_pnode(
     runs = [Run(X, tuple(storey + 1 for storey in group)) for group in groups]
     modes = _modes(span, driven, band_of(expected.frequencies.tolist()))
     known_soil = not measured or driven == expected.dynamics.fixed_base
-    conditions = Conditions(_WEATHER, GAIN_DRIFT if measured else GAIN_SPREAD, known_soil)
+    conditions = Conditions(_WEATHER, known_soil)
     fit = Refit(Healthy(expected, measured, groups=runs), modes, driven, conditions)
     if not (modes and fit.evidence.fitted_pairs):
         raise ValueError("no mode of the prior stands out of the motion")

@@ -103,7 +103,9 @@ class Fit:
     def participation(self) -> FloatArray:
         """(direction, mode)."""
         dynamics, count = self.dynamics, len(self.ground)
-        return np.asarray(np.einsum("dl,dlm->dm", dynamics.inertia[:count], dynamics.vectors[:count]))
+        return np.asarray(
+            np.einsum("dl,dlm->dm", dynamics.inertia[:count], dynamics.vectors[:count])
+        )
 
     @cached_property
     def overtones(self) -> FloatArray:
@@ -223,7 +225,9 @@ class Fit:
         def by_band(
             values: FloatArray, base: FloatArray, shown: FloatArray, due: FloatArray
         ) -> FloatArray:
-            shown, due = (values * (lines.weights * base * one @ lines.bands) for one in (shown, due))
+            shown, due = (
+                values * (lines.weights * base * one @ lines.bands) for one in (shown, due)
+            )
             return values * _ratio(shown, due, 1.0)
 
         shown = np.sum(pulls.conj() * (pulls @ self.slipping), axis=1).real

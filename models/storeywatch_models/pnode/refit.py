@@ -17,6 +17,7 @@ from storeywatch_models.building.expectation import Expectation, Prediction
 from storeywatch_models.building.losses import Run, runs_between
 from storeywatch_models.building.modal_evidence import ModalEvidence
 from storeywatch_models.building.parameters import springs_of
+from storeywatch_models.building.updating import GAIN_SPREAD
 from storeywatch_models.diagnosis.causes import Causes, Conditions
 from storeywatch_models.diagnosis.diagnose import Diagnosis
 from storeywatch_models.diagnosis.starts import EVEN, evidence_of, hypotheses
@@ -137,7 +138,14 @@ class Refit:
     def diagnosis(self) -> Diagnosis:
         """The linear paths, with their rivals. LinAlgError if the modes are degenerate."""
         evidence = self.healthy.evidence(self.modes, self.driven)
-        return Diagnosis(hypotheses(evidence, self.healthy.causes, self.conditions))
+        # A design has not seen the sensors, which may be matched or as their maker left them.
+        unmatched = [] if self.healthy.measured else [replace(self.conditions, gains=GAIN_SPREAD)]
+        found = [
+            one
+            for conditions in (self.conditions, *unmatched)
+            for one in hypotheses(evidence, self.healthy.causes, conditions)
+        ]
+        return Diagnosis(sorted(found, key=lambda one: -one.log_probability))
 
     @property
     def evidence(self) -> ModalEvidence:
@@ -202,7 +210,10 @@ def _layers(
     """By row, the one that asks most first; the window under them; each row's greatest drift."""
     layers: dict[int, Layer] = {}
     scores = Scores.of(window)
-    while len(layers) < _MOST_LAYERS and (row := scores.asking(bends)) not in (None, *layers):
+    while len(layers) < _MOST_LAYERS and (row := scores.asking(bends, at_rest)) not in (
+        None,
+        *layers,
+    ):
         from storeywatch_models.pnode.training import train_layer  # loads torch
 
         assert row is not None

@@ -17,6 +17,8 @@ from storeywatch_models.signals.arrays import FloatArray
 
 _FALSE_LAYERS = 1e-7
 """Of a linear storey's windows, if the statistic's variance were known. It is only estimated."""
+_MUCH = 0.25
+"""Share of a storey's unexplained force: its part, were it one of four that bend alike."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Scores:
     """(row, 2)."""
     scatter: FloatArray
     """(row, 2, 2): the gradient's covariance, from the residual of each spectral line."""
+    whole: FloatArray
+    """(row,): the sum of the force's squares."""
     peaks: FloatArray
     """(row,), m: the greatest drift."""
 
@@ -49,13 +53,15 @@ class Scores:
         squares = (drift * window.taper) ** 2
         squares /= squares.mean(axis=1, keepdims=True) + np.finfo(float).tiny
         scatter = shares @ shares.mT * np.maximum(np.mean(squares**2, axis=1) / 3, 1)[:, None, None]
-        return cls(normal, gradient[..., 0], scatter, (sizes * window.taper).max(axis=1))
+        whole, peaks = np.sum(force**2, axis=(1, 2)), (sizes * window.taper).max(axis=1)
+        return cls(normal, gradient[..., 0], scatter, whole, peaks)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
             self.normal + other.normal,
             self.gradient + other.gradient,
             self.scatter + other.scatter,
+            self.whole + other.whole,
             np.maximum(self.peaks, other.peaks),
         )
 
@@ -64,12 +70,18 @@ class Scores:
         """(row, 2): N/m and N/m³."""
         return np.asarray((_inverse(self.normal) @ self.gradient[..., None])[..., 0])
 
-    def asking(self, least: FloatArray) -> int | None:
-        """The row that asks most, if its stiffness surely varies by `least`, (row,), N/m."""
+    def asking(self, least: FloatArray, driven: bool = False) -> int | None:
+        """The row that asks most, if its stiffness surely varies by `least`, (row,), N/m.
+
+        Where the load is measured, what is unexplained is the model's own error, and no noise.
+        A bend must then account for much of it.
+        """
         kink, cubic = np.abs(self.coefficients.T)
         squares = np.einsum("ri,rij,rj->r", self.gradient, _inverse(self.scatter), self.gradient)
         row = int(np.nan_to_num(squares).argmax())
         bent = 2 * kink[row] + cubic[row] * self.peaks[row] ** 2 > least[row]
+        share = self.gradient[row] @ self.coefficients[row] / (self.whole[row] or np.inf)
+        bent &= not driven or share > _MUCH
         return row if bent and squares[row] > special.chdtri(2, _FALSE_LAYERS) else None
 
 

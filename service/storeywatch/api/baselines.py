@@ -122,11 +122,11 @@ async def put_baseline(
     def store() -> BaselineVersion:
         baseline, signed = Baseline.from_bytes(file), remark(caller, note)
         version = _version(building, baseline, signed, "an uploaded file")
+        if difference := building.structure.difference_from(version.structure):
+            raise ConflictError(f"the baseline does not fit the structure: {difference}")
         if activate:
             _check_warnings(version, accept_warnings)
             structures.activate(building.db, building.keys.id, version, signed, file)
-        elif difference := building.structure.difference_from(version.structure):
-            raise ConflictError(f"the baseline does not fit the structure: {difference}")
         else:
             building.db.many(structures.add_version(building.keys, version, file))
         return version

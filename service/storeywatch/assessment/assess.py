@@ -10,6 +10,7 @@ from storeywatch.assessment.lookback import LOOKBACK, Kept, Past
 from storeywatch.assessment.observation import SHORTEST, CannotTellError, Observation
 from storeywatch.assessment.sensors.check import Screening, screen
 from storeywatch.assessment.sensors.waveform import too_coarse
+from storeywatch.assessment.weather import unevenness
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.record import Record, to_si
 from storeywatch.domain.results import Assessment
@@ -22,13 +23,19 @@ Reader = Callable[[float, float], Record]
 """The samples in [start, end), as sent."""
 
 
-def assess(structure: Structure, baseline: Baseline | None, record: Record) -> Assessment:
+def assess(
+    structure: Structure,
+    baseline: Baseline | None,
+    record: Record,
+    before: Assessment | None = None,
+) -> Assessment:
     """One assessment of a whole record as sent. Poor data give `cannot_tell`, never an error.
 
     If the building changed within the record, the result is of what followed the change.
+    `before` is an assessment from minutes earlier, since when no season can have passed.
     """
     record = to_si(structure, record)
-    return _assess(structure, baseline, record, record, (record.start, record.end), None)
+    return _assess(structure, baseline, record, record, (record.start, record.end), None, before)
 
 
 def assess_stream(
@@ -83,10 +90,13 @@ def _assess(
     context: Record,
     span: tuple[float, float],
     past: Past | None,
+    before: Assessment | None = None,
 ) -> Assessment:
     difference = structure.difference_from(baseline.structure) if baseline else None
     reference = baseline.reference if baseline and not difference else None
     screening = screen(structure, window, reference, context, past)
+    if screening.comparison and (uneven := unevenness(before)) is not None:
+        screening = replace(screening, comparison=replace(screening.comparison, uneven=uneven))
     try:
         if baseline is None:
             raise CannotTellError("there is no baseline yet")

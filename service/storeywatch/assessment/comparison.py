@@ -18,8 +18,7 @@ from storeywatch.domain.structure import Channel, Structure
 from storeywatch.verdict.findings import Leeway
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.losses import as_softening
-from storeywatch_models.building.updating import GAIN_SPREAD
-from storeywatch_models.diagnosis.causes import GAIN_DRIFT, Conditions
+from storeywatch_models.diagnosis.causes import Conditions
 from storeywatch_models.diagnosis.diagnose import Diagnosis
 from storeywatch_models.evidence.blocks import modes_of_blocks
 from storeywatch_models.modal.bands import USABLE_BAND
@@ -39,6 +38,8 @@ class Comparison:
     record: Record
     """In SI, for its thermometers."""
     past: Past | None = None
+    uneven: float | None = None
+    """As `Conditions` has it."""
 
     @cached_property
     def rows(self) -> list[int]:
@@ -121,8 +122,8 @@ class Comparison:
         )
         conditions = Conditions(
             weather=max(leeway.usual, stiffer, _LEAST_WEATHER),
-            gains=GAIN_DRIFT if model.measured else GAIN_SPREAD,
             known_soil=model.measured and model.fixed_base == driven,
+            uneven=self.uneven,
         )
         fit = Refit(self.healthy, modes, driven, conditions)
         try:

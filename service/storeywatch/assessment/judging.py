@@ -139,8 +139,9 @@ class Judgement:
             modes=self._agreement.modes,
             explanations=explain(findings, [c.name for c in comparison.channels], self._sided),
             common={
- SWAY[part.direction]: min(max(as_index(shared), -band), band)
- for part, shared in weather},
+                SWAY[part.direction]: min(max(as_index(shared), -band), band)
+                for part, shared in weather
+            },
             indices=list(self._indices(states)),
             by_storey=states[: len(causes.storeys)],
             motion=comparison.recent.motion,

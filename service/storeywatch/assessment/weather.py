@@ -7,6 +7,7 @@ import numpy as np
 from storeywatch.assessment.healthy_model import HealthyModel
 from storeywatch.assessment.temperature import expected_indices, temperature_of
 from storeywatch.domain.record import Record
+from storeywatch.domain.results import QUIET, Assessment
 from storeywatch.domain.seasons import Seasons
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch_models.building.losses import as_index, as_softening
@@ -75,6 +76,13 @@ def _season(
         fit, degrees = own, np.clip([read], own.lowest, own.highest)
     terms = season_terms(time, degrees)[0]
     return {way: float(terms @ one) for way, one in fit.coefficients.items()}, fit.spread
+
+
+def unevenness(found: Assessment | None) -> float | None:
+    """The RMS by which weather has moved a quiet assessment's modes apart; None if unknown."""
+    quiet = found.modes if found and found.verdict in QUIET else []
+    changes = [mode.change for mode in quiet if mode.change is not None]
+    return float(np.std(changes, ddof=1)) if len(changes) > 1 else None
 
 
 def softening_by_motion(now: float, then: float) -> float:

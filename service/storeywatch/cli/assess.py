@@ -8,10 +8,10 @@ import typer
 from storeywatch.cli.files import read_reference
 from storeywatch.cli.options import JsonOption, RateOption, RecordsArgument, TimeUnitOption
 from storeywatch.cli.progress import progress_bar
-from storeywatch.cli.tables import print_faults, print_modes, print_table, say
+from storeywatch.cli.tables import print_curve, print_faults, print_modes, print_table, say
 from storeywatch.domain.errors import BadInputError
 from storeywatch.domain.progress import portion
-from storeywatch.domain.results import Assessment, StoreyIndex, storey_label
+from storeywatch.domain.results import Assessment, StoreyIndex, StoreyState, storey_label
 
 app = typer.Typer()
 
@@ -30,12 +30,12 @@ ThresholdOption = Annotated[
     ),
 ]
 
-_FINDINGS = {"changed": "damaged", "no_change_seen": "no change seen", "cannot_tell": "cannot tell"}
 _ESTIMATORS = {
     "modal": "the building model, updated to the modes",
-    "pnode_linear": "the PNODE's linear part, fitted through the ODE",
-    "pnode_neural": "the PNODE's storey networks, fitted through the ODE",
+    "pnode_linear": "the PNODE's linear paths",
+    "pnode_neural": "the PNODE's linear paths and tanh layers",
 }
+_MOST_CURVES = 3
 
 
 @app.command()
@@ -88,9 +88,15 @@ def assess(
 
 def _print_assessment(path: Path, assessment: Assessment) -> None:
     _print_verdict(path, assessment)
-    if assessment.indices:
-        headers = ["Storey", "Direction", "Stiffness lost", "95% interval", "Finding"]
-        print_table("", headers, map(_row, assessment.indices))
+    headers = ["Storey", "Direction", "Stiffness lost", "95% interval", "Finding"]
+    if assessment.by_storey:
+        print_table("", headers, (_row([one.storey], one) for one in assessment.by_storey))
+    if runs := [one for one in assessment.indices if one.storeys[1:]]:
+        say()
+        print_table("Between sensors", headers, (_row(one.storeys, one) for one in runs))
+    for one in _worth_drawing(assessment)[:_MOST_CURVES]:
+        assert one.curve
+        print_curve(f"Storey {one.storey} in {one.direction}", one.curve)
     print_modes(assessment.modes)
     for explanation in assessment.explanations:
         say(f"Explanation ({explanation.probability:.0%}): {explanation.detail}")
@@ -108,27 +114,32 @@ def _print_assessment(path: Path, assessment: Assessment) -> None:
     say()
 
 
+def _worth_drawing(assessment: Assessment) -> list[StoreyState]:
+    """The storeys whose curve is bent or has changed, the greatest loss first."""
+    rows = [one for one in assessment.by_storey if one.curve]
+    shown = [one for one in rows if one.finding == "changed" or (one.curve and one.curve.is_bent)]
+    return sorted(shown, key=lambda one: -one.index)
+
+
 def _print_verdict(path: Path, assessment: Assessment) -> None:
-    damaged = [
-        f"{storey_label(i.storeys)} ({i.direction})" for i in assessment.indices if i.damaged
-    ]
-    if damaged:
+    named = [([one.storey], one) for one in assessment.by_storey if one.finding == "changed"]
+    runs = [(one.storeys, one) for one in assessment.indices if one.damaged]
+    if damaged := [f"{storey_label(own)} ({one.direction})" for own, one in named or runs]:
         say(f"{path}: stiffness lost in storey {', '.join(damaged)}", "bold red")
-    elif assessment.verdict == "changed":
-        say(f"{path}: changed: {assessment.reason}", "bold red")
-    elif assessment.verdict == "no_change_seen":
-        say(f"{path}: no change seen", "bold")
     else:
-        say(f"{path}: cannot tell: {assessment.reason}", "bold yellow")
+        style = {"changed": "bold red", "cannot_tell": "bold yellow"}.get(
+            assessment.verdict, "bold"
+        )
+        say(f"{path}: {assessment.verdict.replace('_', ' ')}: {assessment.reason}", style)
 
 
-def _row(index: StoreyIndex) -> list[str]:
+def _row(storeys: list[int], index: StoreyIndex | StoreyState) -> list[str]:
     across = "y" if index.direction == "x" else "x"
     return [
-        storey_label(index.storeys),
+        storey_label(storeys),
         index.direction,
         f"{index.index:z6.1%}",
         f"{index.low:z.1%} to {index.high:z.1%}",
-        _FINDINGS[index.finding]
+        ("damaged" if index.finding == "changed" else index.finding.replace("_", " "))
         + (f", on the side of {index.side} {across}" if index.side else ""),
     ]

@@ -1,5 +1,6 @@
 """Makes a baseline: from healthy records, or from the design alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from storeywatch.assessment.baseline import Baseline
@@ -8,6 +9,7 @@ from storeywatch.assessment.layout import horizontal_channels, sketch_of, sway_d
 from storeywatch.assessment.modelling import design_model, pieces_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.sensors import check_sensors
+from storeywatch.assessment.sensors.check import screen
 from storeywatch.assessment.sensors.reference import learn_calibrations
 from storeywatch.assessment.sensors.waveform import too_coarse
 from storeywatch.commissioning.learning import learn_healthy, without
@@ -31,10 +33,12 @@ def commission(
 ) -> Baseline:
     """Learns the healthy state from records as sent. BadInputError if they teach nothing."""
     progress("Checking the sensors", 0.0)
-    in_si, faults = _screened(structure, records)
+    in_si, faults, cuts = _screened(structure, records)
     # The CSNNs run on a stream whose sensors' responses are not corrected.
     uncorrected = [
-        scaled(structure, sent).without(sent.channels.keys() - kept.channels.keys())
+        scaled(structure, sent)
+        .without(sent.channels.keys() - kept.channels.keys())
+        .between(kept.start, math.nextafter(kept.end, math.inf))
         for sent, kept in zip(records, in_si, strict=True)
     ]
     records = in_si
@@ -65,7 +69,7 @@ def commission(
         calibrations=learn_calibrations(pieces, model),
         review=review(structure, model, unlearnt, faults, spectrum_of(pieces, model)),
         sensor_faults=tuple(faults),
-        notes=(*_notes(structure, model, unlearnt), *notes),
+        notes=(*cuts, *_notes(structure, model, unlearnt), *notes),
     )
     progress("Done", 1.0)
     return baseline
@@ -129,18 +133,32 @@ def learn_predictors(
 
 def _screened(
     structure: Structure, records: Sequence[Record]
-) -> tuple[list[Record], list[SensorFault]]:
-    """The records in SI, each without its faulty channels, and the first fault of each channel."""
-    screened = []
+) -> tuple[list[Record], list[SensorFault], list[str]]:
+    """The records in SI, each without its faulty channels, and the first fault of each channel.
+
+    Where a fault spoils only a part of a record, that part is left out instead, with a note.
+    """
+    screened, notes = [], []
     faults: dict[str, SensorFault] = {}
     present = {name for record in records for name in record.channels}
     for record in (to_si(structure, record) for record in records):
-        found = check_sensors(structure, record, None)
+        screening = screen(structure, record, None, record)
+        if (found := screening.faults) and screening.spoilt:
+            first, last = screening.spoilt
+            later = first - record.start < record.end - last
+            rest = record.between(last, math.inf) if later else record.between(-math.inf, first)
+            if not check_sensors(structure, rest, None):
+                named = ", ".join(f"{fault.channel!r} ({fault.kind})" for fault in found)
+                notes.append(
+                    f"Only seconds {rest.start - record.start:.0f} to {rest.end - record.start:.0f} "
+                    f"of a record were used, as channels were faulty in the rest: {named}."
+                )
+                record, found = rest, []
         screened.append(record.without({fault.channel for fault in found}))
         for fault in found:
             if fault.channel in record.channels or fault.channel not in present:
                 faults.setdefault(fault.channel, fault)
-    return screened, list(faults.values())
+    return screened, list(faults.values()), notes
 
 
 def _unlearnt(

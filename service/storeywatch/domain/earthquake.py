@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self, get_args
 
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.event import Drift, Event, Level, Peak, StoreyDrift, Verdict
-from storeywatch.domain.results import StoreyIndex, StoreyState, Assessment, Result
+from storeywatch.domain.results import Assessment, Result, StoreyIndex, StoreyState
 from storeywatch.domain.structure import Direction
 
 GAP_SECONDS = 60.0
@@ -109,7 +109,8 @@ class EventDigest(Result):
 
 def greatest_loss(assessment: Assessment | None) -> float:
     rows: list[StoreyState | StoreyIndex] = (
-[*assessment.by_storey, *assessment.indices] if assessment else [])
+        [*assessment.by_storey, *assessment.indices] if assessment else []
+    )
     return max((row.index for row in rows if row.finding == "changed"), default=0.0)
 
 

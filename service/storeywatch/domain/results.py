@@ -38,6 +38,16 @@ class RestoringCurve(Result):
     """N; on an arbitrary scale if the structure gives no masses."""
     healthy_force: list[float]
 
+    @property
+    def is_bent(self) -> bool:
+        """Whether it leaves the chord between its ends by more than its rounding."""
+        first, last = self.force[0], self.force[-1]
+        steps = len(self.force) - 1
+        chord = (first + (last - first) * at / steps for at in range(steps + 1))
+        return any(
+            abs(a - b) > 1e-3 * abs(last - first) for a, b in zip(self.force, chord, strict=True)
+        )
+
 
 class StoreyIndex(Result):
     storeys: list[int]

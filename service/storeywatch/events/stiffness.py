@@ -57,7 +57,7 @@ def assess_after(
     """
     found: list[Assessment] = []
     for start, end in _spans_after(shaking):
-        found.append(latest := assess(structure, baseline, record.between(start, end)))
+        found.append(latest := assess(structure, baseline, record.between(start, end), before))
         signs = [one for one in found if _is_sign(structure, before, one)]
         if losses(structure, latest) or (latest.verdict in QUIET and not signs):
             return latest

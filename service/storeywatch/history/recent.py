@@ -1,6 +1,6 @@
 """Judges each window against the building's own last hour, and holds on to a sudden loss."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 import numpy as np
@@ -132,21 +132,27 @@ def _softenings(earlier: list[Sample], modes: Mapping[str, MeasuredMode]) -> dic
     past = np.array([[one.softenings.get(name, np.nan) for name in modes] for one in earlier])
     middle, scatter = sudden.reference_of(past)
     now = np.array([_softening(mode) for mode in modes.values()])
-    return _by_direction(modes, now - middle, scatter, np.sqrt(1 + 1 / len(earlier)))
+    return _by_direction(
+        modes, now - middle, scatter, np.sqrt(1 + 1 / len(earlier)), sudden.least_in_a_storey
+    )
 
 
 def from_baseline(modes: Mapping[str, MeasuredMode]) -> dict[str, Softening]:
     """For the modes of each direction."""
     softenings = np.array([-2 * np.log1p(mode.change or 0.0) for mode in modes.values()])
-    return _by_direction(modes, softenings, np.zeros(len(modes)), 1.0)
+    return _by_direction(modes, softenings, np.zeros(len(modes)), 1.0, sudden.shared)
 
 
 def _by_direction(
-    modes: Mapping[str, MeasuredMode], softenings: FloatArray, scatter: FloatArray, times: float
+    modes: Mapping[str, MeasuredMode],
+    softenings: FloatArray,
+    scatter: FloatArray,
+    times: float,
+    measure: Callable[[FloatArray, FloatArray], Softening | None],
 ) -> dict[str, Softening]:
     """Each error is the mode's own or its `scatter`, whichever is greater, `times` a factor."""
     stated = np.array([2 * mode.frequency_error / mode.frequency for mode in modes.values()])
     errors = times * np.fmax(stated, scatter)
     ways = np.array([mode.direction for mode in modes.values()])
-    found = {str(w): sudden.shared(softenings[ways == w], errors[ways == w]) for w in set(ways)}
+    found = {str(w): measure(softenings[ways == w], errors[ways == w]) for w in set(ways)}
     return {way: one for way, one in found.items() if one}

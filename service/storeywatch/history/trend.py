@@ -128,7 +128,9 @@ def _described(change: search.Change, modes: Sequence[str]) -> Change:
         kind=change.kind,
         start=change.start,
         found=change.found,
-        modes={modes[at]: float(np.expm1(change.sizes[at])) for at in np.flatnonzero(fell).tolist()},
+        modes={
+            modes[at]: float(np.expm1(change.sizes[at])) for at in np.flatnonzero(fell).tolist()
+        },
         loss=as_index(softening),
         low=as_index(softening - reach),
         high=as_index(softening + reach),

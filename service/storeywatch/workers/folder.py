@@ -34,6 +34,7 @@ from storeywatch.store import stations, structures, uploads
 from storeywatch.store.archive import Archive
 from storeywatch.store.database import Database
 from storeywatch.store.keys import structure_keys
+from storeywatch.store.migrations import open_store
 from storeywatch.uploads.reading import IncomingFile
 from storeywatch.uploads.receiving import Reception
 from storeywatch.workers.loop import keep_running, start_heartbeat
@@ -274,7 +275,7 @@ def _stamp(name: str, zone: str) -> float | None:
 
 def run(settings: Settings) -> None:
     assert settings.watch_dir
-    db, archive = Database(settings.redis_url), Archive(settings.archive_dir)
+    db, archive = open_store(settings), Archive(settings.archive_dir)
     with start_blocking_portal() as portal:
         worker = FolderWorker(db, archive, settings.watch_dir, portal)
         start_heartbeat(db, settings.worker_name("folder"), lambda: worker.is_readable)

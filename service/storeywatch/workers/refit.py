@@ -34,6 +34,7 @@ from storeywatch.store.database import Command, Database
 from storeywatch.store.evidence import StoredEvidence
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.migrations import open_store
+from storeywatch.store.sequences import past_events
 from storeywatch.workers import housekeeping, offers
 from storeywatch.workers.baselines import baseline_in_use
 from storeywatch.workers.commission import CommissionWorker
@@ -223,6 +224,7 @@ class RefitWorker:
                 ongoing=job.ongoing,
                 later=later,
                 earlier=self._earlier(config, job),
+                past=past_events(self._db, keys, job.start, used.id),
             )
             notes = [*event.notes, *([used.problem] if used.problem else [])]
             scales = scales_at(config.structure, event.start)

@@ -34,6 +34,7 @@ from storeywatch.store import broker, processes, seedlink, stations, structures
 from storeywatch.store.database import Database
 from storeywatch.store.ingest import Intake
 from storeywatch.store.keys import structure_keys
+from storeywatch.store.migrations import open_store
 from storeywatch.store.refusals import RefusalLog
 from storeywatch.store.seedlink import Debt, Position
 from storeywatch.workers.loop import start_heartbeat
@@ -270,6 +271,6 @@ class SeedLinkWorker:
 
 
 def run(settings: Settings) -> None:
-    db = Database(settings.redis_url)
+    db = open_store(settings)
     start_heartbeat(db, settings.worker_name("seedlink"))
     asyncio.run(SeedLinkWorker(db, settings.seedlink_urls).run())

@@ -251,7 +251,7 @@ def test_what_a_clipped_sensor_gives_is_a_lower_bound_everywhere(page, demo):
     expect(region(page, "What the figures leave out")).not_to_contain_text(re.compile(r"missed \d"))
     page.goto(f"{demo.url}/v1{event}/report")
     expect(page.locator("dd").first).to_contain_text("at least 0.153 g")
-    expect(page.locator("dd").nth(2)).to_contain_text(re.compile("at least|not measured"))
+    expect(page.locator("dd").nth(2)).to_contain_text(re.compile("at least|not known"))
     assert not re.search("within limit|: dropped out", page.inner_text("main"))
 
 

@@ -28,6 +28,8 @@ class Screening:
     faults: list[SensorFault]
     comparison: Comparison | None
     """Of the sound channels with the reference's model, if there are both."""
+    spoilt: tuple[float, float] | None = None
+    """The part of the record that showed the faults, if they began or ended within it."""
 
 
 def check_sensors(
@@ -53,17 +55,19 @@ def screen(
     """As `check_sensors`, keeping the work done. `context` is the record with its surroundings."""
     faults = {fault.channel: fault for fault in check_waveforms(structure, record)}
     coarse = {name for name, series in record.channels.items() if waveform.is_coarse(series)}
-    reference, comparison = reference or SensorReference(), None
+    reference, last = reference or SensorReference(), Screening([], None)
+    spoilt = None
     model = reference.model
     whole = Observation.of(
         structure, record.without({*faults, *coarse}), model.machines if model else ()
     )
     for piece in ([whole] if model else _pieces(whole)) if whole else ():
         if rest := piece.without(faults):
-            found, comparison = _examine(Examination(structure, reference, rest, context, past))
-            faults |= {fault.channel: fault for fault in found}
+            last = _examine(Examination(structure, reference, rest, context, past))
+            faults |= {fault.channel: fault for fault in last.faults}
+            spoilt = spoilt or last.spoilt
     ordered = [faults[c.name] for c in structure.motion_channels if c.name in faults]
-    return Screening(ordered, comparison)
+    return Screening(ordered, last.comparison, spoilt)
 
 
 def _pieces(whole: Observation) -> list[Observation]:
@@ -81,18 +85,19 @@ def _pieces(whole: Observation) -> list[Observation]:
     return [piece for piece in pieces[:: -(-len(pieces) // _MOST_PIECES)] if piece]
 
 
-def _examine(whole: Examination) -> tuple[list[SensorFault], Comparison | None]:
-    """The faults, and the comparison of the channels that are left.
-
-    Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault.
-    """
+def _examine(whole: Examination) -> Screening:
+    """Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault."""
     faults, last = whole.run()
-    if not whole.is_plain and all(fault.kind in ("gain", "noise") for fault in faults):
-        found = next(filter(None, (part.run()[0] for part in whole.odd_parts())), [])
-        if found and (named := {one.channel for one in found}) >= {one.channel for one in faults}:
+    vague = not whole.is_plain and all(fault.kind in ("gain", "noise") for fault in faults)
+    for part in whole.odd_parts() if vague else ():
+        found = part.run()[0]
+        if (named := {one.channel for one in found}) and named >= {one.channel for one in faults}:
             rest = whole.observation.without(named)
-            faults, last = found, replace(whole, observation=rest) if rest else None
-    return faults, last.comparison if last else None
+            comparison = replace(whole, observation=rest).comparison if rest else None
+            return Screening(found, comparison, (part.observation.start, part.observation.end))
+        if found:
+            break
+    return Screening(faults, last.comparison if last else None)
 
 
 def _own_fault(channel: Channel, structure: Structure, record: Record) -> SensorFault | None:

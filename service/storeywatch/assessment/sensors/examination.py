@@ -139,7 +139,9 @@ class Examination:
         return [
             replace(part, within_yielding=yielding)
             for part in parts
-            if all(own < _SECOND_MODE[0] * self.firsts.get(d, own) for d, own in part.firsts.items())
+            if all(
+                own < _SECOND_MODE[0] * self.firsts.get(d, own) for d, own in part.firsts.items()
+            )
         ]
 
     def run(self) -> tuple[list[SensorFault], "Examination | None"]:

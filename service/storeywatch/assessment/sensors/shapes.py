@@ -119,9 +119,9 @@ def all_as_expected(comparison: Comparison) -> bool:
 def _by_frequency(comparison: Comparison) -> tuple[FloatArray, list[Mode]]:
     """The expected shapes and their measured modes, paired with little regard to the shapes."""
     expected, modes = comparison.expectation, comparison.modes
-    predicted = expected.after(
-        comparison.diagnosis.best.posterior.change, comparison.observation.driven
-    )
+    change = comparison.diagnosis.best.posterior.change.copy()
+    change[expected.dynamics.building.places.gains] = 0.0
+    predicted = expected.after(change, comparison.observation.driven)
     shifts = np.exp(np.linspace(-0.2, 0.2, 41))[:, None]
     found = []
     for one in (expected, predicted):

@@ -115,7 +115,7 @@ function askToUpload(id, purpose) {
       await request("POST", path, file).then(
         (upload) => taken.push(upload),
         ({ message }) =>
-          refused.push({ label: !message.startsWith(file.name) && file.name, text: message }),
+          refused.push({ label: file.name, text: message.replace(`${file.name}: `, "") }),
       );
     }
     if (refused.length) {

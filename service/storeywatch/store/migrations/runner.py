@@ -31,8 +31,8 @@ STEPS = sorted(module.name for module in pkgutil.iter_modules(steps.__path__))
 _MARK = "mark"
 _STILL_SECONDS = 0.5
 """s for which a ledger must stand still before a process that was overtaken tries it again."""
-_PATIENCE_SECONDS = 2.0
-"""s for which a thread waits for the one that migrates. An empty store takes far less."""
+_PATIENCE_SECONDS = 20.0
+"""s for which a thread waits for the one that migrates: enough for a new store on a busy host."""
 
 
 class _MigratedDatabase(Database):
