@@ -1,5 +1,6 @@
 """Measured modes as evidence on the building model."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from storeywatch_models.building.expectation import Expectation, Prediction
 from storeywatch_models.modal.modes import Mode
@@ -127,7 +127,7 @@ class ModalEvidence:
     def _observe(self, expected: int, measured: int) -> _Observation:
         old, new, tolerance = self.expectation.modes[expected], self.modes[measured], self.tolerance
         shifts = [
-            np.log(self.modes[m].frequency / self.expectation.modes[e].frequency)
+            math.log(self.modes[m].frequency / self.expectation.modes[e].frequency)
             for e, m in self.fitted_pairs
         ]
         common = statistics.median(shifts)
@@ -144,11 +144,12 @@ class ModalEvidence:
         floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
         covariance = old.covariance + new.covariance + floor * np.eye(count)
         covariance += np.outer(soil_shape, soil_shape)
-        for index, other in enumerate(self.expectation.modes):
-            if index != expected:
-                gap = max(abs(np.log(other.frequency / old.frequency)), _MIXING_GAP)
-                covariance += (_MIXING_GAP / gap) ** 4 * np.outer(other.shape, other.shape)
-        across = linalg.null_space(new.shape[None])
+        gaps = np.abs(np.log(self.expectation.frequencies / old.frequency)).clip(_MIXING_GAP)
+        gaps[expected], others = np.inf, self.expectation.shapes
+        covariance += others.T * (_MIXING_GAP / gaps) ** 4 @ others
+        # Householder's reflection takes the first axis to the shape, and the others across it.
+        mirror = new.shape + np.copysign(np.eye(1, count)[0], new.shape[0])
+        across = (np.eye(count) - np.outer(mirror, 2 * mirror / (mirror @ mirror)))[:, 1:]
         variances, axes = np.linalg.eigh(across.T @ covariance @ across)
         errors = np.sqrt(np.maximum(variances, floor))
         stray = STRAY_SHAPE / np.sqrt(count - 1)

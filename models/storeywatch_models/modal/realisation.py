@@ -78,19 +78,16 @@ def realise(covariances: FloatArray, components: int, count: float) -> StateSpac
 
     future, past = np.arange(lags), -1 - np.arange(lags)
     of_future, of_past = (
-        linalg.solve_triangular(
-            linalg.cholesky(between(times, times), lower=True),
-            np.eye(lags * components),
-            lower=True,
-        )
+        linalg.lapack.dtrtri(np.linalg.cholesky(between(times, times)), lower=True)[0]
         for times in (future, past)
     )
-    left, correlations, right = linalg.svd(of_future @ between(future, past) @ of_past.T)
-    unit = np.sqrt(lags * components / count)
-    kept = correlations > _WORTH_A_STATE * unit
-    kept[max(len(kept) // 2, 2 * components) :] = False
-    states = right[kept] @ of_past
-    correlations = correlations[kept]
+    hankel, unit = of_future @ between(future, past) @ of_past.T, np.sqrt(lags * components / count)
+    # Its greatest singular values and their vectors, at a third of the cost of an SVD.
+    squares, left = np.linalg.eigh(hankel @ hankel.T)
+    kept = np.flatnonzero(squares > (_WORTH_A_STATE * unit) ** 2)[::-1]
+    kept = kept[: max(len(squares) // 2, 2 * components)]
+    correlations = np.sqrt(squares[kept])
+    states = (left[:, kept] / correlations).T @ hankel @ of_past
     # Regression on the state errs where noise blurs it. Going by the future does not, but for a
     # weak state it divides by little, and throws up poles that split the real ones.
     regressed = states @ between(past + 1, past) @ states.T
@@ -117,7 +114,7 @@ def modes_of(model: StateSpace, band: Band, layout: Vibration) -> list[Mode]:
     if not len(model.correlations):
         return []
     steps, vectors = np.linalg.eig(model.transition)
-    inverse = np.linalg.pinv(vectors)
+    inverse = np.linalg.inv(vectors)
     shapes = model.output @ vectors
     states = len(steps)
     modes = []

@@ -124,14 +124,15 @@ class Agreement:
         shown = [m for m in self._evidence.modes if id(m) in rows or m.amplitude > least]
         channels, described = self.comparison.channels, []
         commissioned = self.comparison.model.healthy(self.comparison.structure, channels).prior
-        by_sensors = motion_shares(sketch_of(self.comparison.structure, channels), shown)
-        for mode, shares in zip(shown, by_sensors, strict=True):
+        for mode in shown:
             row, since = rows.get(id(mode)), {}
             if row is not None:
                 since["change"] = float(mode.frequency / self._expected.frequencies[row] - 1)
                 since["baseline_frequency"] = float(commissioned.frequencies[row])
-                if (number := self._predicted.numbers[row]) >= 0:
-                    shares = self._predicted.dynamics.shares[number]
+            if row is not None and (number := self._predicted.numbers[row]) >= 0:
+                shares = self._predicted.dynamics.shares[number]
+            else:
+                [shares] = motion_shares(sketch_of(self.comparison.structure, channels), [mode])
             described.append(describe(mode, shares, channels).model_copy(update=since))
         return described
 

@@ -149,9 +149,10 @@ def _screened(
             rest = record.between(last, math.inf) if later else record.between(-math.inf, first)
             if not check_sensors(structure, rest, None):
                 named = ", ".join(f"{fault.channel!r} ({fault.kind})" for fault in found)
+                used = f"{rest.start - record.start:.0f} to {rest.end - record.start:.0f}"
                 notes.append(
-                    f"Only seconds {rest.start - record.start:.0f} to {rest.end - record.start:.0f} "
-                    f"of a record were used, as channels were faulty in the rest: {named}."
+                    f"Only seconds {used} of a record were used, as channels were faulty in the "
+                    f"rest: {named}."
                 )
                 record, found = rest, []
         screened.append(record.without({fault.channel for fault in found}))

@@ -459,6 +459,10 @@ class Structure(Schema):
 
     def difference_from(self, commissioned: "Structure") -> str | None:
         """Why a baseline learnt on `commissioned` does not fit this structure; None if it does."""
+        if all(
+            getattr(self, k) == getattr(commissioned, k) for k in ("storeys", "channels", "plan")
+        ):
+            return None
         if len(self.storeys) != len(commissioned.storeys):
             return f"{len(self.storeys)} storeys, but the baseline has {len(commissioned.storeys)}"
         names = {channel.name for channel in self.motion_channels}

@@ -106,6 +106,8 @@ def _sensor(channel: Channel, series: Series) -> _Sensor:
 
 def _choose(sensors: Sequence[_Sensor]) -> tuple[list[_Sensor], FloatArray]:
     """The sensors that together give most data, in their given order, and their shared spans."""
+    if all(sensor.spans is sensors[0].spans for sensor in sensors):  # one logger
+        return list(sensors), sensors[0].spans
     taken: list[_Sensor] = []
     spans, best = np.array([[-np.inf, np.inf]]), 0.0
     for sensor in sorted(sensors, key=lambda sensor: -_useful_seconds(sensor.spans)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class _Told:
     at: int
     """The account's place in the diagnosis."""
 
-    @property
+    @cached_property
     def causes(self) -> list[tuple[int, float]]:
         """Those that are large enough to tell of, the greatest loss first."""
         own = self.findings.diagnosis.accounts[self.at].causes

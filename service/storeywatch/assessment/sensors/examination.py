@@ -208,8 +208,8 @@ class Examination:
             if not named or (named <= swapped if self.comparison else named == swapped):
                 faults = [self._relabelled(fault) for fault in by_shape]
         for spectra in () if faults else self._axes:
-            first = self._first(spectra)
-            if first and np.ptp(spectra.values[0]) > 2 * self.structure.monitor.trigger:
+            strong = np.ptp(spectra.values[0]) > 2 * self.structure.monitor.trigger
+            if strong and (first := self._first(spectra)):
                 storeys = len(self.structure.storeys)
                 faults = faults + participation_faults(spectra, first, storeys, self.yielding)
         return faults

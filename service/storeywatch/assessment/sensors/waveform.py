@@ -1,5 +1,6 @@
 """Faults that show in a channel's own samples: silent, implausible, dead, stuck and clipped."""
 
+import statistics
 from collections.abc import Iterator
 
 import numpy as np
@@ -71,8 +72,7 @@ def silence(channel: Channel, structure: Structure, record: Record) -> SensorFau
     present = [
         record.channels[c.name] for c in structure.motion_channels if c.name in record.channels
     ]
-    start = float(np.median([one.time[0] for one in present]))
-    end = float(np.median([one.time[-1] for one in present]))
+    start, end = (statistics.median(one.time.item(at) for one in present) for at in (0, -1))
     missed = end - series.time[-1]
     if series.time[0] > end or series.time[-1] < start:
         detail = f"Its samples lie {abs(missed):.0f} s from the others': check its clock."
@@ -145,7 +145,8 @@ def too_coarse(structure: Structure, record: Record) -> str | None:
 def flat_spells(series: Series) -> Iterator[Series]:
     """The longest few stretches in which a channel holds one value."""
     series = series.as_recorded()
-    spells = _runs(series.values[1:] == series.values[:-1], FLAT_SAMPLES)
+    repeats = series.values[1:] == series.values[:-1]
+    spells = _runs(repeats, FLAT_SAMPLES) if np.count_nonzero(repeats) >= FLAT_SAMPLES else []
     for first, last in sorted(spells, key=lambda spell: spell[0] - spell[1])[:3]:
         if series.time[last] - series.time[first] >= FLAT_SECONDS:
             yield Series(series.time[first : last + 1], series.values[first : last + 1])
