@@ -23,12 +23,16 @@ from benchmarks.survey import TRUTHS, survey
 PACKAGES = (
     "storeywatch.assessment",
     "storeywatch.commissioning",
+    "storeywatch.verdict",
     "storeywatch_models.building",
+    "storeywatch_models.evidence",
+    "storeywatch_models.pnode",
+    "storeywatch_models.sensors",
     "storeywatch_models.diagnosis",
     "storeywatch_models.modal",
 )
-DEFINITIONS = {"INTERVAL", "RULED_OUT", "_CORE_TOP"}
-"""The first two define "no change seen", and the last follows from a band's sampling rate."""
+DEFINITIONS = {"INTERVAL", "RULED_OUT", "RULED_OUT_ALONE", "_CORE_TOP", "SLOW", "_RATE", "_PASSED"}
+"""The first three define "no change seen", and the others follow from the bands' rates."""
 
 
 def moved(value, factor):

@@ -2,13 +2,13 @@
 
 python -m benchmarks.damage [PART ...]
 
-Each part yields rows of (case, measured, target). `speed` and `ambient_speed` are timed, so run
-them on an idle machine.
+Each part yields rows of (case, measured, target). `ambient_speed` is timed, so run it
+on an idle machine.
 """
 
 import argparse
 
-from benchmarks import damage_ambient, damage_frame, damage_measured, pnode, pnode_speed
+from benchmarks import damage_ambient, damage_frame, damage_measured, pnode
 
 PARTS = {
     part.__name__: part
@@ -17,7 +17,6 @@ PARTS = {
         *pnode.PARTS,
         *damage_ambient.PARTS,
         damage_frame.frame,
-        pnode_speed.speed,
     )
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import DATA
+from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.shake_table import FINE, recorded
 from benchmarks.planar.sites import Site, damaged_in, indices_of, joined
 from benchmarks.pnode import EARTHQUAKES, spread
@@ -50,7 +51,7 @@ def iasc():
     structure = IASC["x"].structure(channels=IASC["x"].channels() + IASC["y"].channels())
     errors = {pattern: [] for pattern in PATTERNS}
     for rng in map(np.random.default_rng, SEEDS):
-        baseline = commission(structure, [_both_ways(IASC.values(), 120, rng)])
+        baseline = commission_without_csnn(structure, [_both_ways(IASC.values(), 120, rng)])
         for pattern, losses in PATTERNS.items():
             found = assess(structure, baseline, _both_ways(IASC.values(), 120, rng, losses))
             errors[pattern].append(
@@ -75,7 +76,7 @@ def ambient():
         structure = site.structure(masses=False)
         for seed in SEEDS:
             rng, losses = np.random.default_rng(seed), 0.2 * np.eye(6)[seed % 6]
-            baseline = commission(structure, [excite(site, HEALTHY, rng, 0)])
+            baseline = commission_without_csnn(structure, [excite(site, HEALTHY, rng, 0)])
             found = assess(structure, baseline, excite(site, 300, rng, losses))
             errors.append(np.abs(indices_of(found) - _truth(losses, found)).max())
         yield case, spread(errors), target

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import signal
 
 from benchmarks import DATA
+from benchmarks.commissioning import commission_without_csnn as commission
 from benchmarks.planar.sites import NCREE, damaged_in, indices_of, ncree_records
 from storeywatch.assessment.assess import assess, assess_window
-from storeywatch.commissioning.commission import commission, summarise
+from storeywatch.commissioning.commission import summarise
 
 
 @cache

@@ -21,6 +21,7 @@ from benchmarks.planar.earthquakes import (
     recorded,
 )
 from storeywatch.commissioning.commission import commission, design_baseline
+from storeywatch.domain.results import QUIET
 from storeywatch.events import analyse_event, analyse_record
 from storeywatch.records import read_record
 
@@ -96,7 +97,7 @@ def verdicts():
 
 def _is_right(event, storey, alone):
     if storey is None:
-        return event.verdict == "no_change_seen"
+        return event.verdict in QUIET
     return event.storeys == [storey] if alone else event.verdict == "inspect"
 
 

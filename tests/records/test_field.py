@@ -48,6 +48,12 @@ def test_a_restart_is_refused(command):
     assert "clock restarts" in command("assess", "building.yaml", "reboot.csv.gz")
 
 
+def test_a_loss_late_in_a_record_is_named_and_drawn(capsys, command):
+    printed = run(capsys, "assess", "building.yaml", "late-damage.csv.gz").out
+    assert "stiffness lost in storey 1 (x)" in printed
+    assert "Storey 1 in x: force now (*) and healthy (.)" in printed
+
+
 def test_two_time_columns_show_no_change(command):
     assert command("assess", "building.yaml", "two-time-columns.csv.gz")["verdict"] in QUIET
 

@@ -1,4 +1,4 @@
-"""docs/palisaden.md, step by step. It reads palisaden/part1.csv to part3.csv."""
+"""docs/tutorials/palisaden.md, step by step. It reads palisaden/part1.csv to part3.csv."""
 
 import os
 import signal
@@ -73,12 +73,13 @@ def test_the_healthy_building_raises_no_alert_and_shows_its_three_modes(page, da
         end = get("/clock")["newest_sample"]
         wait_for(lambda: (get("/damage")["end"] or 0) > end - 1, 600)
 
-        assert '"verdict":"no_change_seen"' in terminal.run(ask)
+        assert '"verdict":"partly_checked"' in terminal.run(ask)
         # The replay has ended, and a slow machine may have fallen behind the clock.
         assert {alert["kind"] for alert in get("/alerts")["alerts"]} <= {"silence", "clock"}
         for window in get("/assessments", limit=100)["assessments"]:
             assert window["verdict"] != "changed"
             assert window["sensor_faults"] == []
+            assert (window["estimator"], len(window["by_storey"])) == ("pnode_linear", 16)
 
         page.goto(f"{terminal.url}/#/structures/palisaden")
         rows = region(page, "Modes").locator("tbody tr")
