@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.layout import SWAY, isolators_of, sketch_of
 from storeywatch.assessment.observation import CannotTellError
+from storeywatch.domain.layout import SWAY, isolators_of, sketch_of
 from storeywatch.domain.results import MeasuredMode, ModeDirection
 from storeywatch.domain.structure import Channel, Direction
 from storeywatch.verdict.decision import Doubt

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from storeywatch.assessment.layout import SWAY, horizontal_channels, isolators_of, sketch_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.temperature import TemperatureEffect
+from storeywatch.domain.layout import SWAY, horizontal_channels, isolators_of, sketch_of
 from storeywatch.domain.seasons import Seasons
 from storeywatch.domain.stored import Array, Stored
 from storeywatch.domain.structure import Channel, Direction, Positive, Structure

@@ -8,8 +8,8 @@ import numpy as np
 
 from storeywatch.assessment.agreement import Agreement
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.layout import SWAY, horizontal_channels, sway_directions
 from storeywatch.assessment.observation import CannotTellError
+from storeywatch.domain.layout import SWAY, horizontal_channels, sway_directions
 from storeywatch.domain.results import (
     Assessment,
     RestoringCurve,

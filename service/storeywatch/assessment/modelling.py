@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import SWAY, horizontal_channels, isolators_of, sketch_of
 from storeywatch.assessment.observation import SHORTEST, CannotTellError, Observation, joined
+from storeywatch.domain.layout import SWAY, horizontal_channels, isolators_of, sketch_of
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch_models.building.dynamics import Dynamics

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from storeywatch.assessment.layout import horizontal_channels, sway_directions
+from storeywatch.domain.layout import horizontal_channels, sway_directions
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch.ingest.motions import FEWEST_SAMPLES, vibrations

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field, JsonValue
 from scipy import linalg
 
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import horizontal_channels, sketch_of
 from storeywatch.assessment.modelling import design_model
 from storeywatch.assessment.temperature import TemperatureEffect
+from storeywatch.domain.layout import horizontal_channels, sketch_of
 from storeywatch.domain.stored import Array
 from storeywatch.domain.structure import Channel, Direction, Positive, Ratio, Structure
 from storeywatch_models.building.prior import Prior

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import SWAY, isolators_of
 from storeywatch.assessment.review import NextSensor, SmallestLoss
+from storeywatch.domain.layout import SWAY, isolators_of
 from storeywatch.domain.structure import Structure
 from storeywatch.verdict.findings import CERTAIN
 from storeywatch_models.building.dynamics import Dynamics

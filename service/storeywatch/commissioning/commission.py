@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import horizontal_channels, sketch_of, sway_directions
 from storeywatch.assessment.modelling import design_model, pieces_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.sensors import check_sensors
@@ -16,6 +15,7 @@ from storeywatch.commissioning.learning import learn_healthy, without
 from storeywatch.commissioning.reviewing import review, spectrum_of
 from storeywatch.commissioning.summary import BaselineSummary, summarise
 from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.layout import horizontal_channels, sketch_of, sway_directions
 from storeywatch.domain.progress import Progress, portion, unreported
 from storeywatch.domain.record import Record, scaled, to_si
 from storeywatch.domain.results import SensorFault

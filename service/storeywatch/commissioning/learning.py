@@ -9,11 +9,11 @@ import numpy as np
 from storeywatch.assessment.agreement import Agreement
 from storeywatch.assessment.comparison import Comparison
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import SWAY
 from storeywatch.assessment.modelling import Piece, learn_model, model_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.temperature import TemperatureEffect, learn_effect, temperature_of
 from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.layout import SWAY
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch.verdict.findings import INTERVAL
 from storeywatch_models.modal.modes import explained_share

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from storeywatch.assessment.layout import SWAY, isolators_of, sketch_of
 from storeywatch.commissioning.advice import COLLAPSE, levels_to_try, smallest_losses
 from storeywatch.domain.errors import BadInputError
+from storeywatch.domain.layout import SWAY, isolators_of, sketch_of
 from storeywatch.domain.results import Result
 from storeywatch.domain.structure import Channel, Direction, Structure
 from storeywatch_models.building.dynamics import Dynamics

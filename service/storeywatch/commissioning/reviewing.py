@@ -6,10 +6,10 @@ import numpy as np
 from scipy import signal
 
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import isolators_of
 from storeywatch.assessment.modelling import Piece
 from storeywatch.assessment.review import PowerSpectrum, Review
 from storeywatch.commissioning.advice import advise
+from storeywatch.domain.layout import isolators_of
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Direction, Structure
 from storeywatch_models.building.fundamentals import PERIOD_A_STOREY

@@ -7,8 +7,8 @@ import numpy as np
 from storeywatch.assessment.agreement import describe
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.assessment.healthy_model import HealthyModel
-from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.review import Review
+from storeywatch.domain.layout import SWAY, sketch_of
 from storeywatch.domain.results import MeasuredMode, Result, SensorFault
 from storeywatch.domain.structure import Direction
 from storeywatch.verdict.findings import INTERVAL

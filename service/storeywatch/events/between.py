@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from storeywatch.assessment.layout import sketch_of
+from storeywatch.domain.layout import sketch_of
 from storeywatch.domain.results import Side
 from storeywatch.domain.structure import Channel, Direction
 from storeywatch.events.floors import SWAY, Weights, sway_direction

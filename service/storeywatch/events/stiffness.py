@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
-from storeywatch.assessment.layout import isolators_of
 from storeywatch.domain.event import Event
+from storeywatch.domain.layout import isolators_of
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import QUIET, Assessment, Finding, StoreyState
 from storeywatch.domain.structure import Structure

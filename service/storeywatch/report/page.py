@@ -88,7 +88,7 @@ def render_report(
     changed_scales, structure = rescaled(structure, event), as_analysed(structure, event)
     phases = {"Before": event.before, "During": event.during, "After": event.after}
     floors = [peak for peak in event.peaks if peak.level and peak.direction != "z"]
-    written = inspections.in_force if inspections else []
+    written: list[Inspection | None] = list(inspections.in_force) if inspections else []
     return _TEMPLATES.get_template("report.html").render(
         structure=structure,
         event=event,

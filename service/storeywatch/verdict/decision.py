@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storeywatch.assessment.layout import SWAY
+from storeywatch.domain.layout import SWAY
 from storeywatch.domain.results import Finding
 from storeywatch.domain.structure import Direction
 from storeywatch.verdict.findings import Findings

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from storeywatch.assessment.layout import SWAY
+from storeywatch.domain.layout import SWAY
 from storeywatch.domain.results import Explanation, ExplanationKind
 from storeywatch.verdict.findings import POSSIBLE, Findings
 from storeywatch.verdict.places import in_words, listed

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from storeywatch.assessment.layout import SWAY
+from storeywatch.domain.layout import SWAY
 from storeywatch.domain.results import storey_label
 from storeywatch_models.building.losses import Run
 

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.layout import sketch_of
 from storeywatch.assessment.lookback import Past
 from storeywatch.assessment.modelling import band_for
 from storeywatch.assessment.observation import CannotTellError, Observation
@@ -16,6 +15,7 @@ from storeywatch.assessment.sensors.calibration import calibration_faults, parti
 from storeywatch.assessment.sensors.reference import SensorReference
 from storeywatch.assessment.sensors.spectra import MIN_SECONDS, by_axis, is_shaken
 from storeywatch.assessment.sensors.wording import either, noise_fault, skew_faults
+from storeywatch.domain.layout import sketch_of
 from storeywatch.domain.record import Record
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure

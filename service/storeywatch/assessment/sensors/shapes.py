@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from storeywatch.assessment.comparison import Comparison
-from storeywatch.assessment.layout import SWAY, sketch_of
 from storeywatch.assessment.modelling import model_of
 from storeywatch.assessment.observation import CannotTellError
 from storeywatch.assessment.sensors.wording import either, gain_fault, swap_faults, with_caveat
+from storeywatch.domain.layout import SWAY, sketch_of
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Channel, Structure
 from storeywatch.verdict.findings import CERTAIN
