@@ -23,8 +23,8 @@ from storeywatch_models.simulation.linear import synthetic_earthquake
 from tests.commands import run, saved
 from tests.manual import PAGES, ROOT, commands, examples
 
-TUTORIALS = ("berkeley.md", "duffing.md", "palisaden.md")
-PYTHON_RUN_ELSEWHERE = ("client.md", "csnn.md", "pnode.md", *TUTORIALS)
+TUTORIALS = ("berkeley.md", "duffing.md", "palisaden.md", "three-storeys.md")
+PYTHON_RUN_ELSEWHERE = ("client.md", "csnn.md", *TUTORIALS)
 ON_FILES = ("inspect", "commission", "assess", "report", "csnn")
 
 

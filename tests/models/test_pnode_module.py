@@ -89,11 +89,3 @@ def test_a_tanh_layer_brings_the_module_nearer_to_a_hardening_building():
     healthy, motion = shear_building([0, 0, 0]), shaking.motion(as_in_the_paper(), noise=0.01)
     bent, straight = (fit_pnode(healthy, motion, nonlinear=one) for one in (True, False))
     assert misfit(bent, shaking, 7) < misfit(straight, shaking, 7) / 3
-
-
-def test_the_manuals_example_runs():
-    scope = {}
-    for language, text in examples("pnode.md"):
-        if language == "python":
-            exec(text, scope)
-    assert scope["fit"].indices == pytest.approx([0.3, 0, 0], abs=0.01)

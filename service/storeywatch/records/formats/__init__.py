@@ -1,4 +1,4 @@
-"""Readers of the field's formats, one a module. docs/contributing.md says how to add one."""
+"""Readers of the field's formats, one a module. See docs/guides/contributing.md to add one."""
 
 from functools import cache
 from importlib import import_module
