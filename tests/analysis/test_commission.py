@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.commissioning import commission_without_csnn
 from benchmarks.planar.sites import Site, damaged_in, indices_of, joined
 from storeywatch.assessment.assess import assess
 from storeywatch.assessment.baseline import Baseline
@@ -37,7 +38,7 @@ def test_wind_alone_teaches_a_building_of_which_nothing_is_known(in_wind):
     assert summary.damping == pytest.approx([0.02] * 3, rel=0.25)
     assert summary.resolvable == [[1], [2], [3]]
     assert summary.explained > 0.8
-    mass = in_wind.healthy.prior("x").mass
+    mass = in_wind.model.mass[1:]
     assert mass / mass.sum() == pytest.approx(UNEVEN.mass / UNEVEN.mass.sum(), rel=0.03)
 
 
@@ -54,11 +55,13 @@ def test_a_building_commissioned_in_wind_is_ready_for_its_first_earthquake(in_wi
 def test_an_earthquake_among_the_wind_does_not_spoil_the_healthy_modes(rng):
     quake = UNEVEN.shaken(synthetic_earthquake(UNEVEN.rate, 30, 1.0, rng), rng, start=200)
     record = joined(UNEVEN.ambient(200, rng), quake, UNEVEN.ambient(200, rng, start=230))
-    baseline = commission(BARE, [record])
-    assert summarise(baseline).directions["x"].source == "measured_input"
-    found = assess(BARE, baseline, UNEVEN.ambient(300, rng))
+    later, calm = UNEVEN.ambient(300, rng), [record.between(0, 200), record.between(230, 430)]
+    found, unspoilt = (
+        assess(BARE, commission_without_csnn(BARE, records), later) for records in ([record], calm)
+    )
     assert np.abs(indices_of(found)).max() < 0.015
-    assert max(one.high - one.low for one in found.indices) < 0.03
+    widths = [[one.high - one.low for one in each.indices] for each in (found, unspoilt)]
+    assert max(widths[0]) < 1.1 * max(widths[1])
 
 
 def test_the_measured_building_outranks_a_wrong_design(rng):
@@ -89,18 +92,15 @@ def test_the_effect_of_temperature_is_learnt_and_removed(rng):
 
 
 @pytest.mark.slow
-def test_a_filtered_ground_gives_no_prior_but_keeps_its_mode_and_the_csnn(data):
+def test_a_filtered_ground_and_a_roof_sensor_check_a_building_only_in_part(data):
     channels = [
         {"name": "ground", "level": 0, "direction": "x", "unit": "m/s2"},
         {"name": "roof", "level": 6, "direction": "x", "unit": "cm/s2", "relative": True},
     ]
     hotel = Structure(id="hotel", storeys=[{"height": 3}] * 6, channels=channels)
     records = [read_record(data / "hotel" / f"case0{case}.csv", hotel) for case in (1, 2)]
-    baseline = commission(hotel, records)
-    summary = summarise(baseline)
-    assert (baseline.healthy.priors, summary.predicted) == ({}, ["roof"])
-    assert "No physical prior" in summary.notes[0]
-    assert assess(hotel, baseline, records[0]).estimator == "modal"
+    baseline = commission_without_csnn(hotel, records)
+    assert assess(hotel, baseline, records[0]).verdict == "partly_checked"
 
 
 def test_a_dead_channel_is_reported_and_its_storeys_are_merged(rng):
@@ -131,23 +131,21 @@ def test_a_baseline_survives_its_file(in_wind, rng):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda prior, _: prior.update(levels=[1, 2, 4]),
-        lambda prior, _: prior.update(mass=[1, 1]),
-        lambda prior, _: prior.update(stiffness=(-np.eye(3)).tolist()),
-        lambda prior, _: prior.update(index_covariance=(-np.eye(3)).tolist()),
-        lambda prior, _: prior.update(errors=[np.eye(3).tolist()]),
-        lambda _, model: model["modes"][0].update(number=7),
-        lambda _, model: model["modes"][0].update(number=model["modes"][1]["number"]),
-        lambda _, model: model["modes"][0].update(shape=[1.0]),
-        lambda _, model: model["modes"][0].update(errors=[[1.0]]),
-        lambda _, model: model.update(channels=["a", "b", "c", ""]),
-        lambda _, model: model.update(mass=[1, 1, 1, -1]),
-        lambda _, model: model.update(plan=[10, 10]),
+        lambda model: model.update(mass=[1, 1]),
+        lambda model: model.update(springs=(-np.array(model["springs"])).tolist()),
+        lambda model: model.update(arms=[0.0]),
+        lambda model: model["modes"][0].update(number=7),
+        lambda model: model["modes"][0].update(number=model["modes"][1]["number"]),
+        lambda model: model["modes"][0].update(shape=[1.0]),
+        lambda model: model["modes"][0].update(errors=[[1.0]]),
+        lambda model: model.update(channels=["a", "b", "c", ""]),
+        lambda model: model.update(mass=[1, 1, 1, -1]),
+        lambda model: model.update(plan=[10, 10]),
     ],
 )
 def test_a_baseline_that_was_tampered_with_is_refused(in_wind, spoil):
     document = json.loads(gzip.decompress(in_wind.to_bytes()))
-    spoil(document["healthy"]["directions"]["x"]["prior"], document["healthy"]["model"])
+    spoil(document["model"])
     with pytest.raises(BadInputError, match="damaged"):
         Baseline.from_bytes(gzip.compress(json.dumps(document).encode()))
 

@@ -131,8 +131,8 @@ def test_yielding_that_just_passes_the_limit_is_found(data, baseline):
 @pytest.mark.parametrize(
     ("levels", "verdicts"),
     [
-        slow((0, 2, 4, 6), ["no_change_seen", "inspect"]),
-        ((0, 6), ["partly_checked", "inspect"]),
+        slow((0, 2, 4, 6), ["partly_checked", "inspect"]),
+        ((0, 6), ["partly_checked", "cannot_tell"]),
     ],
 )
 def test_fewer_sensors_clear_only_the_undamaged_building(tenth, levels, verdicts):

@@ -21,7 +21,7 @@ from storeywatch.domain.structure import Structure
 from storeywatch.events import analyse_event, analyse_record, networks
 from storeywatch.events.networks import with_networks
 from storeywatch.events.spells import find_spell
-from storeywatch_models.pnode import storey_law
+from storeywatch_models.pnode import hysteresis, storey_law
 from tests.manual import examples
 
 
@@ -97,11 +97,16 @@ def test_the_law_in_the_contributors_guide_explains_the_slip(bilinear, first, mo
     assert (weak.yielded, weak.peak_ratio) == (True, pytest.approx(bilinear.peaks[1], rel=0.1))
 
 
-def test_the_hidden_layers_narrow_the_permanent_drift(bilinear, first, trained, monkeypatch):
+def test_the_hidden_layers_learn_the_slip_that_no_linear_law_can(bilinear, first, monkeypatch):
+    def misfit():
+        trials = []
+        monkeypatch.setattr(hysteresis, "_error", lambda trial, _: trials.append(trial) or 0.0)
+        with_networks(bilinear.structure, None, bilinear.record, first)
+        return np.sum(trials[0].misfits ** 2)
+
+    ours = misfit()
     monkeypatch.setattr(storey_law, "force_change", lambda w, _f, _d, step, _e: w[..., 0] * step)
-    linear = with_networks(bilinear.structure, None, bilinear.record, first)
-    ours, theirs = (event.drifts[1].residual for event in (trained, linear))
-    assert ours.high - ours.low < 0.9 * (theirs.high - theirs.low)
+    assert ours < misfit() / 2
 
 
 def test_displacement_sensors_alone_measure_the_permanent_drift(bilinear):

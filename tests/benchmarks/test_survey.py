@@ -4,34 +4,33 @@ import pytest
 
 from benchmarks.buildings import cases
 from benchmarks.survey import judge
-from storeywatch.domain.results import Assessment, StoreyIndex
+from storeywatch.domain.results import Assessment, StoreyState
 
 HEALTHY = cases.SIX_STOREYS.state(weather=0.05)
 DAMAGED = cases.SIX_STOREYS.state(cases.THIRD_STOREY)
 
 
-def result(verdict, storeys, index, finding):
-    row = StoreyIndex(
-        storeys=storeys,
+def result(verdict, storey, index, finding):
+    row = StoreyState(
+        storey=storey,
         direction="x",
         index=index,
         low=index - 0.02,
         high=index + 0.02,
-        damaged=finding == "changed",
         finding=finding,
     )
-    return Assessment(status="assessed", verdict=verdict, indices=[row])
+    return Assessment(status="assessed", verdict=verdict, by_storey=[row])
 
 
 @pytest.mark.parametrize(
     ("state", "found", "failure", "covered"),
     [
-        (HEALTHY, ("no_change_seen", [3], 0.05, "no_change_seen"), None, True),
-        (HEALTHY, ("changed", [3], 0.2, "changed"), "healthy, but changed", False),
-        (DAMAGED, ("changed", [3], 0.28, "changed"), None, True),
-        (DAMAGED, ("changed", [5], 0.28, "changed"), "wrong storey named", False),
-        (DAMAGED, ("no_change_seen", [1], 0.0, "no_change_seen"), "20% lost, but cleared", True),
-        (DAMAGED, ("cannot_tell", [3, 4], 0.0, "no_change_seen"), "20% lost, but cleared", False),
+        (HEALTHY, ("no_change_seen", 3, 0.05, "no_change_seen"), None, True),
+        (HEALTHY, ("changed", 3, 0.2, "changed"), "healthy, but changed", False),
+        (DAMAGED, ("changed", 3, 0.28, "changed"), None, True),
+        (DAMAGED, ("changed", 5, 0.28, "changed"), "wrong storey named", False),
+        (DAMAGED, ("no_change_seen", 1, 0.0, "no_change_seen"), "20% lost, but cleared", True),
+        (DAMAGED, ("cannot_tell", 3, 0.0, "no_change_seen"), "20% lost, but cleared", False),
     ],
 )
 def test_a_result_is_judged_against_the_truth(state, found, failure, covered):

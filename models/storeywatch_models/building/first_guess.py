@@ -36,18 +36,20 @@ _TWIST_RATIO = 1.3
 def first_guesses(
     sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]
 ) -> list[Building]:
-    """One with all its lines alike, and if it has walls, one with them in a core.
+    """One on firm ground, and one that rocks if that is nearer to the modes. Each has all its lines
+    alike and, if it has walls, a twin with them in a core.
 
     `fundamentals` has a mode for each of the sketch's directions.
     """
-    springs = {
-        direction: _likeliest_springs(sketch, direction, modes, fundamentals)
-        for direction in sketch.geometry.directions
-    }
-    building = sketch.building(springs)
+    directions = sketch.geometry.directions
+    found = {d: _likeliest_springs(sketch, d, modes, fundamentals) for d in directions}
+    guesses = [
+        sketch.building({d: found[d][: count + 1][-1] for d in directions})
+        for count in range(max(map(len, found.values())))
+    ]
     if not sketch.geometry.plan:
-        return [building]
-    guesses = [building, *filter(None, [_with_core(building)])]
+        return guesses
+    guesses += list(filter(None, map(_with_core, guesses)))
     return [_twisting(one, sketch, modes, fundamentals) for one in guesses]
 
 
@@ -83,8 +85,9 @@ def _twisting(
 
 def _likeliest_springs(
     sketch: Sketch, direction: int, modes: Sequence[Mode], fundamentals: Mapping[int, int]
-) -> FloatArray:
-    """(kind, level), which give the direction's first mode its measured frequency."""
+) -> list[FloatArray]:
+    """Each is (kind, level), and gives the direction's first mode its measured frequency: the
+    likeliest on firm ground, and then any likelier one that rocks."""
     first, sensors = modes[fundamentals[direction]], sketch.sensors
     planar = replace(sketch, geometry=replace(sketch.geometry, directions=(direction,), plan=None))
     along = np.abs(first.shape) * (sensors.directions == direction)
@@ -112,7 +115,8 @@ def _likeliest_springs(
         skipped = max((row for row, _ in pairs), default=0) + 1 - len(pairs)
         unusual = taper / 10 + abs(np.log(beams / bending)) / 20 + 4 * rocking
         scored.append((score - skipped - unusual, springs))
-    return max(scored, key=lambda one: one[0])[1]
+    firm, best = (max(some, key=lambda one: one[0]) for some in (scored[:: len(_ROCKING)], scored))
+    return [firm[1]] if best is firm else [firm[1], best[1]]
 
 
 def _averaged(mode: Mode, mean: FloatArray) -> Mode:

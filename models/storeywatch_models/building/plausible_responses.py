@@ -15,6 +15,10 @@ from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.building.updating import posterior_about
 from storeywatch_models.signals.arrays import FloatArray
 
+_CANDIDATES = 4
+"""For each draw, of which the nearest to the measured modes is kept. The posterior is linearised,
+and far from its centre it mixes close modes in ways that the sensors rule out."""
+
 # Each is one standard deviation.
 _DAMPING_ERROR = 0.1
 """Of a measured mode's: 1/√(ζωT) for ten minutes of ambient motion, at 2% and 1.3 Hz."""
@@ -38,7 +42,9 @@ def plausible_responses(
     posterior, building = posterior_about(sketch, expectation), expectation.dynamics.building
     variances, axes = np.linalg.eigh(posterior.covariance)
     for _ in range(count):
-        change = posterior.free.effects @ (axes @ rng.normal(0, np.sqrt(variances.clip(0))))
+        draws = rng.normal(0, np.sqrt(variances.clip(0)), (_CANDIDATES, len(axes))) @ axes.T
+        trials = (replace(posterior, unknowns=draw) for draw in draws)
+        change = min(trials, key=lambda trial: trial.squares.sum()).change
         one = _with_errors(BaseResponse.of(expectation, change), expectation, rng)
         one = _with_unmodelled(one, expectation, rng)
         if len(building.geometry.directions) > 1 and not building.geometry.plan:

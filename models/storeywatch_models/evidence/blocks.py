@@ -22,6 +22,7 @@ from storeywatch_models.modal.subspace import (
     SingleArray,
     edges_between,
     modes_in,
+    top_for,
 )
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.vibration import Vibration
@@ -77,10 +78,10 @@ def modes_of_blocks(
     slow = [replace(layout, samples=run).detrended() for run in _unbroken(blocks)]
     lowest = max(lowest, FEWEST_CYCLES * _RATE / sum(run.shape[1] for run in slow))
 
-    def identify(_: float, top: float) -> list[Mode]:
-        if top > SLOW:
-            return modes_in([block.fast[top] for block in blocks], layout)
-        return modes_in([Covariances.of(run, _RATE, top) for run in slow], layout)
+    def identify(low: float, high: float) -> list[Mode]:
+        if high > SLOW:
+            return modes_in([block.fast[high] for block in blocks], layout)
+        return modes_in([Covariances.of(run, _RATE, top_for(low, high)) for run in slow], layout)
 
     edges = edges_between(lowest, min(highest, SLOW), layout.rate)
     return band_by_band(identify, [*(edges or [lowest]), *blocks[-1].fast])

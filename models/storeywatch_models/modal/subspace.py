@@ -27,6 +27,8 @@ _SAMPLES_A_SHIFT = 24
 """A band's sampling rate over its lowest frequency: it reaches from 1 to 13 times that."""
 _CORE_TOP, _RATIO = 10.4, 6.0
 """Modes are taken from a band's core alone, as its square edges bend those beside them."""
+_HEADROOM = 1.6
+"""Times a mode's frequency: a top from which the edge no longer bends it."""
 FEWEST_CYCLES = 10
 """Of a mode, in the record."""
 SLOW = 8.0
@@ -78,6 +80,15 @@ def edges_between(lowest: float, highest: float, rate: float) -> list[float]:
     return sorted(set(edges))
 
 
+def top_for(low: float, high: float) -> float:
+    """Hz: the top of the core to take the modes between two edges from.
+
+    Near the top, frequencies read up to 0.5% low, and a mode that crossed an edge would jump by as
+    much. So a slow band that has room to spare is moved up.
+    """
+    return max(high, min(_HEADROOM * high, (_RATIO + 1) * low, SLOW))
+
+
 def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> list[Mode]:
     """The lightly damped modes from `lowest` to `highest` Hz, ascending.
 
@@ -85,10 +96,12 @@ def ambient_modes(spans: Sequence[Vibration], lowest: float, highest: float) -> 
     """
     lowest = max(lowest, FEWEST_CYCLES / sum(span.duration for span in spans))
     detrended, rate = [span.detrended() for span in spans], spans[0].rate
-    return band_by_band(
-        lambda _, top: modes_in([Covariances.of(one, rate, top) for one in detrended], spans[0]),
-        edges_between(lowest, highest, rate),
-    )
+
+    def identify(low: float, high: float) -> list[Mode]:
+        parts = [Covariances.of(one, rate, top_for(low, high)) for one in detrended]
+        return modes_in(parts, spans[0])
+
+    return band_by_band(identify, edges_between(lowest, highest, rate))
 
 
 def modes_in(parts: Sequence[Covariances], layout: Vibration) -> list[Mode]:

@@ -174,7 +174,7 @@ class Refit:
         A layer must vary its storey's stiffness by the share `least`. The `motion` is not read if
         the `scores` of its blocks ask for none.
         """
-        bends = least * self.healthy.stiffness
+        bends = least * np.where(self._sways, self.healthy.stiffness, np.inf)
         if scores and scores.asking(bends) is None:
             return self._with(layers={}, peaks=scores.peaks)
         span = motion()
@@ -188,6 +188,12 @@ class Refit:
             if not (layers and fit.modes):
                 return self._with(layers={}, peaks=peaks)
         return fit._with({self.healthy.rows[row]: one for row, one in layers.items()}, peaks)
+
+    @property
+    def _sways(self) -> list[bool]:
+        """For each row, whether there is a drift to judge: in wind, nearly all is the first mode's."""
+        seen, firsts = {row for row, _ in self.evidence.pairs}, self.healthy.prior.fundamentals
+        return [self.driven or firsts.get(row.direction) in seen for row in self.healthy.rows]
 
     def _with(self, layers: dict[Run, Layer], peaks: FloatArray) -> Self:
         other = replace(self, layers=layers, peaks=peaks)

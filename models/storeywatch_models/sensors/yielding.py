@@ -34,11 +34,16 @@ def may_be_yielding(motion: Spectra, carried: Carried | None, trigger: float) ->
     return bool(floors.any()) and is_brief(motion)
 
 
+def is_strong(motion: Spectra) -> bool:
+    floors = motion.floors()
+    return bool(floors.names) and bool(np.median(np.ptp(floors.values, axis=1)) / 2 >= STRONG)
+
+
 def is_earthquake(motion: Spectra) -> bool:
     """Whether the floors alone show one: strong and brief, but slower to rise than an impact."""
-    floors = motion.floors()
-    if not floors.names or np.median(np.ptp(floors.values, axis=1)) / 2 < STRONG:
+    if not is_strong(motion):
         return False
+    floors = motion.floors()
     begun, early, late = floors.elapsed.searchsorted(np.array([0.01, 0.25, 0.75]))
     return is_brief(floors) and early - begun > 0.35 * (late - early)
 

@@ -136,7 +136,7 @@ def _screened(
 ) -> tuple[list[Record], list[SensorFault], list[str]]:
     """The records in SI, each without its faulty channels, and the first fault of each channel.
 
-    Where a fault spoils only a part of a record, that part is left out instead, with a note.
+    Where a fault spoils only the lesser part of a record, that is left out instead, with a note.
     """
     screened, notes = [], []
     faults: dict[str, SensorFault] = {}
@@ -147,7 +147,8 @@ def _screened(
             first, last = screening.spoilt
             later = first - record.start < record.end - last
             rest = record.between(last, math.inf) if later else record.between(-math.inf, first)
-            if not check_sensors(structure, rest, None):
+            most = 2 * (rest.end - rest.start) > record.end - record.start
+            if most and not check_sensors(structure, rest, None):
                 named = ", ".join(f"{fault.channel!r} ({fault.kind})" for fault in found)
                 used = f"{rest.start - record.start:.0f} to {rest.end - record.start:.0f}"
                 notes.append(

@@ -87,8 +87,10 @@ class Storeys:
         if self.provisional:
             return found
         above = [one.run for one in found]
-        several = any(len(one.row.storeys) > 1 for one in found)
-        yielded = self._yielded if several else [None] * len(self._heights)
+
+        def yielded(storey: int) -> bool | None:
+            return self._yielded[storey - 1]
+
         return [
             with_yielding(self.motion, self._observer, one, above[at + 1 :], yielded, self.network)
             for at, one in enumerate(found)
@@ -160,13 +162,11 @@ class Storeys:
         between, at, height = self._observer, storey - 1, self._heights[storey - 1]
         assert between
         edges = [edge for edge, _ in between.lines(self.direction)]
-        peaks = [float(line.peak[at]) for line in self._lines]
+        twist = 1.0 if all(edges) else self._unseen_twist
+        # The worse edge drifts more than the centre, so the estimate lies midway in that range.
+        peaks = [float(line.peak[at] * np.sqrt(twist)) for line in self._lines]
         low = max(line.low[at] for line in self._lines) / height
-        high = (
-            max(line.high[at] for line in self._lines)
-            / height
-            * (1 if all(edges) else self._unseen_twist)
-        )
+        high = max(line.high[at] for line in self._lines) * twist / height
         # The observer reads every level, so a doubt about any sensor is a doubt about it.
         if self.direction in self.motion.doubts or any(found.row.doubt for found in self.runs):
             return self._row(storey, max(peaks) / height, 0.0, None, measured=False)

@@ -72,6 +72,9 @@ def decide(
     damaged = {row.storey for row in yielded} | {loss.storey for loss in losses}
     damaged |= {travel.storey for travel in struck}
     storeys = damaged | {row.storey for row in over} | {n for run in unplaced for n in run.storeys}
+    # While no storey is surely the one, any that may have passed its limit is worth a look.
+    placed = damaged or any(row.low > row.limit for row in over)
+    doubted = set() if placed else {row.storey for row in near}
     return event.model_copy(
         update={
             "verdict": verdict,
@@ -85,7 +88,7 @@ def decide(
             ],
             "level": None if level == "none" and any(row.level is None for row in rows) else level,
             "storeys": sorted(storeys),
-            "look_first": _ranked(storeys or {row.storey for row in near}, event, damaged, losses),
+            "look_first": _ranked(storeys | doubted, event, damaged, losses),
         }
     )
 

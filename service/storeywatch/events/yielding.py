@@ -40,13 +40,13 @@ def with_yielding(
     between: Between | None,
     found: RunDrift,
     above: Sequence[Run],
-    yielded: Sequence[bool | None],
+    yielded: Callable[[int], bool | None],
     network: Restorer | None,
 ) -> RunDrift:
     """A run with its shear, loop and permanent drift, and with the slow part of any slip restored.
 
-    `yielded` is what the observer finds of each of the building's storeys, and decides for a run
-    of several. A single storey is tested on its own sensors, and restored by its `network`.
+    A single storey is tested on its own sensors, and restored by its `network`. Where they cannot
+    tell, and in a run of several, it is what the observer finds: `yielded`, by the storey's number.
     """
     row, alone = found.row, len(found.row.storeys) == 1
     shear = _shear(motion, between, row) if alone else None
@@ -63,10 +63,10 @@ def with_yielding(
     lines = {at: one for at, one in motions.items() if one}
     height = height_of(motion.structure, row.storeys)
     slips = {at: measure_slip(one) for at, (_, one) in lines.items() if alone}
-    findings = [slip.yielded(height) for slip in slips.values()] or [
-        yielded[n - 1] for n in row.storeys
-    ]
+    findings = [slip.yielded(height) for slip in slips.values()] or list(map(yielded, row.storeys))
     state = any_yielded(findings if len(lines) == len(motions) else [*findings, None])
+    if state is None and slips and row.exceeded:
+        state = yielded(row.storeys[0]) or None
     if row.peak_ratio < LEAST_SET:
         state = False
     histories, fits = list(found.histories), {}

@@ -363,7 +363,7 @@ def test_a_record_in_many_files_is_uploaded_judged_again_and_withdrawn(
     expect(region(page, "Records").locator("tbody tr")).to_have_text(
         [re.compile("4 files.*See its event.*4 channels")]
     )
-    expect(region(page, "Events")).to_contain_text("Cannot tell")
+    expect(region(page, "Events")).to_contain_text("Partly checked")
     follow(page, "Set-up")
     expect(region(page, "Condition")).to_contain_text(re.compile("Check 1 channel.*f2: Dead"))
     expect(region(page, "Channels")).not_to_contain_text("No samples")
@@ -372,7 +372,7 @@ def test_a_record_in_many_files_is_uploaded_judged_again_and_withdrawn(
     service.add(structure, baseline := design_baseline(structure))
     follow(page, "Baselines")
     press(page, "Commission")
-    page.get_by_label(re.compile("2020.*an event.*cannot tell.*in 4 files")).check()
+    page.get_by_label(re.compile("2020.*an event.*partly checked.*in 4 files")).check()
     press(page, "Start")
     expect(page.get_by_role("dialog", name="Learn from an earthquake?")).to_be_visible()
     press(page.get_by_role("dialog").last, "Cancel")
@@ -383,7 +383,7 @@ def test_a_record_in_many_files_is_uploaded_judged_again_and_withdrawn(
     press(page, "Judge again")
     page.get_by_label("The baseline shows the building undamaged").check()
     confirm(page, "Judge again")
-    expect(region(page, "Earlier verdicts")).to_contain_text("Until then: Cannot tell")
+    expect(region(page, "Earlier verdicts")).to_contain_text("Until then: Partly checked")
     [event] = wait_for(
         lambda: [e for e in service.get("filed", "/events")["events"] if e["revision"] > 1]
     )

@@ -88,7 +88,8 @@ def _pieces(whole: Observation) -> list[Observation]:
 def _examine(whole: Examination) -> Screening:
     """Sound and faulty stretches together read as a wrong gain or as noise, whatever the fault."""
     faults, last = whole.run()
-    vague = not whole.is_plain and all(fault.kind in ("gain", "noise") for fault in faults)
+    # In a stream, a fault that has only just begun is left to the next window.
+    vague = not (whole.past and whole.is_plain) and all(f.kind in ("gain", "noise") for f in faults)
     for part in whole.odd_parts() if vague else ():
         found = part.run()[0]
         if (named := {one.channel for one in found}) and named >= {one.channel for one in faults}:

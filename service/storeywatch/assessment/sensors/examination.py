@@ -26,7 +26,7 @@ from storeywatch_models.sensors.clocks import modal_delays
 from storeywatch_models.sensors.ground import Carried, carried_by_ground
 from storeywatch_models.sensors.rigid import LOWEST_FREQUENCY
 from storeywatch_models.sensors.spectra import Spectra
-from storeywatch_models.sensors.yielding import may_be_yielding
+from storeywatch_models.sensors.yielding import is_strong, may_be_yielding
 
 _SECOND_MODE = (2.0, 7.0)
 """Times the first frequency: where the second mode in the same direction lies in any building."""
@@ -183,19 +183,36 @@ class Examination:
         """The faults that slow ground motion shows, and the channels whose gain it shows right."""
         known = self.reference.calibrations
         found = [calibration_faults(one, known, self.yielding) for one in self._carried if one]
-        return [f for faults, _ in found for f in faults], {n for _, right in found for n in right}
+        faults = [fault for own, _ in found for fault in own if not self._is_hysteresis(fault)]
+        return faults, {name for _, right in found for name in right}
 
     def _out_of_step(self) -> list[SensorFault]:
         if calibrated := [fault for fault in self._calibration[0] if fault.kind == "skew"]:
             return calibrated
         if self.yielding or self._calibration[0] or self._misses_first_mode:
             return []
+        return self._out_of_phase
+
+    @cached_property
+    def _out_of_phase(self) -> list[SensorFault]:
         channels, faults = self._channels, []
         levels = np.array([channel.level for channel in channels], dtype=np.int64)
         directions = np.array([channel.direction for channel in channels])
         for rivals in modal_delays(levels, directions, self._modes):
             faults += either(skew_faults({channels[row].name: s for row, s in rivals.items()}))
         return faults
+
+    def _is_hysteresis(self, fault: SensorFault) -> bool:
+        """A storey that slips delays slow motion too, but only a clock also turns every mode."""
+        channel = self.structure.channel(fault.channel)
+        return fault.kind == "skew" and any(
+            is_strong(spectra)
+            and len(spectra.rows(floors=True)) > 1
+            and len(self._modes) > 1
+            and all(one.channel != fault.channel for one in self._out_of_phase)
+            for spectra in self._axes
+            if channel.level and fault.channel in spectra.names
+        )
 
     def _out_of_proportion(self) -> list[SensorFault]:
         faults, right = self._calibration

@@ -1,6 +1,7 @@
 """Gains, signs and swaps from mode shapes: a fault is named only where it beats every damage."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -117,15 +118,16 @@ def all_as_expected(comparison: Comparison) -> bool:
 
 
 def _by_frequency(comparison: Comparison) -> tuple[FloatArray, list[Mode]]:
-    """The expected shapes and their measured modes, paired with little regard to the shapes."""
+    """The expected shapes and their measured modes, paired with little regard to the shapes and none
+    to their signs."""
     expected, modes = comparison.expectation, comparison.modes
     change = comparison.diagnosis.best.posterior.change.copy()
     change[expected.dynamics.building.places.gains] = 0.0
     predicted = expected.after(change, comparison.observation.driven)
     shifts = np.exp(np.linspace(-0.2, 0.2, 41))[:, None]
-    found = []
+    found, unsigned = [], [replace(mode, shape=np.abs(mode.shape)) for mode in modes]
     for one in (expected, predicted):
-        table = odds(one.frequencies * shifts, one.shapes, modes, 0.015, 0.5)
+        table = odds(one.frequencies * shifts, np.abs(one.shapes), unsigned, 0.015, 0.5)
         table += prominence(expected.modes, modes)
         pairs, score = pair(table[table.clip(0).max(axis=2).sum(axis=1).argmax()])
         found.append((score + _TIE * (one is expected), pairs, one.shapes))
