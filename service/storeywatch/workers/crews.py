@@ -8,6 +8,7 @@ import logging
 import math
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -74,6 +75,7 @@ class Crew:
         self._members[process] = activity
 
     def _work(self, activity: loop.Activity) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.nice(self.niceness)
         threading.Thread(target=_end_with_the_parent, daemon=True).start()
         loop.activity = activity

@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import signal
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -309,6 +311,8 @@ def crews(db: Database, archive: Archive) -> list[Crew]:
 def run(settings: Settings) -> None:
     """This process only tends the others. It starts no thread, since it forks."""
     compile_all()
+    # An orderly exit ends the crews' processes first, so that none outlives the store.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     gc.freeze()  # or each process would copy the pages that its collector visits
     db = open_store(settings)
     archive = Archive(settings.archive_dir)
