@@ -19,7 +19,6 @@ from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.pnode import fit_pnode
 from storeywatch_models.pnode.module import Pnode
 from storeywatch_models.pnode.networks import Networks
-from tests.manual import examples
 
 
 @pytest.fixture(scope="module")

@@ -191,7 +191,7 @@ class Refit:
 
     @property
     def _sways(self) -> list[bool]:
-        """For each row, whether there is a drift to judge: in wind, nearly all is the first mode's."""
+        """Whether each row has a drift to judge: in wind, nearly all is the first mode's."""
         seen, firsts = {row for row, _ in self.evidence.pairs}, self.healthy.prior.fundamentals
         return [self.driven or firsts.get(row.direction) in seen for row in self.healthy.rows]
 

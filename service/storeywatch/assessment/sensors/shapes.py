@@ -118,8 +118,8 @@ def all_as_expected(comparison: Comparison) -> bool:
 
 
 def _by_frequency(comparison: Comparison) -> tuple[FloatArray, list[Mode]]:
-    """The expected shapes and their measured modes, paired with little regard to the shapes and none
-    to their signs."""
+    """The expected shapes and their measured modes, paired with little regard to the shapes and
+    none to their signs."""
     expected, modes = comparison.expectation, comparison.modes
     change = comparison.diagnosis.best.posterior.change.copy()
     change[expected.dynamics.building.places.gains] = 0.0
