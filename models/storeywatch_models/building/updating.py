@@ -15,6 +15,7 @@ from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_o
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.modal.modes import Mode
+from storeywatch_models.modal.pairing import persistence
 
 _ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.35))
 _CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.2))
@@ -56,11 +57,12 @@ class Updated:
         kept = slice(first, last + 1)
         return Expectation(after.dynamics, evidence.modes[kept], numbers[kept])
 
-    @property
-    def log_evidence(self) -> float:
-        """The fit's, less what it costs that the sensors should have shown further modes."""
+    def log_evidence(self, highest: float = 0.0) -> float:
+        """The fit's, less the cost of the modes that the sensors missed: up to its own highest,
+        or to `highest` Hz."""
         own = self.expectation
-        visible = Expectation.of_model(own.dynamics, 0.0, own.frequencies.max()).numbers
+        highest = max(highest, own.frequencies.max())
+        visible = Expectation.of_model(own.dynamics, 0.0, highest).numbers
         return self.posterior.log_evidence + float(
             np.log(_MISSED) * len(np.setdiff1d(visible, own.numbers))
         )
@@ -93,7 +95,15 @@ def update_model(
         _updated(start, sketch, modes, fundamentals, fixed_base)
         for start in first_guesses(sketch, modes, fundamentals)
     ]
-    return max(fits, key=lambda fit: (fit.fits, fit.posterior.log_evidence))
+    highest = max(float(fit.expectation.frequencies.max()) for fit in fits)
+    strong = np.diag(persistence(modes, modes))
+
+    def merit(fit: Updated) -> tuple[bool, float]:
+        """A model that explains few modes fits them best, so what it leaves counts too."""
+        explained = strong[[measured for _, measured in fit.evidence.pairs]].sum()
+        return fit.fits, fit.log_evidence(highest) + float(explained)
+
+    return max(fits, key=merit)
 
 
 def _updated(

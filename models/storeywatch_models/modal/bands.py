@@ -1,6 +1,7 @@
 """Takes a wide spectrum one band at a time, so that a small model serves each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -26,7 +27,7 @@ def band_by_band(
     modes = [
         mode
         for low, high in pairwise(edges)
-        for mode in identify(low, high)
+        for mode in _rejoined(identify(low, high))
         if low / _OVERLAP < mode.frequency < high * _OVERLAP
     ]
     return each_once(sorted(modes, key=lambda mode: mode.error))
@@ -39,6 +40,18 @@ def each_once(modes: Sequence[Mode]) -> list[Mode]:
         if not any(_are_one(mode, other) for other in kept):
             kept.append(mode)
     return sorted(kept, key=lambda mode: mode.frequency)
+
+
+def _rejoined(modes: Sequence[Mode]) -> list[Mode]:
+    """A short record's ragged peak may be fitted as two modes. The true one is at their centroid."""
+
+    def centred(mode: Mode) -> Mode:
+        parts = [other for other in modes if other is mode or _are_one(mode, other)]
+        weights = [part.strength + np.finfo(float).eps for part in parts]
+        frequency = np.average([part.frequency for part in parts], weights=weights)
+        return replace(mode, frequency=float(frequency))
+
+    return [centred(mode) for mode in modes]
 
 
 def _are_one(mode: Mode, other: Mode) -> bool:

@@ -42,7 +42,7 @@ def modal_delays(
     variance += (damping / np.maximum(gaps, damping) / 2) ** 2 @ np.abs(shapes) ** 2
 
     def cost(kept: list[int]) -> float:
-        lag = _in_step(shapes, kept, directions)[:, kept].imag
+        lag = _in_step(shapes, variance, kept, directions)[:, kept].imag
         return float(_cost(lag**2 / variance[:, kept]).sum())
 
     before, count = cost(rows), len(rows)
@@ -51,7 +51,8 @@ def modal_delays(
         rests = sorted((cost([r for r in rows if r != row]), row) for row in rows)
         trials = []
         for rest, row in rests[:3]:
-            turned = _in_step(shapes, [r for r in rows if r != row], directions)[:, row]
+            others = [r for r in rows if r != row]
+            turned = _in_step(shapes, variance, others, directions)[:, row]
             delay, left = _best_delay(turned, radians, variance[:, row])
             trials.append((rest + left, row, delay))
         after, row, delay = min(trials)
@@ -65,9 +66,9 @@ def modal_delays(
     return []
 
 
-def _in_step(shapes: ComplexArray, rows: list[int], directions: NDArray[np.str_]) -> ComplexArray:
+def _in_step(shapes: ComplexArray, variance: FloatArray, rows: list[int], directions: NDArray[np.str_]) -> ComplexArray:
     """`shapes`, (mode, channel), turned so that each direction's channels in `rows` are real."""
-    phase = np.angle(shapes[:, rows] ** 2 @ (directions[rows, None] == directions)) / 2
+    phase = np.angle((shapes**2 / variance)[:, rows] @ (directions[rows, None] == directions)) / 2
     return np.asarray(shapes * np.exp(-1j * phase))
 
 

@@ -59,7 +59,10 @@ def assess_after(
     for start, end in _spans_after(shaking):
         found.append(latest := assess(structure, baseline, record.between(start, end), before))
         signs = [one for one in found if _is_sign(structure, before, one)]
-        if losses(structure, latest) or (latest.verdict in QUIET and not signs):
+        named = len(losses(structure, latest))
+        stands_in = all(one.verdict != "changed" for one in found[:-1])
+        places = named < len(states(structure, latest))
+        if (named and (stands_in or places)) or (latest.verdict in QUIET and not signs):
             return latest
     return min(
         found,

@@ -94,7 +94,7 @@ def faults_of_unknown_building(
     def log_odds(fault: Miswiring) -> float:
         undone, twists = fault.undone(modes), {False, bool(sketch.geometry.plan)}
         models = [model_of(structure, channels, undone, fixed_base, twist) for twist in twists]
-        return max((one.updated.log_evidence for one in models if one), default=-np.inf)
+        return max((one.updated.log_evidence() for one in models if one), default=-np.inf)
 
     return _likeliest(channels, tried, log_odds, log_odds(Miswiring())) if tried else []
 
