@@ -66,7 +66,9 @@ def modal_delays(
     return []
 
 
-def _in_step(shapes: ComplexArray, variance: FloatArray, rows: list[int], directions: NDArray[np.str_]) -> ComplexArray:
+def _in_step(
+    shapes: ComplexArray, variance: FloatArray, rows: list[int], directions: NDArray[np.str_]
+) -> ComplexArray:
     """`shapes`, (mode, channel), turned so that each direction's channels in `rows` are real."""
     phase = np.angle((shapes**2 / variance)[:, rows] @ (directions[rows, None] == directions)) / 2
     return np.asarray(shapes * np.exp(-1j * phase))

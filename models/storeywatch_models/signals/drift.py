@@ -25,6 +25,8 @@ GAIN_ERROR, _USUAL_SKEW = 0.015, 0.002
 """One standard deviation between two sound sensors: of gain or of angle in radians, and in s."""
 _INDEPENDENT = 10
 """Degrees of freedom of the slow band: twice its width, 1 Hz, times 5 s of strong motion."""
+_PROVEN = 3.0
+"""Standard errors."""
 _MOST_GAIN_ERROR = 0.1
 _MOST_SKEW = 0.02
 """s. Up to these, two sensors differ by their tolerances; beyond them, one is faulty."""
@@ -44,6 +46,8 @@ class DriftHistory:
     """The two sensors differ in gain, sign or clock by more than can be trimmed."""
     backwards: bool = False
     """The drift opposes the shear, as when two sensors are swapped."""
+    lead: float = 0.0
+    """s by which the upper sensor's clock is proven to be ahead of the lower one's."""
 
 
 def high_passed(values: FloatArray, rate: float, corner: float) -> FloatArray:
@@ -99,12 +103,12 @@ def recover_drift(
     quadratic trend.
     """
     elastic = np.zeros(len(difference))
-    mismatched = backwards = False
+    lead, mismatched, backwards = 0.0, False, False
     if carried is not None:
         shear = -np.pad(np.diff(carried, 2), 1, "edge") * rate**2
         if lower is not None:
             ground = [lower] if across is None else [lower, across]
-            false, mismatched = _sensor_mismatch(difference, ground, shear, rate, frequency)
+            false, lead, mismatched = _sensor_mismatch(difference, ground, shear, rate, frequency)
             difference = difference - false
             mismatched = mismatched or _is_delayed(difference + lower, lower, rate, frequency)
         pair = np.column_stack([difference, shear])
@@ -115,7 +119,7 @@ def recover_drift(
             elastic = flexibility * high_passed(shear, rate, min(0.1, frequency / 10))
     rest, corner = difference - elastic, CORNER * frequency
     drift = elastic + high_passed(rest, rate, corner)
-    return DriftHistory(drift, corner, _error(rest, rate, corner), mismatched, backwards)
+    return DriftHistory(drift, corner, _error(rest, rate, corner), mismatched, backwards, lead)
 
 
 def _band(values: FloatArray, rate: float, low: float, high: float) -> FloatArray:
@@ -137,8 +141,9 @@ def _sensor_mismatch(
     shear: FloatArray,
     rate: float,
     frequency: float,
-) -> tuple[FloatArray, bool]:
-    """The false drift from unequal gains, axes and clocks, and whether it is too great to trim.
+) -> tuple[FloatArray, float, bool]:
+    """The false drift from unequal gains, axes and clocks; `DriftHistory.lead`; and whether the
+    sensors differ by too much to trim.
 
     Well below the first mode both levels move with the `ground`, along and across, so whatever
     part of their difference follows that motion, or its velocity, comes from the sensors. Unless
@@ -149,7 +154,7 @@ def _sensor_mismatch(
     slow = _band(np.column_stack([difference, forces, causes]), rate, frequency / 10, frequency / 2)
     nothing = np.zeros(len(difference))
     if len(slow) < 16 or abs(_correlation(slow[:, 0] + slow[:, 4], slow[:, 4])) < _EXPLAINED:
-        return nothing, False
+        return nothing, 0.0, False
     storey, others = slow[:, 1:3], np.delete(slow, [1, 2], axis=1)
     inelastic = others - storey @ np.linalg.lstsq(storey, others)[0]
     drift, leaks = inelastic[:, 0], inelastic[:, 1:]
@@ -158,10 +163,14 @@ def _sensor_mismatch(
     usual = np.array([_USUAL_SKEW, *[GAIN_ERROR] * len(ground)])
     if left < (1 - _EXPLAINED) * drift @ drift:
         if abs(fitted[1]) > _MOST_GAIN_ERROR or abs(fitted[0]) > _MOST_SKEW:
-            return nothing, True
+            return nothing, 0.0, True
         usual[:2] = np.maximum(usual, np.abs(fitted))[:2]
+    # A storey that slips delays the floor above it. Only a clock can put that floor ahead.
+    scatter = np.sqrt(left / _INDEPENDENT * np.linalg.pinv(leaks.T @ leaks)[0, 0])
+    lead = float(fitted[0]) if fitted[0] > max(_PROVEN * scatter, _USUAL_SKEW) else 0.0
+    usual[0] = max(usual[0], lead)
     normal = leaks.T @ leaks + np.diag(left / _INDEPENDENT / usual**2)
-    return causes @ np.linalg.lstsq(normal, leaks.T @ drift)[0], False
+    return causes @ np.linalg.lstsq(normal, leaks.T @ drift)[0], lead, False
 
 
 def _is_delayed(upper: FloatArray, lower: FloatArray, rate: float, frequency: float) -> bool:

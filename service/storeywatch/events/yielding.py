@@ -206,16 +206,18 @@ def _run_motion(
         kept = [one[span] for one in columns if np.isfinite(one[span]).all() and one[span].any()]
         return np.reshape(kept, (len(kept), span.stop - span.start)).T
 
-    leaks = []
+    integrations = max(ORDERS[channel.quantity] for channel in history.channels)
+    difference, leaks = signals.motion(history.line.drift) if integrations else history.drift, []
+    if lead := history.at_peak[1].lead:  # It would hide the work that is done on the storey.
+        difference = difference - lead * rate * np.gradient(signals.motion(history.line.lower))
     if any(not channel.relative for channel in history.channels):
         below = [history.line.lower, *grounds[1:]]
         leaks = [_GAIN * signals.motion(weights) for weights in below]
         leaks.append(_CLOCK / _GAIN * np.gradient(leaks[0]) * rate)
-    integrations = max(ORDERS[channel.quantity] for channel in history.channels)
     return span, StoreyMotion(
         rate=rate,
         frequency=frequency,
-        difference=(signals.motion(history.line.drift) if integrations else history.drift)[span],
+        difference=difference[span],
         integrations=integrations,
         shear=shear[span],
         loads=whole(loads),

@@ -84,8 +84,8 @@ export async function askToCommission(structure, status) {
   };
   choose(choice.source);
   async function send() {
-    const doubtful = chosenEvents(choice).filter(({ verdict }) => !isQuiet(verdict));
-    const advice = h("p", "Nothing has cleared these. Any damage in them is learnt as healthy.");
+    const doubtful = chosenEvents(choice).filter(({ verdict }) => verdict !== "no_change_seen");
+    const advice = h("p", "These are not wholly cleared. Any damage in them is learnt as healthy.");
     const listed = list(doubtful.map(eventLabel));
     if (
       doubtful.length &&
