@@ -6,7 +6,7 @@ import { dateTime, duration, percent, remarkText, sentence } from "../format.js"
 import { mayAdminister } from "../session.js";
 import { button, hint, list, notice, toast } from "../ui/blocks.js";
 import { askToChange } from "../ui/change.js";
-import { CONDITIONS, groundText, isQuiet } from "../ui/condition.js";
+import { CONDITIONS, groundText } from "../ui/condition.js";
 import { askToConfirm } from "../ui/dialog.js";
 import { checkboxes, field, numberInput, select, signature } from "../ui/fields.js";
 import { channelsText, filesText } from "./records.js";
