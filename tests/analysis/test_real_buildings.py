@@ -74,6 +74,8 @@ def test_neither_storey_of_aachen_is_cleared_after_it(aachen):
     found = aachen("after")
     assert (found.verdict, found.sensor_faults) == ("changed", [])
     assert "no_change_seen" not in [one.finding for one in found.indices]
+    # Its first mode fell by 15% and its second by 3%, which no season does.
+    assert [one.index for one in found.indices] == pytest.approx([0.25, 0.36], abs=0.06)
 
 
 def test_a_late_clock_at_aachen_is_named_and_hides_no_damage(aachen):

@@ -41,7 +41,9 @@ class Tolerance:
     pairing: tuple[float, float]
     """In frequency and in shape, within which modes are paired before the model is fitted."""
     uneven: float = 0.0
-    """Share of the lowest mode's shift by which each frequency may differ from the others."""
+    """Share of the lowest mode's shift by which each other frequency may differ from it."""
+    season: float = np.inf
+    """The most of that shift, in log frequency, that counts as the weather's."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ class ModalEvidence:
         ]
         common = statistics.median(shifts)
         own = tolerance.of_change * (np.log(new.frequency / old.frequency) - common)
-        uneven = tolerance.uneven * min(abs(common), abs(shifts[0]))
+        uneven = tolerance.uneven * min(abs(common), abs(shifts[0]), tolerance.season)
+        uneven *= expected != self.fitted_pairs[0][0]
         parts = (old.error, new.error, tolerance.frequency, own, uneven)
         soil_frequency, soil_shape = self._rebased(expected)
         error = float(np.linalg.norm([*parts, soil_frequency]))

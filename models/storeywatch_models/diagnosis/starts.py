@@ -35,7 +35,10 @@ def hypotheses(evidence: ModalEvidence, causes: Causes, conditions: Conditions) 
     if is_plain(even) or not evidence_of(even).fitted_pairs:
         return [even]
     known = conditions.uneven
-    tolerance = UNEVEN if known is None else replace(EVEN, frequency=max(known, EVEN.frequency))
+    if known is None:
+        tolerance = replace(UNEVEN, season=conditions.weather / 2)
+    else:
+        tolerance = replace(EVEN, frequency=max(known, EVEN.frequency))
     loose = replace(evidence, tolerance=tolerance, pairs=[], _known={})
     loose = loose.revised(even.posterior.change)
     uneven = search(replace(even, posterior=replace(even.posterior, evidence=loose)).fitted())
