@@ -203,7 +203,12 @@ def summarise(outcomes):
 
 def main(first=7000, count=100):
     outcomes = []
-    for case in map(draw, range(first, first + count)):
+    for seed in range(first, first + count):
+        try:
+            case = draw(seed)
+        except RuntimeError as error:  # There is no truth to judge by.
+            print(f"Seed {seed} is left out: {error}")
+            continue
         outcomes.append(outcome(case, commissioned(case)))
         print(case.name, outcomes[-1].event.verdict, file=sys.stderr, flush=True)
     summarise(outcomes)

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.buildings import cases
-from benchmarks.survey import judge
+from benchmarks.survey import judge, survey
 from storeywatch.domain.results import Assessment, StoreyState
 
 HEALTHY = cases.SIX_STOREYS.state(weather=0.05)
@@ -37,3 +37,10 @@ def test_a_result_is_judged_against_the_truth(state, found, failure, covered):
     trial = judge("ambient", state, result(*found))
     assert trial.failures == ((failure,) if failure else ())
     assert trial.covered == (covered,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [5126, 5176, 5270])
+def test_a_ghost_mode_or_an_odd_last_block_is_no_loss(seed):
+    healthy, _ = survey(seed).trials
+    assert healthy.verdict != "changed"

@@ -24,6 +24,8 @@ from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 _MIXING_GAP = 0.02
 """Of frequency. Modes this close trade shapes with the slightest change, and in identification."""
+_RESOLVED = 4.0
+"""Standard errors of a frequency: a peak that is this vague holds its neighbours too."""
 _SOIL_ERROR = 0.5
 """Share of what holding the foundation does to a mode. One sensor's faint motion sizes the soil."""
 
@@ -147,9 +149,10 @@ class ModalEvidence:
         floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
         covariance = old.covariance + new.covariance + floor * np.eye(count)
         covariance += np.outer(soil_shape, soil_shape)
-        gaps = np.abs(np.log(self.expectation.frequencies / old.frequency)).clip(_MIXING_GAP)
+        blurred = max(_MIXING_GAP, _RESOLVED * new.error)
+        gaps = np.abs(np.log(self.expectation.frequencies / old.frequency)).clip(blurred)
         gaps[expected], others = np.inf, self.expectation.shapes
-        covariance += others.T * (_MIXING_GAP / gaps) ** 4 @ others
+        covariance += others.T * (blurred / gaps) ** 4 @ others
         # Householder's reflection takes the first axis to the shape, and the others across it.
         mirror = new.shape + np.copysign(np.eye(1, count)[0], new.shape[0])
         across = (np.eye(count) - np.outer(mirror, 2 * mirror / (mirror @ mirror)))[:, 1:]

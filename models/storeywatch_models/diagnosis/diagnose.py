@@ -19,6 +19,8 @@ _STIFFENING = 0.15
 _LOCATION_ERROR = 0.08
 """Share of a loss by which its own storeys and those beside it may be wrong, since real damage
 never has quite the form of the model's."""
+_LOCATION_TAILS = 2.0
+"""That error has heavy tails, so the bounds take it this many times."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ class Diagnosis:
             if hypothesis.log_probability - self.best.log_probability < np.log(_POSSIBLE):
                 continue
             effects = reading.effects[0] - beyond_weather * reading.effects[1]
-            fixed = np.diag(reading.covariance) + self._misplaced**2
+            fixed = np.diag(reading.covariance) + (_LOCATION_TAILS * self._misplaced) ** 2
             precisions, values = hypothesis.additions.precisions, hypothesis.additions.values
             ends = []
             for tighter, sign in ((0.0, 1), (0.0, -1), (_STIFFENING**-2, -1)):

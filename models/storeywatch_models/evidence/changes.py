@@ -19,8 +19,9 @@ _REACH = 0.2
 """Of a mode's log frequency, to either side: weather and a storey's loss of half stay within it."""
 _FAINT = 0.02
 """Share of a mode's power that is taken to come from all else, in every direction."""
-_FALSE_CUTS = 0.01
-"""Of healthy spans, at most. A false cut only widens one window's intervals."""
+_FALSE_CUTS = 1e-3
+"""Of healthy spans. A false cut leaves just those blocks that chance made odd, and the diagnosis
+would take them at face value."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,12 @@ def _likeliest_cut(readings: Sequence[Readings]) -> int:
     weight = before * (1 - before / durations.sum())
     steps = np.cumsum(durations * values, axis=0)[:-1] / weight
     left = (np.sum(durations * values**2, axis=0) - weight * steps**2) / max(count - 2, 1)
-    expected = np.mean(durations * [one.variances for one in readings], axis=0)
+    variances = np.array([one.variances for one in readings])
+    pooled = np.maximum(left, np.mean(durations * variances, axis=0)) / weight
+    # A block in which a mode is hardly excited reads far worse than the others do.
+    sums = np.cumsum(durations**2 * variances, axis=0)
+    own = sums[:-1] / before**2 + (sums[-1] - sums[:-1]) / (durations.sum() - before) ** 2
     # A step smaller than the baseline's own error is not worth a cut.
-    squares = np.nan_to_num(steps**2 / (np.maximum(left, expected) / weight + 1))
+    squares = np.nan_to_num(steps**2 / (np.maximum(pooled, own) + 1))
     limit = special.ndtri(_FALSE_CUTS / squares.size / 2) ** 2
     return int(squares.max(axis=1).argmax()) + 1 if squares.max() > limit else 0

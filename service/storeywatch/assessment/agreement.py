@@ -77,7 +77,7 @@ class Agreement:
         monitor = self.comparison.structure.monitor
         harmless = max(self.comparison.leeway.reach, as_softening(monitor.threshold))
         for direction, row in sorted(self._expected.fundamentals.items()):
-            if row in self._paired:
+            if row in self._paired and self._stands_out(row):
                 softening, error = self._softening(row)
                 if softening - BEYOND * error > harmless:
                     return (
@@ -86,6 +86,14 @@ class Agreement:
                         f"{self._paired[row].frequency:.3g} Hz"
                     )
         return None
+
+    def _stands_out(self, row: int) -> bool:
+        """Whether its peak has kept its size beside the others. A mode that falls moves the
+        building more; a ghost on the flank of one has its shape, but no size."""
+        old = max(self._expected.modes[other].amplitude for other in self._paired)
+        new = max(mode.amplitude for mode in self._paired.values())
+        kept = self._paired[row].amplitude * old
+        return kept >= _NOTABLE * self._expected.modes[row].amplitude * new
 
     def doubts(self, direction: Direction) -> Iterator[Doubt]:
         """Why small indices in that direction would not mean that nothing has changed."""
