@@ -131,7 +131,8 @@ class Observed:
         fit = self.fit
         active = fit.shares > 0
         whole = np.sum(fit.shares * fit.sizes, axis=2, keepdims=True)
-        spreads = np.minimum(whole / fit.sizes, fit.shares.sum(axis=(1, 2), keepdims=True))[active]
+        alone = np.divide(whole, fit.sizes, out=np.zeros(active.shape), where=active)
+        spreads = np.minimum(alone, fit.shares.sum(axis=(1, 2), keepdims=True))[active]
         scaled = np.eye(len(spreads)) + fit.information * np.outer(spreads, spreads)
         covariance = np.zeros((active.size, active.size))
         covariance[np.ix_(active.ravel(), active.ravel())] = np.linalg.inv(scaled) * np.outer(
