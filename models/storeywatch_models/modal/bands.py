@@ -43,7 +43,7 @@ def each_once(modes: Sequence[Mode]) -> list[Mode]:
 
 
 def _rejoined(modes: Sequence[Mode]) -> list[Mode]:
-    """A short record's ragged peak may be fitted as two modes. The true one is at their centroid."""
+    """A short record's ragged peak may be fitted as two modes. The true one is their centroid."""
 
     def centred(mode: Mode) -> Mode:
         parts = [other for other in modes if other is mode or _are_one(mode, other)]
