@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.service.fleet import commissioned, motion, running
 from storeywatch.assessment.assess import LOOKBACK
@@ -31,7 +32,8 @@ def main():
     parser.add_argument("--baseline", type=Path, help="keeps the baseline between runs")
     options = parser.parse_args()
     profile, costs = cProfile.Profile(time.thread_time), []
-    with running(commissioned(options.baseline), 1, "--roles", "api") as fleet:
+    baseline = commissioned(options.baseline)
+    with running(baseline, 1, "--roles", "api") as fleet, threadpool_limits(1):  # as `serve` does
         keys, db = structure_keys(fleet.ids[0]), fleet.db
         fleet.fill(motion(630 + 30 * options.windows, 1), END + 30 * options.windows)
         worker = RefitWorker(db, Archive(Path("unused")))
