@@ -44,3 +44,11 @@ def test_a_result_is_judged_against_the_truth(state, found, failure, covered):
 def test_a_ghost_mode_or_an_odd_last_block_is_no_loss(seed):
     healthy, _ = survey(seed).trials
     assert healthy.verdict != "changed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [6072, 6075])
+def test_a_loss_that_looks_like_weather_from_the_roof_is_not_cleared(seed):
+    _, damaged = survey(seed).trials
+    assert damaged.truth == "lost 20% or more"
+    assert "20% lost, but cleared" not in damaged.failures

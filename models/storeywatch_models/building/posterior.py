@@ -188,6 +188,18 @@ class Posterior:
         information = np.sum(slopes**2, axis=1) - np.sum(shared * giving, axis=0)
         return np.maximum(information, 0.0), score, giving
 
+    def leverage(self, further: sparse.csr_array, giving: FloatArray) -> FloatArray:
+        """(further,): the standard deviation of each one's score, for a unit of it, if the model
+        is wrong about its effect on each block by as much as that effect.
+
+        Where the present parameters can imitate most of an effect, this outweighs the information.
+        """
+        blocks = self.evidence.blocks
+        slopes = further @ self._weighted[0]
+        own = slopes - giving.T @ self._slopes
+        member = self._block_of_row[:, None] == np.arange(len(blocks))
+        return np.asarray(np.sqrt((slopes**2 @ member * (own**2 @ member)) @ (1 / blocks.clip(1))))
+
     def relief(
         self, further: sparse.csr_array, giving: FloatArray, values: FloatArray
     ) -> FloatArray:

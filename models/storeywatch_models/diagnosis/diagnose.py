@@ -21,6 +21,9 @@ _LOCATION_ERROR = 0.08
 never has quite the form of the model's."""
 _LOCATION_TAILS = 2.0
 """That error has heavy tails, so the bounds take it this many times."""
+_EFFECT_ERROR = 0.2
+"""Share by which the model may misjudge what a loss that it has not been fitted to does to a mode.
+It is twice the error that is allowed after a fit, for the same heavy tails."""
 
 
 @dataclass(frozen=True)
@@ -136,11 +139,15 @@ class Diagnosis:
             effects = reading.effects[0] - beyond_weather * reading.effects[1]
             fixed = np.diag(reading.covariance) + (_LOCATION_TAILS * self._misplaced) ** 2
             precisions, values = hypothesis.additions.precisions, hypothesis.additions.values
+            tighter = precisions + _STIFFENING**-2
             ends = []
-            for tighter, sign in ((0.0, 1), (0.0, -1), (_STIFFENING**-2, -1)):
-                precision = precisions[:, None] + tighter
-                mean = effects * (values * precisions)[:, None] / precision
-                end = mean + sign * errors * np.sqrt(fixed + effects**2 / precision)
+            for value, precision, sign in (
+                (*hypothesis.largest(errors, _EFFECT_ERROR), 1),
+                (values, precisions, -1),
+                (values * precisions / tighter, tighter, -1),
+            ):
+                spread = np.sqrt(fixed + effects**2 / precision[:, None])
+                end = effects * value[:, None] + sign * errors * spread
                 ends.append(own.softening - beyond_weather * own.weather + end)
             high = np.maximum(high, ends[0].max(axis=0, where=forms, initial=-np.inf))
             low = np.minimum(low, np.maximum(*ends[1:]).min(axis=0, where=forms, initial=np.inf))

@@ -17,6 +17,8 @@ _TRIED = 3
 """Causes that are fitted in full at each step, of those that look best when linearised."""
 _WORTH_TRYING = 1.5
 """The logarithm of a linearised Bayes factor, below which a full fit would not choose a cause."""
+_ROUNDS = 8
+"""Of the iteration for a bound whose error depends on the bound."""
 _STIFFENING = 0.05
 """The probability that a change of stiffness is a gain, as from a repair."""
 
@@ -86,6 +88,25 @@ class Hypothesis:
         signs = log_sign(added.values * np.sqrt(added.precisions))
         relief = self.posterior.relief(self.causes.loading, added.giving, added.values)
         return added.log_factors + relief / 2 + signs * self.causes.structural
+
+    def largest(self, errors: float, misfit: float) -> tuple[FloatArray, FloatArray]:
+        """The value and the precision of each further cause, as they are if it is the largest that
+        so many standard `errors` allow, and the model is off by a share `misfit` of its effects.
+
+        That error grows with the cause, as in Fieller's (1954) interval. So a loss that differs
+        from the weather by less than the model may be wrong is never ruled out.
+        """
+        added, prior = self.additions, self.causes.spreads**-2
+        information = added.precisions - prior
+        blur = misfit * self.posterior.leverage(self.causes.loading, added.giving)
+        blur /= np.sqrt(np.maximum(information, np.finfo(float).eps))
+        values, precisions = added.values, added.precisions
+        for _ in range(_ROUNDS):
+            reach = np.maximum(values + errors / np.sqrt(precisions), 0.0)
+            trust = 1 / (1 + (blur * reach) ** 2)
+            precisions = prior + trust * information
+            values = trust * added.values * added.precisions / precisions
+        return values, precisions
 
     @cached_property
     def extensions(self) -> dict[int, Self]:
