@@ -104,6 +104,12 @@ class Causes:
         return np.asarray(self._between(set.issubset) | (self.touches & beams.reshape(-1, 1)))
 
     @cached_property
+    def measured(self) -> BoolArray:
+        """(cause,): whether each storey that it softens is a run by itself."""
+        inferred = np.array([part not in self.runs for part in self.storeys])
+        return np.asarray(~(self.touches[:, : len(self.storeys)] @ inferred))
+
+    @cached_property
     def of_runs(self) -> dict[int, int]:
         """For each part that is a run between sensors, the cause that softens just that run."""
         causes = {

@@ -21,9 +21,9 @@ _LOCATION_ERROR = 0.08
 never has quite the form of the model's."""
 _LOCATION_TAILS = 2.0
 """That error has heavy tails, so the bounds take it this many times."""
-_EFFECT_ERROR = 0.2
-"""Share by which the model may misjudge what a loss that it has not been fitted to does to a mode.
-It is twice the error that is allowed after a fit, for the same heavy tails."""
+_MEASURED_ERROR, _INFERRED_ERROR = 0.1, 0.2
+"""Share by which the model may misjudge what a storey's loss does to a mode. That effect goes with
+the storey's drift in the mode, which sensors either measure or leave to the model."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,7 @@ class Diagnosis:
         centre = self.softening - beyond_weather * self.weather
         reach = errors * np.sqrt(np.diag(self.covariance))
         low, high, forms = centre - reach, centre + reach, self.causes.forms
+        misfit = np.where(self.causes.measured, _MEASURED_ERROR, _INFERRED_ERROR)
         for reading in self._readings:
             hypothesis, own = reading.hypothesis, reading.own
             if hypothesis.log_probability - self.best.log_probability < np.log(_POSSIBLE):
@@ -142,7 +143,7 @@ class Diagnosis:
             tighter = precisions + _STIFFENING**-2
             ends = []
             for value, precision, sign in (
-                (*hypothesis.largest(errors, _EFFECT_ERROR), 1),
+                (*hypothesis.largest(errors, misfit), 1),
                 (values, precisions, -1),
                 (values * precisions / tighter, tighter, -1),
             ):

@@ -89,7 +89,7 @@ class Hypothesis:
         relief = self.posterior.relief(self.causes.loading, added.giving, added.values)
         return added.log_factors + relief / 2 + signs * self.causes.structural
 
-    def largest(self, errors: float, misfit: float) -> tuple[FloatArray, FloatArray]:
+    def largest(self, errors: float, misfit: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The value and the precision of each further cause, as they are if it is the largest that
         so many standard `errors` allow, and the model is off by a share `misfit` of its effects.
 
