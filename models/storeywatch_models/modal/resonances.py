@@ -17,7 +17,12 @@ _BY_CHANCE = 1e-6
 _DAMPING = (0.001, 0.2)
 """A pole outside these ratios is not a mode of a building."""
 _PROMINENCE = 10.0
-"""In power. The peaks of an earthquake's own smoothed spectrum rarely stand out this far."""
+"""In power, above the dips beside a peak."""
+_AMPLIFICATION = 5.0
+"""In power, above the median of either flank. An earthquake's own peaks rarely reach this, though
+a chance dip gives many of them the prominence."""
+_NARROWEST_FLANK = 30
+"""Lines: five of Welch's, so that most of a flank lies outside the window's main lobe."""
 
 _Spectrum = NDArray[np.complex128]
 
@@ -81,4 +86,10 @@ def spectral_peaks(roof: FloatArray, rate: float, most: int) -> list[float]:
         return []
     lines, _ = signal.find_peaks(np.log(power), prominence=np.log(_PROMINENCE))
     strong = lines[(lines >= 2 * _FEWEST_CYCLES) & (power[lines] > 1e-3 * power.max())]
-    return [float(frequency) for frequency in frequencies[strong[:most]]]
+    return [float(frequencies[line]) for line in strong if _is_amplified(power, line)][:most]
+
+
+def _is_amplified(power: FloatArray, line: int) -> bool:
+    reach = max(line // 2, _NARROWEST_FLANK)
+    flanks = power[max(line - reach, 1) : line], power[line + 1 : line + reach + 1]
+    return bool(power[line] > _AMPLIFICATION * max(map(np.median, flanks)))
