@@ -19,7 +19,7 @@ _DAMPING = (0.001, 0.2)
 _PROMINENCE = 10.0
 """In power, above the dips beside a peak."""
 _AMPLIFICATION = 5.0
-"""In power, above the median of either flank. An earthquake's own peaks rarely reach this, though
+"""In power, above the median of its flanks. An earthquake's own peaks rarely reach this, though
 a chance dip gives many of them the prominence."""
 _NARROWEST_FLANK = 30
 """Lines: five of Welch's, so that most of a flank lies outside the window's main lobe."""
@@ -92,4 +92,4 @@ def spectral_peaks(roof: FloatArray, rate: float, most: int) -> list[float]:
 def _is_amplified(power: FloatArray, line: int) -> bool:
     reach = max(line // 2, _NARROWEST_FLANK)
     flanks = power[max(line - reach, 1) : line], power[line + 1 : line + reach + 1]
-    return bool(power[line] > _AMPLIFICATION * max(map(np.median, flanks)))
+    return bool(power[line] > _AMPLIFICATION * np.median(np.concatenate(flanks)))
