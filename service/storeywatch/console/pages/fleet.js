@@ -135,6 +135,7 @@ function row(entry, silences = []) {
         h("h2", nameOf(entry)),
         entry.alerts.some((alert) => alert.event === event?.id) &&
           event?.look_first.length > 0 &&
+          worst?.kind !== "drift" && // its summary begins with this
           h("p", h("strong", `${startAt(event.look_first)}.`)),
         missed && h("p", missedText(missed)),
         h(
