@@ -64,7 +64,7 @@ class _Collected(Collector):
 def _statuses(db: Database) -> Iterator[StructureStatus]:
     ids = structures.list_structures(db)
     for at in range(0, len(ids), _BATCH):
-        for overview in read_overviews(db, ids[at : at + _BATCH]):
+        for overview in read_overviews(db, ids[at : at + _BATCH], missing_ok=True):
             yield status_of(overview, time.time())
 
 

@@ -56,7 +56,7 @@ class Status(StructureStatus):
 
 @router.get("/v1/structures", response_model_exclude_none=True)
 def list_structures(service: Service, ids: Visible) -> Structures:
-    found = read_overviews(service.db, ids)
+    found = read_overviews(service.db, ids, missing_ok=True)
     return Structures(structures=[overview.config.structure for overview in found])
 
 

@@ -34,8 +34,13 @@ class Overview:
         return replace(self, latest=Latest(damage, assessed, self.latest.assessed_at))
 
 
-def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> list[Overview]:
-    """`outlined` ones cost far less: they have no marks, and only verdicts and damaged storeys."""
+def read_overviews(
+    db: Database, ids: Sequence[str], outlined: bool = False, *, missing_ok: bool = False
+) -> list[Overview]:
+    """`outlined` ones cost far less: they have no marks, and only verdicts and damaged storeys.
+
+    `missing_ok` leaves out a structure that was deleted since `ids` were listed.
+    """
     keys = [structure_keys(id) for id in ids]
     fields = (
         "live",
@@ -66,4 +71,5 @@ def read_overviews(db: Database, ids: Sequence[str], outlined: bool = False) -> 
             [digests[id][event] for event in alarms[at] if event in digests[id]],
         )
         for at, (id, meta) in enumerate(zip(ids, metas, strict=True))
+        if meta[2] or not missing_ok
     ]
