@@ -194,11 +194,15 @@ class Posterior:
 
         Where the present parameters can imitate most of an effect, this outweighs the information.
         """
-        blocks = self.evidence.blocks
         slopes = further @ self._weighted[0]
         own = slopes - giving.T @ self._slopes
-        member = self._block_of_row[:, None] == np.arange(len(blocks))
-        return np.asarray(np.sqrt((slopes**2 @ member * (own**2 @ member)) @ (1 / blocks.clip(1))))
+        squares = self._by_block(slopes**2) * self._by_block(own**2)
+        return np.asarray(np.sqrt(squares @ (1 / self.evidence.blocks.clip(1))))
+
+    def _by_block(self, values: FloatArray) -> FloatArray:
+        """Sums (any, row) to (any, block)."""
+        members = self._block_of_row[:, None] == np.arange(len(self.evidence.blocks))
+        return np.asarray(values @ members)
 
     def relief(
         self, further: sparse.csr_array, giving: FloatArray, values: FloatArray
@@ -212,6 +216,6 @@ class Posterior:
         slopes = further @ self._weighted[0] - giving.T @ self._slopes
         left = (self._weighted[1] - values[:, None] * slopes) ** 2
         costs, weights = _robust(self.squares, blocks)
-        squares = left @ (self._block_of_row[:, None] == np.arange(len(blocks))) / weights
+        squares = self._by_block(left) / weights
         saved = costs - _robust(squares, blocks)[0] - weights * (self.squares - squares)
         return np.asarray(saved.sum(axis=1))

@@ -89,6 +89,10 @@ class Hypothesis:
         relief = self.posterior.relief(self.causes.loading, added.giving, added.values)
         return added.log_factors + relief / 2 + signs * self.causes.structural
 
+    @cached_property
+    def _leverage(self) -> FloatArray:
+        return self.posterior.leverage(self.causes.loading, self.additions.giving)
+
     def largest(self, errors: float, misfit: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The value and the precision of each further cause, as they are if it is the largest that
         so many standard `errors` allow, and the model is off by a share `misfit` of its effects.
@@ -98,8 +102,7 @@ class Hypothesis:
         """
         added, prior = self.additions, self.causes.spreads**-2
         information = added.precisions - prior
-        blur = misfit * self.posterior.leverage(self.causes.loading, added.giving)
-        blur /= np.sqrt(np.maximum(information, np.finfo(float).eps))
+        blur = misfit * self._leverage / np.sqrt(np.maximum(information, np.finfo(float).eps))
         values, precisions = added.values, added.precisions
         for _ in range(_ROUNDS):
             reach = np.maximum(values + errors / np.sqrt(precisions), 0.0)
