@@ -21,9 +21,9 @@ from storeywatch.store.keys import structure_keys
 
 BUILDINGS = 1000
 LIMIT = 0.005
-SHOWN = """() => new Promise((resolve) => {
+SHOWN = """(selector) => new Promise((resolve) => {
   const painted = () => setTimeout(() => resolve(performance.now()));
-  const check = () => document.querySelector(".fleet a") && requestAnimationFrame(painted);
+  const check = () => document.querySelector(selector) && requestAnimationFrame(painted);
   new MutationObserver(check).observe(document, { childList: true, subtree: true });
   check();
 })"""
@@ -47,8 +47,8 @@ def add_event(db, id, start, rng):
     db.many(findings.write_event(keys, event) + (alerts.write_alert(keys, alert) if over else []))
 
 
-def load(browser, url, processes):
-    """With an empty cache: seconds until the rows show, and CPU seconds of the service and page.
+def load(browser, url, processes, selector=".fleet a"):
+    """With an empty cache: seconds until `selector` shows, and CPU s of the service and page.
 
     A busy machine stretches the first. The other two hardly overlap, so their sum stands for it.
     """
@@ -62,7 +62,7 @@ def load(browser, url, processes):
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         before = served()
         page.goto(url, wait_until="commit")
-        shown = page.evaluate(SHOWN)
+        shown = page.evaluate(SHOWN, selector)
         metrics = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
         return shown / 1000, served() - before, metrics["TaskDuration"]
 
