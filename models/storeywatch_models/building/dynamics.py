@@ -30,7 +30,7 @@ class Dynamics:
     @cached_property
     def _solution(self) -> tuple[FloatArray, FloatArray]:
         geometry = self.building.geometry
-        lines, free = geometry.line_map, np.ones(self.inertia.shape, dtype=bool)
+        lines, free = self.building.line_map, np.ones(self.inertia.shape, dtype=bool)
         free[: len(geometry.directions), 0] = not self.fixed_base
         stiffness = self.building.line_stiffness
         whole = np.tensordot(lines[:, :, None] * lines[:, None, :], stiffness, (0, 0))
@@ -92,19 +92,29 @@ class Dynamics:
         By modal superposition (Fox and Kapoor 1968). A shape's change along itself is left out.
         """
         building, squared, at = self.building, self._solution[0], self.building.places
-        sways = np.tensordot(building.geometry.line_map, self.vectors, 1)
-        strains = (building.strains @ sways).reshape(-1, len(squared))
-        strains *= np.sqrt(building.springs).reshape(-1, 1)
-        momenta = self.vectors * np.sqrt(self.inertia)[:, :, None]
-        result = np.zeros((len(numbers), 1 + len(at.gains), at.size))
-        for slopes, number in zip(result, numbers, strict=True):
-            kinetic = -squared[number] * momenta * momenta[:, :, number, None]
-            twist = 2 * kinetic[-1].sum(axis=0) * bool(building.geometry.plan)
-            coupling = np.vstack([strains * strains[:, number, None], kinetic.sum(axis=0), twist])
-            gaps = squared[number] - squared
-            reach = gaps / (gaps**2 + (_COINCIDENT * squared[number]) ** 2)
-            slopes[0, : len(coupling)] = coupling[:, number] / (2 * squared[number])
-            slopes[1:, : len(coupling)] = (self.shapes.T * reach) @ coupling.T
-            if building.geometry.plan:
-                slopes[1 + np.arange(len(at.arms)), at.arms] = self._at_channels[-1, :, number]
+        own, vectors, count = squared[numbers, None], self.vectors, len(squared)
+        gaps = own - squared
+        reach = gaps / (gaps**2 + (_COINCIDENT * own) ** 2)
+        # Each row is a blend of modes, whose coupling with its own mode is the derivative.
+        blends = np.zeros((len(numbers), 1 + len(at.gains), count))
+        blends[np.arange(len(numbers)), 0, numbers] = 0.5 / own[:, 0]
+        blends[:, 1:] = self.shapes.T * reach[:, None]
+
+        def coupling(first: FloatArray, second: FloatArray) -> FloatArray:
+            """(mode, row, ...): `first` in the row's blend, times `second` in its mode."""
+            blended = blends.reshape(-1, count) @ first.reshape(-1, count).T
+            blended = blended.reshape(*blends.shape[:2], *first.shape[:-1])
+            return np.asarray(blended * np.moveaxis(second[..., numbers], -1, 0)[:, None])
+
+        sways = np.tensordot(building.line_map, vectors, 1)
+        strains = (building.strains @ sways).reshape(-1, count)
+        kinetic = coupling(vectors, -squared * vectors * self.inertia[:, :, None])
+        result = np.zeros((*blends.shape[:2], at.size))
+        result[..., : len(strains)] = coupling(strains, strains * building.springs.reshape(-1, 1))
+        result[..., at.mass] = kinetic.sum(axis=2)
+        if building.geometry.plan:
+            forces, twists = building.line_stiffness @ sways, vectors[-1:]
+            result[..., at.gyration] = 2 * kinetic[:, :, -1].sum(axis=2)
+            result[..., at.offsets] = (coupling(forces, twists) + coupling(twists, forces)).sum(-1)
+            result[:, 1 + np.arange(len(at.arms)), at.arms] = self._at_channels[-1][:, numbers].T
         return result

@@ -8,16 +8,16 @@ import numpy as np
 
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.losses import FRAME
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Building
-from storeywatch_models.building.sketch import Sketch, frame
+from storeywatch_models.building.model import BEAM, SHEAR, TWIST, Building
+from storeywatch_models.building.sketch import RIGID, Sketch, frame
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.pairing import odds, pair
 from storeywatch_models.signals.arrays import FloatArray
 
+_NO_BEAMS = 1e-5
 _SYSTEMS = (
-    *((beams, 1.0) for beams in (30, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 2e-4, 1e-5)),
-    *((1e-5, bending) for bending in (4, 15, 60)),
+    *((beams, 1.0) for beams in (30, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 2e-4, _NO_BEAMS)),
+    *((_NO_BEAMS, bending) for bending in (4, 15, 60)),
 )
 """The arguments of `frame`: from a shear building to a slender wall, and on to a squat one."""
 _TAPERS = (0.0, 0.5, 1.0)
@@ -27,8 +27,10 @@ _SWAY = (0.002, 0.3)
 """The least and the greatest share of the roof's motion that is the foundation's sway."""
 _ROCKING = (0.02, 0.5)
 """Guesses at the share that is its rocking: on firm ground, and on a shake table or in mud."""
-_LEAST_FRAMES = 0.5
-"""The frames' GA·H² over the walls' EI. With less, they could not resist the twist."""
+_COUPLING = 2.5
+"""H·√(GA/EI), of frames and the walls beside them. Fits from 2 and from 5 end alike."""
+_DEEP = 12.0
+"""The `bending` of a wall that is twice as long as a storey is high."""
 _TWIST_RATIO = 1.3
 """Of the first torsional frequency to the sway's, where no sensor shows it."""
 
@@ -37,7 +39,7 @@ def first_guesses(
     sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]
 ) -> list[Building]:
     """One on firm ground, and one that rocks if that is nearer to the modes. Each has all its lines
-    alike and, if it has walls, a twin with them in a core.
+    alike. The last has a core.
 
     `fundamentals` has a mode for each of the sketch's directions.
     """
@@ -47,27 +49,40 @@ def first_guesses(
         sketch.building({d: found[d][: count + 1][-1] for d in directions})
         for count in range(max(map(len, found.values())))
     ]
+    guesses.append(_with_core(guesses[0]))
     if not sketch.geometry.plan:
         return guesses
-    guesses += list(filter(None, map(_with_core, guesses)))
     return [_twisting(one, sketch, modes, fundamentals) for one in guesses]
 
 
-def _with_core(building: Building) -> Building | None:
-    """With the walls on the centre lines and frames on the edges, so that it sways as a wall but
-    twists as a frame. None if it has no walls."""
-    springs, geometry = building.springs.copy(), building.geometry
+def _with_core(building: Building) -> Building:
+    """As stiff, but with walls on the second line and frames on the others. It sways as both, and
+    twists as a frame."""
+    geometry = replace(building.geometry, core=True)
+    heights, count = geometry.heights, len(geometry.lines) // len(geometry.directions)
+    load, lines = building.mass[1:] * np.cumsum(heights), []
+
+    def flexibility(one: Building, direction: int) -> float:
+        """On rock."""
+        springs = one.springs.copy()
+        springs[:, :, 0] *= RIGID
+        stiffness = replace(one, springs=springs).sway_stiffness(direction)
+        return float(load @ np.linalg.solve(stiffness, load))
+
     for direction in geometry.directions:
-        low, centre, high = np.flatnonzero(geometry.lines[:, 0] == direction)
-        whole = springs[[low, centre, high]].sum(axis=0)[:, 1:]
-        if np.median(whole[BEAM] / whole[SHEAR] / geometry.heights**2) > FRAME:
-            continue
-        least = _LEAST_FRAMES * whole[BENDING] / geometry.storeys**2
-        beams = np.maximum(whole[BEAM], least)
-        columns = beams / geometry.heights**2
-        springs[[low, high], :, 1:] = frame(geometry.heights, columns, 1.0)[:, 1:]
-        springs[centre, :, 1:] = whole * np.array([[1.0], [1.0], [0.1]])
-    return None if np.array_equal(springs, building.springs) else replace(building, springs=springs)
+        whole = building.springs[building.geometry.lines[:, 0] == direction].sum(axis=0)
+        columns = whole[SHEAR, 1:]
+        # The frames' GA is half that of their columns, since their beams give as much.
+        rigidity = np.mean(columns * heights) / 2 * (heights.sum() / _COUPLING) ** 2
+        walls = columns * 12 * rigidity / _DEEP / np.mean(columns * heights**3)
+        springs = np.repeat(frame(heights, columns, 1.0)[None] / (count - 1), count, axis=0)
+        springs[1] = frame(heights, walls, _NO_BEAMS, _DEEP)
+        own = replace(building, geometry=replace(geometry, directions=(direction,)))
+        springs *= flexibility(replace(own, springs=springs), direction)
+        springs /= flexibility(building, direction)
+        springs[:, :, 0] = whole[:, 0] / count
+        lines.append(springs)
+    return replace(building, geometry=geometry, springs=np.concatenate(lines))
 
 
 def _twisting(
@@ -80,6 +95,9 @@ def _twisting(
     present = dynamics.frequencies[np.argmax(dynamics.shares[:, TWIST] > 0.5)]
     wanted = twisting.frequency if twisting else _TWIST_RATIO * max(sway)
     sensors = replace(sketch.sensors, arms=_arms(sketch, twisting, building.gyration))
+    if building.geometry.core:  # which resists twist too, as if the frames stood further out
+        offsets = building.geometry.arms * (wanted / present - 1)
+        return replace(building, offsets=offsets, sensors=sensors)
     return replace(building, gyration=building.gyration * present / wanted, sensors=sensors)
 
 

@@ -13,11 +13,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from storeywatch_models.building.model import BEAM, SHEAR, Building
+from storeywatch_models.building.model import BEAM, BENDING, Building
 from storeywatch_models.signals.arrays import FloatArray
 
 FRAME = 0.15
 """The beams' EI/L against the columns' at which a frame begins to bend as a wall (Blume 1968)."""
+WALLS = 0.15
+"""Share of the strain energy that is in bending. Frames have less, and walls beside them more."""
 
 
 @dataclass(frozen=True)
@@ -72,22 +74,28 @@ class Softening:
         return self._strains(self.healthy)
 
     @cached_property
+    def shares(self) -> dict[int, FloatArray]:
+        """(kind,): how each direction's healthy strain energy, above the soil, divides."""
+        springs, directions = self.healthy.springs, self.healthy.geometry.lines[:, 0]
+        energies = (springs * self._healthy_strains.reshape(springs.shape) ** 2)[:, :, 1:]
+        sums = {d: energies[directions == d].sum(axis=(0, 2)) for d in self._loads}
+        return {direction: own / own.sum() for direction, own in sums.items()}
+
+    @cached_property
     def _members(self) -> FloatArray:
         """(run, spring): how much each counts, over the square of its storey's shear.
 
         A storey has its columns and walls. In a frame it also has half of the beams at either end;
-        in a wall, those restrain many storeys, and count only for a run that is long enough.
+        with walls, those restrain many storeys, and count only for a run that is long enough.
         """
         healthy, geometry = self.healthy, self.healthy.geometry
         members = np.zeros((len(self.runs), *healthy.springs.shape))
         for member, run in zip(members, self.runs, strict=True):
             lines = geometry.lines[:, 0] == run.direction
-            springs = healthy.springs[lines].sum(axis=0)
-            ratio = np.median(springs[BEAM, 1:] / springs[SHEAR, 1:] / geometry.heights**2)
-            ratio *= len(run.storeys) ** 2
+            framed = frameness(self.shares[run.direction][BENDING] / len(run.storeys))
             shears = np.cumsum(self._loads[run.direction][::-1])[::-1]
             own = np.append(0.0, shears**-2) * np.isin(np.arange(len(shears) + 1), run.storeys)
-            beams = (own + np.append(own[1:], own[-1])) / 2 / (1 + (FRAME / ratio) ** 2)
+            beams = (own + np.append(own[1:], own[-1])) / 2 * framed
             beams[0] = 0.0
             member[lines] = own
             member[lines, BEAM] = beams
@@ -103,6 +111,11 @@ class Softening:
         gradient = np.zeros((len(self.runs), building.places.size))
         gradient[:, : len(after)] = -weights / weights.sum(axis=1, keepdims=True)
         return np.log(grown / energy), gradient
+
+
+def frameness(bending: float) -> float:
+    """From 1 for a frame to 0 with walls, by the share of strain energy that is in bending."""
+    return float(1 / (1 + (bending / WALLS) ** 4))
 
 
 def as_index(softening: float) -> float:

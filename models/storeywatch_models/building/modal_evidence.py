@@ -72,6 +72,8 @@ class ModalEvidence:
     """Whether the expected modes were measured, and are not a model's."""
     pairs: Pairs = field(default_factory=list)
     """With modes that the model lacks too."""
+    origin: FloatArray | float = 0.0
+    """The change that the expectation's model already has."""
     _known: dict[tuple[int, int], _Observation] = field(default_factory=dict, repr=False)
 
     @property
@@ -112,11 +114,11 @@ class ModalEvidence:
         return np.maximum(prominence(*both), persistence(*both) * self.seen_before)
 
     def revised(self, change: FloatArray) -> Self:
-        pairs = pair(self.odds(self.expectation.after(change, self.fixed_base)))[0]
+        pairs = pair(self.odds(self.against(change).prediction))[0]
         return self if pairs == self.pairs else replace(self, pairs=pairs)
 
     def against(self, change: FloatArray) -> "_Misfit":
-        return _Misfit(self, self.expectation.after(change, self.fixed_base))
+        return _Misfit(self, self.expectation.after(change - self.origin, self.fixed_base))
 
     def _rebased(self, expected: int) -> tuple[float, FloatArray]:
         """By how much a mode's log frequency and shape may be off, if measured on another base."""

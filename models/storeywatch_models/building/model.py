@@ -27,7 +27,9 @@ class Geometry:
     directions: tuple[int, ...]
     """X, Y or both."""
     plan: tuple[float, float] | None
-    """m along x and y. With none, the floors do not twist and each direction is one line."""
+    """m along x and y. With none, the floors do not twist."""
+    core: bool = False
+    """Whether each direction's second line was laid out as walls, beside frames."""
 
     @property
     def storeys(self) -> int:
@@ -35,8 +37,8 @@ class Geometry:
 
     @cached_property
     def lines(self) -> IntArray:
-        """(line, 2): its direction and its side."""
-        sides = (LOW, CENTRE, HIGH) if self.plan else (CENTRE,)
+        """(line, 2): its direction and its side. With no plan or core, a direction is one line."""
+        sides = (LOW, CENTRE, HIGH) if self.plan else (CENTRE,) * (1 + self.core)
         return np.array([(direction, side) for direction in self.directions for side in sides])
 
     def floor_map(self, axes: FloatArray, arms: FloatArray) -> FloatArray:
@@ -46,12 +48,11 @@ class Geometry:
         return np.column_stack([along, arms]) if self.plan else along
 
     @cached_property
-    def line_map(self) -> FloatArray:
-        """(line, degree of freedom of a floor)."""
+    def arms(self) -> FloatArray:
+        """(line,), m: their lever arms, if they stand on the edges and in the middle."""
         direction, side = self.lines.T
         along_x, along_y = self.plan or (0.0, 0.0)
-        arms = side * np.where(direction == X, -along_y, along_x) / 2
-        return self.floor_map(np.eye(2)[direction], arms)
+        return np.asarray(side * np.where(direction == X, -along_y, along_x) / 2)
 
     @cached_property
     def strains(self) -> tuple[FloatArray, FloatArray]:
@@ -92,10 +93,12 @@ class Places:
     """Where each physical quantity lies in a vector of changes."""
 
     springs: IntArray
-    """(line, kind, level): logarithms, as are all but the arms."""
+    """(line, kind, level): logarithms, as are all but the offsets and the arms."""
     mass: IntArray
     """(level,)."""
     gyration: int
+    offsets: IntArray
+    """(line,), m."""
     arms: IntArray
     """(channel,), m."""
     gains: IntArray
@@ -113,14 +116,16 @@ class Building:
     gyration: float
     """m: the floors' radius of gyration."""
     sensors: Sensors
+    offsets: FloatArray | float = 0.0
+    """(line,), m: what each line's lever arm has beyond the geometry's."""
 
     @cached_property
     def places(self) -> Places:
-        channels = len(self.sensors.levels)
-        sizes = np.cumsum([self.springs.size, len(self.mass), 1, channels, channels])
-        springs, mass, gyration, arms, gains = np.split(np.arange(sizes[-1]), sizes[:-1])
+        channels, lines = len(self.sensors.levels), len(self.springs)
+        sizes = np.cumsum([self.springs.size, len(self.mass), 1, lines, channels, channels])
+        springs, mass, gyration, offsets, arms, gains = np.split(np.arange(sizes[-1]), sizes[:-1])
         springs = springs.reshape(self.springs.shape)
-        return Places(springs, mass, int(gyration[0]), arms, gains, int(sizes[-1]))
+        return Places(springs, mass, int(gyration[0]), offsets, arms, gains, int(sizes[-1]))
 
     def changed(self, change: FloatArray) -> Self:
         """By a vector of changes, as `places` orders it. The gains belong to no building."""
@@ -132,10 +137,17 @@ class Building:
             mass=self.mass * factors[at.mass],
             gyration=self.gyration * factors[at.gyration],
             sensors=replace(self.sensors, arms=self.sensors.arms + change[at.arms]),
+            offsets=self.offsets + change[at.offsets],
         )
 
     def seen_by(self, sensors: Sensors) -> Self:
         return replace(self, sensors=sensors)
+
+    @cached_property
+    def line_map(self) -> FloatArray:
+        """(line, degree of freedom of a floor)."""
+        geometry = self.geometry
+        return geometry.floor_map(np.eye(2)[geometry.lines[:, 0]], geometry.arms + self.offsets)
 
     @cached_property
     def strains(self) -> FloatArray:

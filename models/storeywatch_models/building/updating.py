@@ -9,21 +9,21 @@ import numpy as np
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.first_guess import first_guesses
-from storeywatch_models.building.modal_evidence import ModalEvidence, Tolerance
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, TWIST, Building
+from storeywatch_models.building.losses import WALLS, Softening
+from storeywatch_models.building.matching import CLOSE, Matching
+from storeywatch_models.building.modal_evidence import ModalEvidence
+from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.pairing import persistence
 
-_ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.35))
-_CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.2))
-"""The fit tightens in two steps, so that a wrong pair in the first guess does not hold it."""
-_HEADROOM = 1.3
-"""Times the highest measured frequency: model modes above it can be none of the measured ones."""
 _MISSED = 0.2
 """The probability that a mode which moves the sensors is not identified."""
+_MOST_ODDS = (10.0, 1.5)
+"""Log odds that a paired mode may earn a fit, and more for each channel. With many channels, one
+more mode would otherwise outweigh a better fit of all the rest."""
 _FITS = 0.9
 """The modal assurance criterion that a storey model must reach on the first modes."""
 
@@ -31,10 +31,12 @@ _FITS = 0.9
 _SYSTEM, _TAPER, _STOREY = 1.2, 0.5, 0.2
 _GIVEN_MASS, _GUESSED_MASS = 0.02, 0.12
 _ECCENTRICITY, _STOREY_ECCENTRICITY, _GYRATION = 0.3, 0.05, 0.3
+_SPACING = 0.2
+"""Of the lines' distance from the centre."""
 _SOIL = 1.5
 GAIN_SPREAD = 0.02
 """Makers calibrate accelerometers to about 2%."""
-_GIVEN_ARM, _CENTRE_OF_MASS, _GUESSED_ARM = 0.02, 0.15, 1.0
+_GIVEN_ARM, _CENTRE_OF_MASS, _GUESSED_ARM, _CORE = 0.02, 0.15, 1.0, 0.3
 """In radii of gyration."""
 
 
@@ -43,13 +45,17 @@ class Updated:
     """A model, and the measured modes that it was fitted to."""
 
     posterior: Posterior
-    evidence: ModalEvidence
+
+    @property
+    def evidence(self) -> ModalEvidence:
+        assert isinstance(self.posterior.evidence, ModalEvidence)
+        return self.posterior.evidence
 
     @cached_property
     def expectation(self) -> Expectation:
         """Without the modes above the model's highest, which are those of floors or machines."""
         evidence = self.evidence
-        after = evidence.expectation.after(self.posterior.change, evidence.fixed_base)
+        after = evidence.against(self.posterior.change).prediction
         numbers = np.full(len(evidence.modes), -1)
         for expected, measured in evidence.pairs:
             numbers[measured] = after.numbers[expected]
@@ -66,6 +72,12 @@ class Updated:
         return self.posterior.log_evidence + float(
             np.log(_MISSED) * len(np.setdiff1d(visible, own.numbers))
         )
+
+    @property
+    def has_walls(self) -> bool:
+        """A core that hardly bends only stands in for what the model lacks of a frame."""
+        shares = Softening(self.expectation.dynamics.building, []).shares.values()
+        return bool(np.mean([own[BENDING] for own in shares]) > WALLS)
 
     @property
     def fits(self) -> bool:
@@ -91,55 +103,31 @@ def update_model(
     sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int], fixed_base: bool
 ) -> Updated:
     """`modes` ascend, and `fundamentals` has the place of one for each direction of the sketch."""
-    fits = [
-        _updated(start, sketch, modes, fundamentals, fixed_base)
-        for start in first_guesses(sketch, modes, fundamentals)
-    ]
+    fits = []
+    for guess in first_guesses(sketch, modes, fundamentals):
+        dynamics, parameters = Dynamics(guess, fixed_base), _parameters(sketch, guess)
+        matching = Matching(dynamics, parameters, modes, fundamentals)
+        found = map(Updated, (matching.at_once(), matching.by_stages()))
+        fits += [one for one in found if not guess.geometry.core or one.has_walls]
     highest = max(float(fit.expectation.frequencies.max()) for fit in fits)
     strong = np.diag(persistence(modes, modes))
 
     def merit(fit: Updated) -> tuple[bool, float]:
         """A model that explains few modes fits them best, so what it leaves counts too."""
         explained = strong[[measured for _, measured in fit.evidence.pairs]].sum()
-        return fit.fits, fit.log_evidence(highest) + float(explained)
+        flattery = sum(
+            max(one.log_odds - _MOST_ODDS[0] - _MOST_ODDS[1] * len(one.whitener), 0.0)
+            for one in fit.evidence.observations
+        )
+        return fit.fits, fit.log_evidence(highest) + float(explained) - flattery
 
     return max(fits, key=merit)
-
-
-def _updated(
-    start: Building,
-    sketch: Sketch,
-    modes: Sequence[Mode],
-    fundamentals: Mapping[int, int],
-    fixed_base: bool,
-) -> Updated:
-    expectation = Expectation.of_model(
-        Dynamics(start, fixed_base), 0.0, _HEADROOM * modes[-1].frequency
-    )
-    # The first modes are paired whatever their shapes, as the guess does not mix sway with twist.
-    shares = expectation.dynamics.shares[expectation.numbers]
-    firsts = {
-        int(np.argmax(shares[:, d] > 0.5)): at for d, at in sorted(fundamentals.items())[::-1]
-    }
-    evidence = ModalEvidence(expectation, modes, fixed_base, _ROUGH)
-    likely = evidence.revised(np.zeros(evidence.size)).pairs
-    higher = {row: at for row, at in likely if at not in firsts.values()}
-    evidence = replace(evidence, pairs=sorted((higher | firsts).items()))
-    rough = posterior = Posterior.at_rest(evidence, _parameters(sketch, start)).fitted(rounds=0)
-    for tolerance in (_ROUGH, _CLOSE):
-        paired = ModalEvidence(expectation, modes, fixed_base, tolerance).revised(posterior.change)
-        posterior = replace(posterior, evidence=paired).fitted(rounds=2)
-    assert isinstance(posterior.evidence, ModalEvidence)
-    sway = {at for direction, at in fundamentals.items() if direction != TWIST}
-    if sway <= {at for _, at in posterior.evidence.pairs}:
-        return Updated(posterior, posterior.evidence)
-    return Updated(rough, evidence)  # Their shapes are like no building's.
 
 
 def posterior_about(sketch: Sketch, expectation: Expectation) -> Posterior:
     """What the measured modes leave open, about a model that is already fitted to them."""
     dynamics, pairs = expectation.dynamics, [(row, row) for row in expectation.modelled.tolist()]
-    evidence = ModalEvidence(expectation, expectation.modes, dynamics.fixed_base, _CLOSE)
+    evidence = ModalEvidence(expectation, expectation.modes, dynamics.fixed_base, CLOSE)
     return Posterior.at_rest(replace(evidence, pairs=pairs), _parameters(sketch, dynamics.building))
 
 
@@ -167,17 +155,26 @@ def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
             parameters.append(Parameter(columns, spread, heavy_tailed=True))
             if geometry.plan:
                 parameters.append(Parameter(columns, _STOREY_ECCENTRICITY, sides, True))
+        if len(above) > 1:  # a core inside frames, or walls at the ends
+            parameters += [Parameter(above[::2, BEAM], _SYSTEM), Parameter(above[::2], _TAPER)]
+        if geometry.core:
+            parameters += [
+                Parameter(above[1, SHEAR], _SYSTEM / 2),
+                Parameter(springs_of(building, direction, [0], [BEAM])[1], _SOIL / 2),
+            ]
         if geometry.plan:
             along = building.sensors.directions == direction
+            lines = at.offsets[geometry.lines[:, 0] == direction]
             parameters += [
                 Parameter(springs_of(building, direction), _ECCENTRICITY, sides),
-                Parameter(above[::2, BEAM], _SYSTEM),  # a core inside frames, or walls at the ends
-                Parameter(above[::2], _TAPER),
                 Parameter(above[:, BEAM], _SYSTEM / 2, sides[:, 0]),
+                Parameter(np.append(at.arms[along], lines), _CENTRE_OF_MASS * building.gyration),
                 Parameter(at.arms[along], _CENTRE_OF_MASS * building.gyration),
+                *[Parameter(lines[1:2], _CORE * building.gyration)] * geometry.core,
             ]
     if geometry.plan:
         parameters.append(Parameter(np.array([at.gyration]), _GYRATION))
+        parameters += [Parameter(at.offsets, _SPACING, building.line_map[:, -1])] * geometry.core
         spreads = np.where(sketch.placed, _GIVEN_ARM, _GUESSED_ARM) * building.gyration
         parameters += [Parameter(arm[None], s) for arm, s in zip(at.arms, spreads, strict=True)]
     return parameters

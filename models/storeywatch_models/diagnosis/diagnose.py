@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from storeywatch_models.building.losses import frameness
+from storeywatch_models.building.model import BEAM, BENDING
 from storeywatch_models.diagnosis.accounts import Account, Reading
 from storeywatch_models.diagnosis.causes import Causes
 from storeywatch_models.diagnosis.search import Hypothesis
@@ -24,6 +26,8 @@ _LOCATION_TAILS = 2.0
 _MEASURED_ERROR, _INFERRED_ERROR = 0.1, 0.2
 """Share by which the model may misjudge what a storey's loss does to a mode. That effect goes with
 the storey's drift in the mode, which sensors either measure or leave to the model."""
+_SPLIT_ERROR = 2.0
+"""Times the shares of strain energy in bending and in beams: about 0.25 in a dual system."""
 
 
 @dataclass(frozen=True)
@@ -110,18 +114,17 @@ class Diagnosis:
         return np.asarray(_LOCATION_ERROR * np.maximum(lost, beside / 2))
 
     @cached_property
-    def _in_uprights(self) -> FloatArray:
-        """How much more its columns or walls have softened than the storey as a whole.
+    def _mixed(self) -> FloatArray:
+        """The standard error of the logarithm of a loss, where walls and frames share a direction.
 
-        The model merges walls with the frames beside them, so it knows which members were struck
-        better than how much of the storey they are.
+        The healthy modes do not show how much of the frames' give is their columns', nor how much
+        of the twist the walls resist. Both scale what a loss does to every mode alike.
         """
-        causes, own = self.causes, self._readings[0].own
-        struck = own.weather.copy()
-        for at, value in own.causes.items():
-            if causes.rare[at].kind in ("storey", "hinge", "pair") and value > 0:
-                struck[: len(causes.storeys)] += value * causes.touches[at, : len(causes.storeys)]
-        return np.asarray(np.maximum(struck - own.softening, 0.0) * (struck > own.weather))
+        errors = {
+            direction: _SPLIT_ERROR * own[BENDING] * own[BEAM] * (1 - frameness(own[BENDING]))
+            for direction, own in self.causes.softening.shares.items()
+        }
+        return np.array([errors[part.direction] for part in self.causes.parts])
 
     def bounds(self, errors: float, beyond_weather: bool = False) -> tuple[FloatArray, FloatArray]:
         """The least and the most softening, at so many standard `errors`.
@@ -152,4 +155,5 @@ class Diagnosis:
                 ends.append(own.softening - beyond_weather * own.weather + end)
             high = np.maximum(high, ends[0].max(axis=0, where=forms, initial=-np.inf))
             low = np.minimum(low, np.maximum(*ends[1:]).min(axis=0, where=forms, initial=np.inf))
-        return low, high + self._in_uprights
+        loss = np.maximum(high - (not beyond_weather) * self.weather, 0.0)
+        return low, high + loss * np.expm1(errors * self._mixed)

@@ -29,7 +29,7 @@ def odds(
     shapes: FloatArray,
     modes: Sequence[Mode],
     frequency_tolerance: float | FloatArray,
-    shape_tolerance: float,
+    shape_tolerance: float | FloatArray,
 ) -> FloatArray:
     """(..., expected, measured): the log odds that two modes are one, against chance.
 
@@ -42,7 +42,7 @@ def odds(
     units = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + np.finfo(float).tiny)
     misfit = 1 - (units @ np.array([mode.shape for mode in modes]).T) ** 2
     noise = [np.trace(m.covariance) - m.shape @ m.covariance @ m.shape for m in modes]
-    variance = np.minimum(shape_tolerance**2 + np.abs(noise), STRAY_SHAPE**2)
+    variance = np.minimum(np.reshape(shape_tolerance, (-1, 1)) ** 2 + np.abs(noise), STRAY_SHAPE**2)
     by_shape = np.log(STRAY_SHAPE**2 / variance) / 2 - 1.25 * np.log1p(misfit / variance / 2)
     return np.asarray(by_frequency + min(shapes.shape[1] - 1, _MOST_DIMENSIONS) * by_shape)
 

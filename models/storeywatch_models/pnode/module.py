@@ -45,7 +45,7 @@ class Pnode(nn.Module):
         super().__init__()
         healthy = prior.dynamics.building
         geometry, weights = healthy.geometry, networks.linear[healthy.places.springs]
-        self.springs, self.line_map = torch.tensor(healthy.springs), torch.tensor(geometry.line_map)
+        self.springs, self.line_map = torch.tensor(healthy.springs), torch.tensor(healthy.line_map)
         self.by_sway, self.by_rotation = map(torch.tensor, geometry.strains)
         self.soil = nn.Parameter(torch.tensor(weights[:, :, :1]))
         self.storeys = nn.ModuleList(

@@ -77,7 +77,7 @@ class Fit:
     def strains(self) -> FloatArray:
         """(line, kind, level, mode)."""
         building, vectors = self.dynamics.building, self.dynamics.vectors
-        sways = np.tensordot(building.geometry.line_map, vectors, 1)
+        sways = np.tensordot(building.line_map, vectors, 1)
         return np.reshape(building.strains @ sways, (*building.springs.shape, -1))
 
     @cached_property

@@ -92,7 +92,8 @@ class HealthyModel(Stored):
     mass: Array
     gyration: Positive
     arms: Array
-    """These five are the fields of `Building`, its geometry and its sensors."""
+    offsets: Array | None = None
+    """These six are the fields of `Building`, its geometry and its sensors."""
     shaking: NonNegative | None = None
     """m/s², RMS, of the dominant mode when it was measured."""
     wander: NonNegative = 0.0
@@ -129,6 +130,7 @@ class HealthyModel(Stored):
             mass=building.mass,
             gyration=building.gyration,
             arms=building.sensors.arms,
+            offsets=np.zeros(len(building.springs)) + building.offsets,
             shaking=shaking,
             wander=wander,
         )
@@ -137,12 +139,14 @@ class HealthyModel(Stored):
         named = {channel.name: channel for channel in structure.channels}
         sketch = sketch_of(structure, [named[name] for name in self.channels], twist=False)
         directions = tuple(map(SWAY.index, self.directions))
+        core = len(self.springs) == 2 * len(directions)
         building = Building(
-            Geometry(sketch.geometry.heights, directions, self.plan),
+            Geometry(sketch.geometry.heights, directions, self.plan, core),
             self.springs,
             self.mass,
             self.gyration,
             Sensors(sketch.sensors.levels, sketch.sensors.axes, self.arms, sketch.sensors.relative),
+            0.0 if self.offsets is None else self.offsets,
         )
         numbers = np.array([mode.number for mode in self.modes])
         modes = [mode.load() for mode in self.modes]
@@ -200,11 +204,14 @@ class HealthyModel(Stored):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         size, levels = (len(self.channels),), self.mass.size
-        lines = len(set(self.directions)) * (3 if self.plan else 1)
-        if self.mass.ndim != 1 or self.springs.shape != (lines, 3, levels) or levels < 2:
+        lines = [len(set(self.directions)) * count for count in ((3,) if self.plan else (1, 2))]
+        allowed = [(count, 3, levels) for count in lines]
+        if self.mass.ndim != 1 or self.springs.shape not in allowed or levels < 2:
             raise ValueError("the model must have a mass and springs at each level")
         if min(self.mass.min(), self.springs.min()) <= 0 or self.arms.shape != size:
             raise ValueError("the model must have positive masses and springs, and lever arms")
+        if self.offsets is not None and self.offsets.shape != self.springs.shape[:1]:
+            raise ValueError("the model must have an offset for each line")
         for mode in self.modes:
             shapes = {mode.shape.shape, mode.variances.shape, mode.errors.shape[1:]}
             if shapes != {size} or not mode.shape.any() or mode.variances.min() < 0:
