@@ -4,7 +4,7 @@ The model is trusted only for how modes change. What it gets wrong of the health
 over as an offset, so a healthy building reads as unchanged however rough the model is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -126,6 +126,17 @@ class Expectation:
         )
 
     def after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
+        """The last two are kept: a fit asks again as it pairs modes, and each begins at rest."""
+        key = fixed_base, change.tobytes()
+        if (found := self._latest.get(change.any())) is None or found[0] != key:
+            found = self._latest[change.any()] = key, self._after(change, fixed_base)
+        return found[1]
+
+    @cached_property
+    def _latest(self) -> dict[Hashable, tuple[Hashable, "Prediction"]]:
+        return {}
+
+    def _after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
         before, rows = self.dynamics, self.modelled
         dynamics = Dynamics(before.building.changed(change), fixed_base)
         numbers, signs = dynamics.successors(before, self.numbers[rows])

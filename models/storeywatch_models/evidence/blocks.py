@@ -35,6 +35,7 @@ _PASSED = 1.25 * SLOW
 """Hz: the top of the highest slow band, beyond its core."""
 _STENCIL = np.arange(-2, 4)
 """Samples about each time of the grid, through which a polynomial is laid."""
+_BASIS = np.linalg.inv(np.vander(_STENCIL))
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,5 @@ def _low_pass(rate: float) -> FloatArray:
 def _interpolated(samples: FloatArray, places: FloatArray) -> FloatArray:
     """(channel, place), by Lagrange's polynomial."""
     whole = np.floor(places).astype(int)
-    basis = np.linalg.inv(np.vander(_STENCIL))
-    weights = np.vander(places - whole, len(_STENCIL)) @ basis
+    weights = np.vander(places - whole, len(_STENCIL)) @ _BASIS
     return np.asarray(np.einsum("cps,ps->cp", samples[:, whole[:, None] + _STENCIL], weights))

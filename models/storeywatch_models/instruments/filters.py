@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, signal
 
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
+from storeywatch_models.signals.tapers import tukey
 
 _SLOW = 0.6
 """Of the first mode's frequency. Below it, three even powers give its amplification within 1%."""
@@ -41,26 +42,30 @@ def unlike_filter(
     band = (frequency >= _SLOWEST) & (frequency <= _SLOW * first_mode)
     if np.count_nonzero(band) < _FEWEST_LINES:
         return None
-    taper, s = signal.windows.tukey(len(reference), 0.1), 1j * frequency[band]
+    taper, s = tukey(len(reference), 0.1), 1j * frequency[band]
     # As velocities, which weigh the band's two ends about alike.
     ours, theirs = (fft.rfft(taper * signal.detrend(a))[band] / s for a in (reference, other))
-    powers = s[:, None] ** np.array([0, 1, 2, 4])
-
-    def misfit(ratio: ComplexArray | float) -> float:
-        terms = powers * (ratio * ours)[:, None]
-        rows, wanted = np.vstack([terms.real, terms.imag]), np.r_[theirs.real, theirs.imag]
-        return float(np.sum((wanted - rows @ np.linalg.lstsq(rows, wanted)[0]) ** 2))
-
-    trials = [
-        (shape**side, corner, side < 0)
-        for corner in _CORNERS
-        for shape in (s / (s + corner), s**2 / (s**2 + np.sqrt(2) * corner * s + corner**2))
-        for side in (1, -1)
-    ]
-    ratio, corner, on_reference = min(trials, key=lambda trial: misfit(trial[0]))
-    if _EXPLAINED * misfit(ratio) >= misfit(1.0):
+    powers = (s[:, None] / abs(s[-1])) ** np.array([0, 1, 2, 4])
+    corners = _CORNERS[:, None]
+    shapes = np.stack([s / (s + corners), s**2 / (s**2 + np.sqrt(2) * corners * s + corners**2)], 1)
+    ratios = np.stack([shapes, 1 / shapes], axis=2)
+    misfits = _misfits(powers, ratios.reshape(-1, len(s)) * ours, theirs)
+    corner, order, side = np.unravel_index(misfits.argmin(), ratios.shape[:-1])
+    if not _EXPLAINED * misfits.min() < _misfits(powers, ours[None], theirs)[0]:
         return None
+    ratio = ratios[corner, order, side]
     feigned = np.zeros(len(frequency), complex)
     feigned[band] = (ratio - 1) * ours / s / (2 * np.pi) ** 2
     error = float(np.abs(fft.irfft(feigned, len(reference))).max())
-    return Unlike(float(corner), on_reference, error)
+    return Unlike(float(_CORNERS[corner]), bool(side), error)
+
+
+def _misfits(powers: ComplexArray, trials: ComplexArray, wanted: ComplexArray) -> FloatArray:
+    """(trial,): the power of `wanted`, (line,), that each of `trials`, (trial, line), leaves when
+    it is multiplied by the best real sum of `powers`, (line, power)."""
+    products = (powers.conj()[:, :, None] * powers[:, None]).real
+    normal = np.tensordot(np.abs(trials) ** 2, products, 1)
+    gradient = (trials.conj() * wanted @ powers.conj()).real
+    ridge = 1e-14 * normal[:, :1, :1] + np.finfo(float).tiny
+    sums = np.linalg.solve(normal + ridge * np.eye(powers.shape[1]), gradient[..., None])[..., 0]
+    return np.asarray(np.sum(np.abs(wanted - sums @ powers.T * trials) ** 2, axis=1))

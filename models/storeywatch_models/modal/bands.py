@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from storeywatch_models.modal.modes import ALIKE, Mode, assurance
+from storeywatch_models.modal.modes import ALIKE, Mode
+from storeywatch_models.signals.arrays import BoolArray
 
 USABLE_BAND = 0.4
 """Share of the sampling rate below which anti-alias filters leave a signal whole."""
@@ -17,7 +18,7 @@ _OVERLAP = 1.05
 def band_edges(lowest: float, highest: float, ratio: float) -> list[float]:
     """Hz, of the fewest bands whose ends are no further apart than that `ratio`."""
     count = int(np.ceil(np.log(highest / lowest) / np.log(ratio)))
-    return [float(edge) for edge in np.geomspace(lowest, highest, count + 1)]
+    return [*(float(lowest * (highest / lowest) ** (at / count)) for at in range(count)), highest]
 
 
 def band_by_band(
@@ -35,25 +36,23 @@ def band_by_band(
 
 def each_once(modes: Sequence[Mode]) -> list[Mode]:
     """Ascending. Of two sightings of one mode, the earlier in `modes` is kept."""
-    kept: list[Mode] = []
-    for mode in modes:
-        if not any(_are_one(mode, other) for other in kept):
-            kept.append(mode)
-    return sorted(kept, key=lambda mode: mode.frequency)
+    same, kept = _are_one(modes).tolist(), list[int]()
+    for at, row in enumerate(same):
+        if not any(row[other] for other in kept):
+            kept.append(at)
+    return sorted((modes[at] for at in kept), key=lambda mode: mode.frequency)
 
 
 def _rejoined(modes: Sequence[Mode]) -> list[Mode]:
     """A short record's ragged peak may be fitted as two modes. The true one is their centroid."""
-
-    def centred(mode: Mode) -> Mode:
-        parts = [other for other in modes if other is mode or _are_one(mode, other)]
-        weights = [part.strength + np.finfo(float).eps for part in parts]
-        frequency = np.average([part.frequency for part in parts], weights=weights)
-        return replace(mode, frequency=float(frequency))
-
-    return [centred(mode) for mode in modes]
+    weights = _are_one(modes) * [mode.strength + np.finfo(float).eps for mode in modes]
+    centroids = weights @ [mode.frequency for mode in modes] / weights.sum(axis=1)
+    return [replace(m, frequency=f) for m, f in zip(modes, centroids.tolist(), strict=True)]
 
 
-def _are_one(mode: Mode, other: Mode) -> bool:
-    close = abs(np.log(mode.frequency / other.frequency)) < mode.damping + other.damping
-    return bool(close and assurance(mode.shape, other.shape) > ALIKE)
+def _are_one(modes: Sequence[Mode]) -> BoolArray:
+    """(mode, mode)."""
+    logs, damping = np.log([m.frequency for m in modes]), np.array([m.damping for m in modes])
+    shapes = np.array([mode.shape for mode in modes], ndmin=2)[: len(modes)]
+    close = np.abs(logs[:, None] - logs) < damping[:, None] + damping
+    return np.asarray(close & ((shapes @ shapes.T) ** 2 > ALIKE))

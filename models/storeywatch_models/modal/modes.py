@@ -35,6 +35,8 @@ class Mode:
 
     def select(self, channels: Sequence[int] | IntArray) -> Self:
         """The mode as only those channels see it, in that order."""
+        if list(channels) == list(range(len(self.shape))):
+            return self
         rows = np.asarray(channels, dtype=np.int64)
         return self._normalised(
             self.shape[rows], self.quadrature[rows], self.covariance[np.ix_(rows, rows)]
@@ -76,9 +78,9 @@ def explained_share(modes: Sequence[Mode], span: Vibration) -> float:
     return float(min(np.median((np.sum(np.square(sizes), axis=0) / whole)[span.levels > 0]), 1.0))
 
 
-def in_phase(shape: ComplexArray) -> complex:
-    """The turn that makes a complex shape, (channel,), as nearly real as can be."""
-    return complex(np.exp(-0.5j * np.angle(np.sum(shape**2))))
+def in_phase(shapes: ComplexArray) -> ComplexArray:
+    """(...,): the turn that makes each complex shape, (..., channel), as nearly real as can be."""
+    return np.asarray(np.exp(-0.5j * np.angle(np.sum(shapes**2, axis=-1))))
 
 
 def assurance(shape: FloatArray | ComplexArray, other: FloatArray | ComplexArray) -> float:

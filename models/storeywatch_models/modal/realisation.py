@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from storeywatch_models.modal.modes import Mode, in_phase
-from storeywatch_models.signals.arrays import FloatArray, IntArray
+from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.vibration import Vibration
 
 _NOISE_FLOOR = 1e-4
@@ -67,38 +67,36 @@ def realise(covariances: FloatArray, components: int, count: float) -> StateSpac
     """
     lags, channels = len(covariances) // 2, covariances.shape[1]
     covariances[0] += _NOISE_FLOOR * np.eye(channels)
-    axes = linalg.eigh(covariances[0])[1][:, -components:]
+    axes = np.linalg.eigh(covariances[0])[1][:, -components:]
     ahead = axes.T @ covariances @ axes
     both = np.concatenate([ahead[:0:-1].transpose(0, 2, 1), ahead])
 
-    def between(rows: IntArray, columns: IntArray) -> FloatArray:
-        """The covariance of the components stacked at the times `rows` with those at `columns`."""
-        blocks = both[rows[:, None] - columns + 2 * lags]
-        return blocks.transpose(0, 2, 1, 3).reshape(len(rows) * components, -1)
-
-    future, past = np.arange(lags), -1 - np.arange(lags)
-    of_future, of_past = (
-        linalg.lapack.dtrtri(np.linalg.cholesky(between(times, times)), lower=True)[0]
-        for times in (future, past)
+    # The covariance of the components at the times from −lags to lags with those at the past's.
+    times, size = np.arange(2 * lags + 1), lags * components
+    table = both[times[:, None] - times[:lags] + 2 * lags].transpose(0, 2, 1, 3).reshape(-1, size)
+    past, next_past, future, next_future = (
+        table[first * components :][:size] for first in (0, 1, lags, lags + 1)
     )
-    hankel, unit = of_future @ between(future, past) @ of_past.T, np.sqrt(lags * components / count)
-    # Its greatest singular values and their vectors, at a third of the cost of an SVD.
-    squares, left = np.linalg.eigh(hankel @ hankel.T)
+    # The future has the covariance of the past.
+    whitener = linalg.lapack.dtrtri(np.linalg.cholesky(past), lower=True)[0]
+    hankel, unit = whitener @ future @ whitener.T, np.sqrt(size / count)
+    # Its greatest singular values and their vectors, at a sixth of the cost of an SVD.
+    single = hankel.astype(np.float32)
+    found = linalg.eigh(single @ single.T, driver="evd", check_finite=False)
+    squares, left = (one.astype(float) for one in found)
     kept = np.flatnonzero(squares > (_WORTH_A_STATE * unit) ** 2)[::-1]
     kept = kept[: max(len(squares) // 2, 2 * components)]
     correlations = np.sqrt(squares[kept])
-    states = (left[:, kept] / correlations).T @ hankel @ of_past
+    states = (left[:, kept] / correlations).T @ hankel @ whitener
     # Regression on the state errs where noise blurs it. Going by the future does not, but for a
     # weak state it divides by little, and throws up poles that split the real ones.
-    regressed = states @ between(past + 1, past) @ states.T
-    observed = left[:, kept].T @ of_future / correlations[:, None]
+    regressed = states @ next_past @ states.T
+    observed = left[:, kept].T @ whitener / correlations[:, None]
     strong = correlations > _STRONG_STATE * unit
-    transition = np.where(
-        strong[:, None], observed @ between(future + 1, past) @ states.T, regressed
-    )
+    transition = np.where(strong[:, None], observed @ next_future @ states.T, regressed)
 
-    output = np.hstack(list(covariances[1 : lags + 1] @ axes)) @ states.T
-    next_with_output = states @ np.vstack(list(axes.T @ covariances[:lags].transpose(0, 2, 1)))
+    output = np.hstack(list(covariances[lags:0:-1] @ axes)) @ states.T
+    next_with_output = states @ np.vstack(list(axes.T @ covariances[lags - 1 :: -1].mT))
     carried = regressed @ transition.T
     process = np.eye(len(states)) - carried - carried.T + transition @ transition.T
     cross = next_with_output - regressed @ output.T
@@ -113,44 +111,42 @@ def modes_of(model: StateSpace, band: Band, layout: Vibration) -> list[Mode]:
     """Each mode, with the error that regressing [x⁺; y] on x leaves in it."""
     if not len(model.correlations):
         return []
-    steps, vectors = np.linalg.eig(model.transition)
+    steps, vectors = (one.astype(complex) for one in np.linalg.eig(model.transition))
     inverse = np.linalg.inv(vectors)
     shapes = model.output @ vectors
-    states = len(steps)
-    modes = []
-    for index in np.flatnonzero(steps.imag > 0):
-        step = steps[index]
-        pole = np.log(step) * band.rate + 2j * np.pi * band.shift
-        damping = -pole.real / abs(pole)
-        weights = np.abs(inverse[index]) ** 2
-        predictable = np.sqrt(weights @ model.correlations**2 / weights.sum())
-        if not _LEAST_DAMPING < damping < _MOST_DAMPING or predictable < model.chance:
-            continue
-        leverage = np.sum(np.abs(vectors[:, index] * model.inflation) ** 2) / band.count / 2
-        of_pole = inverse[index] * band.rate / (step * pole)
-        variance = leverage * (of_pole @ model.noise[:states, :states] @ of_pole.conj()).real
-        if not 0 < variance < _MOST_ERROR**2:
-            continue
-        to_displacement = band.size * pole ** -layout.order.astype(float)
-        to_displacement *= in_phase(shapes[:, index] * to_displacement)
-        shape = shapes[:, index] * to_displacement
-        length = np.linalg.norm(shape.real)
-        gaps = np.where(np.arange(states) == index, np.inf, step - steps)
-        of_shape = np.hstack([shapes / gaps @ inverse, np.eye(len(shape))])
-        of_shape *= (to_displacement / length)[:, None]
-        covariance = leverage * (of_shape @ model.noise @ of_shape.conj().T).real
-        power = 2 * weights.sum()
-        strength = power * np.mean(np.abs(shapes[layout.levels > 0, index]) ** 2)
-        modes.append(
-            Mode(
-                frequency=float(abs(pole) / (2 * np.pi)),
-                error=float(np.sqrt(variance)),
-                damping=float(damping),
-                shape=shape.real / length,
-                quadrature=shape.imag / length,
-                covariance=(covariance + covariance.T) / 2,
-                amplitude=float(np.sqrt(power) * np.abs(shape).max()),
-                strength=float(min(strength, 1.0)),
-            )
-        )
-    return modes
+    states, upper = len(steps), np.flatnonzero(steps.imag > 0)
+    poles = np.log(steps[upper]) * band.rate + 2j * np.pi * band.shift
+    damping, weights = -poles.real / abs(poles), np.abs(inverse[upper]) ** 2
+    powers = 2 * weights.sum(axis=1)
+    predictable = np.sqrt(2 * weights @ model.correlations**2 / powers)
+    leverage = model.inflation**2 @ np.abs(vectors[:, upper]) ** 2 / band.count / 2
+    of_poles = inverse[upper] * (band.rate / (steps[upper] * poles))[:, None]
+    spread = of_poles @ model.noise[:states, :states] * of_poles.conj()
+    variances = leverage * spread.sum(axis=1).real
+    real = (damping > _LEAST_DAMPING) & (damping < _MOST_DAMPING) & (predictable >= model.chance)
+    real &= (variances > 0) & (variances < _MOST_ERROR**2)
+    upper, poles, powers = upper[real], poles[real], powers[real]
+
+    own = shapes.T[upper]
+    to_displacement = band.size * poles[:, None] ** -layout.order.astype(float)
+    to_displacement *= in_phase(own * to_displacement)[..., None]
+    moved = own * to_displacement
+    lengths = np.linalg.norm(moved.real, axis=1, keepdims=True)
+    gaps = np.where(np.arange(states) == upper[:, None], np.inf, steps[upper, None] - steps)
+    direct = np.broadcast_to(np.eye(len(shapes)), (len(upper), len(shapes), len(shapes)))
+    of_shapes = np.concatenate([shapes / gaps[:, None] @ inverse, direct], axis=2)
+    of_shapes *= (to_displacement / lengths)[..., None]
+    covariances = sum(part @ model.noise @ part.mT for part in (of_shapes.real, of_shapes.imag))
+    covariances *= leverage[real, None, None]
+    strengths = powers * np.mean(np.abs(own[:, layout.levels > 0]) ** 2, axis=1)
+    columns = (
+        (abs(poles) / (2 * np.pi)).tolist(),
+        np.sqrt(variances[real]).tolist(),
+        damping[real].tolist(),
+        moved.real / lengths,
+        moved.imag / lengths,
+        (covariances + covariances.mT) / 2,
+        (np.sqrt(powers) * np.abs(moved).max(axis=1)).tolist(),
+        np.minimum(strengths, 1.0).tolist(),
+    )
+    return list(map(Mode, *columns))

@@ -12,13 +12,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, signal
+from scipy import fft
 
 from storeywatch_models.modal.bands import band_by_band, band_edges
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.realisation import Band, beyond_chance, modes_of, realise
-from storeywatch_models.modal.tones import without_tones
+from storeywatch_models.modal.tones import steady_tones, without_tones
 from storeywatch_models.signals.arrays import FloatArray
+from storeywatch_models.signals.tapers import tukey
 from storeywatch_models.signals.vibration import Vibration
 
 SingleArray = NDArray[np.float32]
@@ -42,6 +43,8 @@ _FEWEST_COMPONENTS, _MOST_COMPONENTS = 3, 12
 """Principal components of the channels that the state is estimated from."""
 _USUAL_CHANCE, _MOST_CHANCE = 0.65, 0.92
 """Chance correlations: rows are cut to stay under the first; past the second, nothing counts."""
+_WIDTH = 48
+"""Columns from which a product of matrices runs at full speed."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,13 @@ class Covariances:
         cycle = fft.prev_fast_len(round(float(f"{rate:.3g}") * _CORE_TOP / top), real=True)
         cycle = max(cycle, _SAMPLES_A_SHIFT + 2)
         moved = _moved_down(samples, cycle)
-        size = np.sqrt(np.mean(moved**2, axis=0))
-        unit = np.nan_to_num(moved / np.where(size > 0, size, np.inf)).astype(np.float32)
-        lags = 2 * _most_lags(min(_FEWEST_COMPONENTS, len(size))) + 1
-        powers = np.add.reduceat(unit**2, np.arange(0, len(unit), 2 * _SAMPLES_A_SHIFT))
-        return cls(rate / cycle, _lagged(unit, lags), size, len(unit), powers)
+        powers = np.add.reduceat(moved**2, np.arange(0, moved.shape[1], 2 * _SAMPLES_A_SHIFT), 1).T
+        size = np.sqrt(powers.sum(axis=0, dtype=float) / moved.shape[1])
+        scales = np.nan_to_num(1 / np.where(size > 0, size, np.inf)).astype(np.float32)
+        components = min(_MOST_COMPONENTS, len(size))
+        lags = min(_most_lags(components), _MOST_ROWS // components)
+        lagged = _lagged(moved * scales[:, None], 2 * lags + 1)
+        return cls(rate / cycle, lagged, size, moved.shape[1], powers * scales**2)
 
 
 def edges_between(lowest: float, highest: float, rate: float) -> list[float]:
@@ -120,9 +125,10 @@ def modes_in(parts: Sequence[Covariances], layout: Vibration) -> list[Mode]:
     lags = int(max(min(_most_lags(components), rows / components), _FEWEST_LAGS))
     if lags * components > affordable * _MOST_CHANCE**2:
         return []
-    scales = np.array([np.outer(part.size / size, part.size / size) for part in parts]) / length
+    sizes = np.array([part.size for part in parts]) / size
+    scales = sizes[:, :, None] * sizes[:, None] / length
     lagged = np.array([part.lagged[: 2 * lags + 1] for part in parts])
-    covariances = np.einsum("pij,plij->lij", scales, lagged)
+    covariances = np.einsum("pij,plij->lij", scales, lagged.astype(float))
     shift = sum(part.count * part.shift for part in parts) / length
     band = Band(_SAMPLES_A_SHIFT * shift, shift, count, size)
     return modes_of(realise(covariances, components, count), band, layout)
@@ -132,21 +138,33 @@ def _most_lags(components: int) -> int:
     return max(_USUAL_LAGS, _FEWEST_ROWS // components)
 
 
-def _moved_down(samples: FloatArray, cycle: int) -> FloatArray:
-    """(time, channel): the band whose lowest frequency takes `cycle` samples, less its tones."""
+def _moved_down(samples: FloatArray, cycle: int) -> SingleArray:
+    """(channel, time): the band whose lowest frequency takes `cycle` samples, less its tones."""
     length = samples.shape[1]
     tapered = min(0.25, 2 * cycle / length)
     shift = fft.next_fast_len(-(-length // cycle), real=True)
-    windowed = samples * signal.windows.tukey(length, tapered)
-    spectrum = fft.rfft(windowed, shift * cycle, norm="forward")
+    windowed = np.zeros((len(samples), shift * cycle), np.float32)
+    np.multiply(samples, tukey(length, tapered), out=windowed[:, :length], casting="same_kind")
     padded = shift * _SAMPLES_A_SHIFT
+    lines = fft.rfft(windowed, norm="forward")[:, shift : shift + padded // 2 + 1]
     kept = -(-length * _SAMPLES_A_SHIFT // cycle)
-    band = fft.irfft(spectrum[:, shift : shift + padded // 2 + 1], padded, norm="forward")
-    moved = np.ascontiguousarray(band[:, :kept].T)
-    return without_tones(moved, signal.windows.tukey(kept, tapered), length / cycle)
+    moved: SingleArray = fft.irfft(lines, padded, norm="forward")[:, :kept]
+    if len(tones := steady_tones(lines, shift)):
+        moved[:] = without_tones(moved.astype(float), tukey(kept, tapered), tones / padded)
+    return moved
 
 
 def _lagged(samples: SingleArray, lags: int) -> SingleArray:
-    """Σ y(t + lag) y(t)ᵀ, (lag, channel, channel)."""
-    length = len(samples)
-    return np.array([samples[lag:].T @ samples[: max(length - lag, 0)] for lag in range(lags)])
+    """Σ y(t + lag) y(t)ᵀ, (lag, channel, channel), of `samples`, (channel, time).
+
+    Successive samples are laid side by side, since a few wide products are quicker than many thin.
+    """
+    channels, length = samples.shape
+    side = -(-_WIDTH // channels)
+    count, shifts = -(-length // side), (lags + side - 2) // side + 1
+    rows = np.zeros((count + shifts, side * channels), np.float32)
+    rows.reshape(-1, channels)[:length] = samples.T
+    products = np.array([rows[shift : shift + count].T @ rows[:count] for shift in range(shifts)])
+    places, later = np.arange(side), np.arange(lags)[:, None]
+    by_time = products.reshape(shifts * side, channels, side, channels)
+    return np.asarray(by_time[later + places, :, places].sum(axis=1))

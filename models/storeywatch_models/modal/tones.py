@@ -34,35 +34,47 @@ _CHANCE = 1e-7
 """That a mode's amplitude holds as steady as that of a band which is taken for a machine."""
 _STEADY = 0.1
 """The most unsteadiness of a machine: that of a tone 10 dB above all else. A mode's is 0.58."""
+_OVERSAMPLED = 4
+"""Samples of a tone's phase for each line of its band."""
 _LONGEST = 600.0
 """s that are judged together, as machines start and stop."""
 
 
-def without_tones(samples: FloatArray, envelope: FloatArray, shift: float) -> FloatArray:
-    """`samples`, (time, channel), which were tapered by `envelope`, (time,), less their tones.
+def steady_tones(lines: ComplexArray, shift: int) -> FloatArray:
+    """(tone,): their places among a spectrum's `lines`, (channel, line), to a fraction of one.
 
-    The samples' spectrum has been moved down by `shift` cycles in their length.
+    The spectrum has been moved down by `shift` lines.
     """
-    count = len(samples)
-    if count / 2 + shift < _FEWEST_CYCLES:
-        return samples
-    size = np.maximum(samples.std(axis=0), np.finfo(float).tiny)
-    windowed = samples / size * signal.windows.hann(count, sym=False)[:, None]
-    power = np.sum(np.abs(fft.rfft(windowed, axis=0)) ** 2, axis=1)
+    if lines.shape[1] + shift < _FEWEST_CYCLES:
+        return np.empty(0)
+    windowed = lines.copy()  # by Hann's window
+    windowed[:, 1:-1] -= (lines[:, :-2] + lines[:, 2:]) / 2
+    powers = windowed.real**2 + windowed.imag**2
+    power = (1 / np.maximum(powers.sum(axis=1), np.finfo(powers.dtype).tiny)) @ powers
     peaks = signal.find_peaks(power[: -_BESIDE[-1]])[0]
     peaks = peaks[peaks >= max(_FEWEST_CYCLES - shift, _BESIDE[-1])]
-    beside = np.maximum(*(power[peaks[:, None] + side * _BESIDE].mean(axis=1) for side in (1, -1)))
+    means = np.convolve(power, np.ones(len(_BESIDE)) / len(_BESIDE), "valid")
+    beside = np.maximum(means[peaks + _BESIDE[0]], means[peaks - _BESIDE[-1]])
     peaks = peaks[power[peaks] > _PROMINENCE * beside]
     peaks = peaks[np.argsort(power[peaks])[-_MOST_TONES:]]
-    if not len(peaks):
-        return samples
     below, at, above = (np.sqrt(power[peaks + step]) for step in (-1, 0, 1))
-    cycles = peaks + 2 * (above - below) / (below + 2 * at + above)  # exact for a Hann window
-    time = np.arange(count)[:, None] / count
-    waves = np.hstack([np.cos(2 * np.pi * cycles * time), np.sin(2 * np.pi * cycles * time)])
+    return np.asarray(peaks + 2 * (above - below) / (below + 2 * at + above))  # exact for Hann's
+
+
+def without_tones(samples: FloatArray, envelope: FloatArray, cycles: FloatArray) -> FloatArray:
+    """`samples`, (channel, time), which were tapered by `envelope`, (time,), less the tones that
+    have so many `cycles`, (tone,), in one sample."""
+    time = np.arange(samples.shape[1])
+    phases = 2 * np.pi * cycles[:, None] * time
+    waves = np.vstack([np.cos(phases), np.sin(phases)]) * envelope
     # The ramps absorb what is left of the error in frequency, and a slow drift of speed.
-    waves = np.hstack([waves, waves * time]) * envelope[:, None]
-    return np.asarray(samples - waves @ np.linalg.solve(waves.T @ waves, waves.T @ samples))
+    return _less(samples, np.vstack([waves, waves * (time / len(time))]))
+
+
+def _less(samples: FloatArray, waves: FloatArray) -> FloatArray:
+    """`samples`, (channel, time), less what `waves`, (wave, time), explain of them."""
+    fitted = np.linalg.lstsq(waves @ waves.T, waves @ samples.T)[0].T @ waves
+    return np.asarray(np.subtract(samples, fitted, out=fitted))
 
 
 def find_machines(spans: Iterable[tuple[FloatArray, float]]) -> list[Band]:
@@ -89,20 +101,29 @@ def without_machines(samples: FloatArray, rate: float, bands: Sequence[Band]) ->
         return samples
     pieces = []
     for piece in _pieces(samples, rate):
-        spectrum, time = _spectrum(piece), np.arange(piece.shape[1])
+        spectrum, count = _spectrum(piece), piece.shape[1]
         for low, high in bands:
-            first, last = (round(edge / rate * 2 * len(time)) for edge in (low, high))
+            first, last = (round(edge / rate * 2 * count) for edge in (low, high))
             if _unsteadiness(spectrum[:, first:last])[0] < _STEADY:
                 skirt = (last - first) // 2  # a band cut short would bend the phase
-                lines = slice(max(first - skirt, 0), min(last + skirt, len(time)))
-                analytic = np.zeros(2 * len(time), complex)
-                analytic[lines] = _strongest(spectrum[:, lines])
-                phase = _phase(fft.ifft(analytic)[time])
+                lines = slice(max(first - skirt, 0), min(last + skirt, count))
+                phase = _carried(_strongest(spectrum[:, lines]), lines.start, count)
                 waves = np.array([np.cos(phase), np.sin(phase)])
-                centred = piece - piece.mean(axis=1, keepdims=True)
-                piece = piece - np.linalg.lstsq(waves.T, centred.T)[0].T @ waves
+                piece = _less(piece, waves - waves.mean(axis=1, keepdims=True))
         pieces.append(piece)
     return np.hstack(pieces)
+
+
+def _carried(lines: ComplexArray, first: int, count: int) -> FloatArray:
+    """The phase, (count,), of the tone in `lines` of a `_spectrum`, from its line `first` on.
+
+    It is taken about the band's middle, where it changes so slowly that few samples hold it.
+    """
+    slow, middle = fft.next_fast_len(_OVERSAMPLED * len(lines)), len(lines) // 2
+    centred = np.roll(np.pad(lines, (0, 2 * slow - len(lines))), -middle)
+    phase, time = _phase(fft.ifft(centred)[: slow + 1]), np.arange(count) / count
+    wander = np.interp(time, np.arange(slow + 1) / slow, phase)
+    return np.asarray(wander + np.pi * (first + middle) * time)
 
 
 def _phase(analytic: ComplexArray) -> FloatArray:
@@ -125,7 +146,8 @@ def _spectrum(samples: FloatArray) -> ComplexArray:
     """(channel, line), of the channels at one size, padded to twice their length."""
     centred = samples - samples.mean(axis=1, keepdims=True)
     size = np.maximum(centred.std(axis=1, keepdims=True), np.finfo(float).tiny)
-    return np.asarray(fft.rfft(centred / size, 2 * samples.shape[1]))
+    unit = (centred / size).astype(np.float32)
+    return np.asarray(fft.rfft(unit, 2 * samples.shape[1]), complex)
 
 
 def _machines(samples: FloatArray, rate: float) -> list[Band]:

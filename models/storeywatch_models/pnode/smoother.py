@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 
 from storeywatch_models.building.expectation import Expectation, Prediction
 from storeywatch_models.modal.bands import USABLE_BAND
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray, IntArray
+from storeywatch_models.signals.tapers import tukey
 from storeywatch_models.signals.vibration import Vibration
 
 _HARMONICS = 5.0
@@ -42,7 +43,7 @@ class Spectrum:
     def of(cls, span: Vibration) -> Self:
         count = span.samples.shape[1]
         length = fft.next_fast_len(count, real=True)
-        tapered = span.detrended() * signal.windows.tukey(count, _TAPERED)
+        tapered = span.detrended() * tukey(count, _TAPERED)
         lines = fft.rfft(tapered, length, norm="forward")[:, 1 : int(USABLE_BAND * length)].T
         return cls(np.arange(1, len(lines) + 1) * span.rate / length, lines, count / length)
 
@@ -92,8 +93,8 @@ class Smoother:
         count = len(information)
         drift, unexplained = np.split((maps @ spectrum.lines[:count, :, None])[..., 0].T, 2)
         length = fft.next_fast_len(3 * count + 3, real=True)
-        taper = signal.windows.tukey(round(length * spectrum.covered), _TAPERED)
-        taper = np.pad(taper, (0, length - len(taper)))
+        taper = tukey(round(length * spectrum.covered), _TAPERED)
+        taper = np.append(taper, np.zeros(length - len(taper)))
         drift, rate = self.in_time(drift, taper)
         return Smoothed(self, drift, rate, taper, unexplained, information)
 

@@ -80,7 +80,8 @@ def _best_delay(
     """The delay in s that makes a channel's entries, (mode,), most nearly real; and its cost."""
     step = min(0.05 / radians.max(), 0.001)
     delays = np.arange(-MAX_DELAY, MAX_DELAY, step)
-    lag = (turned * np.exp(1j * np.outer(delays, radians))).imag
+    phases = (np.outer(delays, radians) + np.angle(turned)).astype(np.float32)
+    lag = np.abs(turned) * np.sin(phases)
     # Of the many delays that fit a few modes, the shortest is the likeliest.
     costs = _cost(lag**2 / variance).sum(axis=1) + 2 * np.log1p(np.abs(delays) / 0.02)
     return float(delays[costs.argmin()]), float(costs.min()) - 2.0

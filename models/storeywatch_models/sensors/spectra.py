@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 
 from storeywatch_models.signals.arrays import BoolArray, ComplexArray, FloatArray, IntArray
+from storeywatch_models.signals.tapers import tukey
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Spectra:
     @cached_property
     def tapered(self) -> ComplexArray:
         """(channel, bin), with soft ends so that a strong mode does not leak into a weak one."""
-        return self._transform(signal.windows.tukey(self._length, 0.15))
+        return self._transform(tukey(self._length, 0.15))
 
     @cached_property
     def recorded(self) -> ComplexArray:

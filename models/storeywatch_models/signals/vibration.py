@@ -47,7 +47,8 @@ class Vibration:
 
     def detrended(self) -> FloatArray:
         """(channel, time): each channel less its straight line."""
-        ramp = np.linspace(-1, 1, self.samples.shape[1])
-        centred = self.samples - self.samples.mean(axis=1, keepdims=True)
-        centred -= np.outer(centred @ ramp / (ramp @ ramp), ramp)
-        return np.asarray(centred)
+        count = self.samples.shape[1]
+        lines = np.ones((2, count))
+        lines[1] = np.arange(count) - (count - 1) / 2
+        trend = self.samples @ lines.T / [count, lines[1] @ lines[1]] @ lines
+        return np.asarray(np.subtract(self.samples, trend, out=trend))
