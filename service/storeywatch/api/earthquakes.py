@@ -102,15 +102,12 @@ def list_earthquakes(
     horizon = max((onsets[-1].time for onsets in found if len(onsets) == most), default=None)
     whole = [g for g in groups if horizon is None or g[0].time > horizon + GAP_SECONDS]
     shown = whole[:limit] or groups[:1]
-    overviews, now = read_overviews(service.db, ids, outlined=True), time.time()
+    overviews, now = read_overviews(service.db, ids, outlined=True, missing_ok=True), time.time()
     summaries = []
     for group in shown:
         if events := _worst_events(service.db, group):
             span = span_of(list(events.values()))
-            standings = (
-                _standing(overview, events.get(id), span, now)[0]
-                for id, overview in zip(ids, overviews, strict=True)
-            )
+            standings = (_standing(each, events.get(each.id), span, now)[0] for each in overviews)
             summaries.append(_summary(group, events, standings))
     return Earthquakes(
         earthquakes=summaries,
@@ -127,13 +124,12 @@ def get_earthquake(moment: Moment, ids: Visible, service: Service) -> Earthquake
     events = _worst_events(db, group)
     if not events:
         raise NotFoundError("the events of that time have just been joined or withdrawn")
-    span, logs = (
-        span_of(list(events.values())),
-        read_inspections(db, list(map(structure_keys, ids))),
-    )
+    span = span_of(list(events.values()))
+    overviews = read_overviews(db, ids, outlined=True, missing_ok=True)
+    logs = read_inspections(db, [structure_keys(each.id) for each in overviews])
     sites = [
-        _site(overview, events.get(id), log, span, now)
-        for id, overview, log in zip(ids, read_overviews(db, ids, outlined=True), logs, strict=True)
+        _site(each, events.get(each.id), log, span, now)
+        for each, log in zip(overviews, logs, strict=True)
     ]
     sites.sort(key=lambda s: visit_order(s.priority, s.event, s.event.loss if s.event else 0.0))
     summary = _summary(group, events, (site.priority for site in sites))

@@ -97,9 +97,9 @@ def get_fleet(
     `search` keeps those whose id, name or address contains it, whatever the case and accents.
     """
     db, now = service.db, time.time()
-    outlines = read_overviews(db, ids, outlined=True)
+    outlines = read_overviews(db, ids, outlined=True, missing_ok=True)
     missed = _missed(db, outlines, now)
-    places = [_place(each, missed.get(id), now) for id, each in zip(ids, outlines, strict=True)]
+    places = [_place(each, missed.get(each.id), now) for each in outlines]
     wanted = _plain(search.strip())
     kept = [
         place
@@ -131,14 +131,12 @@ def _matches(structure: Structure, wanted: str) -> bool:
 def _missed(db: Database, outlines: Sequence[Overview], now: float) -> dict[str, float]:
     """`Ranking.missed`, for the structures that have it."""
     alarming = {
-        Onset(event.start, each.config.structure.id, event.id): event
-        for each in outlines
-        for event in each.alarming
+        Onset(event.start, each.id, event.id): event for each in outlines for event in each.alarming
     }
     missed: dict[str, float] = {}
     for group in group_onsets(alarming):
         start, end = span = span_of([alarming[onset] for onset in group])
-        ids = [each.config.structure.id for each in outlines if witness(each, span, now) == "gap"]
+        ids = [each.id for each in outlines if witness(each, span, now) == "gap"]
         own = earthquakes.read_onsets(db, ids, start - GAP_SECONDS, end + GAP_SECONDS, most=1)
         missed |= {id: start for id, onsets in zip(ids, own, strict=True) if not onsets}
     return missed
@@ -158,10 +156,12 @@ def _place(outline: Overview, missed: float | None, now: float) -> _Place:
 
 
 def _entries(db: Database, places: Sequence[_Place], now: float) -> list[FleetEntry]:
-    ids = [place.structure.id for place in places]
-    logs = read_inspections(db, [structure_keys(id) for id in ids])
+    by_id = {place.structure.id: place for place in places}
+    overviews = read_overviews(db, list(by_id), missing_ok=True)
+    logs = read_inspections(db, [structure_keys(each.id) for each in overviews])
     entries = []
-    for place, overview, log in zip(places, read_overviews(db, ids), logs, strict=True):
+    for overview, log in zip(overviews, logs, strict=True):
+        place = by_id[overview.id]
         saved = Inspections.of(place.event, log).in_force if place.event else []
         visit = Ranking(
             priority=place.priority,

@@ -48,7 +48,7 @@ def _named(ledger: Ledger) -> set[str]:
 def read_urgencies(db: Database, ids: Sequence[str]) -> dict[str, float]:
     """The fleet's order as one number, for a sorted set; 0 with no critical alert."""
     overviews = read_overviews(db, alerts.with_firing(db, ids), outlined=True, missing_ok=True)
-    return dict.fromkeys(ids, 0.0) | {x.config.structure.id: _urgency(x) for x in overviews}
+    return dict.fromkeys(ids, 0.0) | {x.id: _urgency(x) for x in overviews}
 
 
 def _urgency(overview: Overview) -> float:

@@ -28,6 +28,10 @@ class Overview:
     alarming: Sequence[EventDigest] = ()
     """The events behind its critical alerts."""
 
+    @property
+    def id(self) -> str:
+        return self.config.structure.id
+
     def without_curves(self) -> "Overview":
         found = self.latest.damage, self.latest.last_assessed
         damage, assessed = (without_curves(each) if each else None for each in found)

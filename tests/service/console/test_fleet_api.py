@@ -3,10 +3,14 @@
 import csv
 import time
 from collections import Counter
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from benchmarks.planar.buildings import shear_structure
+from storeywatch.api.earthquakes import get_earthquake, list_earthquakes
+from storeywatch.api.fleet import get_fleet
 from storeywatch.commissioning.commission import design_baseline
 from storeywatch.domain.alert import Remark
 from storeywatch.domain.results import Assessment
@@ -128,3 +132,12 @@ def test_refusals_are_in_the_users_words(api):
     structure["channels"][1]["position"] = [1, 2]
     api.http.put(site.path, json=structure).raise_for_status()
     assert refusal("PUT", "/baseline", content=file).endswith("is [1.0, 2.0], but was none")
+
+
+def test_a_building_that_is_deleted_during_a_request_is_left_out(api):
+    now = round(time.time())
+    Stored(api, "stays").streamed((now - 900, now)).had(event_at(now - 600, "inspect"), "event")
+    ids, service = ["deleted", "stays"], SimpleNamespace(db=api.db, settings=Mock(webhook=None))
+    assert [entry.id for entry in get_fleet(ids, service).structures] == ["stays"]
+    assert [site.id for site in get_earthquake(now - 600, ids, service).structures] == ["stays"]
+    assert len(list_earthquakes(ids, service).earthquakes) == 1
