@@ -47,6 +47,22 @@ def test_a_ghost_mode_or_an_odd_last_block_is_no_loss(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", [6146, 7024, 7200, 7299])
+def test_a_loss_in_a_core_beside_frames_is_within_its_interval(seed):
+    _, damaged = survey(seed).trials
+    assert damaged.truth == "lost 20% or more"
+    assert not damaged.failures
+    assert all(damaged.damaged)
+
+
+@pytest.mark.slow
+def test_a_heavy_loss_that_reorders_close_modes_is_sized():
+    _, damaged = survey(7036).trials
+    assert damaged.named
+    assert all(damaged.damaged)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [6072, 6075])
 def test_a_loss_that_looks_like_weather_from_the_roof_is_not_cleared(seed):
     _, damaged = survey(seed).trials

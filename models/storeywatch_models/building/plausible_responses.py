@@ -41,8 +41,10 @@ def plausible_responses(
     """Random draws, each with its own gains of the sensors."""
     posterior, building = posterior_about(sketch, expectation), expectation.dynamics.building
     variances, axes = np.linalg.eigh(posterior.covariance)
+    # The symmetric root, with which nearly the same model gives nearly the same draws.
+    root = axes * np.sqrt(variances.clip(0)) @ axes.T
     for _ in range(count):
-        draws = rng.normal(0, np.sqrt(variances.clip(0)), (_CANDIDATES, len(axes))) @ axes.T
+        draws = rng.standard_normal((_CANDIDATES, len(root))) @ root
         trials = (replace(posterior, unknowns=draw) for draw in draws)
         change = min(trials, key=lambda trial: trial.squares.sum()).change
         one = _with_errors(BaseResponse.of(expectation, change), expectation, rng)
@@ -96,11 +98,15 @@ def _with_unmodelled(
 
 
 def _with_torsion(response: BaseResponse, rng: np.random.Generator) -> BaseResponse:
-    """With a first torsional mode, which central sensors may feel too little to identify."""
+    """With a first torsional mode, which central sensors may feel too little to identify.
+
+    Only its signs are drawn. A product of two normal draws would leave the largest of a few
+    responses, and so the tolerance, to chance.
+    """
     strongest = np.linalg.norm(response.contributions, axis=0).argmax(axis=0)
     sways = response.contributions[:, strongest, np.arange(len(strongest))]
-    shape = sways @ rng.normal(0, _LEVER_ARM, len(strongest))
-    contributions = shape[:, None, None] * rng.normal(0, _COUPLING, len(strongest))
+    arms, couplings = rng.choice([-1, 1], (2, len(strongest))) * [[_LEVER_ARM], [_COUPLING]]
+    contributions = (sways @ arms)[:, None, None] * couplings
     frequency = response.frequencies[:1] * rng.uniform(*_TORSION_RATIOS)
     return _with_modes(response, frequency, response.damping[:1], contributions)
 
