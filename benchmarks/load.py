@@ -38,7 +38,8 @@ from storeywatch.store.keys import structure_keys
 
 PAST = 1_700_000_010
 HISTORY = 600
-"""s of samples that each building starts with, so that assessments cost what they do later."""
+"""s of samples and evidence that each building starts with, so that assessments cost what they
+do later."""
 WATCHED = 50
 """Buildings whose latency is measured: watching costs as much as sending."""
 EVERY_CORE = "--refit-processes", os.cpu_count()
@@ -49,9 +50,10 @@ def hold(baseline, buildings=500, seconds=90, form="binary", roles="api,predict,
     frames, latencies = Frames(values[:, HISTORY * RATE :], form == "binary"), []
     over, history = rest if form == "rest" else websocket, HISTORY * ("refit" in roles)
     with running(baseline, buildings, "--roles", roles, *EVERY_CORE) as fleet:
-        origin = int(time.time()) + 2 + history * buildings // 30_000
+        origin = int(time.time()) + 2 + history * buildings // 12_000
         if history:
             fleet.fill(values[:, : history * RATE], origin)
+            fleet.keep_evidence(baseline, origin)
         sent = {id: deque() for id in fleet.ids[:WATCHED]}
         empty = fleet.db.memory()[0]
 
@@ -142,8 +144,9 @@ def shake(baseline, buildings=500, seconds=130):
     strengths = np.random.default_rng(0).permutation(buildings) % len(peaks)
     first, whole = {}, {}
     with running(baseline, buildings, *EVERY_CORE) as fleet:
-        origin = int(time.time()) + 2 + buildings // 50
+        origin = int(time.time()) + 2 + buildings // 20
         fleet.fill(records[0][:, : HISTORY * RATE], origin)
+        fleet.keep_evidence(baseline, origin)
 
         async def run():
             frames = [streams[strength] for strength in strengths]

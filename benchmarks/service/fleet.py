@@ -17,6 +17,7 @@ import uvloop
 from websockets.asyncio.client import connect
 
 from benchmarks.service.harness import Service, wait_for
+from storeywatch.assessment.assess import LOOKBACK, assess_stream
 from storeywatch.assessment.baseline import Baseline
 from storeywatch.commissioning.commission import commission
 from storeywatch.domain.alert import Remark
@@ -24,9 +25,13 @@ from storeywatch.domain.frames import Frame
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Structure
 from storeywatch.store import partitions, structures, tokens
+from storeywatch.store.blocks import Excerpt
+from storeywatch.store.database import atomic
+from storeywatch.store.evidence import StoredEvidence
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.packing import pack_samples
 from storeywatch_models.building.prior import Prior
+from storeywatch_models.evidence.blocks import LEAD_IN
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
 
 RATE = 200
@@ -221,6 +226,19 @@ class Fleet:
         for id in self.ids[1:]:
             for name in ("samples", "samples:data"):
                 self.store.copy(first(name), structure_keys(id)(name))
+
+    def keep_evidence(self, baseline, end):
+        """Of a `fill` up to `end`, as the windows of a building that had streamed it would have."""
+        end, evidence = end // 30 * 30, {}
+        for id in self.ids:
+            keys, config = structure_keys(id), structures.read_config(self.db, id)
+            samples = Excerpt(self.db, keys, end - LOOKBACK - LEAD_IN, end)
+            if not evidence:
+                assess_stream(config.structure, baseline, samples.read, end - 60, end, evidence)
+            kept = StoredEvidence(self.db, keys("evidence"), samples, config.revision)
+            for source, found in evidence.items():
+                kept[source] = found
+            self.db.one(*atomic(keys("meta"), kept.commands()))
 
     def rewrite_log(self):
         """Returns when the store has rewritten its log, as it does each time that has doubled."""

@@ -66,18 +66,22 @@ def read_latest(db: Database, keys: StructureKeys) -> Latest:
 
 def write_latest(keys: StructureKeys, latest: Latest) -> Command:
     words: list[str] = ["assessed_at", repr(latest.assessed_at or 0.0)]
-    for field, found in (("damage", latest.damage), ("last_assessed", latest.last_assessed)):
-        words += (field, found.model_dump_json() if found else "")
-        words += (f"{field}:outline", _outline(found) if found else "")
+    damage = _texts(latest.damage)
+    assessed = damage if latest.last_assessed is latest.damage else _texts(latest.last_assessed)
+    for field, (whole, outline) in (("damage", damage), ("last_assessed", assessed)):
+        words += (field, whole, f"{field}:outline", outline)
     return ("HSET", keys("meta"), *words)
 
 
-def _outline(found: Assessment) -> str:
+def _texts(found: Assessment | None) -> tuple[str, str]:
+    """The whole, and its outline."""
+    if found is None:
+        return "", ""
     kept: dict[str, Any] = dict.fromkeys(("status", "verdict", "baseline", "end"), True)
     curves = {name: {"__all__": {"curve"}} for name in ("indices", "by_storey")}
     for name in curves:
         kept[name] = {at for at, row in enumerate(getattr(found, name)) if row.finding == "changed"}
-    return found.model_dump_json(include=kept, exclude=curves)
+    return found.model_dump_json(), found.model_dump_json(include=kept, exclude=curves)
 
 
 def write_history(

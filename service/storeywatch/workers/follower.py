@@ -62,6 +62,7 @@ class Follower:
         self._describe(config, used)
         self._latest = findings.read_latest(db, self._keys)
         self._rollups: dict[tuple[findings.Period, float], Rollup] = {}
+        """Those not yet committed, and each period's newest: a read may wait behind an fsync."""
         self._revisions: dict[str, int] = {}
         """The revision of each event written since it started, which may not be committed yet."""
         self._phase = _TRIM_SECONDS * zlib.crc32(id.encode()) / 2**32
@@ -105,8 +106,10 @@ class Follower:
     def finish(self, now: float, *, caught_up: bool, full: bool) -> list[Command]:
         watch = self._watch
         watch.site.store_full = full
-        commands, self._commands, self._rollups = self._commands, [], {}
-        told = bool(commands)
+        commands, self._commands = self._commands, []
+        if told := bool(commands):
+            newest = dict(sorted(self._rollups))
+            self._rollups = {key: self._rollups[key] for key in newest.items()}
         commands += self._historian.commands()
         commands += self._written(watch.step(now, caught_up=caught_up), now)
         commands += self._trim(now, again=told, full=full)
