@@ -11,7 +11,8 @@ from storeywatch.api.access import COOKIE, bearer_digest
 from storeywatch.api.context import Caller, Id, Service
 from storeywatch.domain.errors import ConflictError, NotFoundError
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import ID_PATTERN, Schema
+from storeywatch.domain.schema import Schema
+from storeywatch.domain.structure import ID_PATTERN
 from storeywatch.store import tokens
 from storeywatch.store.tokens import Grant
 

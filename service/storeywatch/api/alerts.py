@@ -25,7 +25,7 @@ from storeywatch.domain.alert import Acknowledgement, Alert, AlertKind, Note, Re
 from storeywatch.domain.errors import ConflictError
 from storeywatch.domain.jobs import AlertClosed, Notification
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import Schema
+from storeywatch.domain.schema import Schema
 from storeywatch.store import alerts, outbox, structures
 from storeywatch.store.keys import structure_keys
 from storeywatch.store.tokens import Grant

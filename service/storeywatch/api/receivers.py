@@ -28,8 +28,8 @@ from storeywatch.domain.receiver import (
     weakness,
 )
 from storeywatch.domain.results import Result
+from storeywatch.domain.schema import Schema
 from storeywatch.domain.settings import ENVIRONMENT_RECEIVER
-from storeywatch.domain.structure import Schema
 from storeywatch.store import outbox, receivers, structures
 from storeywatch.store.buildings import read_buildings
 from storeywatch.store.deliveries import DeliveryQueue

@@ -10,7 +10,7 @@ from storeywatch.domain.alert import Note, Remark
 from storeywatch.domain.earthquake import EventDigest
 from storeywatch.domain.limits import MAX_STOREYS
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import Schema
+from storeywatch.domain.schema import Schema
 
 Decision = Literal["inspected", "restricted_use", "unsafe"]
 """The three placards of the ATC-20 procedure, the strictest last."""

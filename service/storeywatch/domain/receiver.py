@@ -11,7 +11,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from storeywatch.domain.alert import Alert, AlertKind, Severity
 from storeywatch.domain.results import Result
-from storeywatch.domain.structure import Schema
+from storeywatch.domain.schema import Schema
 
 Format = Literal["webhook", "slack", "apprise", "heartbeat"]
 Outcome = Literal["delivered", "retrying", "abandoned", "dropped"]

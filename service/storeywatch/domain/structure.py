@@ -2,23 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 from pydantic_core import to_json
 
 from storeywatch.domain.limits import MAX_CHANNELS, MAX_STOREYS
+from storeywatch.domain.schema import Schema, refuse
 from storeywatch.domain.units import (
     BORROWS_UNITS,
     MOTIONS,
@@ -96,43 +95,6 @@ ChannelName = Annotated[str, Field(min_length=1, max_length=100), AfterValidator
 TimeZone = Annotated[str, Field(max_length=100), AfterValidator(_known_zone)]
 
 
-_MOST_KEYS = 100
-"""In any mapping: several times as many as any has."""
-_MOST_ITEMS = 10_000
-"""In any list: more than the buildings that one receiver could list."""
-
-
-class Schema(BaseModel):
-    """What users write: unknown keys and non-finite numbers are errors."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _not_oversized(cls, fields: Any) -> Any:
-        """pydantic builds an error for every bad item before it counts them, at 1 kB each."""
-        if isinstance(fields, dict):
-            for name, value in [("the document", fields), *fields.items()]:
-                if isinstance(value, dict) and len(value) > _MOST_KEYS:
-                    raise ValueError(f"{name!s:.100} has {len(value)} keys, most of them unknown")
-                if isinstance(value, list) and len(value) > _MOST_ITEMS:
-                    most = {"storeys": MAX_STOREYS, "channels": MAX_CHANNELS}.get(name, _MOST_ITEMS)
-                    raise ValueError(f"{name!s:.100} has {len(value)} items; at most {most} fit")
-        return fields
-
-
-def _refuse(problems: Iterable[tuple[tuple[str | int, ...], str]]) -> None:
-    """Reports every problem, each at the key to mend."""
-    errors: list[Any] = [
-        {"type": "value_error", "loc": place, "input": None, "ctx": {"error": message}}
-        for place, message in problems
-    ]
-    if errors:
-        raise ValidationError.from_exception_data("Structure", errors)
-
-
 def _shown(value: object) -> str:
     """A value as a structure file has it."""
     text = to_json(value).decode().replace('"', "").replace(":", ": ").replace(",", ", ")
@@ -153,7 +115,7 @@ class Location(Schema):
     def _whole(self) -> Self:
         if (self.latitude is None) != (self.longitude is None):
             lacking = "latitude" if self.latitude is None else "longitude"
-            _refuse([((lacking,), "give both latitude and longitude, or neither")])
+            refuse([((lacking,), "give both latitude and longitude, or neither")])
         return self
 
 
@@ -299,10 +261,10 @@ class Channel(Schema):
     def _placed(self) -> Self:
         if self.is_motion and not self.limit:
             advice = f"channel {self.name!r} measures motion: give a level and a direction"
-            _refuse(((key,), advice) for key in ("level", "direction") if dict(self)[key] is None)
+            refuse(((key,), advice) for key in ("level", "direction") if dict(self)[key] is None)
         if self.relative and self.level == 0:
             cause = f"channel {self.name!r} is on the ground, so it cannot be relative"
-            _refuse([(("relative",), cause)])
+            refuse([(("relative",), cause)])
         return self
 
     @model_validator(mode="after")
@@ -374,7 +336,7 @@ class Structure(Schema):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _refuse([*self._channel_problems(), *self._storey_problems()])
+        refuse([*self._channel_problems(), *self._storey_problems()])
         return self
 
     def _channel_problems(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
