@@ -56,8 +56,10 @@ def test_a_loss_in_a_core_beside_frames_is_within_its_interval(seed):
 
 
 @pytest.mark.slow
-def test_a_heavy_loss_that_reorders_close_modes_is_sized():
-    _, damaged = survey(7036).trials
+@pytest.mark.parametrize("seed", [7036, 8159])
+def test_a_heavy_loss_is_sized_and_no_stiffer_storey_is_named_with_it(seed):
+    _, damaged = survey(seed).trials
+    assert not damaged.failures
     assert damaged.named
     assert all(damaged.damaged)
 

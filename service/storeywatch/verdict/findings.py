@@ -121,7 +121,9 @@ class Findings:
     def named(self) -> BoolArray:
         worst = (self.excess[:, :, None] * self.diagnosis.causes.within).max(axis=1)
         enough = self.diagnosis.probabilities @ worst > as_softening(self.threshold)
-        local = self._proven & (self.chances > _LIKELY) & enough & ~self._unplaced
+        # Beams touch two storeys, of which the sensors may show one to be no softer.
+        softer = self.diagnosis.softening > self.diagnosis.weather
+        local = self._proven & (self.chances > _LIKELY) & enough & softer & ~self._unplaced
         return np.asarray(local | self._past_any_season)
 
     @cached_property
