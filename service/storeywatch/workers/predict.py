@@ -1,5 +1,6 @@
 """The `predict` role: holds its share of the partitions and follows their structures."""
 
+import gc
 import hashlib
 import logging
 import math
@@ -34,6 +35,8 @@ _HUNG_SECONDS = 120.0
 """A turn this long stops the heartbeat, so that another predictor takes over."""
 _FAILING_SECONDS = 3.0
 """Turns that fail for this long stop it too: this process alone may have lost the store."""
+_YOUNG_OBJECTS = 20_000
+"""New objects before a collection. A full one stops a large fleet's predictions for 0.2 s."""
 
 
 @dataclass
@@ -189,4 +192,6 @@ def run(settings: Settings) -> None:
     db = open_store(settings)
     worker = PredictWorker(db, settings.worker_name("predict"))
     start_heartbeat(db, settings.worker_name("predict"), worker.is_well)
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     keep_running(worker.turn)
