@@ -22,11 +22,14 @@ def test_the_worker_refits_every_storeys_network_on_every_window(service):
     windows = sorted((one for one in found if one["end"] >= START + 60), key=lambda one: one["end"])
 
     assert {(one["estimator"], len(one["by_storey"])) for one in windows} == {("pnode_linear", 10)}
-    curves = [
-        next(r["curve"] for r in one["by_storey"] if (r["storey"], r["direction"]) == (2, "y"))
+    rows = [
+        next(r for r in one["by_storey"] if (r["storey"], r["direction"]) == (2, "y"))
         for one in windows
     ]
-    slopes = [curve["force"][-1] / curve["healthy_force"][-1] for curve in curves]
+    slopes = [1 - row["index"] for row in rows]
+    # The curves say the same, but are rounded to five digits, at which two windows may tie.
+    drawn = [row["curve"]["force"][-1] / row["curve"]["healthy_force"][-1] for row in rows]
+    assert drawn == pytest.approx(slopes, abs=1e-4)
     assert len(set(slopes)) == len(windows) >= 8, "a window kept another's weights"
     assert slopes[2] == pytest.approx(1, abs=0.03)
     assert slopes[-1] == pytest.approx(1 - building.state(damage).index([2], "y"), abs=0.03)
