@@ -126,7 +126,7 @@ class Expectation:
         )
 
     def after(self, change: FloatArray, fixed_base: bool) -> "Prediction":
-        """The last two are kept: a fit asks again as it pairs modes, and each begins at rest."""
+        """Kept for no change and for the latest other, which a fit asks for again and again."""
         key = fixed_base, change.tobytes()
         if (found := self._latest.get(change.any())) is None or found[0] != key:
             found = self._latest[change.any()] = key, self._after(change, fixed_base)

@@ -18,6 +18,8 @@ from storeywatch_models.modal.pairing import odds, pair, prominence
 _ROUGH = Tolerance(frequency=0.02, shape=0.06, of_change=0.0, pairing=(0.06, 0.35))
 CLOSE = Tolerance(frequency=0.004, shape=0.012, of_change=0.0, pairing=(0.03, 0.2))
 """The fit tightens in two steps, so that a wrong pair in the first guess does not hold it."""
+_STAGED = replace(_ROUGH, pairing=CLOSE.pairing)
+"""A stage is fitted roughly, but the fit before it has told it where to pair."""
 _HEADROOM = 1.3
 """Times the highest measured frequency: model modes above it can be none of the measured ones."""
 _FIRST_STAGE, _STAGE = 1.7, 1.3
@@ -37,7 +39,7 @@ class Matching:
     def at_once(self) -> Posterior:
         """With every mode paired from the start, which suits a guess that is near."""
         first = self._first(np.inf)
-        return self._finished(self._extended(first, _ROUGH, _ROUGH, np.inf), first)
+        return self._finished(self._extended(first, _ROUGH, np.inf), first)
 
     def by_stages(self) -> Posterior:
         """From the lowest modes up: each fit says where the next modes must lie. Where sway and
@@ -47,7 +49,7 @@ class Matching:
         for mode in self.modes:
             if mode.frequency > top:
                 top = _STAGE * mode.frequency
-                fit = self._extended(fit, CLOSE, _ROUGH, top)
+                fit = self._extended(fit, _STAGED, top)
         return self._finished(fit, first)
 
     @cached_property
@@ -76,14 +78,12 @@ class Matching:
     def _finished(self, fit: Posterior, first: Posterior) -> Posterior:
         """The `first` fit stands if the first modes' shapes are like no building's."""
         for _ in range(2):
-            fit = self._extended(fit, CLOSE, CLOSE, np.inf)
+            fit = self._extended(fit, CLOSE, np.inf)
         assert isinstance(fit.evidence, ModalEvidence)
         sway = {at for direction, at in self.fundamentals.items() if direction != TWIST}
         return fit if sway <= {at for _, at in fit.evidence.pairs} else first
 
-    def _extended(
-        self, fit: Posterior, pairing: Tolerance, tolerance: Tolerance, top: float
-    ) -> Posterior:
+    def _extended(self, fit: Posterior, tolerance: Tolerance, top: float) -> Posterior:
         """Fitted to the modes below `top` Hz, each paired within what `fit` leaves open."""
         modes, start, origin = self.modes, self.guess.building, fit.change.copy()
         origin[start.places.gains] = 0.0
@@ -98,7 +98,7 @@ class Matching:
         slopes[:, 1:] = turns - own.shapes[..., None] * (own.shapes[:, None] @ turns)
         variances = np.sum(slopes @ fit.covariance * slopes, axis=2)
         # A planar model never learns what a sensor reads across a mode.
-        least = pairing.pairing[0], (pairing if start.geometry.plan else _ROUGH).pairing[1]
+        least = tolerance.pairing[0], (tolerance if start.geometry.plan else _ROUGH).pairing[1]
         frequency = np.sqrt(least[0] ** 2 + variances[:, 0])
         shape = np.sqrt(least[1] ** 2 + variances[:, 1:].sum(axis=1))
         table = odds(own.frequencies, own.shapes, modes, frequency, shape)

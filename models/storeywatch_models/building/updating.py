@@ -170,11 +170,13 @@ def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
                 Parameter(above[:, BEAM], _SYSTEM / 2, sides[:, 0]),
                 Parameter(np.append(at.arms[along], lines), _CENTRE_OF_MASS * building.gyration),
                 Parameter(at.arms[along], _CENTRE_OF_MASS * building.gyration),
-                *[Parameter(lines[1:2], _CORE * building.gyration)] * geometry.core,
             ]
+            if geometry.core:
+                parameters.append(Parameter(lines[1:2], _CORE * building.gyration))
     if geometry.plan:
         parameters.append(Parameter(np.array([at.gyration]), _GYRATION))
-        parameters += [Parameter(at.offsets, _SPACING, building.line_map[:, -1])] * geometry.core
+        if geometry.core:
+            parameters.append(Parameter(at.offsets, _SPACING, building.line_map[:, -1]))
         spreads = np.where(sketch.placed, _GIVEN_ARM, _GUESSED_ARM) * building.gyration
         parameters += [Parameter(arm[None], s) for arm, s in zip(at.arms, spreads, strict=True)]
     return parameters

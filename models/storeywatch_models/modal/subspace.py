@@ -71,6 +71,7 @@ class Covariances:
         powers = np.add.reduceat(moved**2, np.arange(0, moved.shape[1], 2 * _SAMPLES_A_SHIFT), 1).T
         size = np.sqrt(powers.sum(axis=0, dtype=float) / moved.shape[1])
         scales = np.nan_to_num(1 / np.where(size > 0, size, np.inf)).astype(np.float32)
+        # As many as the longest sum uses. One that affords fewer components takes no more lags.
         components = min(_MOST_COMPONENTS, len(size))
         lags = min(_most_lags(components), _MOST_ROWS // components)
         lagged = _lagged(moved * scales[:, None], 2 * lags + 1)
