@@ -5,6 +5,7 @@ spool, and notifications that its receiver had refused. See write_6d1646d.py and
 """
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -55,10 +56,22 @@ def lost(old, new, skipped=(), path=""):
     return [found for key, a, b in pairs for found in lost(a, b, skipped, f"{path}/{key}")]
 
 
+def by_now(answer):
+    """The release's answer, with the silences that have run out since."""
+    if isinstance(answer, list):
+        return [by_now(each) for each in answer]
+    if not isinstance(answer, dict):
+        return answer
+    if (until := answer.get("silenced_until")) and until < time.time():
+        ending = {"time": until, "what": "unsilenced"}
+        return answer | {"silenced_until": None, "timeline": [*answer["timeline"], ending]}
+    return {key: by_now(value) for key, value in answer.items()}
+
+
 def test_every_answer_of_the_release_is_given_again(opened):
     service, _, expected = opened
     changes = []
-    for path, old in expected["answers"].items():
+    for path, old in by_now(expected["answers"]).items():
         reply = service.http.get(path).raise_for_status()
         timed = path.endswith(("/status", "/clock", "/damage"))
         new = reply.text if isinstance(old, str) else reply.json()
