@@ -65,6 +65,14 @@ def test_a_heavy_loss_is_sized_and_no_stiffer_storey_is_named_with_it(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", [7059, 7080, 7090, 8040, 8076, 8104])
+def test_a_sound_storey_is_not_named_with_the_one_beside_it(seed):
+    _, damaged = survey(seed).trials
+    assert damaged.verdict == "changed"
+    assert not damaged.failures
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [6072, 6075])
 def test_a_loss_that_looks_like_weather_from_the_roof_is_not_cleared(seed):
     _, damaged = survey(seed).trials

@@ -1,7 +1,7 @@
 """The accounts of the whole building that lie one step from a hypothesis."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -97,7 +97,12 @@ class Reading:
         best, own = self.hypothesis, self.own
         odds, values, pulls = best.swaps(chosen)
         # A cause that is as likely beside the chosen one explains something else, and is no rival.
-        odds -= np.logaddexp(0.0, np.minimum(best.log_factors + best.causes.log_priors, 0.0))
+        beside = np.logaddexp(0.0, np.minimum(best.log_factors + best.causes.log_priors, 0.0))
+        odds -= beside
+        for (cause, rival), one in best.exchanges.items():
+            if cause == chosen:
+                account, odds[rival] = Reading(one).own, -np.inf
+                yield replace(account, log_probability=account.log_probability - beside[rival])
         column = best.posterior.covariance[best.row(chosen)]
         removed = column @ self._fitted[2], column @ self._weather_map
         others = {at: value for at, value in own.causes.items() if at != chosen}

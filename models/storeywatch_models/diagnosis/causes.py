@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from storeywatch_models.building.losses import FRAME, Run, Softening
+from storeywatch_models.building.losses import FRAME, WALLS, Run, Softening
 from storeywatch_models.building.model import BEAM, BENDING, CENTRE, HIGH, LOW, SHEAR, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
@@ -96,6 +96,20 @@ class Causes:
     def touches(self) -> BoolArray:
         """(cause, part): whether the cause softens one of the part's storeys."""
         return self._between(lambda own, part: not own.isdisjoint(part))
+
+    @cached_property
+    def places(self) -> BoolArray:
+        """(cause, part): whether it says that the part itself has lost stiffness.
+
+        A run stands for a loss anywhere between its sensors. With walls, beams belong to no one
+        storey, and their loss has much the modes of a hinge below them.
+        """
+        kinds = np.array([cause.kind for cause in self.rare], dtype=str)[:, None]
+        inferred = np.array([part not in self.runs for part in self.parts])
+        walls = np.array([self.softening.shares[p.direction][BENDING] > WALLS for p in self.parts])
+        return np.asarray(
+            self.touches & ~((kinds == "run") & inferred | (kinds == "floor") & walls)
+        )
 
     @cached_property
     def forms(self) -> BoolArray:
@@ -220,7 +234,7 @@ class Causes:
             yield cause("storey", [storey], COLUMNS, [storey])
             if hinge := self._hinge(directions, storey):
                 yield Cause("hinge", hinge, directions, (storey,))
-            if storey < top and storey + 1 not in self.isolators:
+            if storey < top > 2 and storey + 1 not in self.isolators:
                 yield cause("pair", [storey, storey + 1], COLUMNS, [storey, storey + 1])
             if self._beams_bend:
                 yield cause("floor", [storey], [BEAM], whole[storey - 1 : storey + 1])

@@ -66,12 +66,21 @@ class Diagnosis:
     @cached_property
     def table(self) -> tuple[FloatArray, FloatArray, BoolArray]:
         """Each (account, part): its softening, its weather, and whether a rare loss lies in it."""
-        struck = np.zeros((len(self.accounts), len(self.causes.parts)), dtype=bool)
-        for row, account in zip(struck, self.accounts, strict=True):
-            for cause, value in account.causes.items():
-                row |= self.causes.touches[cause] & (value > 0)
         figures = np.array([(one.softening, one.weather) for one in self.accounts])
-        return figures[:, 0], figures[:, 1], struck
+        return figures[:, 0], figures[:, 1], self._with_loss(self.causes.touches)
+
+    @cached_property
+    def placed(self) -> BoolArray:
+        """(account, part): whether a rare loss is known to lie in it."""
+        return self._with_loss(self.causes.places)
+
+    def _with_loss(self, related: BoolArray) -> BoolArray:
+        """(account, part), from (cause, part)."""
+        table = np.zeros((len(self.accounts), len(self.causes.parts)), dtype=bool)
+        for row, account in zip(table, self.accounts, strict=True):
+            for cause, value in account.causes.items():
+                row |= related[cause] & (value > 0)
+        return table
 
     @cached_property
     def _weights(self) -> FloatArray:

@@ -1,6 +1,6 @@
 """Finds the few rare causes that the evidence calls for, by their marginal likelihood."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,10 @@ _TRIED = 3
 """Causes that are fitted in full at each step, of those that look best when linearised."""
 _WORTH_TRYING = 1.5
 """The logarithm of a linearised Bayes factor, below which a full fit would not choose a cause."""
+_RIVALS = 4
+"""Of each chosen cause, that are fitted in full: a storey, a pair, and those on either side."""
+_HOPELESS = -12.0
+"""The linearised log odds of a rival that a full fit would not bring into play."""
 _ROUNDS = 8
 """Of the iteration for a bound whose error depends on the bound."""
 _STIFFENING = 0.05
@@ -121,6 +125,22 @@ class Hypothesis:
         worthy = [cause for cause in best if self.log_factors[cause] > _WORTH_TRYING]
         return {cause: self.adding(cause, values[cause]).fitted() for cause in worthy}
 
+    @cached_property
+    def exchanges(self) -> dict[tuple[int, int], Self]:
+        """With each chosen cause replaced by its nearest rivals, and fitted in full.
+
+        Linearising wrongs a rival whose loss would have to be much heavier, as one storey's
+        against a pair's.
+        """
+        found = {}
+        for cause in self.chosen:
+            odds, values, _ = self.swaps(cause)
+            for rival in np.argsort(-odds)[:_RIVALS].tolist():
+                if odds[rival] > _HOPELESS:
+                    rest = self.without(cause)
+                    found[cause, rival] = rest.adding(rival, values[rival].clip(-3, 3)).fitted()
+        return found
+
     def swaps(self, cause: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Each rare cause in place of a chosen one, linearised.
 
@@ -152,7 +172,7 @@ def search(start: Hypothesis) -> Hypothesis:
     best = start
     for _ in range(2 * _MOST_CAUSES):
         better = _best_of(best, best.extensions.values())
-        better = better or _best_of(best, (one.fitted() for one in _revisions(best)))
+        better = better or _best_of(best, [*best.exchanges.values(), *_reductions(best)])
         if better is None:
             break
         best = better
@@ -164,14 +184,10 @@ def _best_of(present: Hypothesis, trials: Iterable[Hypothesis]) -> Hypothesis | 
     return best if best and best.log_probability > present.log_probability + 0.1 else None
 
 
-def _revisions(present: Hypothesis) -> list[Hypothesis]:
-    trials = []
+def _reductions(present: Hypothesis) -> Iterator[Hypothesis]:
+    """Without each cause that may not be worth its rarity."""
     for cause in present.chosen:
-        odds, values, _ = present.swaps(cause)
-        rest, row = present.without(cause), present.row(cause)
-        if odds.max() > 0:
-            trials.append(rest.adding(int(odds.argmax()), values[odds.argmax()].clip(-3, 3)))
+        row = present.row(cause)
         size = present.posterior.unknowns[row] ** 2 / present.posterior.covariance[row, row]
         if size / 2 < -2 * present.causes.log_priors[cause]:
-            trials.append(rest)
-    return trials
+            yield present.without(cause).fitted()

@@ -14,9 +14,9 @@ from storeywatch_models.signals.arrays import BoolArray, FloatArray
 INTERVAL = 1.96
 """Standard errors on either side of an index: 95%."""
 CERTAIN = 0.95
-"""The probability at which a change is declared. Each kind of damage starts at 1%, and most of that
-lies in far greater losses, so a small one must stand about five standard errors clear of all that
-weather, masses and gains can do."""
+"""The probability at which a change is declared, and a storey or a side named. Each kind of damage
+starts at 1%, and most of that lies in far greater losses, so a small one must stand about five
+standard errors clear of all that weather, masses and gains can do."""
 BEYOND = 3.1
 """Standard errors by which a loss must pass what is allowed, or fall short of what is ruled out:
 wrong once in 1,000 at the very edge."""
@@ -24,8 +24,6 @@ RULED_OUT, RULED_OUT_ALONE = 2.0, 4.0
 """Times the threshold: the loss that "no change seen" rules out in a run, and in any one storey."""
 POSSIBLE = 0.05
 """The probability at which an account is not ruled out."""
-_LIKELY = 0.9
-"""The probability at which a storey or a side is named."""
 _SUSPECT = 0.15
 """The probability of a loss that withholds a quiet verdict: three times that before the evidence,
 which is substantial on Jeffreys's scale."""
@@ -121,9 +119,8 @@ class Findings:
     def named(self) -> BoolArray:
         worst = (self.excess[:, :, None] * self.diagnosis.causes.within).max(axis=1)
         enough = self.diagnosis.probabilities @ worst > as_softening(self.threshold)
-        # Beams touch two storeys, of which the sensors may show one to be no softer.
-        softer = self.diagnosis.softening > self.diagnosis.weather
-        local = self._proven & (self.chances > _LIKELY) & enough & softer & ~self._unplaced
+        placed = self.diagnosis.probabilities @ (self._lost & self.diagnosis.placed) > CERTAIN
+        local = self._proven & placed & enough & ~self._unplaced
         return np.asarray(local | self._past_any_season)
 
     @cached_property
@@ -151,4 +148,4 @@ class Findings:
         ):
             own = [(at, value) for at, value in account.causes.items() if causes.touches[at, part]]
             leaning += chance * np.sign(sum(causes.rare[at].side * value for at, value in own))
-        return None if abs(leaning) < _LIKELY else "high" if leaning * HIGH > 0 else "low"
+        return None if abs(leaning) < CERTAIN else "high" if leaning * HIGH > 0 else "low"
