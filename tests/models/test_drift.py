@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.planar.buildings import shear_building
-from storeywatch_models.modal.resonances import resonances, spectral_peaks
+from storeywatch_models.modal.resonances import first_peak, resonances
 from storeywatch_models.signals.drift import high_passed
 from storeywatch_models.signals.response_spectrum import response_spectrum
 from storeywatch_models.simulation.linear import simulate, synthetic_earthquake
@@ -39,14 +39,15 @@ def test_the_lowest_modes_are_found_in_a_record_that_ends_in_motion(storeys):
     assert found == pytest.approx(building.frequencies[:2], rel=0.01)
 
 
-@pytest.mark.parametrize("storeys", [2, 3, 8])
-def test_a_roof_alone_does_not_give_a_peak_of_the_earthquake_as_the_first_mode(storeys):
-    rng, building, right = np.random.default_rng(storeys), shear_building([0.0] * storeys), 0
+@pytest.mark.parametrize("storeys", [1, 2, 3, 8, 30])
+def test_a_roof_alone_gives_its_first_mode_or_none(storeys):
+    rng, building, found = np.random.default_rng(storeys), shear_building([0.0] * storeys), []
     for _ in range(40):
         ground = np.pad(synthetic_earthquake(50, rng.uniform(15, 50), 1.0, rng), (750, 500))
         roof = simulate(building, 50, ground).acceleration[:, -1]
-        right += spectral_peaks(roof, 50, 1) == [pytest.approx(building.frequencies[0], rel=0.1)]
-    assert right >= 39
+        found += filter(None, [first_peak(roof, 50, 10 / storeys, 0.8)])
+    assert len(found) >= 34
+    assert found == pytest.approx([building.frequencies[0]] * len(found), rel=0.15)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -12,7 +12,7 @@ from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 PERIOD_A_STOREY = 0.1
 """s: the rule of thumb of ASCE 7, 12.8.2.1."""
-_PERIOD_SPREAD = 0.8
+PERIOD_SPREAD = 0.8
 """Of the logarithm: buildings keep within a factor of three of that rule, and test frames less."""
 _DAMPING, _DAMPING_SPREAD = 0.02, 0.7
 """A building's usual ratio, and the spread of its logarithm. The soil's peaks are broader."""
@@ -60,7 +60,7 @@ def find_fundamentals(sketch: Sketch, modes: Sequence[Mode]) -> dict[int, int]:
         return {}
     sensors, shares = sketch.sensors, motion_shares(sketch, modes)
     frequencies = np.array([mode.frequency for mode in modes])
-    rule = np.log(frequencies * PERIOD_A_STOREY * sketch.geometry.storeys) / _PERIOD_SPREAD
+    rule = np.log(frequencies * PERIOD_A_STOREY * sketch.geometry.storeys) / PERIOD_SPREAD
     broad = np.log([max(mode.damping / _DAMPING, 1) for mode in modes]) / _DAMPING_SPREAD
     sway = np.array([_deformation(mode, sensors.levels, sensors.directions) for mode in modes])
     score = 2 * np.log(sway + np.finfo(float).tiny) - (rule**2 + broad**2) / 2

@@ -79,14 +79,22 @@ def _pole(ratios: FloatArray, inputs: _Spectrum, outputs: _Spectrum) -> float | 
     return abs(pole) if is_mode else None
 
 
-def spectral_peaks(roof: FloatArray, rate: float, most: int) -> list[float]:
-    """The `most` lowest sharp peaks, Hz, of the spectrum of `roof`, (time,): for want of ground."""
+def first_peak(roof: FloatArray, rate: float, usual: float, spread: float) -> float | None:
+    """The first mode, Hz, from the spectrum of `roof`, (time,): for want of ground.
+
+    It is where the roof's velocity is greatest, weighted by a log-normal prior of that `spread`
+    about the `usual` frequency. None if that is no sharp peak, as when the record is too short for
+    the first mode: the lowest peak would then be a higher mode, or the earthquake's.
+    """
     frequencies, power = signal.welch(roof, rate, nperseg=len(roof) // 6, nfft=len(roof))
     if not power.all():
-        return []
+        return None
+    apart = np.log(np.maximum(frequencies, frequencies[1]) / usual)
+    likeliest = np.argmax(np.log(power) - 2 * apart - (apart / spread) ** 2 / 2)
     lines, _ = signal.find_peaks(np.log(power), prominence=np.log(_PROMINENCE))
-    strong = lines[(lines >= 2 * _FEWEST_CYCLES) & (power[lines] > 1e-3 * power.max())]
-    return [float(frequencies[line]) for line in strong if _is_amplified(power, line)][:most]
+    near = lines[(np.abs(apart[lines] - apart[likeliest]) < _HALF_BAND)]
+    sharp = [line for line in near if line >= 2 * _FEWEST_CYCLES and _is_amplified(power, line)]
+    return float(frequencies[max(sharp, key=power.__getitem__)]) if sharp else None
 
 
 def _is_amplified(power: FloatArray, line: int) -> bool:

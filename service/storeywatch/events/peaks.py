@@ -13,7 +13,8 @@ from storeywatch.events.levels import acceleration_level
 from storeywatch.events.shaking import Shaking
 from storeywatch.events.traces import Grid, on_grid, present, runs, stretches
 from storeywatch.ingest.alignment import MAX_GAP
-from storeywatch_models.modal.resonances import resonances, spectral_peaks
+from storeywatch_models.building.fundamentals import PERIOD_A_STOREY, PERIOD_SPREAD
+from storeywatch_models.modal.resonances import first_peak, resonances
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import high_passed
 from storeywatch_models.signals.motion import ACCELERATION, VELOCITY
@@ -151,7 +152,9 @@ def lowest_modes(
         coda = _resonances(ground, np.where(grid.time > eased, roof, np.nan), grid, most)
         return coda if coda and coda[0] < min(whole, default=np.inf) / 2 else whole
     if len(roof := roof[_strongest_stretch(roof, grid)]):
-        return spectral_peaks(roof, grid.rate, 1)  # higher peaks may be torsion, or the earthquake
+        # Higher peaks may be torsion, or the earthquake.
+        usual = 1 / (PERIOD_A_STOREY * len(structure.storeys))
+        return [first] if (first := first_peak(roof, grid.rate, usual, PERIOD_SPREAD)) else []
     return []
 
 
