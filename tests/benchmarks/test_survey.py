@@ -73,6 +73,12 @@ def test_a_sound_storey_is_not_named_with_the_one_beside_it(seed):
 
 
 @pytest.mark.slow
+def test_a_gain_that_commissioning_measured_roughly_blames_no_sound_sensor():
+    healthy, _ = survey(8067).trials
+    assert not healthy.failures
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [6072, 6075])
 def test_a_loss_that_looks_like_weather_from_the_roof_is_not_cleared(seed):
     _, damaged = survey(seed).trials

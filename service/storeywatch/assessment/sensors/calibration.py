@@ -24,7 +24,7 @@ from storeywatch_models.sensors.spectra import Spectra
 GAIN_TOLERANCE = 0.1
 """Of log gain. Healthy sensors on the NCREE frame differ by up to 0.09."""
 CALIBRATED_TOLERANCE = 0.04
-"""The same, against a gain that commissioning measured."""
+"""The same, against a gain that commissioning measured exactly."""
 DELAY_TOLERANCE = 0.006
 """s. Healthy wireless sensors are up to half a sample apart."""
 GROSS = 2.5
@@ -44,6 +44,13 @@ class Calibration(Stored):
     log_gain: float
     delay: float
     """s."""
+    error: float = SURE / 2
+    """Of the log gain. A baseline that lacks it knew only that it was under `SURE`."""
+
+    @property
+    def trust(self) -> float:
+        """Its weight against the belief that healthy sensors have one gain."""
+        return 1 / (1 + (ERRORS * self.error / GAIN_TOLERANCE) ** 2)
 
 
 def calibrations(carried: Carried) -> dict[str, Calibration]:
@@ -55,11 +62,12 @@ def calibrations(carried: Carried) -> dict[str, Calibration]:
         return {}
     gains = fit.log_gain.values[sure]
     delays = np.where(fit.delay.errors[sure] < DELAY_TOLERANCE / 3, fit.delay.values[sure], 0)
-    names = np.array(carried.motion.names)[sure]
+    names, against_all = np.array(carried.motion.names)[sure], np.eye(len(gains)) - 1 / len(gains)
+    variances = np.diag(against_all @ fit.log_gain.covariance[np.ix_(sure, sure)] @ against_all)
     return {
-        str(name): Calibration(log_gain=gain, delay=delay)
-        for name, gain, delay in zip(
-            names, gains - np.median(gains), delays - np.median(delays), strict=True
+        str(name): Calibration(log_gain=gain, delay=delay, error=np.sqrt(max(variance, 0.0)))
+        for name, gain, delay, variance in zip(
+            names, gains - np.median(gains), delays - np.median(delays), variances, strict=True
         )
     }
 
@@ -73,9 +81,11 @@ def calibration_faults(
     """
     names, fit = carried.motion.names, carried.fit
     healthy = [known.get(name, Calibration(log_gain=0, delay=0)) for name in names]
-    gains = replace(fit.log_gain, values=fit.log_gain.values - [one.log_gain for one in healthy])
+    trust = np.array([known[name].trust if name in known else 0.0 for name in names])
+    expected = trust * [one.log_gain for one in healthy]
+    gains = replace(fit.log_gain, values=fit.log_gain.values - expected)
     delays = replace(fit.delay, values=fit.delay.values - [one.delay for one in healthy])
-    tolerance = np.array([CALIBRATED_TOLERANCE if n in known else GAIN_TOLERANCE for n in names])
+    tolerance = trust * CALIBRATED_TOLERANCE + (1 - trust) * GAIN_TOLERANCE
     # In slow motion a relative channel reads nothing, whatever its gain.
     measured = (gains.errors < MEASURED) & ~carried.motion.relative
     pair = np.count_nonzero(~carried.motion.relative) == 2

@@ -28,8 +28,10 @@ def learn_calibrations(
     for spectra in (s for one in observations for s in by_axis(one) if is_shaken(s, one)):
         if carried := carried_by_ground(spectra, first):
             for name, calibration in calibrations(carried).items():
-                found[name].append((calibration.log_gain, calibration.delay))
-    medians = {name: np.median(values, axis=0) for name, values in found.items()}
-    return {
-        name: Calibration(log_gain=gain, delay=delay) for name, (gain, delay) in medians.items()
-    }
+                found[name].append(calibration)
+    return {name: _median(own) for name, own in found.items()}
+
+
+def _median(found: Sequence[Calibration]) -> Calibration:
+    gain, delay, error = np.median([(one.log_gain, one.delay, one.error) for one in found], axis=0)
+    return Calibration(log_gain=gain, delay=delay, error=error / np.sqrt(len(found)))
