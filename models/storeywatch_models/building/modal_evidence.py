@@ -147,10 +147,7 @@ class ModalEvidence:
         count = len(new.shape)
         if not self.with_shapes or count == 1:
             return _Observation(new, error, np.empty((0, count)), log_odds)
-        turned = 1 - (old.shape @ new.shape) ** 2
-        floor = (tolerance.shape**2 + tolerance.of_change**2 * turned) / count
-        covariance = old.covariance + new.covariance + floor * np.eye(count)
-        covariance += np.outer(soil_shape, soil_shape)
+        covariance = old.covariance + new.covariance + np.outer(soil_shape, soil_shape)
         blurred = max(_MIXING_GAP, _RESOLVED * new.error)
         gaps = np.abs(np.log(self.expectation.frequencies / old.frequency)).clip(blurred)
         gaps[expected], others = np.inf, self.expectation.shapes
@@ -159,7 +156,10 @@ class ModalEvidence:
         mirror = new.shape + np.copysign(np.eye(1, count)[0], new.shape[0])
         across = (np.eye(count) - np.outer(mirror, 2 * mirror / (mirror @ mirror)))[:, 1:]
         variances, axes = np.linalg.eigh(across.T @ covariance @ across)
-        errors = np.sqrt(np.maximum(variances, floor))
+        variances, turn = np.maximum(variances, 0.0), (old.shape @ across @ axes) ** 2
+        # What chance or a close mode can have turned it by is no change for the model to miss.
+        turned = turn @ (1 + variances * count / (turn.sum() + np.finfo(float).eps)) ** -2
+        errors = np.sqrt(variances + (tolerance.shape**2 + tolerance.of_change**2 * turned) / count)
         stray = STRAY_SHAPE / np.sqrt(count - 1)
         log_odds += float(np.sum(np.log(np.maximum(stray / errors, 1)) + 0.5))
         return _Observation(new, error, (across @ axes / errors).T, log_odds)
