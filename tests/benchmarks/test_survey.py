@@ -73,6 +73,23 @@ def test_a_sound_storey_is_not_named_with_the_one_beside_it(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", [7032, 7218])
+def test_a_tall_frame_whose_columns_stretch_is_cleared_and_its_loss_is_sized(seed):
+    healthy, damaged = survey(seed).trials
+    assert healthy.verdict == "no_change_seen"
+    assert damaged.named
+    assert all(damaged.damaged)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [7133, 7146, 7264])
+def test_the_mixing_of_close_modes_hides_no_loss(seed):
+    healthy, damaged = survey(seed).trials
+    assert healthy.verdict != "changed"
+    assert damaged.verdict == "changed"
+
+
+@pytest.mark.slow
 def test_a_gain_that_commissioning_measured_roughly_blames_no_sound_sensor():
     healthy, _ = survey(8067).trials
     assert not healthy.failures

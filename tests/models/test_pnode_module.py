@@ -21,12 +21,16 @@ from storeywatch_models.pnode.module import Pnode
 from storeywatch_models.pnode.networks import Networks
 
 
-@pytest.fixture(scope="module")
-def twisting():
+@pytest.fixture(scope="module", params=["stiff columns", "columns that stretch"])
+def twisting(request):
     """The prior of an eccentric building, and some change of all its springs."""
     building = cases.ECCENTRIC
     baseline = commission_without_csnn(building.structure(), [building.ambient(300, 0)])
-    prior = baseline.model.expectation(baseline.structure)
+    model = baseline.model
+    if request.param == "columns that stretch":
+        springs = np.concatenate([model.springs, 100 * model.springs[:, :1]], axis=1)
+        model = model.model_copy(update={"springs": springs})
+    prior = model.expectation(baseline.structure)
     places = prior.dynamics.building.places
     change = np.zeros(places.size)
     change[places.springs] = np.random.default_rng(0).normal(0, 0.2, places.springs.shape)

@@ -30,11 +30,9 @@ class Dynamics:
     @cached_property
     def _solution(self) -> tuple[FloatArray, FloatArray]:
         geometry = self.building.geometry
-        lines, free = self.building.line_map, np.ones(self.inertia.shape, dtype=bool)
+        free = np.ones(self.inertia.shape, dtype=bool)
         free[: len(geometry.directions), 0] = not self.fixed_base
-        stiffness = self.building.line_stiffness
-        whole = np.tensordot(lines[:, :, None] * lines[:, None, :], stiffness, (0, 0))
-        whole = whole.transpose(0, 2, 1, 3).reshape(free.size, -1)[free.ravel()][:, free.ravel()]
+        whole = self.building.stiffness[free.ravel()][:, free.ravel()]
         scale = self.inertia[free] ** -0.5
         squared, vectors = np.linalg.eigh(whole * np.outer(scale, scale))
         shapes = np.zeros((*self.inertia.shape, len(squared)))
@@ -106,14 +104,14 @@ class Dynamics:
             blended = blended.reshape(*blends.shape[:2], *first.shape[:-1])
             return np.asarray(blended * np.moveaxis(second[..., numbers], -1, 0)[:, None])
 
-        sways = np.tensordot(building.line_map, vectors, 1)
-        strains = (building.strains @ sways).reshape(-1, count)
+        motion = building.line_motion(vectors)
+        strains = (building.strains @ motion).reshape(-1, count)
         kinetic = coupling(vectors, -squared * vectors * self.inertia[:, :, None])
         result = np.zeros((*blends.shape[:2], at.size))
         result[..., : len(strains)] = coupling(strains, strains * building.springs.reshape(-1, 1))
         result[..., at.mass] = kinetic.sum(axis=2)
         if building.geometry.plan:
-            forces, twists = building.line_stiffness @ sways, vectors[-1:]
+            forces, twists = building.line_stiffness[:, : len(at.mass)] @ motion, vectors[-1:]
             result[..., at.gyration] = 2 * kinetic[:, :, -1].sum(axis=2)
             result[..., at.offsets] = (coupling(forces, twists) + coupling(twists, forces)).sum(-1)
             result[:, 1 + np.arange(len(at.arms)), at.arms] = self._at_channels[-1][:, numbers].T

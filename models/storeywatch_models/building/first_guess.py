@@ -20,6 +20,10 @@ _SYSTEMS = (
     *((_NO_BEAMS, bending) for bending in (4, 15, 60)),
 )
 """The arguments of `frame`: from a shear building to a slender wall, and on to a squat one."""
+_TALL_FRAMES = tuple(product((30, 3, 1, 0.3), [1.0], (150, 500)))
+"""Likewise, of frames that are 30 and 55 times as wide as their columns."""
+_TALL = 8
+"""Storeys, from which such chords give a twentieth of the sway."""
 _TAPERS = (0.0, 0.5, 1.0)
 _TOLERANCE = (0.05, 0.15)
 """In frequency and in shape: about the distance between two of the guesses."""
@@ -39,17 +43,20 @@ def first_guesses(
     sketch: Sketch, modes: Sequence[Mode], fundamentals: Mapping[int, int]
 ) -> list[Building]:
     """One on firm ground, and one that rocks if that is nearer to the modes. Each has all its lines
-    alike. The last has a core.
+    alike. Then one with a core and, if it is tall, a frame whose columns stretch.
 
     `fundamentals` has a mode for each of the sketch's directions.
     """
     directions = sketch.geometry.directions
-    found = {d: _likeliest_springs(sketch, d, modes, fundamentals) for d in directions}
+    found = {d: _likeliest_springs(sketch, d, modes, fundamentals, _SYSTEMS) for d in directions}
     guesses = [
         sketch.building({d: found[d][: count + 1][-1] for d in directions})
         for count in range(max(map(len, found.values())))
     ]
     guesses.append(_with_core(guesses[0]))
+    if sketch.geometry.storeys >= _TALL:
+        tall = {d: _likeliest_springs(sketch, d, modes, fundamentals, _TALL_FRAMES) for d in found}
+        guesses.append(sketch.building({d: own[-1] for d, own in tall.items()}))
     if not sketch.geometry.plan:
         return guesses
     return [_twisting(one, sketch, modes, fundamentals) for one in guesses]
@@ -102,7 +109,11 @@ def _twisting(
 
 
 def _likeliest_springs(
-    sketch: Sketch, direction: int, modes: Sequence[Mode], fundamentals: Mapping[int, int]
+    sketch: Sketch,
+    direction: int,
+    modes: Sequence[Mode],
+    fundamentals: Mapping[int, int],
+    systems: Sequence[tuple[float, ...]],
 ) -> list[FloatArray]:
     """Each is (kind, level), and gives the direction's first mode its measured frequency: the
     likeliest on firm ground, and then any likelier one that rocks."""
@@ -119,8 +130,8 @@ def _likeliest_springs(
     swaying = [_averaged(mode, mean) for mode in others]
     shares = np.array([floors.sum(axis=1) @ (mean @ mode.shape) ** 2 for mode in others])
     scored = []
-    for (beams, bending), taper, rocking in product(_SYSTEMS, _TAPERS, _ROCKING):
-        springs = frame(heights, sketch.columns(direction, taper), beams, bending)
+    for (beams, bending, *chords), taper, rocking in product(systems, _TAPERS, _ROCKING):
+        springs = frame(heights, sketch.columns(direction, taper), beams, bending, *chords)
         on_rock = Dynamics(planar.building({direction: springs}), True).frequencies[0]
         springs *= (first.frequency / on_rock) ** 2 / (1 - sway - rocking)
         springs[SHEAR, 0] = squared * sketch.mass.sum() / sway

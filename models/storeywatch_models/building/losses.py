@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from storeywatch_models.building.model import BEAM, BENDING, Building
+from storeywatch_models.building.model import BEAM, BENDING, CHORD, Building
 from storeywatch_models.signals.arrays import FloatArray
 
 FRAME = 0.15
@@ -55,7 +55,7 @@ class Softening:
     @cached_property
     def stiffness(self) -> FloatArray:
         """(run,), N/m: the healthy mean shear over the drift, under the first mode's load."""
-        shears = {d: np.cumsum(load[::-1])[::-1] for d, load in self._loads.items()}
+        shears = {d: _from_the_top(load) for d, load in self._loads.items()}
         drifts = {
             d: np.diff(np.linalg.solve(self.healthy.sway_stiffness(d), load), prepend=0.0)
             for d, load in self._loads.items()
@@ -65,9 +65,10 @@ class Softening:
 
     def _strains(self, building: Building) -> FloatArray:
         """(spring,), under the loads."""
-        sways = {d: np.linalg.solve(building.sway_stiffness(d), f) for d, f in self._loads.items()}
-        lines = zip(building.strains, building.geometry.lines[:, 0], strict=True)
-        return np.concatenate([strains[:, 1:] @ sways[direction] for strains, direction in lines])
+        sways = np.zeros((building.line_map.shape[1], len(building.mass), 1))
+        for own, (direction, load) in zip(sways, self._loads.items(), strict=False):
+            own[1:, 0] = np.linalg.solve(building.sway_stiffness(direction), load)
+        return np.ravel(building.strains @ building.line_motion(sways))
 
     @cached_property
     def _healthy_strains(self) -> FloatArray:
@@ -87,18 +88,23 @@ class Softening:
 
         A storey has its columns and walls. In a frame it also has half of the beams at either end;
         with walls, those restrain many storeys, and count only for a run that is long enough.
+        A frame's drift also holds the tilt that the chords below give it.
         """
         healthy, geometry = self.healthy, self.healthy.geometry
         members = np.zeros((len(self.runs), *healthy.springs.shape))
         for member, run in zip(members, self.runs, strict=True):
             lines = geometry.lines[:, 0] == run.direction
             framed = frameness(self.shares[run.direction][BENDING] / len(run.storeys))
-            shears = np.cumsum(self._loads[run.direction][::-1])[::-1]
+            shears = _from_the_top(self._loads[run.direction])
             own = np.append(0.0, shears**-2) * np.isin(np.arange(len(shears) + 1), run.storeys)
             beams = (own + np.append(own[1:], own[-1])) / 2 * framed
             beams[0] = 0.0
             member[lines] = own
             member[lines, BEAM] = beams
+            if geometry.chords:
+                moments = shears * geometry.heights
+                tilted = _from_the_top(own[1:] * moments) / _from_the_top(moments)
+                member[lines, CHORD, 1:] = tilted * framed
         return members.reshape(len(self.runs), -1)
 
     def of(self, building: Building) -> tuple[FloatArray, FloatArray]:
@@ -111,6 +117,11 @@ class Softening:
         gradient = np.zeros((len(self.runs), building.places.size))
         gradient[:, : len(after)] = -weights / weights.sum(axis=1, keepdims=True)
         return np.log(grown / energy), gradient
+
+
+def _from_the_top(values: FloatArray) -> FloatArray:
+    """Each storey's value, summed with those above."""
+    return np.cumsum(values[::-1])[::-1]
 
 
 def frameness(bending: float) -> float:

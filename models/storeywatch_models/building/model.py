@@ -2,7 +2,8 @@
 
 Each line is a fishbone model (Nakashima, Ogawa and Inoue 2002): one column a storey, which shears
 and bends, and at each floor a beam that resists the joint's rotation. Stiff beams make it a shear
-building, and weak ones a wall. Level 0 is the foundation, which sways and rocks on the soil.
+building, and weak ones a wall. Level 0 is the foundation, which sways and rocks on the soil. In a
+tall frame the columns also stretch, as the chords of a cantilever, and the beams turn with them.
 """
 
 from dataclasses import dataclass, replace
@@ -13,8 +14,9 @@ import numpy as np
 
 from storeywatch_models.signals.arrays import BoolArray, FloatArray, IntArray
 
-SHEAR, BENDING, BEAM = 0, 1, 2
-"""The kinds of spring. At level 0, shear is the soil's sway and the beam its rocking."""
+SHEAR, BENDING, BEAM, CHORD = 0, 1, 2, 3
+"""The kinds of spring; not every model has chords. At level 0, shear is the soil's sway and the
+beam its rocking."""
 X, Y, TWIST = 0, 1, 2
 LOW, CENTRE, HIGH = -1, 0, 1
 """Where a line stands across the plan."""
@@ -30,6 +32,8 @@ class Geometry:
     """m along x and y. With none, the floors do not twist."""
     core: bool = False
     """Whether each direction's second line was laid out as walls, beside frames."""
+    chords: bool = False
+    """Whether the columns stretch."""
 
     @property
     def storeys(self) -> int:
@@ -56,14 +60,20 @@ class Geometry:
 
     @cached_property
     def strains(self) -> tuple[FloatArray, FloatArray]:
-        """(kind · level, level): each spring's strain from a line's sways, and its rotations."""
+        """(kind · level, any): each spring's strain from a line's motion, and from the rotations
+        of its joints. The motion is each level's sway and then, with chords, each floor's tilt."""
         same = np.eye(self.storeys + 1)
-        below = np.eye(self.storeys + 1, k=-1)
-        chord = (same + below) * np.append(0.0, self.heights)[:, None] / 2
-        bent, joint = same - below, same.copy()
+        below, none = np.eye(self.storeys + 1, k=-1), 0 * same
+        turned = (same + below) * np.append(0.0, self.heights)[:, None] / 2
+        bent, joint, stretched = same - below, same.copy(), none.copy()
         bent[0] = 0.0
-        joint[1:, 0] = -1.0  # The beams rock with the foundation.
-        return np.vstack([same - below, 0 * same, 0 * same]), np.vstack([-chord, bent, joint])
+        if not self.chords:
+            joint[1:, 0] = -1.0  # The beams rock with the foundation.
+            return np.vstack([same - below, none, none]), np.vstack([-turned, bent, joint])
+        stretched[:, 0] = bent[:, 0]
+        by_sway, by_tilt = [same - below, none, none, none], [none, none, -same, bent]
+        by_motion = np.hstack([np.vstack(by_sway), np.vstack(by_tilt)[:, 1:]])
+        return by_motion, np.vstack([-turned, bent, joint, stretched])
 
 
 @dataclass(frozen=True)
@@ -150,23 +160,63 @@ class Building:
         return geometry.floor_map(np.eye(2)[geometry.lines[:, 0]], geometry.arms + self.offsets)
 
     @cached_property
-    def strains(self) -> FloatArray:
-        """(line, kind · level, level): each spring's deformation from the line's sways alone.
+    def motion_map(self) -> FloatArray:
+        """(line, motion, unknown): from each degree of freedom at each level, and then the floors'
+        tilts. The lines of a direction tilt together, since they share the corner columns: twist
+        stretches none."""
+        geometry, lines = self.geometry, len(self.springs)
+        levels, tilts = geometry.storeys + 1, geometry.storeys * geometry.chords
+        sways = self.line_map.shape[1] * levels
+        along = geometry.lines[:, :1] == geometry.directions
+        table = np.zeros((lines, levels + tilts, sways + along.shape[1] * tilts))
+        table[:, :levels, :sways] = _spread(self.line_map, levels)
+        table[:, levels:, sways:] = _spread(along, tilts)
+        return table
 
-        The joints carry no inertia, so their rotations follow from the sways.
+    @cached_property
+    def strains(self) -> FloatArray:
+        """(line, kind · level, motion): each spring's deformation from the line's motion alone.
+
+        The joints carry no inertia, so their rotations follow from it.
         """
-        by_sway, by_rotation = self.geometry.strains
+        by_motion, by_rotation = self.geometry.strains
         moments = by_rotation.T * self.springs.reshape(len(self.springs), 1, -1)
-        rotations = -np.linalg.solve(moments @ by_rotation, moments @ by_sway)
-        return np.asarray(by_sway + by_rotation @ rotations)
+        rotations = -np.linalg.solve(moments @ by_rotation, moments @ by_motion)
+        return np.asarray(by_motion + by_rotation @ rotations)
 
     @cached_property
     def line_stiffness(self) -> FloatArray:
-        """(line, level, level), N/m."""
+        """(line, motion, motion)."""
         forces = self.strains * self.springs.reshape(len(self.springs), -1, 1)
-        return np.asarray(self.strains.transpose(0, 2, 1) @ forces)
+        return np.asarray(self.strains.mT @ forces)
+
+    @cached_property
+    def _condensed(self) -> tuple[FloatArray, FloatArray]:
+        """The stiffness, and the tilts that each unknown brings: they carry no inertia either."""
+        table, count = self.motion_map, self.line_map.shape[1] * len(self.mass)
+        flat = table.reshape(-1, table.shape[2])
+        whole = flat.T @ (self.line_stiffness @ table).reshape(flat.shape)
+        tilts = np.asarray(-np.linalg.solve(whole[count:, count:], whole[count:, :count]), float)
+        return whole[:count, :count] + whole[:count, count:] @ tilts, tilts
+
+    @property
+    def stiffness(self) -> FloatArray:
+        """(degree of freedom of a floor · level, the same)."""
+        return self._condensed[0]
+
+    def line_motion(self, motion: FloatArray) -> FloatArray:
+        """(line, motion, any), from (degree of freedom of a floor, level, any)."""
+        flat = motion.reshape(-1, motion.shape[2])
+        return np.asarray(self.motion_map @ np.vstack([flat, self._condensed[1] @ flat]))
 
     def sway_stiffness(self, direction: int) -> FloatArray:
         """(floor, floor), N/m, with the foundation's sway and the floors' twist held."""
-        lines = self.geometry.lines[:, 0] == direction
-        return np.asarray(self.line_stiffness[lines].sum(axis=0)[1:, 1:])
+        first = self.geometry.directions.index(direction) * len(self.mass)
+        own = slice(first + 1, first + len(self.mass))
+        return self.stiffness[own, own]
+
+
+def _spread(weights: FloatArray | BoolArray, count: int) -> FloatArray:
+    """(line, count, column · count): `weights`, (line, column), at each of so many levels."""
+    table = weights[:, None, :, None] * np.eye(count)[:, None]
+    return np.asarray(table.reshape(len(weights), count, weights.shape[1] * count))

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building
+from storeywatch_models.building.model import BENDING, SHEAR, Building
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
 COLUMNS = (SHEAR, BENDING)
-EVERY_KIND = (SHEAR, BENDING, BEAM)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +28,14 @@ def springs_of(
     building: Building,
     direction: int | None = None,
     levels: Iterable[int] | None = None,
-    kinds: Sequence[int] = EVERY_KIND,
+    kinds: Sequence[int] | None = None,
     side: int | None = None,
 ) -> IntArray:
     """(line, kind, level): the places of some springs. None stands for all."""
     directions, sides = building.geometry.lines.T
     chosen = np.ones(len(sides), dtype=bool) if direction is None else directions == direction
     places = building.places.springs[chosen if side is None else chosen & (sides == side)]
-    places = places[:, list(kinds)]
+    places = places if kinds is None else places[:, list(kinds)]
     return np.asarray(places if levels is None else places[:, :, list(levels)])
 
 

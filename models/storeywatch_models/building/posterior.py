@@ -104,15 +104,15 @@ class Posterior:
         return float(self.unknowns[self.free.parameters.index(parameter)])
 
     def fitted(self, steps: int = 12, rounds: int = 3) -> Self:
-        """At the nearest maximum, with the evidence read afresh in each round."""
-        point = self
+        """At the nearest maximum. The evidence is read afresh in each round, and the likeliest
+        reading stands: a mode that the model misses is better an outlier than lost."""
+        points = [descend(self, steps, 0.1)]
         for _ in range(rounds):
-            point = descend(point, steps, 0.1)
-            revised = point.evidence.revised(point.change)
-            if revised is point.evidence:
-                return point
-            point = replace(point, evidence=revised)
-        return descend(point, steps, 0.1)
+            revised = points[-1].evidence.revised(points[-1].change)
+            if revised is points[-1].evidence:
+                break
+            points.append(descend(replace(points[-1], evidence=revised), steps, 0.1))
+        return max(points, key=lambda point: point.log_evidence) if points[1:] else points[0]
 
     def moved(self, step: FloatArray) -> Self:
         longest = np.abs(self.free.effects @ step).max()

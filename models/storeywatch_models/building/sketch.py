@@ -1,11 +1,19 @@
 """What is known of a building before it is measured, and the models that start from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building, Geometry, Sensors
+from storeywatch_models.building.model import (
+    BEAM,
+    BENDING,
+    CHORD,
+    SHEAR,
+    Building,
+    Geometry,
+    Sensors,
+)
 from storeywatch_models.signals.arrays import BoolArray, FloatArray
 
 RIGID = 1e5
@@ -41,7 +49,7 @@ class Sketch:
 
     def building(self, springs: Mapping[int, FloatArray]) -> Building:
         """With each direction's `springs`, (kind, level), shared among its lines."""
-        geometry = self.geometry
+        geometry = replace(self.geometry, chords=all(len(one) > CHORD for one in springs.values()))
         shares = _LINE_SHARES if geometry.plan else np.ones(1)
         lines = [shares[:, None, None] * springs[d] * _APART**d for d in geometry.directions]
         gyration = float(np.hypot(*geometry.plan) / np.sqrt(12)) if geometry.plan else 1.0
@@ -57,16 +65,23 @@ class Sketch:
 
 
 def frame(
-    heights: FloatArray, columns: FloatArray, beams: float = RIGID, bending: float = 1.0
+    heights: FloatArray,
+    columns: FloatArray,
+    beams: float = RIGID,
+    bending: float = 1.0,
+    chords: float | None = None,
 ) -> FloatArray:
     """The springs, (kind, level), of storeys with `columns` of that fixed-end stiffness.
 
     `beams` is their EI/L against the columns'. `bending` is 1 for a slender column, and greater
-    for a wall so deep that it also shears.
+    for a wall so deep that it also shears. `chords` is a sixth of the square of the frame's width
+    over a column's; with None, the columns do not stretch.
     """
-    springs = np.ones((3, len(columns) + 1))
+    springs = np.ones((CHORD + bool(chords), len(columns) + 1))
     springs[SHEAR] = np.append(RIGID * columns[0], columns)
     springs[BENDING, 1:] = bending * columns * heights**2 / 12
     springs[BEAM, 1:] = beams * columns * heights**2
     springs[BEAM, 0] = RIGID * columns[0] * heights.sum() ** 2
+    if chords:
+        springs[CHORD, 1:] = chords * columns * heights**2
     return springs

@@ -12,7 +12,7 @@ from storeywatch_models.building.first_guess import first_guesses
 from storeywatch_models.building.losses import WALLS, Softening
 from storeywatch_models.building.matching import CLOSE, Matching
 from storeywatch_models.building.modal_evidence import ModalEvidence
-from storeywatch_models.building.model import BEAM, BENDING, SHEAR, Building
+from storeywatch_models.building.model import BEAM, BENDING, CHORD, SHEAR, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, springs_of
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.building.sketch import Sketch
@@ -29,6 +29,7 @@ _FITS = 0.9
 
 # Standard deviations of logarithms before any measurement, from the range of real buildings.
 _SYSTEM, _TAPER, _STOREY = 1.2, 0.5, 0.2
+_CHORDS = 0.6
 _GIVEN_MASS, _GUESSED_MASS = 0.02, 0.12
 _ECCENTRICITY, _STOREY_ECCENTRICITY, _GYRATION = 0.3, 0.05, 0.3
 _SPACING = 0.2
@@ -74,10 +75,13 @@ class Updated:
         )
 
     @property
-    def has_walls(self) -> bool:
-        """A core that hardly bends only stands in for what the model lacks of a frame."""
-        shares = Softening(self.expectation.dynamics.building, []).shares.values()
-        return bool(np.mean([own[BENDING] for own in shares]) > WALLS)
+    def is_as_laid_out(self) -> bool:
+        """A core that hardly bends only stands in for a frame, and a frame that does for walls."""
+        building = self.expectation.dynamics.building
+        bending = [own[BENDING] for own in Softening(building, []).shares.values()]
+        if building.geometry.core:
+            return bool(np.mean(bending) > WALLS)
+        return not building.geometry.chords or bool(max(bending) < WALLS)
 
     @property
     def fits(self) -> bool:
@@ -108,7 +112,7 @@ def update_model(
         dynamics, parameters = Dynamics(guess, fixed_base), _parameters(sketch, guess)
         matching = Matching(dynamics, parameters, modes, fundamentals)
         found = map(Updated, (matching.at_once(), matching.by_stages()))
-        fits += [one for one in found if not guess.geometry.core or one.has_walls]
+        fits += [one for one in found if one.is_as_laid_out]
     highest = max(float(fit.expectation.frequencies.max()) for fit in fits)
     strong = np.diag(persistence(modes, modes))
 
@@ -157,6 +161,11 @@ def _parameters(sketch: Sketch, building: Building) -> list[Parameter]:
                 parameters.append(Parameter(columns, _STOREY_ECCENTRICITY, sides, True))
         if len(above) > 1:  # a core inside frames, or walls at the ends
             parameters += [Parameter(above[::2, BEAM], _SYSTEM), Parameter(above[::2], _TAPER)]
+        if geometry.chords:
+            parameters += [
+                Parameter(above[:, CHORD], _CHORDS),
+                Parameter(above[:, CHORD], _TAPER, np.linspace(0.5, -0.5, geometry.storeys)),
+            ]
         if geometry.core:
             parameters += [
                 Parameter(above[1, SHEAR], _SYSTEM / 2),

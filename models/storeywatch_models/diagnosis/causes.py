@@ -214,7 +214,7 @@ class Causes:
         def cause(
             kind: Kind,
             levels: Sequence[int],
-            springs: Sequence[int],
+            springs: Sequence[int] | None,
             storeys: Sequence[int],
             side: int | None = None,
         ) -> Cause:
@@ -227,7 +227,7 @@ class Causes:
         for storeys in sorted(spans | {whole}):
             # The whole building's loss is the heavy tail of the everyday change.
             if len(storeys) > 1 and not (storeys == whole and directions == self.directions):
-                yield cause("run", storeys, (SHEAR, BENDING, BEAM), storeys)
+                yield cause("run", storeys, None, storeys)
         for storey in whole:
             if storey in self.isolators:
                 continue

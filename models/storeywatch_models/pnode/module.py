@@ -45,8 +45,8 @@ class Pnode(nn.Module):
         super().__init__()
         healthy = prior.dynamics.building
         geometry, weights = healthy.geometry, networks.linear[healthy.places.springs]
-        self.springs, self.line_map = torch.tensor(healthy.springs), torch.tensor(healthy.line_map)
-        self.by_sway, self.by_rotation = map(torch.tensor, geometry.strains)
+        self.springs, self.motion_map = map(torch.tensor, (healthy.springs, healthy.motion_map))
+        self.by_motion, self.by_rotation = map(torch.tensor, geometry.strains)
         self.soil = nn.Parameter(torch.tensor(weights[:, :, :1]))
         self.storeys = nn.ModuleList(
             StoreyNetwork(
@@ -71,16 +71,18 @@ class Pnode(nn.Module):
         self.damping = torch.tensor(momenta * (4 * np.pi * ratios * state.frequencies) @ momenta.T)
 
     def stiffness(self) -> Tensor:
-        """K, N/m. The joints carry no inertia, so their rotations are condensed out."""
+        """K, N/m. Joints and tilts carry no inertia, so they are condensed out."""
         paths = torch.stack([network.get_parameter("linear") for network in self.storeys])
         paths = paths.unflatten(0, (self.carried.shape[1], -1)).permute(0, 2, 3, 1).flatten(0, 1)
         springs = (self.springs * torch.cat([self.soil, paths], dim=2).exp()).flatten(1)
         moments = self.by_rotation.T * springs[:, None]
-        rotations = torch.linalg.solve(moments @ self.by_rotation, moments @ self.by_sway)
-        strains = self.by_sway - self.by_rotation @ rotations
+        rotations = torch.linalg.solve(moments @ self.by_rotation, moments @ self.by_motion)
+        strains = self.by_motion - self.by_rotation @ rotations
         lines = strains.mT @ (springs[:, :, None] * strains)
-        whole = torch.einsum("la,lb,lij->aibj", self.line_map, self.line_map, lines)
-        return whole.reshape(len(self.free), -1)[self.free][:, self.free]
+        whole, count = (self.motion_map.mT @ lines @ self.motion_map).sum(dim=0), len(self.free)
+        tilts = torch.linalg.solve(whole[count:, count:], whole[count:, :count])
+        condensed: Tensor = whole[:count, :count] - whole[:count, count:] @ tilts
+        return condensed[self.free][:, self.free]
 
     def gained(self, x: Tensor, v: Tensor) -> Tensor:
         """r, N, for each direction and storey, at displacements `x` and velocities `v`."""

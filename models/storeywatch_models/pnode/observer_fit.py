@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from storeywatch_models.building.dynamics import Dynamics
-from storeywatch_models.building.model import BEAM, BENDING, Building
+from storeywatch_models.building.model import BEAM, BENDING, CHORD, Building
 from storeywatch_models.building.parameters import COLUMNS, Parameter, loading, springs_of
 from storeywatch_models.pnode.observer_lines import Lines
 from storeywatch_models.signals.arrays import ComplexArray, FloatArray
@@ -77,16 +77,16 @@ class Fit:
     def strains(self) -> FloatArray:
         """(line, kind, level, mode)."""
         building, vectors = self.dynamics.building, self.dynamics.vectors
-        sways = np.tensordot(building.line_map, vectors, 1)
-        return np.reshape(building.strains @ sways, (*building.springs.shape, -1))
+        motion = building.line_motion(vectors)
+        return np.reshape(building.strains @ motion, (*building.springs.shape, -1))
 
     @cached_property
     def sources(self) -> FloatArray:
         """(pattern, direction, kind, storey, mode): the modal force of a unit of inelastic
-        deformation in all lines alike, and in the edges against each other."""
+        deformation in all lines alike, and in the edges against each other. No chord yields."""
         building = self.dynamics.building
         count = len(building.geometry.directions)
-        forces = (building.springs[..., None] * self.strains)[:, :, 1:]
+        forces = (building.springs[..., None] * self.strains)[:, :CHORD, 1:]
         forces = forces.reshape(count, -1, *forces.shape[1:])
         sides = building.geometry.lines[: forces.shape[1], 1]
         patterns = np.array([sides * 0 + 1, sides * _EDGES_APART**0.5])
@@ -374,8 +374,8 @@ def first_fit(healthy: Dynamics, lines: Lines, spread: float) -> Fit:
         _FIRST_WANDER,
     )
     moments = _gram(fit.modal * lines.thinning[:, None], fit.modal)
-    squares = np.sum(fit.strains @ moments * fit.strains, axis=-1)[:, :, 1:]
-    springs = building.springs[:, :, 1:].reshape(count, -1, *none.shape[1:])
+    squares = np.sum(fit.strains @ moments * fit.strains, axis=-1)[:, :CHORD, 1:]
+    springs = building.springs[:, :CHORD, 1:].reshape(count, -1, *none.shape[1:])
     energies = np.sum(springs * squares.reshape(springs.shape), axis=1)
     kinds = energies.sum(axis=2, keepdims=True)
     strained = kinds > _LEAST_ENERGY * kinds.sum(axis=1, keepdims=True)

@@ -17,7 +17,7 @@ from storeywatch.domain.structure import Channel, Direction, Positive, Structure
 from storeywatch_models.building.condensing import condense
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
-from storeywatch_models.building.model import Building, Geometry, Sensors
+from storeywatch_models.building.model import CHORD, Building, Geometry, Sensors
 from storeywatch_models.building.parameters import springs_of
 from storeywatch_models.building.prior import Prior
 from storeywatch_models.modal.modes import Mode
@@ -93,7 +93,8 @@ class HealthyModel(Stored):
     gyration: Positive
     arms: Array
     offsets: Array | None = None
-    """These six are the fields of `Building`, its geometry and its sensors."""
+    core: bool = False
+    """These seven are the fields of `Building`, its geometry and its sensors."""
     shaking: NonNegative | None = None
     """m/s², RMS, of the dominant mode when it was measured."""
     wander: NonNegative = 0.0
@@ -131,6 +132,7 @@ class HealthyModel(Stored):
             gyration=building.gyration,
             arms=building.sensors.arms,
             offsets=np.zeros(len(building.springs)) + building.offsets,
+            core=building.geometry.core,
             shaking=shaking,
             wander=wander,
         )
@@ -139,9 +141,9 @@ class HealthyModel(Stored):
         named = {channel.name: channel for channel in structure.channels}
         sketch = sketch_of(structure, [named[name] for name in self.channels], twist=False)
         directions = tuple(map(SWAY.index, self.directions))
-        core = len(self.springs) == 2 * len(directions)
+        chords = self.springs.shape[1] > CHORD
         building = Building(
-            Geometry(sketch.geometry.heights, directions, self.plan, core),
+            Geometry(sketch.geometry.heights, directions, self.plan, self.core, chords),
             self.springs,
             self.mass,
             self.gyration,
@@ -204,8 +206,8 @@ class HealthyModel(Stored):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         size, levels = (len(self.channels),), self.mass.size
-        lines = [len(set(self.directions)) * count for count in ((3,) if self.plan else (1, 2))]
-        allowed = [(count, 3, levels) for count in lines]
+        lines = len(set(self.directions)) * (3 if self.plan else 1 + self.core)
+        allowed = [(lines, kinds, levels) for kinds in (CHORD, CHORD + 1)]
         if self.mass.ndim != 1 or self.springs.shape not in allowed or levels < 2:
             raise ValueError("the model must have a mass and springs at each level")
         if min(self.mass.min(), self.springs.min()) <= 0 or self.arms.shape != size:
