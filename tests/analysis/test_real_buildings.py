@@ -65,9 +65,12 @@ def aachen(data):
     return lambda name: assess(structure, baseline, records[name])
 
 
-def test_aachen_is_cleared_before_its_earthquake(aachen):
+def test_aachen_is_quiet_before_its_earthquake(aachen):
+    """Its two modes fit a wall as well as a frame, and the top of a wall is hard to see."""
     found = aachen("rest")
-    assert (found.verdict, found.sensor_faults) == ("no_change_seen", [])
+    assert (found.verdict, found.sensor_faults) == ("partly_checked", [])
+    assert [one.finding for one in found.by_storey] == ["no_change_seen", "partly_checked"]
+    assert all(abs(one.index) < 0.02 and one.high < 0.2 for one in found.by_storey)
 
 
 def test_neither_storey_of_aachen_is_cleared_after_it(aachen):

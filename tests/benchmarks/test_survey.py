@@ -90,6 +90,20 @@ def test_the_mixing_of_close_modes_hides_no_loss(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", [9001, 9211])
+def test_a_storey_is_not_cleared_as_a_frame_while_the_modes_allow_walls(seed):
+    _, damaged = survey(seed).trials
+    assert damaged.truth == "lost 20% or more"
+    assert not damaged.failures
+
+
+@pytest.mark.slow
+def test_the_modes_of_slabs_blame_no_sound_sensor():
+    _, damaged = survey(9006).trials
+    assert not damaged.failures
+
+
+@pytest.mark.slow
 def test_a_gain_that_commissioning_measured_roughly_blames_no_sound_sensor():
     healthy, _ = survey(8067).trials
     assert not healthy.failures

@@ -24,6 +24,8 @@ _MISSED = 0.2
 _MOST_ODDS = (10.0, 1.5)
 """Log odds that a paired mode may earn a fit, and more for each channel. With many channels, one
 more mode would otherwise outweigh a better fit of all the rest."""
+_RULED_OUT = 30.0
+"""Log odds. Two fits from one guess can differ by as much, so less tells no wall from a frame."""
 _FITS = 0.9
 """The modal assurance criterion that a storey model must reach on the first modes."""
 
@@ -46,6 +48,8 @@ class Updated:
     """A model, and the measured modes that it was fitted to."""
 
     posterior: Posterior
+    rivals: Sequence[Expectation] = ()
+    """Other models that those modes do not rule out."""
 
     @property
     def evidence(self) -> ModalEvidence:
@@ -125,7 +129,9 @@ def update_model(
         )
         return fit.fits, fit.log_evidence(highest) + float(explained) - flattery
 
-    return max(fits, key=merit)
+    (fitting, most), best = max(ranked := [(merit(fit), fit) for fit in fits], key=lambda x: x[0])
+    near = [fit for own, fit in ranked if own > (fitting, most - _RULED_OUT) and fit is not best]
+    return replace(best, rivals=[fit.expectation for fit in near])
 
 
 def posterior_about(sketch: Sketch, expectation: Expectation) -> Posterior:

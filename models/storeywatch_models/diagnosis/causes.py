@@ -1,8 +1,8 @@
 """What can change a building's modes: causes that are always at work, and rare ones."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -77,6 +77,8 @@ class Causes:
     """Whether the evidence can say where a change lies."""
     isolators: tuple[int, ...] = ()
     """Storeys, from 1."""
+    margins: Mapping[Run, float] = field(default_factory=dict)
+    """Factors on what could hide in a storey, where the healthy modes allow other models too."""
 
     @cached_property
     def storeys(self) -> list[Run]:

@@ -165,4 +165,5 @@ class Diagnosis:
             high = np.maximum(high, ends[0].max(axis=0, where=forms, initial=-np.inf))
             low = np.minimum(low, np.maximum(*ends[1:]).min(axis=0, where=forms, initial=np.inf))
         loss = np.maximum(high - (not beyond_weather) * self.weather, 0.0)
-        return low, high + loss * np.expm1(errors * self._mixed)
+        margins = np.array([self.causes.margins.get(part, 1.0) for part in self.causes.parts])
+        return low, high + loss * (margins * np.exp(errors * self._mixed) - 1)

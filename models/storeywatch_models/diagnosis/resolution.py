@@ -1,9 +1,11 @@
 """How small a loss a set of sensors could show."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.losses import Run
 from storeywatch_models.building.posterior import Posterior
 from storeywatch_models.diagnosis.causes import Conditions
@@ -30,6 +32,15 @@ def own_errors(healthy: Healthy) -> dict[Run, float]:
     low, high = unchanged(healthy).bounds(1.0)
     # The window's errors were taken to be as large.
     return dict(zip(healthy.causes.parts, ((high - low) / 2 / np.sqrt(2)).tolist(), strict=True))
+
+
+def margins_for(model: Expectation, rivals: Sequence[Expectation], errors: float) -> FloatArray:
+    """(direction, storey): how many times greater a loss could hide, at so many standard `errors`,
+    if the building is as one of the rival models has it."""
+    storeys, bounds = model.dynamics.building.geometry.storeys, []
+    for healthy in map(Healthy, (model, *rivals)):
+        bounds.append(unchanged(healthy).bounds(errors, True)[1][: len(healthy.causes.storeys)])
+    return np.asarray(np.max(bounds, axis=0) / bounds[0]).reshape(-1, storeys)
 
 
 def smallest_losses(healthy: Healthy, odds: float, least: float) -> dict[tuple[int, int], float]:

@@ -5,7 +5,7 @@ and their errors, which leaves the load and the noise free. For a tanh layer it 
 line, on the displacements and velocities that the smoother gives.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -60,6 +60,8 @@ class Healthy:
     isolators: tuple[int, ...] = ()
     groups: Sequence[Run] = ()
     """Runs of storeys that get an index of their own; by default those between the sensors."""
+    margins: Mapping[Run, float] = field(default_factory=dict)
+    """As `Causes` takes them."""
     _smoothers: dict[tuple[float, int], Smoother] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -70,7 +72,7 @@ class Healthy:
             if levels := set(sensors.levels[sensors.directions == direction].tolist()) - {0}:
                 sensed = levels if self.located else set()
                 runs += runs_between(direction, sensed, building.geometry.storeys)
-        return Causes(building, self.groups or runs, self.located, self.isolators)
+        return Causes(building, self.groups or runs, self.located, self.isolators, self.margins)
 
     @cached_property
     def rows(self) -> list[Run]:

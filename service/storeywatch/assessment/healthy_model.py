@@ -17,6 +17,7 @@ from storeywatch.domain.structure import Channel, Direction, Positive, Structure
 from storeywatch_models.building.condensing import condense
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
+from storeywatch_models.building.losses import Run
 from storeywatch_models.building.model import CHORD, Building, Geometry, Sensors
 from storeywatch_models.building.parameters import springs_of
 from storeywatch_models.building.prior import Prior
@@ -95,6 +96,8 @@ class HealthyModel(Stored):
     offsets: Array | None = None
     core: bool = False
     """These seven are the fields of `Building`, its geometry and its sensors."""
+    margins: Array | None = None
+    """(direction, storey): factors on what could hide, for the models that fit nearly as well."""
     shaking: NonNegative | None = None
     """m/s², RMS, of the dominant mode when it was measured."""
     wander: NonNegative = 0.0
@@ -116,6 +119,7 @@ class HealthyModel(Stored):
         located: bool = True,
         shaking: float | None = None,
         wander: float = 0.0,
+        margins: FloatArray | None = None,
     ) -> Self:
         building = expectation.dynamics.building
         numbers = expectation.numbers.tolist()
@@ -133,6 +137,7 @@ class HealthyModel(Stored):
             arms=building.sensors.arms,
             offsets=np.zeros(len(building.springs)) + building.offsets,
             core=building.geometry.core,
+            margins=margins,
             shaking=shaking,
             wander=wander,
         )
@@ -171,7 +176,16 @@ class HealthyModel(Stored):
         key = id(self), names, isolators, *((d, *one.tolist()) for d, one in steps.items())
         if (kept := self._kept.pop(key, None)) is None or kept[0]() is not self:
             prior = self._at(structure, names, {d: _WEATHER_STEP * one for d, one in steps.items()})
-            kept = weakref.ref(self), Healthy(prior, self.measured, self.located, isolators)
+            margins = {
+                Run(SWAY.index(self.directions[row]), (column + 1,)): float(factor)
+                for (row, column), factor in np.ndenumerate(
+                    [] if self.margins is None else self.margins
+                )
+            }
+            kept = (
+                weakref.ref(self),
+                Healthy(prior, self.measured, self.located, isolators, margins=margins),
+            )
         self._kept[key] = kept
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -214,6 +228,10 @@ class HealthyModel(Stored):
             raise ValueError("the model must have positive masses and springs, and lever arms")
         if self.offsets is not None and self.offsets.shape != self.springs.shape[:1]:
             raise ValueError("the model must have an offset for each line")
+        if (margins := self.margins) is not None and (
+            margins.shape != (len(self.directions), levels - 1) or margins.min() < 1
+        ):
+            raise ValueError("the model must have a margin of 1 or more for each storey")
         for mode in self.modes:
             shapes = {mode.shape.shape, mode.variances.shape, mode.errors.shape[1:]}
             if shapes != {size} or not mode.shape.any() or mode.variances.min() < 0:

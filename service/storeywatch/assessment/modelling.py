@@ -11,10 +11,12 @@ from storeywatch.assessment.observation import SHORTEST, CannotTellError, Observ
 from storeywatch.domain.layout import SWAY, horizontal_channels, isolators_of, sketch_of
 from storeywatch.domain.record import Record
 from storeywatch.domain.structure import Channel, Structure
+from storeywatch.verdict.findings import BEYOND
 from storeywatch_models.building.dynamics import Dynamics
 from storeywatch_models.building.expectation import Expectation
 from storeywatch_models.building.fundamentals import find_fundamentals, unknown_band
 from storeywatch_models.building.updating import Updated, update_model
+from storeywatch_models.diagnosis.resolution import margins_for
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.modal.recurrence import likeliest_pairs, recurring
 from storeywatch_models.pnode.refit import band_of
@@ -44,7 +46,7 @@ class Modelled:
     updated: Updated
 
     def stored(self, *, measured: bool = True, wander: float = 0.0) -> HealthyModel:
-        expectation = self.updated.expectation
+        expectation, rivals = self.updated.expectation, self.updated.rivals
         return HealthyModel.of(
             self.channels,
             expectation,
@@ -52,6 +54,7 @@ class Modelled:
             located=self.updated.fits,
             shaking=shaking_of(expectation.modes) if measured else None,
             wander=wander,
+            margins=margins_for(expectation, rivals, BEYOND) if rivals else None,
         )
 
 

@@ -132,6 +132,8 @@ def _by_frequency(comparison: Comparison) -> tuple[FloatArray, list[Mode]]:
         pairs, score = pair(table[table.clip(0).max(axis=2).sum(axis=1).argmax()])
         found.append((score + _TIE * (one is expected), pairs, one.shapes))
     _, pairs, shapes = max(found, key=lambda one: one[0])
+    # A mode that the model lacks may be a slab's or a bracket's, whose shape is new each time.
+    pairs = [(row, at) for row, at in pairs if expected.numbers[row] >= 0]
     return shapes[[row for row, _ in pairs]], [modes[at] for _, at in pairs]
 
 
