@@ -54,7 +54,7 @@ class Gauge:
 
     def read(self, frequencies: FloatArray, lines: ComplexArray, duration: float) -> Readings:
         """From a block's spectrum of displacement, (line, channel), at `frequencies` in Hz."""
-        values, variances = np.zeros((2, 2 * self.weights.shape[2]))
+        values, variances = np.zeros((2, 2, self.weights.shape[2]))
         for mode, spatial, weights in zip(self.modes, self._filters, self.weights, strict=True):
             own = slice(*frequencies.searchsorted(mode.frequency * np.exp([-_REACH, _REACH])))
             offsets, motion = np.log(frequencies[own] / mode.frequency), lines[own] @ spatial
@@ -62,11 +62,13 @@ class Gauge:
             power = taper * np.abs(motion) ** 2
             if (total := power.sum()) > 0:
                 shapes = lines[own] * (taper * motion.conj())[:, None]
-                parts = (np.column_stack([power * offsets, shapes]) @ weights / total).view(float)
-                values += parts.sum(axis=0)
-                parts -= np.outer(power / total, parts.sum(axis=0))
-                variances += np.sum(parts**2, axis=0)
-        return Readings(duration, values, variances)
+                parts = np.column_stack([power * offsets, shapes]) / total
+                parts = np.array([parts.real, parts.imag])
+                sums = parts.sum(axis=1, keepdims=True)
+                parts -= (power / total)[:, None] * sums
+                values += sums[:, 0] @ weights
+                variances += np.sum(parts.mT @ parts @ weights * weights, axis=1)
+        return Readings(duration, values.T.ravel(), variances.T.ravel())
 
 
 def since_last_change(readings: Sequence[Readings]) -> int:

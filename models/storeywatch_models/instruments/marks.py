@@ -27,8 +27,7 @@ def marks(values: FloatArray) -> BoolArray:
         return np.zeros(len(values), bool)
     huge = (size >= _HUGE) & np.isfinite(values)
     found = np.isin(np.where(size < _HUGE, values, 0).astype(np.float32), _MARKS)
-    others = np.flatnonzero(~(found | huge | np.isnan(values)))
-    if found.any() and len(others):
+    if found.any() and len(others := np.flatnonzero(~(found | huge | np.isnan(values)))):
         rows = np.flatnonzero(found)
         places, which = np.unique(others.searchsorted(rows), return_inverse=True)
         near = [values[others[max(at - _AROUND, 0) : at + _AROUND]] for at in places]

@@ -108,7 +108,9 @@ def without_machines(samples: FloatArray, rate: float, bands: Sequence[Band]) ->
                 skirt = (last - first) // 2  # a band cut short would bend the phase
                 lines = slice(max(first - skirt, 0), min(last + skirt, count))
                 phase = _carried(_strongest(spectrum[:, lines]), lines.start, count)
-                waves = np.array([np.cos(phase), np.sin(phase)])
+                turns = phase / (2 * np.pi)
+                phase = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)  # far quicker
+                waves = np.array([np.cos(phase), np.sin(phase)], float)
                 piece = _less(piece, waves - waves.mean(axis=1, keepdims=True))
         pieces.append(piece)
     return np.hstack(pieces)

@@ -17,6 +17,7 @@ from storeywatch_models.signals.arrays import FloatArray
 
 _FALSE_LAYERS = 1e-7
 """Of a linear storey's windows, if the statistic's variance were known. It is only estimated."""
+_TINY = np.finfo(np.float32).tiny
 _MUCH = 0.25
 """Share of a storey's unexplained force: its part, were it one of four that bend alike."""
 
@@ -38,22 +39,27 @@ class Scores:
 
     @classmethod
     def of(cls, window: Smoothed) -> Self:
-        drift, sizes = window.drift, np.abs(window.drift)
+        # In single precision, which holds the drift's cube only in units of its own size.
+        size = np.abs(window.drift).max(axis=1) + np.finfo(float).tiny
+        drift, rate = (np.array([window.drift, window.rate]) / size[:, None]).astype(np.float32)
+        taper, squares = window.taper.astype(np.float32), drift**2
+        series = np.stack([drift, rate, np.abs(drift), drift * squares], axis=1)
         root = np.sqrt(np.einsum("lrr->rl", window.information).real + np.finfo(float).tiny)
-        series = np.stack([drift, window.rate, sizes, drift * sizes**2], axis=1)
-        terms = np.concatenate([window.lines(series), (window.unexplained / root**2)[:, None]], 1)
-        columns = np.ascontiguousarray(terms * root[:, None]).view(np.float64)
-        for at in range(2):  # The linear path is free in each span.
-            columns[:, at + 1 :] -= _along(columns[:, at], columns[:, at + 1 :])
-        bends, force = columns[:, 2:4], columns[:, 4:]
+        terms = np.empty((len(root), 5, root.shape[1]), complex)
+        np.multiply(window.lines(series), root[:, None], out=terms[:, :4])
+        np.divide(window.unexplained, root, out=terms[:, 4])
+        columns = terms.view(np.float64)
+        linear, rest = columns[:, :2], columns[:, 2:]  # The linear path is free in each span.
+        rest = rest - (rest @ linear.mT @ _inverse(linear @ linear.mT)) @ linear
+        bends, force = rest[:, :2] * (size[:, None] ** [1, 3])[..., None], rest[:, 2:]
         normal, gradient = bends @ bends.mT, bends @ force.mT
-        left = force - (_inverse(normal) @ gradient).mT @ bends
-        shares = (bends * left).reshape(*bends.shape[:2], -1, 2).sum(axis=3)
+        shares = bends * (force - (_inverse(normal) @ gradient).mT @ bends)
+        shares = shares[..., ::2] + shares[..., 1::2]
         # Motion that fills a part of its span has fewer independent lines: by its kurtosis over 3.
-        squares = (drift * window.taper) ** 2
-        squares /= squares.mean(axis=1, keepdims=True) + np.finfo(float).tiny
-        scatter = shares @ shares.mT * np.maximum(np.mean(squares**2, axis=1) / 3, 1)[:, None, None]
-        whole, peaks = np.sum(force**2, axis=(1, 2)), (sizes * window.taper).max(axis=1)
+        squares *= taper**2
+        kurtosis = np.mean(squares**2, axis=1) / (squares.mean(axis=1) ** 2 + _TINY)
+        scatter = shares @ shares.mT * np.maximum(kurtosis / 3, 1)[:, None, None]
+        whole, peaks = np.sum(force**2, axis=(1, 2)), size * np.sqrt(squares.max(axis=1))
         return cls(normal, gradient[..., 0], scatter, whole, peaks)
 
     def __add__(self, other: Self) -> Self:
@@ -83,12 +89,6 @@ class Scores:
         share = self.gradient[row] @ self.coefficients[row] / (self.whole[row] or np.inf)
         bent &= not driven or share > _MUCH
         return row if bent and squares[row] > special.chdtri(2, _FALSE_LAYERS) else None
-
-
-def _along(column: FloatArray, others: FloatArray) -> FloatArray:
-    """The part of `others`, (row, other, entry), that lies along `column`, (row, entry)."""
-    length = np.sum(column**2, axis=1)[:, None, None] + np.finfo(float).tiny
-    return np.asarray(others @ column[..., None] / length * column[:, None])
 
 
 def _inverse(matrices: FloatArray) -> FloatArray:

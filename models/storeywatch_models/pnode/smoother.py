@@ -66,9 +66,8 @@ class Smoothed:
 
     def lines(self, forces: FloatArray) -> ComplexArray:
         """(..., line), of `forces`, (..., time)."""
-        return np.asarray(
-            fft.rfft(forces * self.taper, norm="forward")[..., 1 : len(self.information) + 1]
-        )
+        tapered = forces * self.taper.astype(forces.dtype)
+        return np.asarray(fft.rfft(tapered, norm="forward")[..., 1 : len(self.information) + 1])
 
     def less(self, row: int, force: FloatArray) -> Self:
         """Once a `force`, (time,), of that storey is a known load."""
