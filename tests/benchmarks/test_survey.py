@@ -56,7 +56,7 @@ def test_a_loss_in_a_core_beside_frames_is_within_its_interval(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [7036, 8159])
+@pytest.mark.parametrize("seed", [7036, 8159, 10070])
 def test_a_heavy_loss_is_sized_and_no_stiffer_storey_is_named_with_it(seed):
     _, damaged = survey(seed).trials
     assert not damaged.failures

@@ -110,9 +110,10 @@ def _is_explained(hypothesis: Hypothesis) -> bool:
     moved = np.abs(hypothesis.posterior.change).max() > _HEAVY_LOSSES[0] / 2
     whole = len(paired) == len(strengths)
     enough = strengths[list(paired)].sum() > _EXPLAINED * strengths.sum() and not moved
-    # A heavy loss reorders the modes, and a wrong order can still fit them roughly.
-    rows = evidence.blocks.sum() + len(hypothesis.chosen)
-    fits = hypothesis.posterior.cost < (1 if moved else 4) * rows
+    # A heavy loss reorders the modes, and a wrong order can still fit them roughly. The fit takes
+    # the frequencies that it moved most for outliers, so here they count in full.
+    rows, posterior = evidence.blocks.sum() + len(hypothesis.chosen), hypothesis.posterior
+    fits = max(posterior.cost, posterior.squares[::2].sum()) < (1 if moved else 4) * rows
     return set(expected.fundamentals.values()) <= paired and bool(fits and (whole or enough))
 
 
