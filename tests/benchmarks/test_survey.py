@@ -90,7 +90,7 @@ def test_the_mixing_of_close_modes_hides_no_loss(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [9001, 9211])
+@pytest.mark.parametrize("seed", [9001, 9211, 11144])
 def test_a_storey_is_not_cleared_as_a_frame_while_the_modes_allow_walls(seed):
     _, damaged = survey(seed).trials
     assert damaged.truth == "lost 20% or more"

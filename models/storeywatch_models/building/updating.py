@@ -26,6 +26,8 @@ _MOST_ODDS = (10.0, 1.5)
 more mode would otherwise outweigh a better fit of all the rest."""
 _RULED_OUT = 30.0
 """Log odds. Two fits from one guess can differ by as much, so less tells no wall from a frame."""
+_NARROWEST = 60.0
+"""The `chords` of a frame that is 19 times as wide as its columns."""
 _FITS = 0.9
 """The modal assurance criterion that a storey model must reach on the first modes."""
 
@@ -80,12 +82,19 @@ class Updated:
 
     @property
     def is_as_laid_out(self) -> bool:
-        """A core that hardly bends only stands in for a frame, and a frame that does for walls."""
+        """A core that hardly bends only stands in for a frame. A frame stands in for walls if its
+        columns bend, or stretch as no frame's do."""
         building = self.expectation.dynamics.building
+        heights = building.geometry.heights
         bending = [own[BENDING] for own in Softening(building, []).shares.values()]
         if building.geometry.core:
             return bool(np.mean(bending) > WALLS)
-        return not building.geometry.chords or bool(max(bending) < WALLS)
+        if not building.geometry.chords:
+            return True
+        springs = building.springs[:, :, 1:].reshape(len(bending), -1, CHORD + 1, len(heights))
+        shear, chords = springs.sum(axis=1).swapaxes(0, 1)[[SHEAR, CHORD]]
+        widths = np.median(chords / (shear * heights**2), axis=1)
+        return bool(max(bending) < WALLS and widths.min() > _NARROWEST)
 
     @property
     def fits(self) -> bool:
