@@ -46,6 +46,8 @@ def test_a_roof_alone_gives_its_first_mode_or_none(storeys):
         ground = np.pad(synthetic_earthquake(50, rng.uniform(15, 50), 1.0, rng), (750, 500))
         roof = simulate(building, 50, ground).acceleration[:, -1]
         found += filter(None, [first_peak(roof, 50, 10 / storeys, 0.8)])
+    if 2 <= storeys <= 8:  # whose first mode lies well within an earthquake's band
+        assert sum(one == pytest.approx(building.frequencies[0], rel=0.1) for one in found) >= 39
     assert len(found) >= 34
     assert found == pytest.approx([building.frequencies[0]] * len(found), rel=0.15)
 

@@ -10,7 +10,7 @@ from storeywatch_models.building.sketch import Sketch
 from storeywatch_models.modal.modes import Mode
 from storeywatch_models.signals.arrays import FloatArray, IntArray
 
-PERIOD_A_STOREY = 0.1
+_PERIOD_A_STOREY = 0.1
 """s: the rule of thumb of ASCE 7, 12.8.2.1."""
 PERIOD_SPREAD = 0.8
 """Of the logarithm: buildings keep within a factor of three of that rule, and test frames less."""
@@ -26,9 +26,14 @@ _LOWEST = {False: 0.6, True: 0.12}
 """Hz: below the first mode of any low building, by whether it stands on isolators."""
 
 
+def usual_frequency(storeys: int) -> float:
+    """Hz: the first mode by the rule of thumb."""
+    return 1 / (_PERIOD_A_STOREY * storeys)
+
+
 def unknown_band(storeys: int, isolated: bool = False) -> tuple[float, float]:
     """Hz: where the modes of a building of this height may lie."""
-    rule = 1 / (PERIOD_A_STOREY * storeys)
+    rule = usual_frequency(storeys)
     return min(rule / _BELOW_THE_RULE, _LOWEST[isolated]), rule * _ABOVE_THE_RULE
 
 
@@ -60,7 +65,7 @@ def find_fundamentals(sketch: Sketch, modes: Sequence[Mode]) -> dict[int, int]:
         return {}
     sensors, shares = sketch.sensors, motion_shares(sketch, modes)
     frequencies = np.array([mode.frequency for mode in modes])
-    rule = np.log(frequencies * PERIOD_A_STOREY * sketch.geometry.storeys) / PERIOD_SPREAD
+    rule = np.log(frequencies / usual_frequency(sketch.geometry.storeys)) / PERIOD_SPREAD
     broad = np.log([max(mode.damping / _DAMPING, 1) for mode in modes]) / _DAMPING_SPREAD
     sway = np.array([_deformation(mode, sensors.levels, sensors.directions) for mode in modes])
     score = 2 * np.log(sway + np.finfo(float).tiny) - (rule**2 + broad**2) / 2

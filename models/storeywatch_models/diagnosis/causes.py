@@ -236,7 +236,8 @@ class Causes:
             yield cause("storey", [storey], COLUMNS, [storey])
             if hinge := self._hinge(directions, storey):
                 yield Cause("hinge", hinge, directions, (storey,))
-            if storey < top > 2 and storey + 1 not in self.isolators:
+            # A pair that is the whole building is a cause already.
+            if storey < top and top > 2 and storey + 1 not in self.isolators:
                 yield cause("pair", [storey, storey + 1], COLUMNS, [storey, storey + 1])
             if self._beams_bend:
                 yield cause("floor", [storey], [BEAM], whole[storey - 1 : storey + 1])

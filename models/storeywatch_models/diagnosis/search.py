@@ -135,9 +135,9 @@ class Hypothesis:
         found = {}
         for cause in self.chosen:
             odds, values, _ = self.swaps(cause)
+            rest = self.without(cause)
             for rival in np.argsort(-odds)[:_RIVALS].tolist():
                 if odds[rival] > _HOPELESS:
-                    rest = self.without(cause)
                     found[cause, rival] = rest.adding(rival, values[rival].clip(-3, 3)).fitted()
         return found
 

@@ -95,7 +95,7 @@ class HealthyModel(Stored):
     arms: Array
     offsets: Array | None = None
     core: bool = False
-    """These seven are the fields of `Building`, its geometry and its sensors."""
+    """From `directions` on, these are the fields of `Building`, its geometry and its sensors."""
     margins: Array | None = None
     """(direction, storey): factors on what could hide, for the models that fit nearly as well."""
     shaking: NonNegative | None = None
@@ -176,20 +176,22 @@ class HealthyModel(Stored):
         key = id(self), names, isolators, *((d, *one.tolist()) for d, one in steps.items())
         if (kept := self._kept.pop(key, None)) is None or kept[0]() is not self:
             prior = self._at(structure, names, {d: _WEATHER_STEP * one for d, one in steps.items()})
-            margins = {
-                Run(SWAY.index(self.directions[row]), (column + 1,)): float(factor)
-                for (row, column), factor in np.ndenumerate(
-                    [] if self.margins is None else self.margins
-                )
-            }
-            kept = (
-                weakref.ref(self),
-                Healthy(prior, self.measured, self.located, isolators, margins=margins),
-            )
+            healthy = Healthy(prior, self.measured, self.located, isolators, margins=self._by_run())
+            kept = weakref.ref(self), healthy
         self._kept[key] = kept
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
         return kept[1]
+
+    def _by_run(self) -> dict[Run, float]:
+        """The `margins`."""
+        if self.margins is None:
+            return {}
+        return {
+            Run(SWAY.index(direction), (storey,)): factor
+            for direction, own in zip(self.directions, self.margins.tolist(), strict=True)
+            for storey, factor in enumerate(own, 1)
+        }
 
     @cached_property
     def _kept(self) -> dict[Hashable, tuple["weakref.ref[Self]", Healthy]]:

@@ -12,7 +12,7 @@ from storeywatch.commissioning.advice import advise
 from storeywatch.domain.layout import isolators_of
 from storeywatch.domain.results import SensorFault
 from storeywatch.domain.structure import Direction, Structure
-from storeywatch_models.building.fundamentals import PERIOD_A_STOREY
+from storeywatch_models.building.fundamentals import usual_frequency
 from storeywatch_models.building.losses import as_index
 from storeywatch_models.modal.bands import USABLE_BAND
 from storeywatch_models.pnode.refit import band_of
@@ -53,7 +53,7 @@ def _warnings(
         yield f"Nothing will be assessed in {direction}: {reason}."
     if model is None or not model.measured:
         return
-    first, rule = model.modes[0].frequency, 1 / (PERIOD_A_STOREY * len(structure.storeys))
+    first, rule = model.modes[0].frequency, usual_frequency(len(structure.storeys))
     if not 1 / _PLAUSIBLE < first / rule < _PLAUSIBLE and not isolators_of(structure):
         yield (
             f"The first mode is at {first:.3g} Hz, where a building of this many storeys has it "

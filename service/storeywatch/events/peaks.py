@@ -13,7 +13,7 @@ from storeywatch.events.levels import acceleration_level
 from storeywatch.events.shaking import Shaking
 from storeywatch.events.traces import Grid, on_grid, present, runs, stretches
 from storeywatch.ingest.alignment import MAX_GAP
-from storeywatch_models.building.fundamentals import PERIOD_A_STOREY, PERIOD_SPREAD
+from storeywatch_models.building.fundamentals import PERIOD_SPREAD, usual_frequency
 from storeywatch_models.modal.resonances import first_peak, resonances
 from storeywatch_models.signals.arrays import FloatArray
 from storeywatch_models.signals.drift import high_passed
@@ -153,7 +153,7 @@ def lowest_modes(
         return coda if coda and coda[0] < min(whole, default=np.inf) / 2 else whole
     if len(roof := roof[_strongest_stretch(roof, grid)]):
         # Higher peaks may be torsion, or the earthquake.
-        usual = 1 / (PERIOD_A_STOREY * len(structure.storeys))
+        usual = usual_frequency(len(structure.storeys))
         return [first] if (first := first_peak(roof, grid.rate, usual, PERIOD_SPREAD)) else []
     return []
 
